@@ -1,0 +1,1 @@
+"""Example tables with their specs and credits."""

@@ -1,0 +1,1 @@
+"""The Prefect flows, which order the tasks."""

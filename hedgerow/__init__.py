@@ -1,0 +1,1 @@
+"""A declarative pipeline for tabular machine learning whose test score stays honest."""

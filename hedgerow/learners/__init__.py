@@ -1,0 +1,1 @@
+"""Learners: tables in, values out."""

@@ -1,0 +1,76 @@
+"""What every learner takes and gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Status = Literal["ok", "diverged", "oscillating"]
+
+UNSEEN = -1.0
+"""The code of a category that the fitted rows did not hold. A missing value is NaN."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number, or with `categories` a column of positions in that tuple."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    monotone: int = 0
+    """1 or -1 where the prediction (of two classes, the second's chance) may only rise or fall with it."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to learn from or to score on."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+    """Rows by columns."""
+    target: Floats
+    """A number, or a class's position."""
+    weight: Floats
+    n_classes: int
+    """0 for regression. A class may have no row here."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Ints | Flags) -> Self:
+        return replace(self, values=self.values[rows], target=self.target[rows], weight=self.weight[rows])
+
+
+class Predictor(Protocol):
+    """A fitted learner. Each row's result is the same, to the bit, in any batch."""
+
+    def predict(self, values: Floats) -> Floats:
+        """Rows by classes of probabilities; for regression, one column."""
+
+    def contributions(self, values: Floats, output: Ints) -> Floats:
+        """Rows by columns: how far each column moves the row's `output` (0 for regression) from the usual."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values with no NaN or infinity, from which the class's `from_json` makes an equal."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One candidate fitted on one fold. Its predictions are None unless its status is ok."""
+
+    status: Status
+    held_out: Floats | None
+    sample: Floats | None
+    """Predictions for a sample of the fitted rows."""
+    size: int
+    """Leaves or coefficients."""
+    rates: Sequence[float] = ()
+    losses: Sequence[float] = ()
+    """By epoch or round, as are `rates`."""
+    rounds: int | None = None
+    """Where early stopping found the best round."""

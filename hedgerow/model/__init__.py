@@ -1,0 +1,1 @@
+"""The fitted model: preprocessing, learners and decision in one JSON file."""

@@ -1,0 +1,1 @@
+"""Trying candidates on held-out rows and choosing the winner."""

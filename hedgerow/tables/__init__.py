@@ -1,0 +1,1 @@
+"""Reading sources, typing their columns and applying the contract."""

@@ -1,0 +1,1 @@
+"""The shapes of the spec, the table contract and the artifacts."""

@@ -1,0 +1,34 @@
+"""The table contract: each column's type and rules, as declared or as inferred once."""
+
+from pydantic import Field
+
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
+
+
+class ColumnContract(ColumnSpec):
+    type: ColumnType
+
+
+class Contract(Record):
+    """All that is needed to type a table the same way again. Names are spelled as in the typed table."""
+
+    task: Task
+    target: str
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    part: str | None = None
+    """The user's own split column."""
+    ignored: tuple[str, ...] = ()
+    columns: dict[str, ColumnContract] = Field(default_factory=dict)
+    """Every column of the source, in its order."""
+    missing: tuple[str, ...] = ()
+    read: ReadOptions = ReadOptions()
+
+    @property
+    def inputs(self) -> dict[str, ColumnContract]:
+        """The columns with no other role, from which features are chosen."""
+        taken = {self.target, self.id, self.weight, self.group, self.time, self.part, *self.ignored}
+        return {name: column for name, column in self.columns.items() if name not in taken}

@@ -1,0 +1,71 @@
+"""Kinds of value that several parts of the spec share."""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import timedelta
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+
+from hedgerow.errors import did_you_mean
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_DURATION = r"^(\d{1,9}) ?([wdhms])$"
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    """A spec given as a dict may hold the label 1 or True where YAML would give its text."""
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.match(_DURATION, str(value).strip())
+    if match is None or int(match[1]) * _SECONDS[match[2]] > 100 * 366 * _SECONDS["d"]:
+        raise ValueError(f'"{value}" is not a duration. Write a whole number and s, m, h, d or w, as in 30d.')
+    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def spell_duration(duration: timedelta) -> str:
+    """A duration as the spec writes it.
+
+    >>> spell_duration(timedelta(days=30))
+    '30d'
+    """
+    seconds = int(duration.total_seconds())
+    unit = next(unit for unit in "dhms" if seconds % _SECONDS[unit] == 0)
+    return f"{seconds // _SECONDS[unit]}{unit}"
+
+
+def named_in(names: Callable[[], Collection[str]]) -> AfterValidator:
+    """Checks a name against a registry, which is imported only when a spec uses one of its names."""
+
+    def check(name: str) -> str:
+        if name not in names():
+            raise ValueError(f'"{name}" is not known. {did_you_mean(name, names())}')
+        return name
+
+    return AfterValidator(check)
+
+
+def listed_from(names: Callable[[], Collection[str]]) -> Any:
+    """Shows a registry's names in the JSON Schema."""
+    return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))
+
+
+_Item = TypeVar("_Item")
+Several = Annotated[tuple[_Item, ...], BeforeValidator(_as_list)]
+Choices = Annotated[tuple[_Item, ...], Field(min_length=1), BeforeValidator(_as_list)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+Seed = Annotated[int, Field(ge=0, lt=2**31 - 1)]
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(_parse_duration),
+    PlainSerializer(spell_duration, when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": _DURATION}),
+]

@@ -1,0 +1,127 @@
+"""The spec: everything that a user says about a pipeline."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.fields import Duration, Seed, Several, Text
+from hedgerow.schemas.search_spec import MetricName, SearchSpec
+
+Droppable = Literal["suspect_labels", "outliers", "conflicts"]
+
+
+class SplitSpec(Record):
+    validation: float = Field(0.2, ge=0, lt=1)
+    """The share of rows on which candidates are compared."""
+    test: float = Field(0.2, ge=0, lt=1)
+    """The share of rows sealed for the final score."""
+    seed: Seed = 0
+    """Decides which new rows are held out."""
+    group: Text | None = None
+    """Rows that share this column's value stay in one part and one fold."""
+    time: Text | None = None
+    """A date column: the latest rows are the test set."""
+    gap: Duration | None = None
+    """Rows this close before a time boundary are unused, as in 30d."""
+    column: Text | None = None
+    """A column that holds your own split: train, validation or test."""
+    copies: Literal["auto", "together", "independent"] = "auto"
+    """Whether rows with the same features stay together; auto, unless chance explains them."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave no rows to train on. Make their sum less than 1.")
+        if self.gap and self.time is None:
+            raise ValueError("gap needs a date column. Set split.time, or remove gap.")
+        if self.time is not None and self.column is not None:
+            raise ValueError("time and column each decide the split. Keep one of them.")
+        return self
+
+
+class AuditSpec(Record):
+    drop: Several[Droppable] = ()
+    """Flagged rows to leave out of each fit. Held-out rows are never dropped."""
+    allow_leaks: dict[Text, Text] = Field(default_factory=dict)
+    """Columns that look like leaks but are not, each with your reason."""
+
+
+class Costs(Record):
+    false_positive: float = Field(1, gt=0)
+    """The cost of predicting the positive class wrongly."""
+    false_negative: float = Field(1, gt=0)
+    """The cost of missing the positive class."""
+
+
+class DecisionSpec(Record):
+    costs: Costs | None = None
+    """Sets the cut-off between two classes. Default: equal costs, so one half."""
+
+
+class Gate(Record):
+    min: float | None = None
+    """The least value that passes."""
+    max: float | None = None
+    """The greatest value that passes."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a gate needs min or max.")
+        return self
+
+
+class ReviewSpec(Record):
+    gates: dict[MetricName, Gate] = Field(default_factory=dict)
+    """Bounds on validation figures, by metric. A run that breaks one is rejected."""
+
+
+class EvaluateSpec(Record):
+    max_specs: Annotated[int, Field(ge=1)] | None = None
+    """The most different modelling specs that may be scored on the same test rows. Default: no limit."""
+
+
+class ServePredict(Record):
+    source: str
+    """A path or glob of files to score with the champion after each scheduled run."""
+    output: str
+    """Where the scores go; {run} stands for the run's id."""
+
+
+class ServeSpec(Record):
+    cron: str | None = None
+    """When to run, as a cron line."""
+    interval: Duration | None = None
+    """How often to run, as in 30s or 1w."""
+    timezone: str | None = None
+    """The schedule's zone, such as Europe/Paris. Default: UTC."""
+    keep: Annotated[int, Field(ge=1)] | None = None
+    """Prunes all but this many runs after each scheduled one."""
+    predict: ServePredict | None = None
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if self.cron is not None and self.interval is not None:
+            raise ValueError("cron and interval each give a schedule. Keep one of them.")
+        return self
+
+
+class Spec(Record):
+    format: int = Field(1, ge=1, le=1)
+    """The version of this format."""
+    name: Text = ""
+    """Default: the spec's file name."""
+    workspace: str = ""
+    """The folder that holds the runs. Default: <spec's file name>.hedgerow, beside the spec."""
+    seed: Seed = 0
+    """For the learners; the split has its own."""
+    data: DataSpec
+    split: SplitSpec = SplitSpec()
+    audit: AuditSpec = AuditSpec()
+    search: SearchSpec = SearchSpec()
+    decision: DecisionSpec = DecisionSpec()
+    review: ReviewSpec = ReviewSpec()
+    evaluate: EvaluateSpec = EvaluateSpec()
+    serve: ServeSpec = ServeSpec()

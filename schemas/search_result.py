@@ -1,0 +1,105 @@
+"""What the search found, and what the fit made of it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.search_spec import Family
+
+
+class Trial(Record):
+    """One candidate's result, and a row of the `trials` table, where `settings` is JSON text."""
+
+    trial: int
+    """From 1."""
+    family: Family
+    settings: dict[str, Any]
+    """By the keys of the family's grid in the spec."""
+    status: Literal["ok", "dropped", "diverged", "oscillating"]
+    """A dropped trial lost on a sample of a large table, and its scores are from that sample."""
+    metric: str
+    train_score: float | None = None
+    """On a sample of the rows that it was fitted on."""
+    validation_score: float | None = None
+    """None if it failed, or if the held-out rows cannot give the metric."""
+    sample_score: float | None = None
+    """Where its family was first tried on a sample: the held-out score there, dropped or not."""
+    schedule: str | None = None
+    """The short name of its schedule, if it follows one."""
+    size: int = 0
+    """Leaves or coefficients."""
+    rounds: int | None = None
+    """Where early stopping found the best round of boosting."""
+    rows: int = 0
+    """How many rows it was fitted on, in the mean fold."""
+    weight: float = 0
+    """Its share of the winner."""
+
+
+class Member(Record):
+    """A candidate that is part of the winner."""
+
+    trial: int
+    family: Family
+    settings: dict[str, Any]
+    weight: float
+    """The members' weights sum to 1."""
+    rounds: int | None = None
+    """Where early stopping found the best round of boosting."""
+    rows: int = 0
+    """How many rows it was fitted on in the search."""
+
+
+class Winner(Record):
+    family: Family | Literal["blend"]
+    settings: dict[str, Any]
+    """The only member's settings; for a blend, `members`: each one's family, weight and settings."""
+    members: tuple[Member, ...]
+    """The heaviest first."""
+
+
+class Comparison(Record):
+    """On which rows the candidates were compared."""
+
+    method: Literal["holdout", "folds", "none"]
+    folds: int
+    """1 for the validation rows, 0 where nothing was held out."""
+    rows: int
+    """How many rows were held out, over all folds."""
+
+
+class Importance(Record):
+    column: str
+    value: float
+    """How much worse the metric gets on held-out rows when the column is shuffled. Noise can be below 0."""
+
+
+class SearchSummary(Record):
+    metric: str
+    select: Literal["best", "simplest"]
+    winner: Winner
+    validation: dict[str, Figure] = Field(default_factory=dict)
+    """Every metric on the winner's held-out predictions: optimistic, since they chose it."""
+    comparison: Comparison
+    trials: int
+    """How many candidates were tried."""
+    best_by_family: dict[Family, Trial] = Field(default_factory=dict)
+    standard_error: float | None = None
+    """Of the best score, where `select: simplest` used it."""
+    importance: tuple[Importance, ...] = ()
+    """The most important first. Of a wide table, only the columns that the winner leans on most."""
+    findings: tuple[Finding, ...] = ()
+
+
+class FitSummary(Record):
+    digest: str
+    description: str
+    """One plain sentence on the model."""
+    rows: int
+    """How many rows the model was fitted on."""
+    dropped: int
+    """How many more `audit.drop` left out."""
+    findings: tuple[Finding, ...] = ()

@@ -31,8 +31,8 @@ class Metric:
     best: float = 1.0
     needs: str = "rows with weight"
     """What it is undefined without."""
-    share_of: Literal["all", "actual", "predicted", "rarest"] | None = None
-    """The rows whose number bounds the interval when every one is right, or every one wrong."""
+    rests_on: Literal["all", "positive", "predicted positive", "rarer"] = "all"
+    """The rows whose number limits how well it can be known."""
     is_peak: bool = False
     """Whether it is the best over all cut-offs, which luck raises."""
 
@@ -137,20 +137,20 @@ _POSITIVE = "rows of the positive class"
 
 # fmt: off
 METRICS: dict[str, Metric] = {metric.name: metric for metric in (
-    Metric("roc_auc", "ROC AUC", "classes", tallies.rankings, _roc_auc, needs=_BOTH, share_of="rarest"),
-    Metric("gini", "Gini", "two classes", tallies.rankings, _gini, worst=-1, needs=_BOTH, share_of="rarest"),
-    Metric("ks", "KS", "two classes", tallies.rankings, _ks, needs=_BOTH, is_peak=True),
+    Metric("roc_auc", "ROC AUC", "classes", tallies.rankings, _roc_auc, needs=_BOTH, rests_on="rarer"),
+    Metric("gini", "Gini", "two classes", tallies.rankings, _gini, worst=-1, needs=_BOTH, rests_on="rarer"),
+    Metric("ks", "KS", "two classes", tallies.rankings, _ks, needs=_BOTH, rests_on="rarer", is_peak=True),
     Metric("average_precision", "Average precision", "classes", tallies.rankings, _average_precision,
-           needs=_POSITIVE),
+           needs=_POSITIVE, rests_on="positive"),
     Metric("log_loss", "Log loss", "classes", tallies.surprises, _mean, worst=math.inf, best=0),
     Metric("brier", "Brier score", "classes", tallies.probability_errors, _mean, worst=2, best=0),
-    Metric("accuracy", "Accuracy", "classes", tallies.decisions, _accuracy, share_of="all"),
+    Metric("accuracy", "Accuracy", "classes", tallies.decisions, _accuracy),
     Metric("balanced_accuracy", "Balanced accuracy", "classes", tallies.decisions, _balanced_accuracy,
-           share_of="rarest"),
+           rests_on="rarer"),
     Metric("precision", "Precision", "classes", tallies.decisions, _precision,
-           needs="rows predicted positive", share_of="predicted"),
-    Metric("recall", "Recall", "classes", tallies.decisions, _recall, needs=_POSITIVE, share_of="actual"),
-    Metric("f1", "F1", "classes", tallies.decisions, _f1, needs=_POSITIVE),
+           needs="rows predicted positive", rests_on="predicted positive"),
+    Metric("recall", "Recall", "classes", tallies.decisions, _recall, needs=_POSITIVE, rests_on="positive"),
+    Metric("f1", "F1", "classes", tallies.decisions, _f1, needs=_POSITIVE, rests_on="positive"),
     Metric("rmse", "RMSE", "regression", tallies.squared_errors, _root_mean, worst=math.inf, best=0),
     Metric("mae", "MAE", "regression", tallies.absolute_errors, _mean, worst=math.inf, best=0),
     Metric("r2", "R²", "regression", tallies.squared_errors, _r2, worst=-math.inf,

@@ -1,0 +1,101 @@
+"""Rows with their predictions, ready to be measured."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.metrics import METRICS, Metric
+from hedgerow.learners.tallies import Outcomes, Tally
+from hedgerow.model.features import targets, weights
+from hedgerow.schemas.evaluation import Figure, Unit
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.spec import Costs
+
+TIME_BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Scored:
+    target: Floats
+    predicted: Floats
+    weight: Floats
+    units: Ints
+    """Rows that share a value are resampled together."""
+    n_classes: int
+    cutoff: float
+    by_time: bool = False
+    """Whether the units are blocks of time."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def unit(self) -> Unit:
+        if self.by_time:
+            return "time block"
+        return "row" if pd.Index(self.units).is_unique else "group"
+
+    def score(self, metric: Metric) -> float:
+        return metric(self.target, self.predicted, self.weight, self.cutoff)
+
+    def outcomes(self, batch: Ints | None = None) -> Outcomes:
+        return Outcomes(self.target, self.predicted, self.weight, self.cutoff, batch)
+
+
+def scored_rows(rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff: float) -> Scored:
+    units = rows["_group"].to_numpy(np.int64) if problem.time is None else _time_blocks(rows[problem.time])
+    return Scored(
+        target=targets(rows, problem),
+        predicted=predicted,
+        weight=weights(rows, problem),
+        units=units,
+        n_classes=len(problem.classes),
+        cutoff=cutoff,
+        by_time=problem.time is not None,
+    )
+
+
+def cutoff_for(costs: Costs | None) -> float:
+    """The probability above which predicting the positive class is the cheaper bet.
+
+    >>> cutoff_for(Costs(false_positive=1, false_negative=4))
+    0.2
+    """
+    return 0.5 if costs is None else costs.false_positive / (costs.false_positive + costs.false_negative)
+
+
+def constant_prediction(rows: pd.DataFrame, problem: Problem) -> Floats:
+    """One row's prediction: the classes' weighted shares, or the weighted mean alone."""
+    target, weight = targets(rows, problem), weights(rows, problem)
+    if not problem.classes:
+        return np.array([np.average(target, weights=weight)])
+    totals = np.bincount(target.astype(np.int64), weight, len(problem.classes))
+    return np.asarray(totals / totals.sum())
+
+
+def point_figures(scored: Scored) -> dict[str, Figure]:
+    """Every metric that applies, without interval or baseline."""
+    metrics = [metric for metric in METRICS.values() if metric.applies(scored.n_classes)]
+    if not len(scored) or not np.isfinite(scored.predicted).all():
+        reason = "Some predictions are not finite." if len(scored) else "There are no rows to score."
+        return {metric.name: Figure(reason=reason) for metric in metrics}
+    tables: dict[Tally, list[Floats]] = {
+        tally: list(tally(scored.outcomes())) for tally in {metric.tally for metric in metrics}
+    }
+    return {metric.name: figure_of(metric, float(metric.of(tables[metric.tally])[0])) for metric in metrics}
+
+
+def figure_of(metric: Metric, value: float) -> Figure:
+    if math.isnan(value):
+        return Figure(reason=f"{metric.label} is undefined without {metric.needs}.")
+    return Figure(value=value)
+
+
+def _time_blocks(times: pd.Series) -> Ints:
+    """Stretches of about equally many rows. Rows of one moment share the block of their middle one."""
+    _, moment, counts = np.unique(times.to_numpy(), return_inverse=True, return_counts=True)
+    middle = counts.cumsum() - counts / 2
+    return np.asarray((middle * TIME_BLOCKS / max(len(times), 1)).astype(np.int64)[moment])

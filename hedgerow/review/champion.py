@@ -1,0 +1,68 @@
+"""The newcomer against the champion, on rows that neither was fitted on."""
+
+import math
+from dataclasses import replace
+
+from hedgerow.errors import counted
+from hedgerow.evaluation.compare import NO_SPREAD, paired_difference
+from hedgerow.evaluation.scored import Scored
+from hedgerow.learners.examples import Floats
+from hedgerow.learners.metrics import METRICS, Metric
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.review import Comparison, Verdict
+
+MIN_ROWS = 30
+_STANDINGS = {
+    "better": "better than the champion",
+    "worse": "worse than the champion, beyond noise",
+    "no_different": "within noise of the champion",
+}
+
+
+def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Floats, seed: int) -> Comparison:
+    """`newcomer` holds held-out predictions for the non-test rows that arrived since the champion."""
+    measure, rows = METRICS[metric], len(newcomer)
+    ours, theirs = newcomer.score(measure), replace(newcomer, predicted=champion_predicted).score(measure)
+    if rows < MIN_ROWS:
+        difference = Figure(reason=f"It takes at least {MIN_ROWS}.")
+    else:
+        difference = paired_difference(measure, newcomer, champion_predicted, seed)
+    verdict = _verdict(measure, difference)
+    where = counted(rows, "new held-out row")
+    if verdict == "not_compared":
+        message = f"There was no comparison with the champion on the {where}. {difference.reason}"
+    else:
+        message = f"On {where}, the new model is {_STANDINGS[verdict]}: {measure.label} "
+        message += f"{_spell(ours)} against {_spell(theirs)}"
+        if difference.low is not None and difference.high is not None:
+            message += (
+                f" (95% interval of the difference: {_spell(difference.low)} to {_spell(difference.high)})"
+            )
+        message += "."
+    return Comparison(
+        metric=metric,
+        rows=rows,
+        champion=None if math.isnan(theirs) else theirs,
+        newcomer=None if math.isnan(ours) else ours,
+        difference=difference.value,
+        low=difference.low,
+        high=difference.high,
+        verdict=verdict,
+        message=message,
+    )
+
+
+def _verdict(metric: Metric, difference: Figure) -> Verdict:
+    if difference.value is None or difference.reason not in (None, NO_SPREAD):
+        return "not_compared"
+    if difference.low is None or difference.high is None:
+        is_noise = abs(difference.value) < 1e-9
+    else:
+        is_noise = difference.low <= 0 <= difference.high
+    if is_noise:
+        return "no_different"
+    return "better" if (difference.value > 0) == metric.higher_is_better else "worse"
+
+
+def _spell(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 1_000 else f"{number:.4g}"

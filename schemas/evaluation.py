@@ -1,0 +1,94 @@
+"""How a model scored on some rows: figures and aggregates, never the rows themselves."""
+
+from typing import Literal
+
+from hedgerow.schemas.base import Record
+
+Unit = Literal["row", "group", "time block"]
+
+
+class Figure(Record):
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """With `low`, the 95% interval."""
+    baseline: float | None = None
+    """What a constant prediction, learned from the fitted rows, scores on the same rows."""
+    reason: str | None = None
+    """Why the value or its interval is missing."""
+
+
+class Confusion(Record):
+    classes: tuple[str, ...]
+    rows: tuple[tuple[int, ...], ...]
+    """Counts: a line for each actual class, and in it an entry for each predicted class."""
+    weighted: tuple[tuple[float, ...], ...] | None = None
+    """The same by weight, where weights differ. Weights average 1."""
+    unseen: tuple[int, ...] | None = None
+    """By predicted class, the rows whose label is none of `classes`, if there are any."""
+
+
+class Curve(Record):
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class Band(Record):
+    """About a tenth of the weight, in the order of the predictions. Equal predictions share a band."""
+
+    rows: int
+    share: float
+    """Of the weight."""
+    predicted: float
+    actual: float
+    """Weighted means, as is `predicted`: for a class, its probability and its rate."""
+
+
+class LiftBand(Band):
+    lift: float
+    """The class's rate in this band over its rate in all rows."""
+    cumulative_share: float
+    captured: float
+    """The share of the class that lies in this band and those before it."""
+
+
+class ClassCurves(Record):
+    """One class against the rest."""
+
+    label: str
+    rate: float
+    """The class's share of the weight."""
+    roc: Curve
+    """x is the false positive rate, y the true positive rate."""
+    precision_recall: Curve
+    """x is recall, y precision."""
+    calibration: tuple[Band, ...]
+    """From the lowest probability up."""
+    lift: tuple[LiftBand, ...]
+    """From the highest probability down."""
+
+
+class Histogram(Record):
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+    """Of the weight, between each edge and the next."""
+    below: float
+    above: float
+    """The shares beyond the first and last edges."""
+
+
+class Assessment(Record):
+    metrics: dict[str, Figure]
+    rows: int
+    units: int
+    """How many independent things the intervals rest on."""
+    resampled_by: Unit
+    cutoff: float | None = None
+    """For two classes."""
+    confusion: Confusion | None = None
+    curves: tuple[ClassCurves, ...] = ()
+    """Of two classes, the positive one; of more, the 10 commonest. None for a class with no rows or all."""
+    residuals: Histogram | None = None
+    """For regression: actual minus predicted."""
+    predicted_against_actual: tuple[Band, ...] = ()
+    """For regression, from the lowest prediction up."""

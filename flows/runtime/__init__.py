@@ -1,0 +1,1 @@
+"""Where the flows run: the Prefect server, schedules and Dask."""

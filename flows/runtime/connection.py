@@ -1,0 +1,149 @@
+"""Chooses the Prefect server that a run reports to. Importing this does not import Prefect."""
+
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from hedgerow.errors import HedgerowError
+from hedgerow.flows.runtime import settings
+from hedgerow.flows.runtime.own_server import PASSWORD, OwnServer, lasting_api_url, temporary_server
+
+API_URL = "PREFECT_API_URL"
+CLIENT_PASSWORD = "PREFECT_API_AUTH_STRING"
+
+
+@dataclass(frozen=True)
+class Connection:
+    api_url: str
+    ui_url: str | None = None
+    """None if the server is temporary."""
+    password: str | None = field(default=None, repr=False)
+    starting: OwnServer | None = None
+
+    def wait(self) -> None:
+        """Returns once the server answers. Call it after heavy imports, and before a flow."""
+        if self.starting:
+            self.starting.wait()
+
+
+@contextmanager
+def prefect_connection() -> Iterator[Connection]:
+    """Points Prefect at the user's server, else hedgerow's running one, else a temporary one."""
+    with ExitStack() as stack:
+        stack.enter_context(settings.quiet())
+        chosen = settings.user_settings()
+        connection = _enclosing_server(chosen) or configured_server(chosen) or running_server(chosen)
+        if connection is None:
+            password = f"hedgerow:{secrets.token_urlsafe()}"
+            server = stack.enter_context(temporary_server(password, chosen))
+            connection = Connection(server.api_url, password=password, starting=server)
+        stack.enter_context(reporting_to(connection, chosen))
+        yield connection
+
+
+@contextmanager
+def reporting_to(connection: Connection, chosen: Mapping[str, str]) -> Iterator[None]:
+    values = {name: chosen.get(name, value) for name, value in settings.DEFAULTS.items()}
+    values |= {**settings.FIXED, API_URL: connection.api_url}
+    if connection.password:
+        values[CLIENT_PASSWORD] = connection.password
+    with ExitStack() as stack:
+        stack.enter_context(settings.overridden(values))
+        if connection.api_url != chosen.get(API_URL):
+            # Prefect keeps one event stream a process, tied to the server that it first met.
+            send_pending()
+            stack.callback(send_pending)
+        yield
+
+
+def send_pending() -> None:
+    """Sends the events and logs that this process has queued, and closes their streams."""
+    queues = {"prefect.events.worker": "EventsWorker", "prefect.logging.handlers": "APILogWorker"}
+    # In a thread, because under an event loop, as in a notebook, `drain_all` would not wait.
+    with ThreadPoolExecutor() as pool:
+        for module, name in queues.items():
+            if module in sys.modules:
+                pool.submit(getattr(sys.modules[module], name).drain_all, timeout=30)
+
+
+def _enclosing_server(chosen: Mapping[str, str]) -> Connection | None:
+    """The server of the flow that called hedgerow, which may be Prefect's own temporary one."""
+    if not settings.prefect_is_loaded():
+        return None
+    from prefect.context import FlowRunContext, TaskRunContext
+    from prefect.settings import get_current_settings
+
+    if (caller := FlowRunContext.get() or TaskRunContext.get()) is None:
+        return None
+    return Connection(chosen.get(API_URL) or str(caller.client.api_url), get_current_settings().ui_url)
+
+
+def configured_server(chosen: Mapping[str, str]) -> Connection | None:
+    """The server that the user has configured, which must answer."""
+    if not (api_url := chosen.get(API_URL)):
+        return None
+    from prefect.settings import get_current_settings
+
+    with settings.overridden({API_URL: api_url}) if not get_current_settings().api.url else ExitStack():
+        problem, ui_url = api_problem(), get_current_settings().ui_url
+    if problem:
+        raise HedgerowError(
+            f"The Prefect server at {without_secrets(api_url)} {problem}. Check it and your Prefect "
+            f"settings, or unset {API_URL} (in the environment or your profile) to use hedgerow's own."
+        )
+    return Connection(api_url, without_secrets(ui_url or api_url.removesuffix("/api")))
+
+
+def api_problem() -> str | None:
+    """What stops this process from using the server in the current settings, if anything."""
+    import httpx
+    from prefect.client.orchestration import get_client
+
+    try:
+        with (
+            settings.overridden({"PREFECT_CLIENT_MAX_RETRIES": "0"}),
+            get_client(httpx_settings={"timeout": 10}, sync_client=True) as client,
+        ):
+            # Unlike /health, this needs the password.
+            client.request("GET", "/hello").json()
+    except httpx.HTTPStatusError as error:
+        if error.response.status_code in (401, 403):
+            return f"refuses the credentials ({CLIENT_PASSWORD} or PREFECT_API_KEY)"
+        return f"answers HTTP {error.response.status_code} (an API address usually ends in /api)"
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        return "is no address such as http://127.0.0.1:4200/api"
+    except httpx.HTTPError:
+        return "does not answer"
+    except ValueError:
+        return "does not answer as an API (its address usually ends in /api)"
+    return None
+
+
+def running_server(chosen: Mapping[str, str]) -> Connection | None:
+    """The server of `hedgerow ui` or `hedgerow serve`, if it is up and lets this user in."""
+    if (api_url := lasting_api_url()) is None:
+        return None
+    import httpx
+
+    password = chosen.get(PASSWORD) or chosen.get(CLIENT_PASSWORD)
+    user, _, secret = (password or "").partition(":")
+    try:
+        # The wait is long because a server that is still starting holds the request.
+        hello = httpx.get(f"{api_url}/hello", auth=(user, secret), timeout=60, trust_env=False)
+        hello.raise_for_status()
+    except httpx.HTTPError:
+        return None
+    return Connection(api_url, api_url.removesuffix("/api"), password)
+
+
+def without_secrets(url: str) -> str:
+    """An address that is safe to print.
+
+    >>> without_secrets("https://ann:p@ss/word@prefect.example.com/api?token=1")
+    'https://prefect.example.com/api'
+    """
+    scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
+    return scheme + separator + rest.rpartition("@")[2].partition("?")[0]

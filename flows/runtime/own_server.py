@@ -1,0 +1,142 @@
+"""Starts and finds the Prefect servers that run on hedgerow's own database."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hedgerow.errors import HedgerowError
+
+PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
+# No other setting of the user's reaches the server, least of all their database.
+INHERITED = (
+    PASSWORD,
+    "PREFECT_SERVER_ANALYTICS_ENABLED",
+    "PREFECT_SERVER_SERVICES_",
+    "PREFECT_SERVER_EVENTS_",
+)
+
+
+def home() -> Path:
+    """The folder of hedgerow's Prefect database, which only its owner can read."""
+    folder = Path(os.environ.get("HEDGEROW_HOME") or "~/.hedgerow").expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / "server.log").touch()
+    except OSError as error:
+        raise HedgerowError(
+            f"{folder}: cannot keep Prefect's database here ({error.strerror}). "
+            "Set HEDGEROW_HOME to a folder that you can write to."
+        ) from error
+    return folder
+
+
+@dataclass
+class OwnServer:
+    process: subprocess.Popen[bytes]
+    url: str = ""
+    ready: bool = False
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.url}/api"
+
+    def wait(self) -> None:
+        """Returns once the server answers."""
+        while not self.ready:
+            self.ready = self.next_line() == "ready"
+
+    def next_line(self) -> str:
+        assert self.process.stdout is not None
+        if line := self.process.stdout.readline():
+            return line.decode().strip()
+        raise self.failure()
+
+    def failure(self) -> HedgerowError:
+        return HedgerowError(
+            f"hedgerow's Prefect server stopped; {home() / 'server.log'} says why. If its database is "
+            f"damaged, delete {home() / 'prefect.db'}: it holds only what the UI shows."
+        )
+
+
+def _environment(lasting: bool, settings: Mapping[str, str]) -> dict[str, str]:
+    return {
+        **{name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")},
+        "PREFECT_HOME": str(home()),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
+        # Nobody watches a temporary server, so it may write task runs in bulk.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1" if lasting else "100",
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "ui"),
+        **{name: value for name, value in settings.items() if name.startswith(INHERITED) and value},
+    }
+
+
+@contextmanager
+def _server(host: str, port: int, lasting: bool, settings: Mapping[str, str]) -> Iterator[OwnServer]:
+    module = "hedgerow.flows.runtime.server_process"
+    with (home() / "server.log").open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, host, str(port), "lasting" if lasting else "temporary"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            cwd=home(),
+            env=_environment(lasting, settings),
+            start_new_session=True,  # Ctrl-C must not stop it before the run has reported its end.
+        )
+    assert process.stdin is not None
+    server = OwnServer(process)
+    try:
+        name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        server.url = f"http://{f'[{name}]' if ':' in name else name}:{server.next_line()}"
+        yield server
+    finally:
+        process.communicate(b"\n")  # Not just closed: a fork of this process may hold the pipe too.
+
+
+@contextmanager
+def temporary_server(password: str, settings: Mapping[str, str]) -> Iterator[OwnServer]:
+    """Begins to start a server with no UI or scheduler. On leaving, it records all that it was sent."""
+    with _server("127.0.0.1", 0, False, {**settings, PASSWORD: password}) as server:
+        yield server
+
+
+@contextmanager
+def lasting_server(host: str, port: int, settings: Mapping[str, str]) -> Iterator[OwnServer]:
+    """Begins to start the home's one server with a UI and a scheduler, which other runs then find."""
+    record = home() / "server.url"
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(home() / "server.lock", timeout=1))
+        except Timeout:
+            raise HedgerowError(
+                f"{home()}: another `hedgerow ui` or `hedgerow serve` has a server here. "
+                "Stop it, or set HEDGEROW_HOME to another folder."
+            ) from None
+        record.unlink(missing_ok=True)
+        server = stack.enter_context(_server(host, port, True, settings))
+        record.write_text(server.api_url)
+        stack.callback(record.unlink, missing_ok=True)
+        yield server
+
+
+def lasting_api_url() -> str | None:
+    """The address of the home's lasting server, if its owner is alive."""
+    try:
+        with FileLock(home() / "server.lock", timeout=0):
+            return None  # A record without its lock was left by a killed process.
+    except Timeout:
+        try:
+            return (home() / "server.url").read_text() or None
+        except FileNotFoundError:
+            return None

@@ -1,0 +1,122 @@
+"""The process that runs Prefect's server. `own_server` starts it and sets its environment.
+
+It prints its port, then "ready". It stops when its standard input closes, as that does however the
+parent dies. Imports are late so that the port is known, and the parent free to go on, at once.
+"""
+
+import gc
+import os
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from uvicorn import Server
+
+STALLED_SECONDS = 10
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+def migrate(database: Path) -> None:
+    """Brings the database up to this version of Prefect, one process at a time."""
+    import asyncio
+    import sqlite3
+    import zlib
+    from contextlib import closing
+
+    import prefect
+    from filelock import FileLock
+    from prefect.server.database import provide_database_interface
+
+    # SQLite's own version field saves loading a hundred migrations to learn that none is due.
+    version = zlib.crc32(prefect.__version__.encode()) >> 1
+    unfinished = database.with_suffix(".unfinished")
+
+    def pragma(statement: str) -> object:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            return connection.execute(f"pragma {statement}").fetchone()
+
+    with FileLock(database.with_suffix(".lock")):
+        if unfinished.exists() or not database.exists():
+            # A first start that was cut short leaves half a schema, and no run to lose.
+            unfinished.touch()
+            for stale in [*database.parent.glob(f"{database.name}*"), database.with_name("memo_store.toml")]:
+                stale.unlink(missing_ok=True)
+        if pragma("user_version") != (version,):
+            asyncio.run(provide_database_interface().create_db())
+            pragma(f"user_version = {version}")
+            unfinished.unlink(missing_ok=True)
+
+
+async def finish_recording() -> None:
+    """Waits for the events in the server's queues, since task runs are recorded from them."""
+    import asyncio
+
+    from prefect.server.utilities.messaging.memory import METRICS
+
+    backlog, since = 0, time.monotonic()
+    while left := sum(counts["published"] - counts["consumed"] for counts in METRICS.values()):
+        if left != backlog:
+            backlog, since = left, time.monotonic()
+        elif time.monotonic() - since > STALLED_SECONDS:
+            return
+        await asyncio.sleep(0.02)
+
+
+async def serve(server: "Server", listener: socket.socket, released: threading.Event) -> None:
+    import asyncio
+
+    serving = asyncio.create_task(server.serve([listener]))
+    while not (server.started or serving.done()):
+        await asyncio.sleep(0.01)
+    if server.started:
+        os.write(1, b"ready\n")
+        os.dup2(2, 1)  # Nobody reads the pipe from here on.
+        while not (released.is_set() or serving.done()):
+            await asyncio.sleep(0.05)
+        await finish_recording()
+        server.should_exit = True
+    await serving
+
+
+def main(host: str, port: int, lasting: bool) -> None:
+    listener = listen(host, port)
+    os.write(1, b"%d\n" % listener.getsockname()[1])
+    released, must_finish = threading.Event(), threading.Lock()
+
+    def watch_parent() -> None:
+        os.read(0, 1)
+        released.set()
+        must_finish.acquire(timeout=60)
+        os._exit(0)
+
+    threading.Thread(target=watch_parent, daemon=True).start()
+    gc.disable()  # Collecting while importing finds nothing and takes a sixth of the time.
+    import asyncio
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    from hedgerow.flows.runtime.guard import SameOriginOnly
+
+    app = SameOriginOnly(create_app(ephemeral=not lasting), "PREFECT_SERVER_API_AUTH_STRING" in os.environ)
+    gc.freeze()
+    gc.enable()
+    with must_finish:
+        migrate(Path("prefect.db"))
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, lifespan="on", timeout_graceful_shutdown=2
+    )
+    with must_finish:
+        asyncio.run(serve(uvicorn.Server(config), listener, released))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), lasting=sys.argv[3] == "lasting")
+    os._exit(0)  # All is written, and tearing down the interpreter takes a second.

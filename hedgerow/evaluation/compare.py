@@ -27,7 +27,7 @@ def paired_difference(metric: Metric, scored: Scored, other: Floats, seed: int) 
     """The score of `scored` minus that of the `other` predictions for the same rows, with its interval."""
     rival = replace(scored, predicted=other)
     ours, theirs = scored.score(metric), rival.score(metric)
-    value = ours - theirs
+    value = 0.0 if math.isclose(ours, theirs) else ours - theirs
     if math.isnan(value):
         return figure_of(metric, value)
     # The same seed deals the same batches, so the luck of the rows cancels.

@@ -56,7 +56,7 @@ def _verdict(metric: Metric, difference: Figure) -> Verdict:
     if difference.value is None or difference.reason not in (None, NO_SPREAD):
         return "not_compared"
     if difference.low is None or difference.high is None:
-        is_noise = abs(difference.value) < 1e-9
+        is_noise = difference.value == 0
     else:
         is_noise = difference.low <= 0 <= difference.high
     if is_noise:

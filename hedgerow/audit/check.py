@@ -1,0 +1,136 @@
+"""What every check takes and gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.audit.strength import column_strengths
+from hedgerow.holdout.folds import fold_numbers
+from hedgerow.learners.examples import Examples, Flags, Floats, Ints
+from hedgerow.model.features import Feature, learn_features, to_examples
+from hedgerow.schemas.audit import ExampleRow
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Problem
+
+FOLDS = 5
+SAMPLE_ROWS = 20_000
+SHOWN_ROWS = 6
+SHOWN_COLUMNS = 5
+_CHUNK_ROWS = 20_000
+_SAMPLED_OF_EACH_CLASS = 50
+_SHOWN_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The rows under audit, with what several checks need from them. The problem has usable inputs only."""
+
+    rows: pd.DataFrame
+    problem: Problem
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return learn_features(self.rows, self.problem.inputs)
+
+    @cached_property
+    def examples(self) -> Examples:
+        return to_examples(self.rows, self.problem, self.features)
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Regardless of time: the audit estimates no score, and the earliest rows need judging too."""
+        return fold_numbers(self.rows, self.problem, FOLDS, self.seed)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """For each feature, the share of the target's variation that it explains alone."""
+        rows = self.sample(SAMPLE_ROWS)
+        return column_strengths(self.examples, rows, self.folds[rows])
+
+    def strongest(self, count: int) -> Ints:
+        """Positions of features, the strongest first."""
+        return np.argsort(-self.strengths, kind="stable")[:count]
+
+    def sample(self, size: int, among: Flags | None = None) -> Ints:
+        """About `size` row positions at random, and enough more that no rare class is lost."""
+        rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        if len(rows) <= size:
+            return rows
+        rows = np.random.default_rng(self.seed).permutation(rows)
+        chosen = np.arange(len(rows)) < size
+        if self.problem.classes:
+            labels = pd.Series(self.examples.target[rows])
+            quota = min(_SAMPLED_OF_EACH_CLASS, size // len(self.problem.classes))
+            chosen |= labels.groupby(labels).cumcount().to_numpy() < quota
+        return np.sort(rows[chosen])
+
+    def chunks(self) -> Iterator[Ints]:
+        """Every row's position, a few at a time to bound memory."""
+        for start in range(0, len(self), _CHUNK_ROWS):
+            yield np.arange(start, min(start + _CHUNK_ROWS, len(self)))
+
+    def show(self, notes: Mapping[int, str], columns: Sequence[str] = ()) -> tuple[ExampleRow, ...]:
+        """The rows at the positions in `notes`, in `columns` or else in the strongest ones."""
+        columns = columns or [self.features[at].source for at in self.strongest(SHOWN_COLUMNS)]
+        return tuple(
+            ExampleRow(
+                key=self.rows["_key"].iloc[at],
+                row=int(self.rows["_row"].iloc[at]),
+                target=spell(self.rows[self.problem.target].iloc[at]) or "",
+                values={name: spell(self.rows[name].iloc[at]) for name in columns},
+                note=note,
+            )
+            for at, note in notes.items()
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one check of the rows found."""
+
+    columns: Mapping[str, Any]
+    """Its columns of the row audit, each with a value for every row."""
+    flagged: Flags
+    droppable: Flags
+    """The rows that `audit.drop` leaves out."""
+    findings: tuple[Finding, ...] = ()
+    examples: tuple[ExampleRow, ...] = ()
+
+
+def worst(scores: Floats, flagged: Flags) -> list[int]:
+    """Positions of the few flagged rows that score highest."""
+    rows = np.flatnonzero(flagged)
+    return [int(at) for at in rows[np.argsort(-scores[rows], kind="stable")[:SHOWN_ROWS]]]
+
+
+def spell(value: Any) -> str | None:
+    """A typed value as a person would write it.
+
+    >>> spell(3.0), spell(np.True_), spell(pd.Timestamp("2024-05-01")), spell(pd.NA)
+    ('3', 'yes', '2024-05-01', None)
+    """
+    if pd.isna(value):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    text = str(value).removesuffix(" 00:00:00")
+    return text if len(text) <= _SHOWN_CHARACTERS else text[: _SHOWN_CHARACTERS - 1] + "…"
+
+
+def share_of_rows(flagged: Flags) -> str:
+    """How many training rows are flagged, in words.
+
+    >>> share_of_rows(np.arange(2000) < 3)
+    '3 of 2,000 training rows'
+    """
+    return f"{int(flagged.sum()):,} of {len(flagged):,} training rows"

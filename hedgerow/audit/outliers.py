@@ -1,0 +1,128 @@
+"""Single values far outside their column, and rows whose values do not fit together."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.ensemble import IsolationForest
+
+from hedgerow.audit.check import SAMPLE_ROWS, SHOWN_COLUMNS, Subject, Verdict, share_of_rows, spell, worst
+from hedgerow.audit.tails import rarity
+from hedgerow.errors import some
+from hedgerow.learners.examples import Floats, Ints
+from hedgerow.schemas.findings import Finding
+
+_ODD_RARITY = 8.0
+_ODD_ISOLATION = 0.62
+_ODD_MISFIT = 8.0
+_FEWEST_ROWS = 100
+_FEWEST_DISTINCT = 20
+_MOST_COLUMNS = 40
+_FILLING_SWEEPS = 4
+_EXTREME_SHARE = 0.002
+
+
+def find_outliers(subject: Subject) -> Verdict:
+    """Scores run from 0 to 1, and pass one half at the limit of either test."""
+    measured = [at for at, feature in enumerate(subject.features) if feature.kind in ("number", "days")]
+    excess, blamed = _odd_values(subject, measured)
+    row_excess, row_blamed = _odd_rows(subject, measured)
+    # A value that is odd by itself is the plainer explanation.
+    by_row = (excess <= 1) & (row_excess > excess)
+    excess, blamed = np.where(by_row, row_excess, excess), np.where(by_row, row_blamed, blamed)
+    outlier = excess > 1
+    score = 1 - 1 / (1 + excess)
+
+    column = pd.Series(index=pd.RangeIndex(len(subject)), dtype="str")
+    value = column.copy()
+    for at in np.unique(blamed[outlier]):
+        rows, name = outlier & (blamed == at), subject.features[at].source
+        column[rows], value[rows] = name, [spell(cell) for cell in subject.rows[name][rows]]
+    columns = {
+        "outlier_score": score,
+        "outlier": outlier,
+        "outlier_column": column.array,
+        "outlier_value": value.array,
+    }
+    if not outlier.any():
+        return Verdict(columns, outlier, outlier)
+
+    names = tuple(column.value_counts().index)
+    shown = worst(score, outlier)
+    message = (
+        f"{share_of_rows(outlier)} hold an outlying value in {some(names)}, such as {column[shown[0]]} = "
+        f"{value[shown[0]]} in row {subject.rows['_row'].iloc[shown[0]]}. Such values are often mistakes, and can "
+        "bend a model. Set min and max in data.columns, list placeholders in data.missing, or set "
+        "audit.drop: [outliers]."
+    )
+    reasons = ("is far outside the column's other values", "does not fit the rest of the row")
+    notes = {at: f"{column[at]} = {value[at]} {reasons[int(by_row[at])]}" for at in shown}
+    finding = Finding(kind="outliers", severity="info", columns=names, message=message)
+    to_show = list(dict.fromkeys([*column[shown], *names[:SHOWN_COLUMNS]]))[: max(SHOWN_COLUMNS, len(shown))]
+    return Verdict(columns, outlier, outlier, (finding,), subject.show(notes, to_show))
+
+
+def _odd_values(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:
+    """Each row's rarest value as a multiple of the limit, and its feature."""
+    excess, blamed = np.zeros(len(subject)), np.zeros(len(subject), dtype=np.int64)
+    for at in measured:
+        scores = rarity(subject.examples.values[:, at]) / _ODD_RARITY
+        blamed[scores > excess] = at
+        excess = np.maximum(excess, scores)
+    return excess, blamed
+
+
+def _odd_rows(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:
+    """Each row's isolation as a multiple of the limit, and the feature that fits it least.
+
+    The forest sees misfits, not values: how far each value lies from what the row's others imply. A row that
+    is large in every way that goes together is then an ordinary one.
+    """
+    values, sample = subject.examples.values, subject.sample(SAMPLE_ROWS)
+    distinct = {at: pd.Series(values[sample, at]).nunique() for at in measured}
+    chosen = sorted((at for at in measured if distinct[at] >= _FEWEST_DISTINCT), key=lambda at: -distinct[at])
+    features = np.array(chosen[:_MOST_COLUMNS], dtype=np.int64)
+    if len(features) < 2 or len(subject) < _FEWEST_ROWS:
+        return np.zeros(len(subject)), np.zeros(len(subject), dtype=np.int64)
+    scales = [_normal_scale(values[sample, at]) for at in features]
+
+    def normal_scores(rows: Ints) -> Floats:
+        return np.column_stack(
+            [np.interp(values[rows, at], *scale) for at, scale in zip(features, scales, strict=True)]
+        )
+
+    scores = normal_scores(sample)
+    covariance = np.cov(np.nan_to_num(scores), rowvar=False)
+    # The ridge stops columns that are almost copies from magnifying their rounding.
+    precision = np.linalg.inv(covariance + 0.02 * np.eye(len(features)))
+    weights = precision / np.sqrt(np.diag(precision))
+
+    def misfits(rows: Ints) -> Floats:
+        scores = normal_scores(rows)
+        return _fill_blanks(scores, precision) @ weights * ~np.isnan(scores)
+
+    forest = IsolationForest(n_estimators=50, random_state=subject.seed).fit(misfits(sample))
+    isolation, largest, blamed = [], [], []
+    for rows in subject.chunks():
+        misfit = misfits(rows)
+        isolation.append(-forest.score_samples(misfit))
+        largest.append(np.abs(misfit).max(axis=1))
+        blamed.append(features[np.abs(misfit).argmax(axis=1)])
+    excess = np.minimum(np.concatenate(isolation) / _ODD_ISOLATION, np.concatenate(largest) / _ODD_MISFIT)
+    return excess, np.concatenate(blamed)
+
+
+def _fill_blanks(scores: Floats, precision: Floats) -> Floats:
+    """Each blank as the row's other values imply it, so that they are not blamed for its absence."""
+    blank = np.isnan(scores)
+    filled = np.nan_to_num(scores)
+    for at in np.tile(np.flatnonzero(blank.any(axis=0)), _FILLING_SWEEPS):
+        filled[:, at] -= blank[:, at] * (filled @ precision[at]) / precision[at, at]
+    return filled
+
+
+def _normal_scale(values: Floats) -> tuple[Floats, Floats]:
+    """Knots that map a column to a standard normal one, flat beyond its extreme quantiles."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    shares = (np.cumsum(counts) - counts / 2) / counts.sum()
+    knots = np.unique(np.linspace(0, len(distinct) - 1, 256).astype(np.int64))
+    return distinct[knots], ndtri(shares[knots].clip(_EXTREME_SHARE, 1 - _EXTREME_SHARE))

@@ -1,0 +1,88 @@
+"""A tree as arrays, with its pruning and its smoothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.trees.routes import Routes, by_column, descend
+from hedgerow.learners.trees.settings import TreeSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Nodes in order of depth, each one's children side by side."""
+
+    routes: Routes
+    rows: Ints
+    weight: Floats
+    observed: Floats
+    """Nodes by classes of weights; for regression, one column of means."""
+    impurity: Floats
+
+    @cached_property
+    def first_child(self) -> Ints:
+        return 1 + self.routes.branches.cumsum() - self.routes.branches
+
+    @cached_property
+    def parent(self) -> Ints:
+        """The root is its own."""
+        return np.append(0, np.repeat(np.arange(len(self.rows)), self.routes.branches))
+
+    @cached_property
+    def levels(self) -> list[slice]:
+        levels = [slice(0, 1)]
+        while (start := levels[-1].stop) < len(self.rows):
+            levels.append(slice(start, int(self.first_child[start])))
+        return levels
+
+    def leaves(self, values: Floats) -> Ints:
+        """The leaf that each row reaches."""
+        reached = np.zeros(len(values), np.int64)
+        descend(by_column(values), self.routes, self.first_child, reached)
+        return reached
+
+    def values(self, n_classes: int, smoothing: float) -> Floats:
+        """What each node predicts: its own rows, and `smoothing` more that look like its parent."""
+        totals = self.observed if n_classes else self.observed * self.weight[:, None]
+        values = self.observed / self.weight[:, None] if n_classes else self.observed.copy()
+        if n_classes:
+            values[0] = (totals[0] + smoothing / n_classes) / (self.weight[0] + smoothing)
+        for level in self.levels[1:]:
+            prior = values[self.parent[level]]
+            values[level] = (totals[level] + smoothing * prior) / (self.weight[level, None] + smoothing)
+        if not n_classes:
+            return values
+        # Smoothing must not settle a tie that the rows leave open.
+        tied = totals >= totals.max(axis=1, keepdims=True) * (1 - 1e-9)
+        shared = (values * tied).sum(axis=1, keepdims=True) / tied.sum(axis=1, keepdims=True)
+        return np.where(tied, shared, values)
+
+    def prune(self, settings: TreeSettings) -> tuple[Flags, Ints]:
+        """Which nodes still split, and for each node the one that now holds its rows."""
+        splits = self.routes.branches > 0
+        for level in self.levels[settings.max_depth :]:
+            splits[level] = False
+        splits[self.parent[self.rows < settings.prune_leaf]] = False
+        if settings.prune_cost:
+            cost = self.weight / self.weight[0] * self.impurity + settings.prune_cost
+            below = np.zeros(len(cost))
+            for level in reversed(self.levels):
+                splits[level] &= below[level] < cost[level]
+                np.add.at(below, self.parent[level], np.where(splits[level], below[level], cost[level]))
+        holder = np.arange(len(splits))
+        for level in self.levels[1:]:
+            is_kept = splits[self.parent[level]]
+            splits[level] &= is_kept
+            holder[level] = np.where(is_kept, holder[level], holder[self.parent[level]])
+        return splits, holder
+
+    def pruned(self, settings: TreeSettings) -> tuple["Layout", Ints]:
+        """The smaller tree, and its nodes' positions in this one."""
+        splits, holder = self.prune(settings)
+        kept = np.unique(holder)
+        routes = self.routes._replace(branches=self.routes.branches * splits).take(kept)
+        return Layout(
+            routes, self.rows[kept], self.weight[kept], self.observed[kept], self.impurity[kept]
+        ), kept

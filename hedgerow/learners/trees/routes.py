@@ -1,0 +1,89 @@
+"""Sending rows down branches. Growing and predicting share the one rule here."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hedgerow.learners.examples import Floats, Ints
+
+Rows = NDArray[np.uint32]
+
+
+class Routes(NamedTuple):
+    """Each node's split. Branches count from 0 within their node."""
+
+    branches: Ints
+    """How many; 0 for a leaf, whose other fields mean nothing."""
+    column: Ints
+    threshold: Floats
+    """A number at most this takes branch 0, a larger one branch 1. NaN where the column holds categories."""
+    missing: Ints
+    """The branch of NaN."""
+    other: Ints
+    """The branch of a category that `table` does not list."""
+    start: Ints
+    size: Ints
+    """The node's stretch of `table`."""
+    table: NDArray[np.int8]
+    """A branch for each category code, or -1."""
+
+    def take(self, nodes: Ints) -> "Routes":
+        return Routes._make([*(field[nodes] for field in self[:-1]), self.table])
+
+
+def by_column(values: Floats) -> Floats:
+    """Columns by rows, always of one array type, so that each kernel compiles once."""
+    columns = np.asfortranarray(values, dtype=np.float64).T
+    columns.flags.writeable = False
+    return columns
+
+
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _branch(value: float, node: int, routes: Routes) -> int:
+    if value != value:
+        return int(routes.missing[node])
+    threshold = routes.threshold[node]
+    if threshold == threshold:
+        return 1 if value > threshold else 0
+    listed = routes.table[routes.start[node] + int(value)] if 0 <= value < routes.size[node] else -1
+    return int(listed if listed >= 0 else routes.other[node])
+
+
+@njit(nogil=True, cache=True, _nrt=False)  # type: ignore[untyped-decorator]
+def descend(columns: Floats, routes: Routes, first_child: Ints, reached: Ints) -> None:
+    """Moves each row from its node in `reached` to its leaf."""
+    # A block of rows takes one step at a time, so that their waits for memory overlap.
+    for block in range(0, len(reached), 256):
+        moving = True
+        while moving:
+            moving = False
+            for row in range(block, min(block + 256, len(reached))):
+                node = reached[row]
+                if routes.branches[node]:
+                    value = columns[routes.column[node], row]
+                    reached[row] = first_child[node] + _branch(value, node, routes)
+                    moving = True
+
+
+@njit(nogil=True, cache=True, _nrt=False)  # type: ignore[untyped-decorator]
+def divide(
+    columns: Floats, routes: Routes, rows: Rows, starts: Ints, stops: Ints, divided: Rows, ends: Ints
+) -> None:
+    """Copies each split's stretch of `rows` to `divided`, branch by branch; `ends` starts as zeros.
+
+    Rows keep their order, so a node's sums do not depend on which other trees grow beside it.
+    """
+    child = filled = 0
+    for split in range(len(starts)):
+        values = columns[routes.column[split]]
+        for i in range(starts[split], stops[split]):
+            ends[child + _branch(values[rows[i]], split, routes)] += 1
+        for branch in range(child, child + routes.branches[split]):
+            ends[branch], filled = filled, filled + ends[branch]
+        for i in range(starts[split], stops[split]):
+            branch = child + _branch(values[rows[i]], split, routes)
+            divided[ends[branch]] = rows[i]
+            ends[branch] += 1
+        child += routes.branches[split]

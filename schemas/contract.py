@@ -1,5 +1,7 @@
 """The table contract: each column's type and rules, as declared or as inferred once."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from hedgerow.schemas.base import Record
@@ -8,6 +10,12 @@ from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 
 class ColumnContract(ColumnSpec):
     type: ColumnType
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of a number column, which settles a value such as 1,234."""
+    percent: bool = False
+    """Whether its numbers are written with a percent sign."""
+    empty: bool = False
+    """Whether it is text only because it had no values when it was first read."""
 
 
 class Contract(Record):
@@ -26,6 +34,7 @@ class Contract(Record):
     """Every column of the source, in its order."""
     missing: tuple[str, ...] = ()
     read: ReadOptions = ReadOptions()
+    """As declared, with the separator that was found."""
 
     @property
     def inputs(self) -> dict[str, ColumnContract]:

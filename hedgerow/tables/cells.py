@@ -1,0 +1,96 @@
+"""A column as its distinct values, so that each is cleaned and parsed once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow.tables.native import TEXT, Mask, as_text, mask
+from hedgerow.tables.numbers import Numbers, parse_numbers
+
+_SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+NOT_A_VALUE = frozenset(
+    ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "none", "-", "--", "–", "—", "?", ".")
+) | {error.lower() for error in _SHEET_ERRORS}
+"""Missing among numbers, dates and booleans. Among categories, NA and None are real values."""
+
+_SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: pa.Array
+    """Trimmed, with composed accents; null where missing. A value may be listed more than once."""
+    codes: NDArray[Any]
+    """Each row's position in `values`."""
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
+        """`missing` holds the user's own spellings of a missing value."""
+        values = column.combine_chunks()
+        codes = np.arange(len(values), dtype=np.int32)
+        if 2 * len(values.slice(0, _SAMPLE).unique()) < min(len(values), _SAMPLE):
+            encoded = values.dictionary_encode(null_encoding="encode")
+            values, codes = encoded.dictionary, encoded.indices.to_numpy()
+        if values.type == TEXT:
+            values = pc.utf8_trim(values, _SPACES)
+            if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+                values = pc.utf8_normalize(values, "NFC")
+            values = _without(values, pc.is_in(values, pa.array(["", *_SHEET_ERRORS], TEXT)))
+        if missing:
+            spelled = pc.utf8_lower(pa.array([marker.strip() for marker in missing], TEXT))
+            listed = pc.is_in(pc.utf8_lower(whole_numbers(as_text(values))), whole_numbers(spelled))
+            values = _without(values, listed)
+        return cls(values, codes)
+
+    @cached_property
+    def text(self) -> pa.Array:
+        return as_text(self.values)
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """The rows that hold each value."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
+    def filled(self) -> Mask:
+        return mask(self.values.is_valid())
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return parse_numbers(self.values)
+
+    def rows(self, among: Mask) -> int:
+        """How many rows hold one of these values."""
+        return int(self.counts[among].sum())
+
+    def distinct(self, among: Mask) -> int:
+        return int(pc.count_distinct(self.values.filter(among)).as_py())
+
+    def example(self, among: Mask) -> str:
+        return str(as_text(self.values.filter(among).slice(0, 1))[0])
+
+    def unread(self, read: Mask) -> Mask:
+        """The values that a parser did not read, and that do not stand for a missing one."""
+        unread = self.filled & ~read
+        if unread.any():
+            lowered = pc.utf8_lower(as_text(self.values.filter(unread)))
+            unread[unread] = ~mask(pc.is_in(lowered, pa.array(NOT_A_VALUE, TEXT)))
+        return unread
+
+
+def whole_numbers(text: pa.Array) -> pa.Array:
+    """With 1.0 as 1, since programs write one for the other."""
+    if not pc.any(pc.match_substring(text, ".0")).as_py():
+        return text
+    return pc.replace_substring_regex(text, r"^([+-]?\d+)\.(0|00|0{4,})$", r"\1")
+
+
+def _without(values: pa.Array, dropped: pa.Array) -> pa.Array:
+    return pc.if_else(dropped, None, values) if pc.any(dropped).as_py() else values

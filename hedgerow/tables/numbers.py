@@ -1,0 +1,104 @@
+"""Reads numbers as people write them.
+
+Most spellings have one reading, whatever the file. Only one like 1.234 or 1,234 needs the decimal mark.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow.tables.native import TEXT, Mask, mask, matching
+
+Mark = Literal[".", ","]
+UNKNOWN, POINT, COMMA = 0, 1, 2
+MARKS: tuple[Mark | None, ...] = (None, ".", ",")
+
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,2}([ '’]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: NDArray[np.float64]
+    """NaN where there is no number. Where `two_ways`, the mark is read as the decimal mark."""
+    marks: NDArray[np.int8]
+    """The decimal mark that each value shows or, where `two_ways`, the mark that it holds."""
+    two_ways: Mask
+    percent: Mask
+
+    @property
+    def read(self) -> Mask:
+        return ~np.isnan(self.values)
+
+
+def parse_numbers(values: pa.Array) -> Numbers:
+    """
+    >>> parse_numbers(pa.array(["1.234,5", "($12)", "7%", "about 40"], TEXT)).values.tolist()
+    [1234.5, -12.0, 0.07, nan]
+    """
+    size = len(values)
+    found = Numbers(
+        np.full(size, np.nan), np.zeros(size, np.int8), np.zeros(size, bool), np.zeros(size, bool)
+    )
+    if values.type != TEXT:
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            found.values[:] = _floats(values)
+        return found
+    try:
+        _floats(values.slice(0, 100))  # Failing on a long column is slow.
+        found.values[:] = _floats(values)
+    except pa.ArrowInvalid:
+        plain = matching(values, _PLAIN)
+        found.values[plain] = _floats(values.filter(plain))
+    point = pc.find_substring(values, ".").fill_null(-1).to_numpy()
+    found.marks[found.read & (point >= 0)] = POINT
+    three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
+    found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
+    rest = np.flatnonzero(~found.read & mask(values.is_valid()))
+    # No currency has a longer name than three letters, so this passes over words and codes quickly.
+    rest = rest[matching(values.take(rest), r"^[^\pL\pN]*\pL{0,3}[^\pL\pN]*\pN")]
+    if len(rest):
+        found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
+            values.take(rest)
+        )
+    return found
+
+
+def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mask, Mask]:
+    """Numbers with separators, signs of currency or percent, or an accountant's minus."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
+    percent = mask(pc.ends_with(text, "%"))
+    for pattern, replacement in (
+        (rf"^([(+-]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
+        (r"^\(([^+-]+)\)$|^([^+-]+)-$", r"-\1\2"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    two_ways, with_point, with_comma = (
+        matching(text, form) for form in (_TWO_WAYS, _WITH_POINT, _WITH_COMMA)
+    )
+    comma = np.where(two_ways, mask(pc.match_substring(text, ",")), with_comma & ~with_point)
+    marks = np.where(comma, COMMA, np.where(two_ways | (with_point & ~with_comma), POINT, UNKNOWN))
+    text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
+    text = pc.replace_substring_regex(text, "[, '’]", "")
+    if percent.any():
+        # In the text, so that 7% is exactly the number 0.07.
+        text = pc.if_else(percent, pc.replace_substring_regex(text, "^(.+)$", r"\1e-2"), text)
+    read = (with_point | with_comma) & matching(text, _PLAIN)
+    return (
+        _floats(pc.if_else(read, text, None)),
+        (marks * read).astype(np.int8),
+        two_ways & read,
+        percent & read,
+    )
+
+
+def _floats(values: pa.Array) -> NDArray[np.float64]:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

@@ -1,0 +1,114 @@
+"""Reads rows to score, typed by the contract of the rows that the model was fitted on."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hedgerow.errors import InputError, some
+from hedgerow.schemas.contract import ColumnContract, Contract
+from hedgerow.tables.cells import Cells
+from hedgerow.tables.columns import Converted, convert, elected, mark_votes, refuse_swapped_dates
+from hedgerow.tables.files import Batch, read_files, read_frame
+from hedgerow.tables.layout import SET_ASIDE, Request
+from hedgerow.tables.names import fold
+from hedgerow.tables.native import TEXT, as_text
+from hedgerow.tables.numbers import MARKS, POINT, UNKNOWN
+from hedgerow.tables.rules import failures, in_words
+
+
+def read_for_scoring(
+    source: str | Path | pd.DataFrame, contract: Contract, needed: Sequence[str], folder: Path
+) -> Iterator[pd.DataFrame]:
+    """Chunks with `_row`, the id if there is one, the `needed` columns and `_problem`.
+
+    Every input row comes back, in order. A value that cannot be typed is missing, and `_problem` says why.
+    """
+    wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed]))
+    request = Request(
+        contract.read.model_copy(update={"header_row": None}), set(map(fold, wanted)), scoring=True
+    )
+    batches = (
+        read_frame(source, request)
+        if isinstance(source, pd.DataFrame)
+        else read_files(str(source), folder, request)
+    )
+    done, current, names = 0, None, None
+    votes: Counter[str] = Counter()
+    for batch in batches:
+        held = {fold(name): batch.table[name] for name in batch.table.column_names}
+        if batch.source != current:
+            current = batch.source
+            votes.clear()
+            if lacking := [name for name in needed if fold(name) not in held]:
+                raise InputError(
+                    f"{current}: lacks {some(lacking, most=15)}, which the model needs. Add or rename the columns."
+                )
+        elif not len(batch.table):
+            continue
+        names = [name for name in wanted if fold(name) in held] if names is None else names
+        gap = pa.chunked_array([pa.nulls(len(batch.table), TEXT)])
+        cells = {name: Cells.of(held.get(fold(name), gap), contract.missing) for name in names}
+        converted = _converted(cells, batch, contract, votes)
+        index = pd.RangeIndex(done, done + len(batch.table))
+        done += len(batch.table)
+        problems = _problems(batch, cells, converted, {name: contract.columns[name] for name in needed})
+        columns = {name: column.values for name, column in converted.items()}
+        yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
+
+
+def _converted(
+    cells: dict[str, Cells], batch: Batch, contract: Contract, votes: Counter[str]
+) -> dict[str, Converted]:
+    """`votes` gathers, over a file's batches, which decimal mark each column shows."""
+    columns = {name: contract.columns[name] for name in cells}
+    votes.update({name: int(mark_votes(cells[name])[0]) for name in cells if columns[name].type == "number"})
+    converted = {}
+    for name, column in columns.items():
+        mark = UNKNOWN
+        if column.type == "number" and cells[name].numbers.two_ways.any():
+            mark = _mark(name, cells[name], batch, contract, votes)
+        if column.type == "date":
+            refuse_swapped_dates(
+                cells[name], name, column.format, np.zeros(len(batch.table), int), [batch.source]
+            )
+        converted[name] = convert(cells[name], column, mark)
+    return converted
+
+
+def _mark(name: str, cells: Cells, batch: Batch, contract: Contract, votes: Counter[str]) -> int:
+    """The decimal mark that a row would have alone. Other rows may supply or dispute one, never change it."""
+    expected = POINT if batch.separator in (",", None) else UNKNOWN
+    if batch.separator == contract.read.separator:
+        expected = MARKS.index(contract.columns[name].decimal) or expected
+    shown = int(elected(np.array(votes[name] or votes.total())))
+    if expected and shown and shown != expected and abs(votes[name] or votes.total()) > 1:
+        raise InputError(
+            f'{batch.source}: has "{MARKS[shown]}" as its decimal mark where "{MARKS[expected]}" was expected, so '
+            f'"{cells.example(cells.numbers.two_ways)}" in "{name}" has two readings. Save the file with '
+            f'"{MARKS[expected]}" as its decimal mark, or as Excel or Parquet.'
+        )
+    return expected or shown
+
+
+def _problems(
+    batch: Batch, cells: dict[str, Cells], converted: dict[str, Converted], columns: dict[str, ColumnContract]
+) -> pd.api.extensions.ExtensionArray:
+    found: dict[int, str] = {}
+    for (name, rule), failing in failures(converted, columns).items():
+        rows, words = np.flatnonzero(failing), in_words(rule, columns[name])
+        values = as_text(cells[name].values.take(cells[name].codes[rows])).to_pylist()
+        for row, value in zip(rows.tolist(), values, strict=True):
+            said = f"{name} {words}" if value is None else f'{name}: "{value[:80]}" {words}'
+            found[row] = f"{found[row]}; {said}" if row in found else said
+    faults = batch.table["_fault"]
+    for row, fault in zip(
+        np.flatnonzero(faults.is_valid()).tolist(), faults.drop_null().to_pylist(), strict=True
+    ):
+        found[row] = (
+            f"the row {in_words(fault)}" if fault in SET_ASIDE else f"the row is malformed ({fault[:120]})"
+        )
+    return pd.Series(found, dtype="str").reindex(range(len(batch.table))).array

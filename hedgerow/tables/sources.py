@@ -1,0 +1,121 @@
+"""Takes a snapshot of a source as it is written, before any typing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hedgerow.errors import InputError, some
+from hedgerow.schemas.data_spec import DataSpec, Query
+from hedgerow.schemas.findings import Finding
+from hedgerow.tables.files import Batch, read_files, read_frame
+from hedgerow.tables.layout import SET_ASIDE, Request
+from hedgerow.tables.limits import MAX_ROWS
+from hedgerow.tables.names import UNNAMED, fold, name_columns
+from hedgerow.tables.native import TEXT, joined
+
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    frame: pd.DataFrame
+    """The source's columns, `_row`, `_source` and `_fault`.
+
+    `attrs["files"]` gives each file's `name`, its `separator` (None for a typed format) and the columns
+    that it `lacks`.
+    """
+    findings: tuple[Finding, ...]
+
+
+def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
+    """Reads `frame` if one is given, else `data.source`, whose paths start from `folder`."""
+    batches, rows = [], 0
+    for batch in _batches(data, folder, frame):
+        batches.append(batch)
+        rows += len(batch.table)
+        if rows > MAX_ROWS:
+            raise InputError(
+                f"{batch.source}: takes the table past {MAX_ROWS:,} rows, the limit. Use a sample."
+            )
+    columns = _columns(batches)
+    faults = columns.pop("_fault")
+    name_columns(list(columns), "The files together", None)
+    sources = [pa.repeat(pa.scalar(batch.source, TEXT), len(batch.table)) for batch in batches]
+    table = pa.table(
+        {
+            **columns,
+            "_row": np.arange(1, rows + 1),
+            "_source": pa.chunked_array(sources, TEXT),
+            "_fault": faults,
+        }
+    )
+    snapshot = table.to_pandas(types_mapper=_NULLABLE.get).astype({"_row": "int64"})
+    held: dict[str, set[str]] = {}
+    for batch in batches:
+        held.setdefault(batch.source, set()).update(map(fold, batch.table.column_names))
+    snapshot.attrs["files"] = [
+        {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
+        for name, separator in {batch.source: batch.separator for batch in batches}.items()
+    ]
+    return Snapshot(snapshot, tuple(_findings(table)))
+
+
+def _batches(data: DataSpec, folder: Path, frame: pd.DataFrame | None) -> Iterator[Batch]:
+    request = Request(data.read, {fold(data.target)})
+    if frame is not None:
+        return read_frame(frame, request)
+    if isinstance(data.source, Query):
+        from hedgerow.tables.sql import read_query
+
+        return (Batch("the query", table) for table in read_query(data.source, folder))
+    if not data.source:
+        raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
+    return read_files(data.source, folder, request)
+
+
+def _columns(batches: list[Batch]) -> dict[str, pa.ChunkedArray]:
+    """Matched by name, under their first spelling, without those that have neither name nor values."""
+    spelled: dict[str, str] = {}
+    pieces: dict[str, dict[int, pa.ChunkedArray]] = {}
+    for at, batch in enumerate(batches):
+        for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+            pieces.setdefault(spelled.setdefault(fold(name), name), {})[at] = column
+    gaps = [pa.chunked_array([pa.nulls(len(batch.table))]) for batch in batches]
+    columns = {
+        name: joined([held.get(at, gap) for at, gap in enumerate(gaps)]) for name, held in pieces.items()
+    }
+    return {
+        name: column
+        for name, column in columns.items()
+        if not (name.startswith(UNNAMED) and _is_blank(column))
+    }
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    return column.type == TEXT and not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py()
+
+
+def _findings(table: pa.Table) -> Iterator[Finding]:
+    if unnamed := tuple(name for name in table.column_names if name.startswith(UNNAMED)):
+        yield Finding(
+            kind="unnamed_columns",
+            severity="warning",
+            columns=unnamed,
+            message=f"Values without a name in the header are read as {some(unnamed)}. "
+            "If they only number the rows, list them under data.ignore.",
+        )
+    places = table.select(["_row", "_source", "_fault"])
+    for fault in SET_ASIDE:
+        if rows := places.filter(pc.equal(table["_fault"], fault)).to_pylist():
+            more = f", as were {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            yield Finding(
+                kind=fault,
+                severity="info",
+                message=f"Row {rows[0]['_row']:,} ({rows[0]['_source']}) is a {fault.replace('_', ' ')}, "
+                f"not data, and was set aside{more}.",
+            )

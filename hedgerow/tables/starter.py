@@ -1,0 +1,92 @@
+"""Writes a first spec for a table: its names and types, and nothing else that is learned from its rows."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from hedgerow.errors import InputError
+from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.tables.cells import Cells
+from hedgerow.tables.dates import formats_that_fit
+from hedgerow.tables.fingerprint import is_url
+from hedgerow.tables.infer import infer_task, infer_type, is_empty
+from hedgerow.tables.names import RESERVED, resolve
+from hedgerow.tables.redact import redact
+from hedgerow.tables.sources import read_source
+
+_TEMPLATE = """\
+# A hedgerow spec. `hedgerow check` shows how the table is read, and `hedgerow run` trains a model.
+data:
+  source: {source}
+  target: {target}
+  task: {task}  # {other_task}
+  # positive: LABEL     # of two classes, the one of interest; by default, the rarer
+  # id: COLUMN          # names each row for good, so that an edited row keeps its part
+  # ignore: [COLUMN]    # never features: list whatever is not known when the prediction is made
+  # missing: ["?"]      # further spellings of a missing value
+  # Types are number, category, boolean, date and text, which is never a feature.
+  # A row that breaks a rule is quarantined: {{type: number, min: 0, max: 120, nullable: false}}
+  columns:{columns}
+# split:
+#   group: COLUMN       # rows that share a value, such as a customer's, stay in one part
+#   time: COLUMN        # the latest rows are the test set
+# search:
+#   effort: quick       # or standard, thorough
+"""
+_YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+
+
+def starter_spec(file: str, target: str, spec_path: Path) -> str:
+    """The YAML of a spec to be saved at `spec_path`, for a `file` named from the current folder."""
+    frame = read_source(DataSpec(source=file, target=target), Path()).frame
+    frame = frame[frame["_fault"].isna()]
+    if frame.empty:
+        raise InputError(f"{redact(file)}: has no rows below its header. Check the export.")
+    names = [name for name in frame.columns if name not in RESERVED]
+    target = resolve(target, names, "The target", redact(file))
+
+    def cells(name: str) -> Cells:
+        return Cells.of(pa.table({name: frame[name]})[name])
+
+    task, doubts = infer_task(cells(target), target)
+    other = "regression" if task == "classification" else "classification"
+    lines = [_column_line(name, cells(name)) for name in names if name != target]
+    source = redact(file) if is_url(file) else _relative(file, spec_path)
+    return _TEMPLATE.format(
+        source=_quoted(source),
+        target=_quoted(target),
+        task=task,
+        other_task=f"a close call: it may be {other}" if doubts else f"or {other}",
+        columns=("" if any(line[0] != "#" for line in lines) else " {}")
+        + "".join(f"\n    {line}" for line in lines),
+    )
+
+
+def _relative(file: str, spec_path: Path) -> str:
+    path = Path(os.path.expanduser(file.removeprefix("file://")))
+    return Path(os.path.relpath(path.parent.resolve() / path.name, spec_path.parent.resolve())).as_posix()
+
+
+def _column_line(name: str, cells: Cells) -> str:
+    if is_empty(cells):
+        return f"# {_quoted(name)}: has no values"
+    kind = infer_type(cells)
+    line = f"{_quoted(name)}: {{type: {kind}}}"
+    if kind == "date" and len(formats := formats_that_fit(cells)) > 1:
+        return f'{line}  # ambiguous: add format: "{formats[0]}" or format: "{formats[1]}"'
+    return line
+
+
+def _quoted(text: str) -> str:
+    """A YAML scalar that reads back as this text.
+
+    >>> print(_quoted("age"), _quoted("no"), _quoted("debt: income"))
+    age "no" "debt: income"
+    """
+    if re.fullmatch(r"[^\W\d][\w./-]*( [\w./-]+)*", text) and text.lower() not in _YAML_WORDS:
+        return text
+    escaped = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)

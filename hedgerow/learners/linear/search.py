@@ -1,0 +1,122 @@
+"""Fits linear models: one, or many candidates that share the design and each pass over its rows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.learners.descent import Descent, descend
+from hedgerow.learners.examples import Attempt, Examples, Flags, Floats
+from hedgerow.learners.linear.dependence import Dependence, find_dependence
+from hedgerow.learners.linear.design import Design
+from hedgerow.learners.linear.model import LinearModel
+from hedgerow.learners.linear.objective import LinearObjective, Logistic, Regression, Softmax
+from hedgerow.learners.linear.settings import LinearSettings
+from hedgerow.learners.linear.threads import one_blas_thread
+from hedgerow.learners.losses import REGRESSION_LOSSES, Absolute, Squared
+from hedgerow.learners.schedules import build_schedule
+
+
+def try_linear(
+    candidates: Sequence[LinearSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
+) -> Iterator[Attempt]:
+    """An attempt for each candidate, in order. Each is the same whatever other candidates there are."""
+    with one_blas_thread():
+        fitter = _Fitter(fitted, seed)
+        descents = fitter.fit(candidates)
+    held_values, sample = np.asfortranarray(held_out.values), np.asfortranarray(sample)
+    for settings, descent in zip(candidates, descents, strict=True):
+        size = int(np.count_nonzero(descent.point))
+        if descent.status != "ok":
+            yield Attempt(descent.status, None, None, size, descent.rates, descent.losses)
+            continue
+        model = LinearModel(fitted.n_classes, *fitter.design.in_own_units(descent.point), settings.solver)
+        yield Attempt(
+            "ok", model.predict(held_values), model.predict(sample), size, descent.rates, descent.losses
+        )
+
+
+def fit_linear(examples: Examples, settings: LinearSettings, seed: int) -> LinearModel:
+    """The model that `try_linear` scores for these settings and rows."""
+    with one_blas_thread():
+        fitter = _Fitter(examples, seed)
+        [descent] = fitter.fit([settings])
+        collinear = fitter.dependence.finding(settings.l2)
+    if descent.status != "ok":
+        verb = "diverged" if descent.status == "diverged" else "oscillates"
+        raise InputError(
+            f"Gradient descent {verb} at learning_rate {settings.learning_rate:g}. "
+            "Try a lower rate, a decaying schedule such as cosine, or a larger batch_size."
+        )
+    solver = fitter.runnable(settings).solver
+    return LinearModel(examples.n_classes, *fitter.design.in_own_units(descent.point), solver, collinear)
+
+
+class _Fitter:
+    """What the candidates on one set of rows have in common."""
+
+    def __init__(self, examples: Examples, seed: int) -> None:
+        if not (examples.weight > 0).any():
+            raise InputError("No row to fit has a weight above 0. Check the weight column.")
+        self.design = Design(examples, seed)
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        return find_dependence(self.design)
+
+    def runnable(self, settings: LinearSettings) -> LinearSettings:
+        settings = settings.effective(self.design.n_classes)
+        too_wide = settings.solver == "normal" and self.design.core < self.design.width
+        return LinearSettings(l2=settings.l2) if too_wide else settings
+
+    def fit(self, candidates: Sequence[LinearSettings]) -> list[Descent]:
+        runnable = [self.runnable(settings) for settings in candidates]
+        groups = defaultdict(list)
+        for place, settings in enumerate(runnable):
+            groups[settings.solver, settings.loss, settings.epochs, settings.batch_size].append(place)
+        found: dict[int, Descent] = {}
+        for places in groups.values():
+            found.update(zip(places, self._together([runnable[place] for place in places]), strict=True))
+        return [found[place] for place in range(len(runnable))]
+
+    def _together(self, group: Sequence[LinearSettings]) -> list[Descent]:
+        shared, penalties = group[0], [settings.l2 for settings in group]
+        n_batches = 1 if shared.batch_size == "full" else math.ceil(self.design.n_rows / shared.batch_size)
+        needed = self._every_term if all(penalties) else self.dependence.needed
+        objective = LinearObjective(self.design, self._kind(shared.loss), penalties, n_batches, needed)
+        if shared.solver == "normal":
+            return _solve(objective, len(group))
+        schedules = [build_schedule(s.schedule, s.learning_rate, s.epochs) for s in group]
+        return descend(objective, objective.start, schedules, shared.epochs, momentum=n_batches == 1)
+
+    @property
+    def _every_term(self) -> Flags:
+        return np.ones(self.design.core, dtype=bool)
+
+    def _kind(self, name: str) -> Regression | Logistic | Softmax:
+        if self.design.n_classes:
+            return Logistic() if self.design.n_classes == 2 else Softmax()
+        loss = REGRESSION_LOSSES[name]
+        return Regression(loss, 1.0 if loss in (Squared(), Absolute()) else self._bend)
+
+    @cached_property
+    def _bend(self) -> float:
+        """Huber's usual 1.345 standard deviations of the residuals, judged from a rough robust fit."""
+        rough = LinearObjective(self.design, Regression(Absolute()), [1e-3], 1, self._every_term)
+        [found] = descend(rough, rough.start, [build_schedule("cosine", 1.0, 15)], 15, momentum=True)
+        residuals = [
+            block.scores(found.point[None, None])[0, 0] - block.target for block in self.design.blocks()
+        ]
+        # The gradient is no steeper than the bend, so a very small one would make descent crawl.
+        return max(1.345 * self.design.spread_of(np.concatenate(residuals)), 0.2)
+
+
+def _solve(objective: LinearObjective, count: int) -> list[Descent]:
+    """For squared loss a full step is the normal equation. Two more remove what rounding left."""
+    which, points = np.arange(count), np.tile(objective.start, (count, 1))
+    for _ in range(3):
+        points = objective.step(points, which, objective.evaluate(points, which, 0)[1], np.ones(count))
+    return [Descent(point, "ok", [], []) for point in points]

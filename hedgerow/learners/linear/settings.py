@@ -1,0 +1,71 @@
+"""What can be chosen about a linear model, and what a search tries when the spec does not say."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from hedgerow.errors import did_you_mean
+from hedgerow.learners.losses import REGRESSION_LOSSES
+from hedgerow.learners.schedules import checked_schedule
+
+
+@dataclass(frozen=True)
+class LinearSettings:
+    solver: Literal["normal", "descent"] = "descent"
+    loss: str = "squared"
+    learning_rate: float = 1.0
+    """Steps are scaled to the table, so that 1 is a full step and a steady rate above 2 is too much."""
+    l2: float = 0.0
+    epochs: int = 300
+    batch_size: Literal["full"] | int = "full"
+    schedule: str | dict[str, Any] = "cosine"
+
+    def __post_init__(self) -> None:
+        if self.loss not in REGRESSION_LOSSES:
+            raise ValueError(f'"{self.loss}" is not a loss. {did_you_mean(self.loss, REGRESSION_LOSSES)}')
+        checked_schedule(self.schedule)
+
+    def effective(self, n_classes: int) -> Self:
+        """These settings with the ones that play no part reset, so that the same fit compares equal."""
+        if n_classes:
+            return replace(self, solver="descent", loss="squared")
+        return type(self)(solver="normal", l2=self.l2) if self.solver == "normal" else self
+
+
+# In rows' worth of evidence, so that the penalty fades as the table grows. The first is the inverse of
+# scikit-learn's C, and its ridge regression's alpha.
+_CLASS_PENALTIES = {
+    "quick": (0.03, 0.3, 3, 30),
+    "standard": (0.01, 0.1, 0.5, 2, 10, 50),
+    "thorough": (0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100),
+}
+_REGRESSION_PENALTIES = {
+    "quick": (0.1, 3, 30, 300),
+    "standard": (1, 50),
+    "thorough": (0.01, 1, 10, 100, 1000),
+}
+_SCHEDULES = {
+    "quick": ("cosine",),
+    "standard": ("cosine", "step"),
+    "thorough": ("cosine", "step", "one_cycle"),
+}
+
+
+def default_linear_grid(
+    n_rows: int, n_columns: int, n_classes: int, effort: str
+) -> dict[str, tuple[Any, ...]]:
+    """The values to try for each of `LinearSettings`' fields."""
+    strengths = (_CLASS_PENALTIES if n_classes else _REGRESSION_PENALTIES)[effort]
+    # With columns as many as rows, most are noise and need a firmer hand.
+    crowding = max(1.0, 10 * n_columns / max(n_rows, 1))
+    robust = not n_classes and effort != "quick"
+    # Log loss takes hundreds of steps, and on a long table a batch gives nearly the whole gradient.
+    batched = n_classes > 0 and n_rows >= 100_000
+    return {
+        "solver": ("descent",) if n_classes else ("normal", "descent") if robust else ("normal",),
+        "loss": ("squared", "huber") if robust else ("squared",),
+        "learning_rate": (1.0,),
+        "l2": tuple(float(f"{strength * crowding / max(n_rows, 1):.1g}") for strength in strengths),
+        "epochs": (20 if batched else 300 if n_rows < 10_000 else 100,),
+        "batch_size": (2048 if batched else "full",),
+        "schedule": _SCHEDULES[effort],
+    }

@@ -25,6 +25,8 @@ class Trial(Record):
     """On a sample of the rows that it was fitted on."""
     validation_score: float | None = None
     """None if it failed, or if the held-out rows cannot give the metric."""
+    validation_loss: float | None = None
+    """Log loss or RMSE, which breaks ties."""
     sample_score: float | None = None
     """Where its family was first tried on a sample: the held-out score there, dropped or not."""
     schedule: str | None = None
@@ -51,6 +53,8 @@ class Member(Record):
     """Where early stopping found the best round of boosting."""
     rows: int = 0
     """How many rows it was fitted on in the search."""
+    rates: tuple[float, ...] = ()
+    """The learning rate in each of those rounds, for the refit to follow."""
 
 
 class Winner(Record):

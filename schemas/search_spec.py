@@ -44,6 +44,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Depth = Annotated[int, Field(ge=1, le=64)]
 Steps = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(gt=0, le=1)]
 Penalty = Annotated[float, Field(ge=0)]
 
 
@@ -92,12 +93,18 @@ class BoostedGrid(Record):
     """The most rounds; early stopping may take fewer."""
     loss: Choices[Loss] | None = None
     """The regression loss. Classes use log loss."""
+    link: Choices[Literal["identity", "log"]] | None = None
+    """For regression: the trees add up to the prediction, or to its logarithm (with Poisson deviance)."""
     min_leaf: Choices[Count] | None = None
     """The fewest rows in a leaf."""
+    max_leaves: Choices[Annotated[int, Field(ge=2, le=4096)]] | None = None
+    """The most leaves in each tree."""
     l2: Choices[Penalty] | None = None
     """The penalty on squared leaf values."""
-    column_share: Choices[Annotated[float, Field(gt=0, le=1)]] | None = None
-    """The share of the columns offered to each split."""
+    column_share: Choices[Share] | None = None
+    """The share of the columns offered to each tree."""
+    row_share: Choices[Share] | None = None
+    """The share of the rows that each round learns from."""
     extra_trees: Choices[bool] | None = None
     """Draws each column's threshold at random."""
 

@@ -1,0 +1,1 @@
+"""Boosted trees: grown by LightGBM, then stored and scored without it."""

@@ -1,0 +1,163 @@
+"""LightGBM on one set of rows, one round at a time."""
+
+import math
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from hedgerow.learners.boosted.convert import from_dump
+from hedgerow.learners.boosted.model import BoostedModel, Link
+from hedgerow.learners.boosted.settings import BoostedSettings
+from hedgerow.learners.examples import Examples, Floats
+from hedgerow.learners.losses import REGRESSION_LOSSES
+
+_OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary", "softmax": "multiclass"}
+_LEAST_CHANCE = 1e-15
+_LEAST_RESIDUAL = 0.1
+
+
+class Booster:
+    """A regression target is centred and scaled, so that losses and penalties do not depend on its unit."""
+
+    def __init__(
+        self, fitted: Examples, held_out: Examples | None, settings: BoostedSettings, seed: int, threads: int
+    ) -> None:
+        n_classes = fitted.n_classes
+        self._link: Link = settings.link if not n_classes else "logit" if n_classes == 2 else "softmax"
+        self._loss = REGRESSION_LOSSES[settings.loss or "squared"]
+        self._robust = self._link == "identity" and settings.loss not in (None, "squared")
+        self._centre, self._unit = self._scale(fitted)
+        self._fitted, self._held_out = fitted, held_out
+        self._rate = settings.learning_rate
+        parameters = _parameters(fitted, settings, seed, threads)
+        parameters["objective"] = "none" if self._robust else _OBJECTIVES[self._link]
+        rows = self._dataset(fitted, parameters, None)
+        self._inner = lightgbm.Booster(parameters, rows)
+        if held_out is not None:
+            self._inner.add_valid(self._dataset(held_out, parameters, rows), "held out")
+            self._held_target = self._scaled(held_out)
+
+    @property
+    def iterations(self) -> int:
+        """The rounds that found a split, or the first."""
+        return self._inner.current_iteration()
+
+    def advance(self, rate: float) -> None:
+        # LightGBM refuses a rate of 0, at which a round would change nothing.
+        if rate <= 0:
+            return
+        if rate != self._rate:
+            self._inner.reset_parameter({"learning_rate": rate})
+            self._rate = rate
+        self._inner.update(fobj=self._slopes if self._robust else None)
+
+    def held_out_loss(self) -> float:
+        """The weighted sum of the loss over the held-out rows."""
+        assert self._held_out is not None
+        target, outputs = self._held_target, self._outputs()
+        with np.errstate(all="ignore"):
+            if self._link == "identity":
+                losses = self._loss.value(outputs - target)
+            elif self._link == "log":
+                losses = outputs - target + target * np.log(np.maximum(target, _LEAST_CHANCE) / outputs)
+            else:
+                is_binary = self._link == "logit"
+                chance = abs(1 - target - outputs) if is_binary else outputs[self._own_class()]
+                losses = -np.log(np.maximum(chance, _LEAST_CHANCE))
+            return float((losses * self._held_out.weight).sum())
+
+    def held_out_predictions(self) -> Floats:
+        outputs = self._outputs()
+        if self._link == "softmax":
+            return outputs.copy()
+        if self._link == "logit":
+            return np.column_stack([1 - outputs, outputs])
+        return (outputs * self._unit + self._centre)[:, None]
+
+    def model(self, iterations: int) -> BoostedModel:
+        dump = self._inner.model_to_string(iterations) if iterations else "\nend of trees"
+        centre, unit = (math.log(self._unit), 1.0) if self._link == "log" else (self._centre, self._unit)
+        return from_dump(dump, self._link, len(self._fitted.columns), _n_outputs(self._fitted), centre, unit)
+
+    def _own_class(self) -> tuple[Any, Any]:
+        return np.arange(len(self._held_target)), self._held_target.astype(np.int64)
+
+    def _outputs(self) -> Floats:
+        """LightGBM's running predictions for the held-out rows, which only an evaluation hook can see."""
+        seen: list[Floats] = []
+
+        def look(outputs: Any, _: lightgbm.Dataset) -> list[Any]:
+            seen.append(outputs)
+            return []
+
+        self._inner.eval_valid(look)
+        return seen[0]
+
+    def _slopes(self, scores: Any, rows: lightgbm.Dataset) -> tuple[Floats, Floats]:
+        """Reweighted least squares: the curvature is that of a parabola touching the loss from above."""
+        residual = scores - rows.get_label()
+        distance = np.maximum(np.abs(residual), _LEAST_RESIDUAL)
+        weight = self._fitted.weight
+        return weight * self._loss.gradient(residual), weight * self._loss.gradient(distance) / distance
+
+    def _scale(self, fitted: Examples) -> tuple[float, float]:
+        target = fitted.target[fitted.weight > 0]
+        if fitted.n_classes:
+            return 0.0, 1.0
+        if self._link == "log":
+            return 0.0, float(target.mean()) or 1.0
+        centre = float(np.median(target))
+        distance = np.abs(target - centre)
+        # The median distance is 0 where most targets are equal.
+        return centre, 1.4826 * float(np.median(distance) or distance.mean()) or 1.0
+
+    def _scaled(self, rows: Examples) -> Floats:
+        return (rows.target - self._centre) / self._unit
+
+    def _dataset(
+        self, rows: Examples, parameters: dict[str, Any], reference: lightgbm.Dataset | None
+    ) -> lightgbm.Dataset:
+        return lightgbm.Dataset(
+            rows.values,
+            self._scaled(rows),
+            reference=reference,
+            weight=rows.weight,
+            categorical_feature=[
+                at for at, column in enumerate(rows.columns) if column.categories is not None
+            ],
+            params=parameters,
+        )
+
+
+def _n_outputs(rows: Examples) -> int:
+    return rows.n_classes if rows.n_classes > 2 else 1
+
+
+def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads: int) -> dict[str, Any]:
+    parameters = {
+        "num_class": _n_outputs(fitted),
+        "learning_rate": settings.learning_rate,
+        "max_depth": settings.max_depth,
+        "num_leaves": max(2, min(2**settings.max_depth, settings.max_leaves, len(fitted))),
+        "min_data_in_leaf": settings.min_leaf,
+        "lambda_l2": settings.l2,
+        "feature_fraction": settings.column_share,
+        "bagging_fraction": settings.row_share,
+        "bagging_freq": 1,
+        "extra_trees": settings.extra_trees,
+        # LightGBM's own limits on categories suit only large tables.
+        "min_data_per_group": settings.min_leaf,
+        "min_data_in_bin": 1,
+        "feature_pre_filter": False,
+        "metric": "none",
+        "seed": seed,
+        "verbosity": -1,
+        # Each column's histogram is summed by one thread, so their number changes nothing.
+        "force_col_wise": True,
+        "deterministic": True,
+        "num_threads": threads,
+    }
+    if any(column.monotone for column in fitted.columns):
+        parameters["monotone_constraints"] = [column.monotone for column in fitted.columns]
+    return parameters

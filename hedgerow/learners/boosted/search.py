@@ -1,0 +1,56 @@
+"""Boosting under a schedule: with early stopping on held-out rows, or for a set number of rounds."""
+
+from collections.abc import Sequence
+
+from hedgerow.learners.boosted.booster import Booster
+from hedgerow.learners.boosted.model import BoostedModel
+from hedgerow.learners.boosted.settings import BoostedSettings
+from hedgerow.learners.examples import Attempt, Examples, Floats
+from hedgerow.learners.schedules import build_schedule
+
+_LEAST_PATIENCE = 25
+_DIVERGED = 1e3
+
+
+def try_boosted(
+    settings: BoostedSettings, folds: Sequence[tuple[Examples, Examples, Floats]], seed: int, threads: int
+) -> tuple[list[Attempt], list[BoostedModel]]:
+    """An attempt and a model for each fold's fitted rows, held-out rows and sample.
+
+    The folds advance together and stop at one round, so that none is tuned to its own held-out rows.
+    """
+    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out, _ in folds]
+    schedule = build_schedule(settings.schedule, settings.learning_rate, settings.rounds)
+    weight = sum(float(held_out.weight.sum()) for _, held_out, _ in folds) or 1.0
+    rates: list[float] = []
+    losses: list[float] = []
+    best = 0
+    for step in range(settings.rounds):
+        rates.append(schedule(step, losses))
+        for booster in boosters:
+            booster.advance(rates[-1])
+        losses.append(sum(booster.held_out_loss() for booster in boosters) / weight)
+        if not losses[-1] < _DIVERGED * (1 + losses[0]):
+            return [Attempt("diverged", None, None, 0, rates[:-1], losses[:-1])] * len(folds), []
+        if step == 0 or losses[-1] < losses[best]:
+            best = step
+            kept = [(booster.iterations, booster.held_out_predictions()) for booster in boosters]
+        elif step - best >= _LEAST_PATIENCE + best // 5:
+            break
+    models = [booster.model(iterations) for booster, (iterations, _) in zip(boosters, kept, strict=True)]
+    attempts = [
+        Attempt("ok", predicted, model.predict(sample), len(model.leaves), rates, losses, best + 1)
+        for model, (_, predicted), (_, _, sample) in zip(models, kept, folds, strict=True)
+    ]
+    return attempts, models
+
+
+def fit_boosted(
+    examples: Examples, settings: BoostedSettings, seed: int, threads: int, rates: Sequence[float] = ()
+) -> BoostedModel:
+    """One round at each of `rates`. Default: every round of the schedule."""
+    schedule = build_schedule(settings.schedule, settings.learning_rate, settings.rounds)
+    booster = Booster(examples, None, settings, seed, threads)
+    for rate in rates or map(schedule, range(settings.rounds)):
+        booster.advance(rate)
+    return booster.model(booster.iterations)

@@ -1,0 +1,24 @@
+"""One boosted candidate."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class BoostedSettings:
+    """The fields are the keys of the spec's `search.boosted`."""
+
+    max_depth: int = 6
+    learning_rate: float = 0.1
+    schedule: str | dict[str, Any] = "constant"
+    rounds: int = 500
+    loss: str | None = None
+    """A regression loss. Default: squared, or for the log link Poisson deviance. Classes use log loss."""
+    link: Literal["identity", "log"] = "identity"
+    """For regression: the trees add up to the prediction, or to its logarithm."""
+    min_leaf: int = 20
+    max_leaves: int = 64
+    l2: float = 1.0
+    column_share: float = 1.0
+    row_share: float = 1.0
+    extra_trees: bool = False

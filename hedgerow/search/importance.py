@@ -1,0 +1,86 @@
+"""Permutation importance: how much worse the winner scores on held-out rows when one column is shuffled."""
+
+import math
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.learners.boosted.model import BoostedModel
+from hedgerow.learners.examples import Examples, Floats
+from hedgerow.model.fitted import FittedMember, blend
+from hedgerow.schemas.search_result import Importance, Member, Winner
+from hedgerow.search.refit import fit_member
+from hedgerow.search.study import EncodedFold, Study
+
+_MOST_COLUMNS = 40
+_FITTED_ROWS = 20_000
+_FEWEST_ROWS, _MOST_ROWS = 500, 5_000
+_TREE_WALKS = 40_000_000
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """Held-out rows, and the winner as fitted without them."""
+
+    members: list[FittedMember]
+    rows: Examples
+    sources: list[str]
+    """The table column behind each of the rows' columns."""
+
+    def predict(self, shuffled: str | None, seed: int) -> Floats:
+        values = np.array(self.rows.values, order="C")
+        columns = [at for at, source in enumerate(self.sources) if source == shuffled]
+        values[:, columns] = np.random.default_rng(seed).permutation(values[:, columns])
+        return blend(self.members, values)
+
+
+def importance(
+    study: Study, winner: Winner, models: Mapping[int, Sequence[BoostedModel]]
+) -> tuple[Importance, ...]:
+    """`models` holds the boosted members' models by trial and fold; other members are fitted on a sample."""
+    trees = sum(len(folds[0].roots) for folds in models.values() if folds)
+    wanted = _TREE_WALKS // (max(trees, 1) * min(study.shape.columns, _MOST_COLUMNS))
+    wanted = min(max(wanted, _FEWEST_ROWS), _MOST_ROWS)
+    probes: list[_Probe] = []
+    for number, fold in enumerate(study.encoded()):
+        if wanted > 0:
+            members = [_member(study, m, fold, models[m.trial][number : number + 1]) for m in winner.members]
+            rows = fold.held_out.take(study.some_of(np.arange(len(fold.held_out)), wanted))
+            probes.append(_Probe(members, rows, [feature.source for feature in fold.features]))
+            wanted -= len(rows)
+    target = np.concatenate([probe.rows.target for probe in probes])
+    weight = np.concatenate([probe.rows.weight for probe in probes])
+
+    def score(shuffled: str | None) -> float:
+        predicted = np.concatenate([probe.predict(shuffled, study.seed) for probe in probes])
+        return study.metric(target, predicted, weight, study.cutoff)
+
+    usual, sources = score(None), _shortlist(probes[0])
+    with ThreadPoolExecutor(study.concurrency) as pool:
+        worse = [usual - s if study.metric.higher_is_better else s - usual for s in pool.map(score, sources)]
+    measured = [
+        Importance(column=s, value=w) for s, w in zip(sources, worse, strict=True) if math.isfinite(w)
+    ]
+    return tuple(sorted(measured, key=lambda one: -one.value))
+
+
+def _member(study: Study, member: Member, fold: EncodedFold, kept: Sequence[BoostedModel]) -> FittedMember:
+    if kept:
+        return FittedMember(member.family, member.settings, member.weight, kept[0])
+    rows = study.some_of(np.flatnonzero(fold.fitted.weight), _FITTED_ROWS)
+    return fit_member(member, fold.fitted.take(rows), study.seed, threads=1)
+
+
+def _shortlist(probe: _Probe) -> list[str]:
+    """The columns that move the members' predictions most."""
+    reliance = dict.fromkeys(probe.sources, 0.0)
+    if len(reliance) > _MOST_COLUMNS:
+        rows = probe.rows.take(np.arange(min(len(probe.rows), _FEWEST_ROWS)))
+        output = rows.target.astype(np.int64) if rows.n_classes else np.zeros(len(rows), dtype=np.int64)
+        for member in probe.members:
+            moved = np.abs(member.predictor.contributions(rows.values, output)).sum(axis=0)
+            for source, share in zip(probe.sources, moved / (moved.sum() or 1), strict=True):
+                reliance[source] += member.weight * share
+    return sorted(reliance, key=lambda source: -reliance[source])[:_MOST_COLUMNS]

@@ -1,0 +1,177 @@
+"""The search: screen on a sample where the table is large, try the rest in full, and choose."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from hedgerow.errors import InputError
+from hedgerow.evaluation.compare import standard_error
+from hedgerow.evaluation.scored import point_figures
+from hedgerow.learners.examples import Floats
+from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
+from hedgerow.search.batches import Batch, Outcome, curve_table, try_batch, untried
+from hedgerow.search.checks import FAMILIES, check_search, usable_families
+from hedgerow.search.findings import search_findings
+from hedgerow.search.grids import EFFORTS, Candidate
+from hedgerow.search.importance import importance
+from hedgerow.search.selection import blend_weights, mix, rank, simplest
+from hedgerow.search.stages import finalists, plan, sample_size
+from hedgerow.search.study import Study
+
+TryBatches = Callable[[Sequence[Batch]], Iterable[Outcome]]
+_SCORES = ("train_score", "validation_score", "validation_loss", "sample_score")
+_TRIAL_TYPES = {
+    **dict.fromkeys(_SCORES, "float64"),
+    "schedule": "str",
+    "rounds": "Int64",
+    "weight": "float64",
+}
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    trials: pd.DataFrame
+    """One row a candidate, with the fields of `Trial`."""
+    curves: pd.DataFrame
+    """trial, step (from 0), rate and loss: descent's on the first fold's fitted rows, boosting's held out."""
+    held_out: pd.DataFrame
+    """_key, _row, and the winner's output_0, output_1, ... for each row that was held out."""
+    summary: SearchSummary
+
+
+def try_locally(study: Study) -> TryBatches:
+    def try_batches(batches: Sequence[Batch]) -> list[Outcome]:
+        with ThreadPoolExecutor(study.concurrency) as pool:
+            return list(pool.map(lambda batch: try_batch(study, batch, study.threads), batches))
+
+    return try_batches
+
+
+def run_search(study: Study, try_batches: TryBatches) -> SearchResult:
+    check_search(study.spec, study.problem)
+    _check_variation(study)
+    try:
+        return _search(study, try_batches) if study.comparison.folds else _take_only_candidate(study)
+    finally:
+        study.forget()
+
+
+def _search(study: Study, try_batches: TryBatches) -> SearchResult:
+    trials, curves, outcomes = _try_all(study, try_batches)
+    ranked = sorted(trials.values(), key=rank)
+    if ranked[0].status != "ok":
+        raise InputError(
+            f"Every one of the {len(trials):,} candidates diverged or oscillated. "
+            "Try a lower learning_rate in search, or leave it out to use the defaults."
+        )
+    kept = {outcome.best.trial: outcome for outcome in outcomes if outcome.best.status == "ok"}
+    error = None
+    if study.spec.select == "simplest":
+        best = replace(study.unscored(), predicted=kept[ranked[0].trial].held_out)
+        error = standard_error(study.metric, best, study.seed)
+        chosen = simplest(ranked, error)
+        if chosen.trial not in kept:
+            (kept[chosen.trial],) = try_batches(plan(study, [_candidate(chosen)]))
+        weights = {chosen.trial: 1.0}
+    else:
+        # Boosted candidates differ enough to help one another; the other families send only their best.
+        leaders = {trial.family: trial.trial for trial in reversed(ranked)}.values()
+        pool = [t.trial for t in ranked if t.trial in kept and (t.family == "boosted" or t.trial in leaders)]
+        most = EFFORTS[study.spec.effort].members
+        weights = blend_weights({t: kept[t].held_out for t in pool}, study.unscored(), study.metric, most)
+    trials |= {number: trials[number].model_copy(update={"weight": w}) for number, w in weights.items()}
+    winner = _winner([_member(trials[number], kept[number].rates) for number in weights])
+    held_out = mix({number: kept[number].held_out for number in weights}, weights)
+    summary = _summary(study, winner, list(trials.values())).model_copy(
+        update={
+            "validation": point_figures(replace(study.unscored(), predicted=held_out)),
+            "standard_error": error,
+            "importance": importance(study, winner, {number: kept[number].models for number in weights}),
+        }
+    )
+    return SearchResult(_trial_table(trials.values()), curves, _held_out_table(study, held_out), summary)
+
+
+def _try_all(study: Study, try_batches: TryBatches) -> tuple[dict[int, Trial], pd.DataFrame, list[Outcome]]:
+    """The trials by number, their curves, and the outcomes on all rows."""
+    screening: list[Batch] = []
+    final: list[Candidate] = []
+    for family in FAMILIES[::-1]:
+        own = [candidate for candidate in study.candidates if candidate.family == family]
+        if sample := sample_size(study, family, len(own)):
+            screening += plan(study, own, sample)
+        else:
+            final += own
+    screened = list(try_batches(screening)) if screening else []
+    on_sample = {trial.trial: trial for outcome in screened for trial in outcome.trials}
+    final += map(_candidate, finalists(study, list(on_sample.values())))
+    outcomes = list(try_batches(plan(study, final))) if final else []
+    in_full = {trial.trial: trial for outcome in outcomes for trial in outcome.trials}
+    trials = dict(in_full)
+    for number, trial in on_sample.items():
+        dropped = trial.model_copy(update={"status": "dropped"}) if trial.status == "ok" else trial
+        trials[number] = in_full.get(number, dropped).model_copy(
+            update={"sample_score": trial.validation_score}
+        )
+    curves = [outcome.curves[~outcome.curves["trial"].isin(in_full)] for outcome in screened]
+    table = pd.concat([*curves, *(outcome.curves for outcome in outcomes)])
+    return dict(sorted(trials.items())), table.sort_values(["trial", "step"], ignore_index=True), outcomes
+
+
+def _take_only_candidate(study: Study) -> SearchResult:
+    trial = untried(study, study.candidates[0], len(study.rows)).model_copy(update={"weight": 1.0})
+    outputs = {f"output_{k}": 0.0 for k in range(len(study.problem.classes) or 1)}
+    held_out = study.rows[["_key", "_row"]].head(0).assign(**outputs)
+    summary = _summary(study, _winner([_member(trial, ())]), [trial])
+    return SearchResult(_trial_table([trial]), curve_table(), held_out, summary)
+
+
+def _summary(study: Study, winner: Winner, trials: Sequence[Trial]) -> SearchSummary:
+    usable = sorted((trial for trial in trials if trial.status == "ok"), key=rank, reverse=True)
+    leaders = {trial.family: trial for trial in usable}
+    return SearchSummary(
+        metric=study.metric.name,
+        select=study.spec.select,
+        winner=winner,
+        comparison=study.comparison,
+        trials=len(trials),
+        best_by_family={family: leaders[family] for family in FAMILIES if family in leaders},
+        findings=(*usable_families(study.spec, study.problem)[1], *search_findings(study, winner, trials)),
+    )
+
+
+def _check_variation(study: Study) -> None:
+    usable = (study.rows[column.name] for column in study.problem.inputs if column.type != "text")
+    if not any(values.nunique(dropna=False) > 1 for values in usable):
+        raise InputError(
+            f'Every column that could predict "{study.problem.target}" holds one value in all training rows. '
+            "Add a column that varies, or more rows."
+        )
+
+
+def _candidate(trial: Trial) -> Candidate:
+    return Candidate(trial=trial.trial, family=trial.family, settings=trial.settings)
+
+
+def _member(trial: Trial, rates: tuple[float, ...]) -> Member:
+    return Member(**trial.model_dump(include=set(Member.model_fields)), rates=rates)
+
+
+def _winner(members: Sequence[Member]) -> Winner:
+    if len(members) == 1:
+        return Winner(family=members[0].family, settings=members[0].settings, members=tuple(members))
+    listed = [member.model_dump(include={"family", "weight", "settings"}) for member in members]
+    return Winner(family="blend", settings={"members": listed}, members=tuple(members))
+
+
+def _trial_table(trials: Iterable[Trial]) -> pd.DataFrame:
+    rows = [{**dict(trial), "settings": json.dumps(trial.settings)} for trial in trials]
+    return pd.DataFrame(rows).astype(_TRIAL_TYPES)
+
+
+def _held_out_table(study: Study, predicted: Floats) -> pd.DataFrame:
+    names = study.rows[["_key", "_row"]].iloc[study.held_out()].reset_index(drop=True)
+    return pd.concat([names, pd.DataFrame(predicted).add_prefix("output_")], axis=1)

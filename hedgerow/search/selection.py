@@ -1,0 +1,76 @@
+"""Which candidate wins: the best, a blend, or the simplest that is nearly as good."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hedgerow.evaluation.scored import Scored
+from hedgerow.learners.examples import Floats
+from hedgerow.learners.metrics import METRICS, Metric
+from hedgerow.schemas.search_result import Trial
+
+_BLEND_STEPS = 12
+
+
+def loss_metric(n_classes: int) -> Metric:
+    """A smooth measure that is always defined."""
+    return METRICS["log_loss" if n_classes else "rmse"]
+
+
+def rank(trial: Trial) -> tuple[bool, float, float, int]:
+    """Lower is better."""
+    loss = math.inf if trial.validation_loss is None else trial.validation_loss
+    return trial.status != "ok", _error(METRICS[trial.metric], trial.validation_score), loss, trial.trial
+
+
+def simplest(trials: Sequence[Trial], standard_error: float) -> Trial:
+    """Of those within a standard error of the best: the fewest leaves or coefficients, with boosting last."""
+    best = min(trials, key=rank)
+    if best.validation_score is None:
+        return best
+    near = [t for t in trials if t.status == "ok" and rank(t)[1] <= rank(best)[1] + standard_error]
+    return min(near, key=lambda trial: (trial.family == "boosted", trial.size, rank(trial)))
+
+
+def blend_weights(
+    predictions: Mapping[int, Floats], unscored: Scored, metric: Metric, most: int
+) -> dict[int, float]:
+    """Weights by trial, the heaviest first, for predictions that come the best first.
+
+    Each step adds the candidate that helps the mean most, and may add one again.
+    """
+    best = next(iter(predictions))
+    if len(predictions) == 1:
+        return {best: 1.0}
+
+    def error(measure: Metric, predicted: Floats) -> float:
+        return _error(measure, replace(unscored, predicted=predicted).score(measure))
+
+    guide = metric
+    picks, total = [best], predictions[best]
+    errors = [error(guide, total)]
+    for count in range(2, _BLEND_STEPS + 1):
+        open_to = predictions if len(set(picks)) < most else set(picks)
+        reached, pick = min((error(guide, (total + predictions[t]) / count), t) for t in open_to)
+        picks.append(pick)
+        errors.append(reached)
+        total = total + predictions[pick]
+    picks = picks[: errors.index(min(errors)) + 1]
+    weights = {trial: count / len(picks) for trial, count in Counter(picks).most_common()}
+    return (
+        weights
+        if error(metric, mix(predictions, weights)) < error(metric, predictions[best])
+        else {best: 1.0}
+    )
+
+
+def mix(predictions: Mapping[int, Floats], weights: Mapping[int, float]) -> Floats:
+    first, *others = (weight * predictions[trial] for trial, weight in weights.items())
+    return sum(others, first)
+
+
+def _error(metric: Metric, score: float | None) -> float:
+    if score is None or math.isnan(score):
+        return math.inf
+    return -score if metric.higher_is_better else score

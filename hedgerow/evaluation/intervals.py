@@ -6,6 +6,7 @@ import numpy as np
 
 from hedgerow.evaluation.jackknife import Jackknife, Spread
 from hedgerow.learners.metrics import Metric
+from hedgerow.learners.tallies import probability_errors
 from hedgerow.schemas.evaluation import Figure
 
 
@@ -20,13 +21,18 @@ def with_interval(metric: Metric, value: float, jackknife: Jackknife) -> Figure:
     is_share = metric.higher_is_better and math.isfinite(metric.worst)
     if is_share and min(metric.best - value, value - metric.worst) < 1e-12:
         low, high = _after_a_clean_sweep(metric, value, jackknife.trials(metric))
-    elif not spread.error or value == metric.best:
-        reason = f"No interval: the figure is the same whichever {jackknife.scored.unit} is left out."
-        return Figure(value=value, reason=reason)
     elif is_share:
         low, high = _wilson(metric, value, spread, jackknife.optimism(metric) if metric.is_peak else 0.0)
+        down, up = jackknife.blind_spots(metric)
+        low = max(value - math.hypot(max(value - low, 0), down), metric.worst)
+        high = min(value + math.hypot(max(high - value, 0), up), metric.best)
     else:
         low, high = _by_ratio(metric, value, spread)
+    if metric.tally is probability_errors and jackknife.scored.n_classes == 2:
+        high = min(high, 1.0)  # The score of two classes is halved, and so is its range.
+    if math.isclose(low, high, rel_tol=1e-12):
+        reason = f"No interval: the figure is the same whichever {jackknife.scored.unit} is left out."
+        return Figure(value=value, reason=reason)
     return Figure(value=value, low=min(low, value), high=max(high, value))
 
 
@@ -47,9 +53,13 @@ def _wilson(metric: Metric, value: float, spread: Spread, optimism: float) -> tu
 
 
 def _by_ratio(metric: Metric, value: float, spread: Spread) -> tuple[float, float]:
-    """Symmetric in the logarithm of the distance from a perfect score, as losses have a long upper tail."""
-    distance = value - metric.best
-    factor = math.exp(min(spread.multiplier * spread.error / abs(distance), 20))
-    ends = metric.best + np.array([distance / factor, distance * factor])
+    """On the logarithm of the distance from a perfect score, as losses have a long tail of bad luck."""
+    distance, t = value - metric.best, spread.multiplier
+    if not distance:
+        return value, value
+    error = spread.error / abs(distance)
+    # The far end also gets the Cornish-Fisher shift for whatever skew the logarithm leaves.
+    shift = max(np.sign(distance) * spread.skew * (2 * t**2 + 1) / 6 - t**2 * error / 2, 0)
+    ends = metric.best + distance * np.exp(np.clip([-t * error, (t + shift) * error], -20, 20))
     low, high = np.sort(ends.clip(*sorted((metric.worst, metric.best))))
     return float(low), float(high)

@@ -10,10 +10,12 @@ import pandas as pd
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.examples import Flags, Floats, Ints
 from hedgerow.learners.metrics import Metric, decide
-from hedgerow.learners.tallies import Tally
+from hedgerow.learners.tallies import Tally, decisions
 
 MIN_UNITS = 5
 _HALVINGS = 20
+_ESCAPED = 3.69
+"""An event expected this many times fails to happen once in 40 samples."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Spread:
     """The standard error: 0 where no batch moves the score."""
     freedom: float
     """Its degrees of freedom: few where a few batches account for most of it."""
+    skew: float = 0.0
+    """The score's own skewness: positive where a few batches raise it a lot."""
 
     @classmethod
     def of(cls, left_out: Floats, size: float) -> "Spread":
@@ -31,8 +35,8 @@ class Spread:
         if length <= 1e-12 * abs(size):
             return cls(0.0, count - 1)
         # Satterthwaite: twice the squared variance over the variance's own variance.
-        unevenness = float(np.sum((moves / length) ** 4)) - 1 / count
-        return cls(length * np.sqrt(1 - 1 / count), 2 / max(unevenness, 2 / (count - 1)))
+        freedom = 2 / max(float(np.sum((moves / length) ** 4)) - 1 / count, 2 / (count - 1))
+        return cls(length * np.sqrt(1 - 1 / count), freedom, -float(np.sum((moves / length) ** 3)))
 
     @property
     def multiplier(self) -> float:
@@ -66,6 +70,24 @@ class Jackknife:
         halves = metric.of([np.stack([table[side].sum(axis=0) for side in (*sides, *~sides)])])
         whole = metric.of([table.sum(axis=0, keepdims=True)])[0]
         return max(float(np.nanmean(halves) - whole), 0.0) / float(2 ** (2 / 3) - 1)
+
+    def blind_spots(self, metric: Metric) -> tuple[float, float]:
+        """How far down and up the score might lie through outcomes that no row shows.
+
+        Resampling sees no doubt about a class that is never found, never missed or never wrongly predicted.
+        """
+        if metric.tally is not decisions:
+            return 0.0, 0.0
+        total = self._tables_of(metric)[0].sum(axis=0)
+        right, actual, predicted = total[:, :-1]
+        never = np.array([right == 0, right == actual, right == predicted]) & (actual + predicted > 0)
+        outcome, position = np.nonzero(never)
+        additions = np.array([[1, 1, 1], [0, 1, 0], [0, 0, 1]])[outcome]
+        tables = np.tile(total, (len(outcome), 1, 1))
+        weight = self.scored.weight[self.scored.weight > 0].mean()
+        tables[np.arange(len(outcome)), :, position] += _ESCAPED * weight * additions
+        moves = metric.of([tables]) - metric.of([total[None]])
+        return float(np.linalg.norm(moves[moves < 0])), float(np.linalg.norm(moves[moves > 0]))
 
     def shortage(self, metric: Metric) -> str | None:
         """Why the units are too few to resample, if they are."""

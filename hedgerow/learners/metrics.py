@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from hedgerow.learners import tallies
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.examples import Flags, Floats
 from hedgerow.learners.tallies import Outcomes, Tally, decide
 
 __all__ = ["METRICS", "Metric", "decide", "default_metric"]
@@ -54,14 +54,15 @@ class Metric:
         with np.errstate(all="ignore"):
             scores = np.column_stack([self.formula(table) for table in tables])
             mean = _mean_where(scores, ~np.isnan(scores))
-        return np.where(np.isfinite(mean), mean.clip(*sorted((self.worst, self.best))), np.nan)
+        low, high = sorted((self.worst, self.best))
+        return np.where(np.isfinite(mean), mean.clip(low, high), np.nan)
 
 
 def default_metric(n_classes: int) -> str:
     return {0: "rmse", 2: "roc_auc"}.get(n_classes, "log_loss")
 
 
-def _mean_where(scores: Floats, counts: np.ndarray) -> Floats:
+def _mean_where(scores: Floats, counts: Flags) -> Floats:
     return np.asarray(np.where(counts, scores, 0).sum(axis=1) / counts.sum(axis=1))
 
 

@@ -101,6 +101,22 @@ def test_ks_of_a_useless_model_reaches_down_to_zero():
     assert np.mean(np.array(lows) == 0) >= 0.85
 
 
+def test_a_rare_class_that_was_never_found_leaves_doubt():
+    found = figures(binary(np.arange(1_000) < 20, np.arange(1_000) > 997))
+    assert found["balanced_accuracy"].high == pytest.approx((1 + found["recall"].high) / 2, abs=0.01)
+
+
+def test_a_class_that_was_never_predicted_may_have_any_precision():
+    target = np.arange(3_000) % 3
+    scored = Scored(target * 1.0, np.eye(3)[target % 2], np.ones(3_000), np.arange(3_000), 3, 0.5)
+    figure = figures(scored)["precision"]
+    assert figure.high - figure.value == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_the_brier_score_of_two_classes_ends_at_one():
+    assert figures(binary(np.zeros(6), [0.1, 0.1, 0.1, 0.1, 0.1, 0.99]))["brier"].high == 1
+
+
 def test_a_perfect_score_is_not_certain():
     target = np.arange(100) < 20
     found = figures(binary(target, target))

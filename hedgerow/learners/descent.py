@@ -49,7 +49,7 @@ def descend(
     count, n_batches = len(schedules), objective.n_batches
     which = np.arange(count)
     points = landed = np.tile(start, (count, 1))
-    ends = points.copy()
+    ends, strides = points.copy(), np.zeros_like(points)
     first, gradients = objective.evaluate(points[:1], which[:1], 0)
     rest = sum(objective.evaluate(points[:1], which[:1], batch)[0] for batch in range(1, n_batches))
     first_loss = float((first + rest)[0]) / n_batches
@@ -68,9 +68,9 @@ def descend(
                 moved = objective.step(points, which, gradients, rate)
                 promise += np.abs(np.vecdot(gradients, points - moved)) / n_batches
                 if momentum and epoch < epochs - 1:
-                    run = np.where(np.vecdot(gradients, moved - landed) > 0, 0, run_up[which])
-                    points = moved + (run / (run + 3))[:, None] * (moved - landed)
-                    run_up[which] = run + 1
+                    run = np.where(np.vecdot(gradients, strides[which]) > 0, 0, run_up[which])
+                    strides[which], run_up[which] = moved - landed, run + 1
+                    points = moved + (run / (run + 3))[:, None] * strides[which]
                 else:
                     points = moved
                 landed = moved
@@ -94,7 +94,7 @@ def descend(
 def _verdict(losses: list[float], promised: float) -> Status:
     """`promised` is the fall in loss that the gradient foretold for a step of the last epoch."""
     first, last, earlier = losses[0], losses[-1], losses[:-1]
-    strides = promised > max(0.1 * last, 1e-3 * first)
-    if last > 2 * first or (strides and last > 1.001 * max(earlier)):
+    lively = promised > max(0.1 * last, 1e-3 * first)
+    if last > 2 * first or (lively and last > 1.001 * max(earlier)):
         return "diverged"
-    return "oscillating" if strides and min(earlier) - last < 0.01 * promised else "ok"
+    return "oscillating" if lively and min(earlier) - last < 0.01 * promised else "ok"

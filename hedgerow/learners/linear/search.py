@@ -1,11 +1,14 @@
 """Fits linear models: one, or many candidates that share the design and each pass over its rows."""
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from hedgerow.errors import InputError
 from hedgerow.learners.descent import Descent, descend
@@ -15,16 +18,18 @@ from hedgerow.learners.linear.design import Design
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.linear.objective import LinearObjective, Logistic, Regression, Softmax
 from hedgerow.learners.linear.settings import LinearSettings
-from hedgerow.learners.linear.threads import one_blas_thread
 from hedgerow.learners.losses import REGRESSION_LOSSES, Absolute, Squared
 from hedgerow.learners.schedules import build_schedule
+
+_POOLS = ThreadpoolController()
+_TURN = threading.Lock()
 
 
 def try_linear(
     candidates: Sequence[LinearSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
 ) -> Iterator[Attempt]:
     """An attempt for each candidate, in order. Each is the same whatever other candidates there are."""
-    with one_blas_thread():
+    with _one_blas_thread():
         fitter = _Fitter(fitted, seed)
         descents = fitter.fit(candidates)
     held_values, sample = np.asfortranarray(held_out.values), np.asfortranarray(sample)
@@ -41,7 +46,7 @@ def try_linear(
 
 def fit_linear(examples: Examples, settings: LinearSettings, seed: int) -> LinearModel:
     """The model that `try_linear` scores for these settings and rows."""
-    with one_blas_thread():
+    with _one_blas_thread():
         fitter = _Fitter(examples, seed)
         [descent] = fitter.fit([settings])
         collinear = fitter.dependence.finding(settings.l2)
@@ -53,6 +58,16 @@ def fit_linear(examples: Examples, settings: LinearSettings, seed: int) -> Linea
         )
     solver = fitter.runnable(settings).solver
     return LinearModel(examples.n_classes, *fitter.design.in_own_units(descent.point), solver, collinear)
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """How BLAS shares out a product changes its rounding.
+
+    Its limit is the whole process's and only the thread that set it can lift it, so fits take turns.
+    """
+    with _TURN, _POOLS.limit(limits=1, user_api="blas"):
+        yield
 
 
 class _Fitter:

@@ -12,6 +12,8 @@ from hedgerow.learners.linear.design import Design
 
 _LEAST_RIDGE = 1e-10
 """Keeps the bound invertible when a penalty too slight to do so leaves dependent terms in."""
+_ORDINARY = 25
+"""The squared distance, in standard deviations, up to which a value is no outlier."""
 
 
 class Stepper:
@@ -21,14 +23,17 @@ class Stepper:
         self._core, self._shares = design.core, design.shares[design.core :]
         ridge = np.full(design.width, l2 and max(l2, _LEAST_RIDGE), dtype=np.float64)
         ridge[0] = 0
-        damped = ridge + (curvature * _batch_excess(design, n_batches) if n_batches > 1 else 0)
+        # A small batch is more sharply curved than the table: all round, and most where it holds an outlier.
+        unevenness = (design.width + _ORDINARY) * (n_batches - 1) / design.n_rows
+        damped = ridge + (
+            curvature * _batch_excess(design, n_batches) / (1 + unevenness) if unevenness else 0
+        )
         bound = curvature * design.all_products[:-1, :-1] + np.diag(damped[: self._core])
         self._inverse = np.zeros_like(bound)
         self._inverse[np.ix_(free, free)] = _inverted(bound[np.ix_(free, free)])
         self._beyond = 1 / (curvature * self._shares + damped[self._core :])
-        # A small batch's curvature is more uneven than the table's.
         stretch = self._stretch(design, curvature, ridge) if len(self._shares) else 1.0
-        self._length = 1 / (stretch + design.cells / design.n_rows**2 * (n_batches - 1))
+        self._length = 1 / (stretch + unevenness)
 
         signs = np.array(
             [0] + [design.columns[place].monotone for place in design.owners[1 : len(design.dense)]]
@@ -92,4 +97,4 @@ def _batch_excess(design: Design, n_batches: int) -> Floats:
     peaks[: len(design.dense)] = [(design.weight * term * term).max() for term in design.dense]
     variances = design.shares.copy()
     variances[: len(design.dense)] = 1
-    return np.maximum(peaks - 25 * variances / design.n_rows, 0) * (n_batches - 1)
+    return np.maximum(peaks - _ORDINARY * variances / design.n_rows, 0) * (n_batches - 1)

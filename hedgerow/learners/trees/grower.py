@@ -122,7 +122,7 @@ class Grower:
         return column, cut
 
     def _children(self, level: Level, parents: Ints, routes: Routes) -> tuple[Level, _Nodes, Routes]:
-        """The next level, and `routes` completed: what no row showed the way for joins the heaviest branch."""
+        """The next level, and `routes` completed: a route that no row took joins the heaviest branch."""
         starts, stops = level.bounds[parents], level.bounds[parents + 1]
         rows, bounds = (
             np.empty((stops - starts).sum(), np.uint32),

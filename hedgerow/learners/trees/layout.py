@@ -43,21 +43,35 @@ class Layout:
         descend(by_column(values), self.routes, self.first_child, reached)
         return reached
 
-    def values(self, n_classes: int, smoothing: float) -> Floats:
-        """What each node predicts: its own rows, and `smoothing` more that look like its parent."""
-        totals = self.observed if n_classes else self.observed * self.weight[:, None]
-        values = self.observed / self.weight[:, None] if n_classes else self.observed.copy()
-        if n_classes:
-            values[0] = (totals[0] + smoothing / n_classes) / (self.weight[0] + smoothing)
+    def values(self, smoothing: float) -> Floats:
+        """What each node predicts: its class shares with `smoothing` of weight added; given 0, its mean.
+
+        The added weight is shared mostly as the parent predicts. It never changes which classes lead.
+        """
+        if not smoothing:
+            return self.observed
+        totals, weight = self.observed, self.weight[:, None]
+        prior = np.full(totals.shape, 1 / totals.shape[1])
+        # The root has only equal shares to lean on, so it leans little.
+        added = np.append(smoothing / 10, np.full(len(totals) - 1, smoothing))[:, None]
+        overall = (totals[0] + added[0] * prior[0]) / (weight[0] + added[0])
         for level in self.levels[1:]:
-            prior = values[self.parent[level]]
-            values[level] = (totals[level] + smoothing * prior) / (self.weight[level, None] + smoothing)
-        if not n_classes:
-            return values
-        # Smoothing must not settle a tie that the rows leave open.
-        tied = totals >= totals.max(axis=1, keepdims=True) * (1 - 1e-9)
-        shared = (values * tied).sum(axis=1, keepdims=True) / tied.sum(axis=1, keepdims=True)
-        return np.where(tied, shared, values)
+            up = self.parent[level]
+            # The root's part keeps a class that left the path early from dwindling to nothing.
+            prior[level] = (
+                0.9 * (totals[up] + added[up] * prior[up]) / (weight[up] + added[up]) + 0.1 * overall
+            )
+        leads = totals >= totals.max(axis=1, keepdims=True) * (1 - 1e-9)
+        own, lent = (
+            (part * leads).sum(axis=1, keepdims=True) / leads.sum(axis=1, keepdims=True)
+            for part in (totals, prior)
+        )
+        totals, prior = np.where(leads, own, totals), np.where(leads, lent, prior)
+        overturning = np.divide(
+            own - totals, prior - lent, out=np.full(prior.shape, np.inf), where=prior > lent
+        )
+        added = np.minimum(added, 0.9 * overturning.min(axis=1, keepdims=True))
+        return np.asarray((totals + added * prior) / (weight + added))
 
     def prune(self, settings: TreeSettings) -> tuple[Flags, Ints]:
         """Which nodes still split, and for each node the one that now holds its rows."""

@@ -15,8 +15,7 @@ from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.learners.trees.splitter import Splitter
 from hedgerow.learners.trees.tree import Tree
 
-SMOOTHING = 1.0
-"""In rows of average weight."""
+SMOOTHING_ROWS = 10
 
 
 def fit_tree(examples: Examples, settings: TreeSettings, seed: int) -> Tree:
@@ -28,7 +27,9 @@ def fit_tree(examples: Examples, settings: TreeSettings, seed: int) -> Tree:
     layout, origins = grown.pruned(settings)
     splits = np.flatnonzero(layout.routes.branches).tolist()
     working = {node: grower.working[origins[node]] for node in splits if origins[node] in grower.working}
-    return Tree(layout, len(examples.columns), examples.n_classes, settings.criterion, SMOOTHING, working)
+    return Tree(
+        layout, len(examples.columns), examples.n_classes, settings.criterion, _smoothing(examples), working
+    )
 
 
 def try_trees(
@@ -36,7 +37,7 @@ def try_trees(
 ) -> Iterator[Attempt]:
     """One attempt for each candidate, in order, with the predictions that `fit_tree` would give."""
     _check(candidates, fitted)
-    binned = bin_columns(fitted)
+    binned, smoothing = bin_columns(fitted), _smoothing(fitted)
     matrices = [np.asfortranarray(values) for values in (held_out.values, sample)]
     kinds = [_kind(binned, candidate) for candidate in candidates]
     grown: dict[TreeSettings, dict[int, tuple[Layout, Floats, list[Ints]]]] = {}
@@ -47,7 +48,7 @@ def try_trees(
             grower = Grower(_splitter(binned, kind, min_leaves))
             layouts = grower.grow(_kept_columns(binned, kind), max(other.max_depth for other in kin))
             grown[kind] = {
-                min_leaf: (tree, tree.values(fitted.n_classes, SMOOTHING), [tree.leaves(m) for m in matrices])
+                min_leaf: (tree, tree.values(smoothing), [tree.leaves(m) for m in matrices])
                 for min_leaf, tree in zip(min_leaves, layouts, strict=True)
             }
         layout, values, leaves = grown[kind][candidate.min_leaf]
@@ -56,6 +57,14 @@ def try_trees(
         splits, holder = layout.prune(candidate)
         on_held_out, on_sample = (values.take(holder[reached], axis=0) for reached in leaves)
         yield Attempt("ok", on_held_out, on_sample, size=1 + int((layout.routes.branches[splits] - 1).sum()))
+
+
+def _smoothing(examples: Examples) -> float:
+    """The weight of ten rows, or of a tenth of a small table. A row heavier than 1 stands for several."""
+    if not examples.n_classes:
+        return 0.0
+    total = float(examples.weight.sum())
+    return min(SMOOTHING_ROWS * min(total / int(np.count_nonzero(examples.weight)), 1.0), total / 10)
 
 
 def _kind(binned: Binned, settings: TreeSettings) -> TreeSettings:

@@ -143,7 +143,7 @@ class Tree:
 
     @cached_property
     def _values(self) -> Floats:
-        return self.layout.values(self.n_classes, self.smoothing)
+        return self.layout.values(self.smoothing)
 
     @cached_property
     def _tied(self) -> Flags:

@@ -1,1 +1,1 @@
-"""The Prefect flows, which order the tasks."""
+"""The Prefect flows: `hedgerow.flows.pipeline.pipeline` trains a model, and `replay.replay` repeats a run."""

@@ -1,7 +1,8 @@
 """The errors that hedgerow explains to its user, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class HedgerowError(Exception):
@@ -18,6 +19,24 @@ class InputError(HedgerowError):
 
 class SourceUnavailableError(InputError):
     """A remote source did not answer, so another try may succeed."""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Makes the machine's refusals, such as a full disk, errors that need no traceback."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        raise HedgerowError(
+            f"{place}{error.strerror}. Nothing is lost: put that right, and run again."
+        ) from error
+    except MemoryError as error:
+        raise HedgerowError(
+            "There is not enough memory. Try fewer columns, or search.effort: quick."
+        ) from error
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:

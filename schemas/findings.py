@@ -11,3 +11,7 @@ class Finding(Record):
     columns: tuple[str, ...] = ()
     message: str
     """What was found, why it matters and what to do."""
+
+
+class Findings(Record):
+    findings: tuple[Finding, ...] = ()

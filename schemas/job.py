@@ -11,8 +11,13 @@ class Job(Record):
     """With `name` and `workspace` filled in."""
     folder: Path
     """Absolute; the spec's paths are relative to it."""
-    origin: str
-    """What messages call the spec: its file name."""
+    file: str | None = None
+    """The spec's file name, unless it was a dict."""
+
+    @property
+    def origin(self) -> str:
+        """What messages call the spec."""
+        return self.file or "the spec"
 
     @property
     def workspace(self) -> Path:

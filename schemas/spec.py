@@ -54,6 +54,11 @@ class Costs(Record):
     false_negative: float = Field(1, gt=0)
     """The cost of missing the positive class."""
 
+    @property
+    def cutoff(self) -> float:
+        """The probability above which predicting the positive class is the cheaper bet."""
+        return self.false_positive / (self.false_positive + self.false_negative)
+
 
 class DecisionSpec(Record):
     costs: Costs | None = None
@@ -125,3 +130,6 @@ class Spec(Record):
     review: ReviewSpec = ReviewSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     serve: ServeSpec = ServeSpec()
+
+    def on_dask(self, where: str | None) -> Self:
+        return self.model_copy(update={"search": self.search.model_copy(update={"dask": where})})

@@ -1,0 +1,74 @@
+"""Starting the flow from this process. Importing this does not import Prefect."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hedgerow.errors import InputError
+from hedgerow.flows.runtime.connection import prefect_connection
+from hedgerow.schemas.job import Job
+from hedgerow.schemas.run import RunRecord
+from hedgerow.tables.fingerprint import is_remote, local_files
+from hedgerow.workspace.progress import listener
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hedgerow.review.replayed import Replayed
+
+
+@dataclass
+class Launch:
+    """What passes between the caller and the flow beside its parameters, which Prefect stores."""
+
+    job: Job
+    frame: "pd.DataFrame | None" = None
+    record: RunRecord | None = None
+    """Set by the flow, even if it fails."""
+
+
+launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
+
+
+def run_here(
+    launch: Launch, no_test: bool = False, no_cache: bool = False, resplit: bool = False
+) -> RunRecord:
+    """The record of a completed or rejected run. A failed one raises its error."""
+    job = launch.job
+    if job.spec.data.source is None and launch.frame is None:
+        raise InputError(f"{job.origin}: data.source is missing. Give the table's path.")
+    if launch.frame is None:
+        refuse_missing_files(job)
+    listener.get().step("start")
+    with prefect_connection() as connection:
+        from hedgerow.flows.pipeline import pipeline
+
+        connection.wait()
+        token = launched.set(launch)
+        try:
+            state = pipeline(str(job.folder / job.origin), no_test, no_cache, resplit, return_state=True)
+        finally:
+            launched.reset(token)
+        if state.name != "Rejected":
+            state.result()
+    assert launch.record is not None
+    return launch.record
+
+
+def refuse_missing_files(job: Job) -> None:
+    """Spares the user the wait for a server, for the commonest slip."""
+    data = job.spec.data
+    if isinstance(data.source, str) and not is_remote(data) and not local_files(data.source, job.folder):
+        from hedgerow.tables.sources import read_source
+
+        read_source(data, job.folder)  # Which says what is missing, and what lies near it.
+
+
+def replay_here(workspace: Path, run: str) -> "Replayed":
+    listener.get().step("start")
+    with prefect_connection() as connection:
+        from hedgerow.flows.replay import replay
+
+        connection.wait()
+        return replay(workspace, run)

@@ -1,0 +1,88 @@
+"""The flow that trains, reviews and scores a model, and keeps the run's record whatever happens."""
+
+from contextlib import suppress
+from typing import Any
+
+from hedgerow.tasks.report import report
+from prefect import flow
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from hedgerow.errors import HedgerowError, explained
+from hedgerow.flows.launch import Launch, launched
+from hedgerow.flows.runtime.crashes import mark_crashed
+from hedgerow.flows.steps import learn, prepare
+from hedgerow.flows.ui import announce, name_flow_run, publish
+from hedgerow.flows.upkeep import keep_up
+from hedgerow.schemas.loading import load_job
+from hedgerow.tables.redact import redact
+from hedgerow.tasks.evaluate import evaluate
+from hedgerow.tasks.ingest import Source, ingest
+from hedgerow.tasks.start import record_start
+from hedgerow.workspace.run import Run, mark_interrupted
+from hedgerow.workspace.workspace import Workspace
+
+
+@flow(name="hedgerow", persist_result=False)
+def pipeline(
+    spec: str, no_test: bool = False, no_cache: bool = False, resplit: bool = False, scheduled: bool = False
+) -> Any:
+    """Trains a model from a hedgerow spec, and gives the run's record.
+
+    Args:
+        spec: The spec file's path. It is read again on every run.
+        no_test: Leave the test rows sealed, and the champion as it is.
+        no_cache: Compute every step again.
+        resplit: Start a new generation of the split.
+        scheduled: Afterwards, do what the spec's `serve.predict` and `serve.keep` ask.
+    """
+    launch = launched.get()
+    try:
+        launch = launch or Launch(load_job(spec))
+        with explained(), Workspace.locked(launch.job.workspace) as workspace:
+            if (dead := mark_interrupted(workspace)) and dead.flow_run:
+                mark_crashed(dead.flow_run)
+            run = Run(workspace, launch.job.spec.name, not no_cache, flow_run.get_id())
+            try:
+                _train(run, launch, no_test, resplit)
+            finally:
+                launch.record = run.record
+                if scheduled:
+                    keep_up(launch.job, run)
+    except Exception as error:
+        announce("failed", launch.job.spec.name if launch else spec, redact(str(error)))
+        raise
+    record = run.record
+    publish(record)
+    announce(record.status, record.name, " ".join(record.reasons))
+    if record.status == "rejected":
+        return Failed(name="Rejected", message=" ".join(record.reasons), data=record)
+    return Completed(message=f"Run {record.run} completed.", data=record)
+
+
+def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
+    spec = launch.job.spec
+    try:
+        with explained():
+            run.update(spec_file=launch.job.file)
+            name_flow_run(run.record)
+            start = record_start(run, spec, resplit)
+            parts, test = prepare(run, ingest(run, Source(launch.job, launch.frame)), spec, start)
+            model, reasons = learn(run, parts, spec)
+            if test.rows and not reasons and not no_test:
+                reasons = evaluate(run, model, test, parts, spec)
+            else:
+                run.skip("evaluate")
+            run.update(status="rejected" if reasons else "completed", reasons=tuple(reasons))
+            if not reasons and not no_test:
+                run.update(champion=run.id)
+            report(run)
+            run.finish()
+    except BaseException as error:
+        # On a full disk not even this can be written, and the next run marks the record instead.
+        with suppress(OSError, HedgerowError):
+            if isinstance(error, Exception):
+                run.abandon("failed", redact(str(error)) or type(error).__name__)
+            else:
+                run.abandon("interrupted", "It was stopped.")
+        raise

@@ -1,0 +1,61 @@
+"""The search as a subflow: one task for each batch of trials, in threads or on Dask."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from hedgerow.search.batches import Batch, Outcome
+from hedgerow.search.run import run_search
+from hedgerow.tasks.search import StudyPlan
+from hedgerow.tasks.trials import try_candidates
+from hedgerow.workspace.parquet import write_frames
+from hedgerow.workspace.progress import listener
+from hedgerow.workspace.run import Run, save
+
+
+def run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
+    runner: AbstractContextManager[Any]
+    if plan.search.dask:
+        from hedgerow.flows.runtime.cluster import dask_runner
+
+        runner, threads = dask_runner(plan.search.dask, run.workspace.root), 1
+    else:
+        study = plan.open()
+        runner, threads = nullcontext(ThreadPoolTaskRunner(max_workers=study.concurrency)), study.threads
+    # The scheduler's address may hold a password, and a flow's parameters are sent to Prefect.
+    plan = plan.model_copy(update={"search": plan.search.model_copy(update={"dask": None})})
+    with runner as task_runner:
+        name = f"{run.record.name} {run.id} trials"
+        trials.with_options(task_runner=task_runner, flow_run_name=name)(plan, threads, folder)
+
+
+@flow(name="hedgerow-search", persist_result=False, validate_parameters=False)
+def trials(plan: StudyPlan, threads: int, folder: Path) -> None:
+    """Tries the candidates batch by batch, and writes the leaderboard."""
+    scratch = folder / "batches"
+    scratch.mkdir()
+    bar: Any = create_progress_artifact(0, description="Trial batches done")
+    done = planned = 0
+
+    def try_batches(batches: Sequence[Batch]) -> Iterator[Outcome]:
+        nonlocal done, planned
+        planned += len(batches)
+        futures = [try_candidates.submit(plan, batch, threads, scratch) for batch in batches]
+        for future in futures:
+            saved = future.result()
+            outcome = Outcome.load(saved)
+            shutil.rmtree(saved)
+            done += 1
+            listener.get().advance(done, planned)
+            update_progress_artifact(bar, 100 * done / planned)
+            yield outcome
+
+    result = run_search(plan.open(), try_batches)
+    write_frames(folder, trials=result.trials, curves=result.curves, held_out=result.held_out)
+    save(folder, search_summary=result.summary)

@@ -1,0 +1,78 @@
+"""The few lines that end a run."""
+
+import re
+from collections.abc import Iterator
+
+from hedgerow.errors import some
+from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.run import Resolved, RunRecord
+from hedgerow.schemas.spelling import spell_figure, spell_number
+
+Line = tuple[str, str, str]
+
+
+def summary_lines(record: RunRecord) -> Iterator[Line]:
+    assert record.rows and record.resolved and record.model and record.validation
+    yield from (("Warning", "bold yellow", f.message) for f in record.findings if f.severity == "warning")
+    parts = ", ".join(f"{count:,} {name}" for name, count in record.rows if count and name != "read")
+    yield "Rows", "bold", f"{record.rows.read:,} read: {parts}"
+    yield "Task", "bold", _task(record.resolved)
+    yield from (("Note", "cyan", _first_sentence(f.message)) for f in record.findings if f.severity == "info")
+    yield "Winner", "bold", record.model.description
+    name = record.resolved.metric
+    label = METRICS[name].label
+    if name in record.validation.metrics:
+        best = ", ".join(
+            f"{family} {spell_number(score)}" for family, score in record.validation.families.items()
+        )
+        score = spell_number(record.validation.metrics[name].value)
+        yield (
+            "Validation",
+            "bold",
+            f"{label} {score}, optimistic since it chose the winner. Best by family: {best}",
+        )
+    if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
+        yield "Champion", "bold", changes.comparison.message
+    if record.test:
+        yield (
+            "Test",
+            "bold green",
+            f"{label} {spell_figure(record.test.metrics[name])}, look {record.test.look}",
+        )
+    else:
+        why = (
+            "The test rows stay sealed."
+            if record.rows.test
+            else "There are no test rows, so there is no estimate."
+        )
+        yield "Test", "bold", why
+    yield from (("Rejected", "bold red", reason) for reason in record.reasons)
+    if record.champion == record.run:
+        yield "Run", "bold", f"{record.run} completed, and is the champion."
+    else:
+        standing = (
+            f"The champion is still run {record.champion}."
+            if record.champion
+            else "There is no champion yet."
+        )
+        yield "Run", "bold", f"{record.run} {record.status}. {standing}"
+    yield "Report", "bold", str(record.artifacts["report"])
+
+
+def _task(resolved: Resolved) -> str:
+    task = f'{resolved.task} of "{resolved.target}"'
+    if resolved.positive is not None:
+        return f'{task}; "{resolved.positive}" is positive, predicted above {resolved.cutoff:.3g}'
+    return (
+        f"{task} into {len(resolved.classes)} classes: {some(resolved.classes)}" if resolved.classes else task
+    )
+
+
+def _first_sentence(message: str) -> str:
+    """The report has the rest.
+
+    >>> _first_sentence('"No. of rooms" is empty. It is left out.')
+    '"No. of rooms" is empty.'
+    """
+    found = re.match(r'(?:"[^"]*"|[^"])*?\.(?= [A-Z"`]|$)', message)
+    return found[0] if found else message

@@ -1,0 +1,67 @@
+"""The problem that the later steps solve, told from the contract and the non-test labels alone."""
+
+import pandas as pd
+
+from hedgerow.errors import InputError, did_you_mean, some
+from hedgerow.holdout.continuity import RESPLIT
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.problem import Input, Problem
+from hedgerow.schemas.spec import Spec
+
+
+def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered: tuple[str, ...]) -> Problem:
+    if labels.nunique() < 2:
+        raise InputError(
+            f'Target "{contract.target}" is {some(labels.unique())} in every row that can be fitted, so there '
+            "is nothing to learn. Check data.target, or add rows with another outcome."
+        )
+    is_classification = contract.task == "classification"
+    if not is_classification and (spec.data.positive is not None or spec.decision.costs):
+        raise InputError(
+            f'data.positive and decision.costs need two classes, but "{contract.target}" is read as a number '
+            "to predict. Remove them, or set data.task: classification."
+        )
+    return Problem(
+        task=contract.task,
+        target=contract.target,
+        classes=_classes(labels, spec, remembered) if is_classification else (),
+        inputs=tuple(
+            Input(name=name, type=c.type, monotone=c.monotone) for name, c in contract.inputs.items()
+        ),
+        weight=contract.weight,
+        time=contract.time,
+        gap=spec.split.gap,
+    )
+
+
+def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tuple[str, ...]:
+    counts = labels.value_counts()
+    names = sorted(counts.index[counts > 0], key=_natural)
+    strangers = [name for name in names if _natural(name) not in map(_natural, remembered)]
+    if len(remembered) == 2 and strangers:
+        raise InputError(
+            f'Target "{labels.name}" had the classes {some(remembered)}, and now also has {some(strangers)}. '
+            f"List the real ones under data.columns.{labels.name}.values to quarantine the rest, or {RESPLIT}."
+        )
+    if len(names) > 2:
+        if spec.data.positive is not None or spec.decision.costs:
+            raise InputError(
+                f'data.positive and decision.costs need two classes, but "{labels.name}" has {some(names)}. '
+                f"Remove them, or list the two real classes under data.columns.{labels.name}.values."
+            )
+        return tuple(names)
+    wanted = spec.data.positive
+    if wanted is None:
+        wanted = remembered[1] if len(remembered) == 2 else min(reversed(names), key=counts.get)
+    if _natural(wanted) not in map(_natural, names):
+        raise InputError(
+            f'data.positive "{wanted}" is not a class of "{labels.name}". {did_you_mean(wanted, names)}'
+        )
+    return tuple(sorted(names, key=lambda name: _natural(name) == _natural(wanted)))
+
+
+def _natural(label: str) -> tuple[float, str]:
+    """Sorts numbers by value and before words, and makes `1` and `1.0`, or `Bad` and `bad`, equal."""
+    whole, _, fraction = label.removeprefix("-").partition(".")
+    is_number = (whole + fraction).isdecimal() and (len(whole) == 1 or not whole.startswith("0"))
+    return (float(label), "") if is_number else (float("inf"), label.strip().casefold())

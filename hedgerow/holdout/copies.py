@@ -1,0 +1,81 @@
+"""Rows that are copies of each other, as against rows that merely happen to agree."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import counted
+from hedgerow.holdout.hashing import row_words
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.split import CopiesSummary, CopyRule
+
+# Values this common are a default, such as an account never used, and one part could not hold them fairly.
+COMMON_SHARE = 0.05
+COMMON_ROWS = 100
+
+
+def find_copies(
+    rows: pd.DataFrame, contract: Contract, setting: str, remembered: CopyRule | None
+) -> tuple[pd.DataFrame, CopiesSummary]:
+    """Each row's digest and whether it is bound to the rows that share it. `rows` needs no target."""
+    if remembered is not None and not set(remembered.columns) <= set(rows.columns):
+        remembered = None
+    columns = remembered.columns if remembered else _telling_columns(rows, contract)
+    words = row_words(rows, columns)
+    codes = pd.factorize(words)[0]
+    sizes = np.bincount(codes)
+    if remembered is not None:
+        together = remembered.together
+    elif setting == "auto":
+        together = _chance_pairs(rows, columns) < max(1, _pairs(sizes) / 10)
+    else:
+        together = setting == "together"
+    is_common = (sizes > max(COMMON_ROWS, COMMON_SHARE * len(rows))) & (setting == "auto")
+    linked = ~is_common & together & bool(columns)
+    copies = rows[["_key", "_row"]].assign(values=words, linked=linked[codes])
+    findings = _findings(sizes[linked & (sizes > 1)], int(sizes[is_common & together].sum()))
+    return copies, CopiesSummary(rule=CopyRule(columns=columns, together=together), findings=findings)
+
+
+def _telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:
+    """The inputs, less those that name each row and so would hide every copy."""
+    return tuple(name for name in contract.inputs if not _names_each_row(rows[name]))
+
+
+def _names_each_row(values: pd.Series) -> bool:
+    if values.dtype.kind in "Mb" or (values.dtype.kind == "f" and not (values % 1 == 0).all()):
+        return False
+    return bool(values.is_unique)
+
+
+def _chance_pairs(rows: pd.DataFrame, columns: Sequence[str]) -> float:
+    """The pairs of equal rows to expect if the columns were independent."""
+    all_pairs = max(1.0, len(rows) * (len(rows) - 1) / 2)
+    expected = all_pairs
+    for name in columns:
+        if expected < 1:
+            break
+        expected *= _pairs(rows[name].value_counts(dropna=False, sort=False).to_numpy()) / all_pairs
+    return expected
+
+
+def _pairs(sizes: np.ndarray) -> float:
+    return float((sizes * (sizes - 1.0)).sum() / 2)
+
+
+def _findings(sizes: np.ndarray, common: int) -> tuple[Finding, ...]:
+    messages = []
+    if len(sizes):
+        messages.append(
+            f"{counted(int(sizes.sum()), 'row')} are copies of one another, in {counted(len(sizes), 'set')}. "
+            "A model tested on a copy of a row that it was fitted on looks better than it is, so each set "
+            "stays in one fold, and in one part unless dates or your own column decide the split."
+        )
+    if common:
+        messages.append(
+            f"{counted(common, 'row')} share values so common that they were split row by row. "
+            "If they are true copies, set split.copies: together."
+        )
+    return tuple(Finding(kind="copies", severity="info", message=message) for message in messages)

@@ -1,0 +1,52 @@
+"""The tables that a split hands on."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.holdout.hashing import mix, row_words
+from hedgerow.holdout.memory import TEST, TRAIN, VALIDATION
+from hedgerow.holdout.split import PART_NAMES
+from hedgerow.schemas.contract import Contract
+
+
+def assignments_of(
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
+) -> pd.DataFrame:
+    """`group` is the first row of the rows that stay together; `values` is a digest by which edits are seen."""
+    names = pd.array([*PART_NAMES.values(), "unlabelled"], dtype="str")
+    position = pd.Index(list(PART_NAMES)).get_indexer(placed["part"])
+    return rows[["_key", "_row"]].assign(
+        part=names.take(np.where(rows[contract.target].isna(), len(PART_NAMES), position)),
+        group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),
+        first_run=placed["first_run"].array,
+        values=row_words(rows, [*(name for name in key_columns if name in rows), contract.target]),
+    )
+
+
+def part_tables(
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Train, validation and test, in an order and with categories that tell nothing of one another."""
+    roles = [name for name in (contract.target, contract.weight, contract.time) if name is not None]
+    columns = list(dict.fromkeys(["_key", "_row", *contract.inputs, *roles]))
+    order = np.argsort(placed["word"].to_numpy(), kind="stable")
+    part, family = placed["part"].to_numpy()[order], placed["family"].to_numpy()[order]
+    group = np.zeros(len(rows), dtype=np.int64)
+    for side in (part > TEST, part == TEST):
+        group[side] = pd.factorize(family[side])[0]
+    for exposure in (TRAIN, VALIDATION, TEST):
+        table = rows[columns].take(order[part == exposure]).assign(_group=group[part == exposure])
+        for name in table.select_dtypes("category"):
+            used = table[name].cat.remove_unused_categories()
+            table[name] = used.cat.reorder_categories(used.cat.categories.sort_values())
+        yield PART_NAMES[exposure], table
+
+
+def identify_test(placed: pd.DataFrame, assignments: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The test rows' keys as digests, and one digest of their keys and values in any order."""
+    is_test = (placed["part"] == TEST).to_numpy()
+    words = placed["word"].to_numpy()[is_test]
+    content = mix(words ^ assignments["values"].to_numpy()[is_test]).sum(dtype=np.uint64)
+    return pd.DataFrame({"key": np.sort(words)}), f"{int(content):016x}"

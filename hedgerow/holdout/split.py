@@ -1,0 +1,130 @@
+"""Assigning every valid row to a part, in keeping with all that was assigned before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hedgerow.errors import InputError, counted, some
+from hedgerow.holdout.continuity import RESPLIT
+from hedgerow.holdout.hashing import Words, mix, text_words, value_words
+from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
+from hedgerow.holdout.periods import parts_by_time, roll_boundaries
+from hedgerow.holdout.quotas import fill_quotas
+from hedgerow.learners.examples import Ints
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.split import Boundaries
+
+PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: "unused"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    rows: pd.DataFrame
+    """In the given order: the memory's columns, and `part`, `was` (the exposure before), `family` and `word`."""
+    boundaries: Boundaries
+    undivided: dict[str, int]
+    """Row counts of the classes too small to divide."""
+
+
+def place_rows(
+    rows: pd.DataFrame,
+    copies: pd.DataFrame,
+    contract: Contract,
+    settings: SplitSpec,
+    memory: pd.DataFrame,
+    boundaries: Boundaries,
+    run: str,
+) -> Placement:
+    memory = valid_rows(memory)
+    placed = _recalled(rows, copies, contract, memory, run)
+    labelled = rows[contract.target].notna().to_numpy()
+    active, rows = placed[labelled], rows[labelled]
+    was = active["was"].to_numpy(np.int64)
+    past = memory[memory["exposure"] > UNPLACED]
+    family, exposure = _families(active, past, ["group", "copy"])
+    undivided: dict[str, int] = {}
+    if contract.time is not None:
+        boundaries = roll_boundaries(rows[contract.time], settings, boundaries)
+        part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
+    elif contract.part is not None:
+        part = rows[contract.part].astype("str").map({n: p for p, n in PART_NAMES.items()}).to_numpy(np.int64)
+        _refuse_leaky_column(rows, part, _families(active, past, ["group"]), contract)
+    else:
+        part, undivided = fill_quotas(
+            family, exposure, rows[contract.target], active["word"].to_numpy(), settings
+        )
+    if not (part == TRAIN).any():
+        raise InputError(
+            f"The split leaves none of the {counted(len(rows), 'labelled row')} to train on. Check that the "
+            "split's column has train rows, that its dates differ, and that split.gap is not too long."
+        )
+    placed.loc[labelled, "part"] = part
+    placed.loc[labelled, "family"] = family
+    placed["exposure"] = np.maximum(placed["was"], placed["part"])
+    return Placement(placed, boundaries, undivided)
+
+
+def _recalled(
+    rows: pd.DataFrame, copies: pd.DataFrame, contract: Contract, memory: pd.DataFrame, run: str
+) -> pd.DataFrame:
+    found = positions(rows["_key"], memory["key"])
+    no_link = np.uint64(0)
+    group = np.full(len(rows), no_link)
+    if contract.group is not None:
+        group = np.where(rows[contract.group].isna(), no_link, mix(value_words(rows[contract.group])))
+    return pd.DataFrame(
+        {
+            "key": rows["_key"].array,
+            "word": text_words(rows["_key"].tolist()),
+            "group": group,
+            "copy": np.where(copies["linked"], copies["values"], no_link),
+            "label": value_words(rows[contract.target]),
+            "was": np.append(memory["exposure"].to_numpy(), UNPLACED)[found],
+            "first_run": memory["first_run"].array.take(found, allow_fill=True, fill_value=run),
+            "present": True,
+            "part": UNPLACED,
+            "family": -1 - np.arange(len(rows)),
+        }
+    )
+
+
+def _families(today: pd.DataFrame, past: pd.DataFrame, links: list[str]) -> tuple[Ints, Ints]:
+    """For today's rows, the family that `links` put each in, and its most exposed member's exposure, past or present."""
+    size = len(today) + len(past)
+    edges = []
+    for link in links:
+        words: Words = np.concatenate([today[link].to_numpy(), past[link].to_numpy()])
+        members = np.flatnonzero(words)
+        codes = pd.factorize(words[members])[0]
+        leader = np.empty(len(members), dtype=np.int64)
+        leader[codes] = members
+        edges.append(np.stack([members, leader[codes]]))
+    ends = np.concatenate(edges, axis=1)
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(size, size))
+    count, family = connected_components(graph, directed=False)
+    exposure = np.full(count, UNPLACED)
+    np.maximum.at(exposure, family, np.concatenate([today["was"], past["exposure"]]).astype(np.int64))
+    family = family[: len(today)].astype(np.int64)
+    return family, exposure[family]
+
+
+def _refuse_leaky_column(
+    rows: pd.DataFrame, part: Ints, groups: tuple[Ints, Ints], contract: Contract
+) -> None:
+    group, exposure = groups
+    is_cut = pd.Series(part).groupby(group).transform("nunique").to_numpy() > 1
+    if is_cut.any():
+        raise InputError(
+            f'split.column "{contract.part}" puts rows of one "{contract.group}" in different parts: '
+            f"{some(rows[contract.group][is_cut].unique())}. Give each group one part, or remove split.group."
+        )
+    is_reused = (part == TEST) & (exposure > TEST)
+    if is_reused.any():
+        raise InputError(
+            f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} that were '
+            f"fitted on before, or whose group was: rows {some(rows['_row'][is_reused])}. Put them back, or {RESPLIT}."
+        )

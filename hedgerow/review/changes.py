@@ -1,0 +1,109 @@
+"""What changed since the champion, measured on non-test rows; of the others, only keys and digests are read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import some
+from hedgerow.evaluation.scored import scored_rows
+from hedgerow.holdout.memory import positions
+from hedgerow.learners.examples import Floats
+from hedgerow.learners.metrics import METRICS
+from hedgerow.model.fitted import FittedModel
+from hedgerow.review.champion import compare_with_champion
+from hedgerow.review.drift import measure_drift, score_drift
+from hedgerow.review.verdict import no_comparison
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.review import Changes
+
+
+@dataclass(frozen=True)
+class Contender:
+    """What a run's model was made from."""
+
+    model: FittedModel
+    contract: Contract
+    assignments: pd.DataFrame
+    fitted: pd.DataFrame
+    """Its train and validation rows."""
+    held_out: pd.DataFrame
+    """Its predictions for those rows, from the search's fits that had not seen them."""
+
+
+def count_rows(now: pd.DataFrame, before: pd.DataFrame) -> tuple[int, int, int]:
+    """The rows added, edited and removed between two runs' assignments."""
+    found = positions(now["_key"], before["_key"])
+    kept = found >= 0
+    edited = now["values"].to_numpy()[kept] != before["values"].to_numpy()[found[kept]]
+    return int((~kept).sum()), int(edited.sum()), len(before) - int(kept.sum())
+
+
+def measure_changes(newcomer: Contender, champion: Contender, since: str, metric: str, seed: int) -> Changes:
+    added, edited, removed = count_rows(newcomer.assignments, champion.assignments)
+    problem, rows = newcomer.model.problem, newcomer.fitted
+    is_new = positions(rows["_key"], champion.fitted["_key"]) < 0
+    arrived = rows[is_new]
+    drift = measure_drift(
+        champion.fitted, arrived, [c for c in problem.inputs if c in champion.model.problem.inputs]
+    )
+    changes = Changes(
+        since=since,
+        added=added,
+        edited=edited,
+        removed=removed,
+        new_columns=tuple(
+            name for name in newcomer.contract.columns if name not in champion.contract.columns
+        ),
+        new_categories={column.column: column.new_categories for column in drift if column.new_categories},
+        drift=drift,
+    )
+    obstacle = _obstacle(champion.model, newcomer) or (
+        None if len(arrived) else "No rows have arrived since."
+    )
+    if obstacle:
+        return changes.model_copy(update={"comparison": no_comparison(metric, obstacle)})
+
+    predicted = champion.model.score(arrived)
+    moved = score_drift(_outputs(champion.held_out), predicted)
+    predicted = _in_order_of(problem, predicted, champion.model.problem)
+    on_new_rows = scored_rows(arrived, predicted, problem, newcomer.model.cutoff).score(METRICS[metric])
+
+    ours = positions(arrived["_key"], newcomer.held_out["_key"])
+    is_fair = ours >= 0
+    if problem.time is None:  # The champion knows its rows' groups and copies; the held-out fits do not.
+        is_fair &= ~arrived["_group"].isin(rows["_group"][~is_new]).to_numpy()
+    held_out = scored_rows(
+        arrived[is_fair], _outputs(newcomer.held_out)[ours[is_fair]], problem, newcomer.model.cutoff
+    )
+    measured = {
+        "score_drift": moved,
+        "champion_on_new_rows": None if np.isnan(on_new_rows) else float(on_new_rows),
+        "comparison": compare_with_champion(metric, held_out, predicted[is_fair], seed),
+    }
+    return changes.model_copy(update=measured)
+
+
+def _obstacle(champion: FittedModel, newcomer: Contender) -> str | None:
+    """A champion that leans on a column since ignored, perhaps as a leak, would otherwise win for ever."""
+    offered = {(name, column.type) for name, column in newcomer.contract.inputs.items()}
+    if lost := [
+        column.name for column in champion.problem.inputs if (column.name, column.type) not in offered
+    ]:
+        return f"It reads {some(lost)}, which this run ignores, lacks or types differently."
+    if sorted(_folded(champion.problem)) != sorted(_folded(newcomer.model.problem)):
+        return "It predicts other classes than this run."
+    return None
+
+
+def _in_order_of(problem: Problem, predicted: Floats, theirs: Problem) -> Floats:
+    return predicted[:, [_folded(theirs).index(name) for name in _folded(problem)] or [0]]
+
+
+def _folded(problem: Problem) -> list[str]:
+    return [name.casefold() for name in problem.classes]
+
+
+def _outputs(held_out: pd.DataFrame) -> Floats:
+    return np.asarray(held_out.filter(regex=r"^output_").to_numpy(np.float64))

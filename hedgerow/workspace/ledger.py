@@ -1,0 +1,80 @@
+"""The record of looks and champions, and the only way to open the test rows."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from hedgerow.errors import HedgerowError
+from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.schemas.ledger import LedgerBook, Look, Promotion
+from hedgerow.workspace.files import copy_whole, is_intact, read_record, write_record
+
+
+@dataclass(frozen=True)
+class Ledger:
+    root: Path
+
+    @property
+    def path(self) -> Path:
+        return self.root / "ledger" / "ledger.json"
+
+    def read(self) -> LedgerBook:
+        return read_record(self.path, LedgerBook)
+
+    def champion(self) -> str | None:
+        promotions = self.read().promotions
+        return promotions[-1].run if promotions else None
+
+    def promote(self, run: str, by: Literal["review", "hand"]) -> None:
+        book = self.read()
+        promotion = Promotion(run=run, at=datetime.now(UTC), by=by)
+        write_record(self.path, book.model_copy(update={"promotions": (*book.promotions, promotion)}))
+
+    def find_look(self, test: SealedTest, model: str) -> Look | None:
+        return next((at for at in self.read().looks if (at.model, at.rows) == (model, test.content)), None)
+
+    def record_look(self, test: SealedTest, model: str, spec: str, run: str) -> Look:
+        book = self.read()
+        if not is_intact(self._keys_path(test.keys.digest), test.keys.digest):
+            copy_whole(test.keys.path, self._keys_path(test.keys.digest))
+        look = Look(
+            number=len(book.looks) + 1,
+            run=run,
+            at=datetime.now(UTC),
+            model=model,
+            spec=spec,
+            rows=test.content,
+            keys=test.keys.digest,
+        )
+        write_record(self.path, book.model_copy(update={"looks": (*book.looks, look)}))
+        return look
+
+    def unseal(self, test: SealedTest, model: str) -> Artifact:
+        if self.find_look(test, model) is None:
+            raise PermissionError("The test rows open only for a look that the ledger has recorded.")
+        return test.sealed
+
+    def specs_scored_on(self, test: SealedTest) -> set[str]:
+        """The modelling specs that have seen most of these rows, over all of their looks."""
+        seen: dict[str, set[str]] = {}
+        for look in self.read().looks:
+            seen.setdefault(look.spec, set()).add(look.keys)
+        return {spec for spec, files in seen.items() if self._cover_most(files, test)}
+
+    def _cover_most(self, files: set[str], test: SealedTest) -> bool:
+        if test.keys.digest in files:
+            return True
+        import pyarrow.compute as pc
+        import pyarrow.parquet as pq
+
+        unseen = pq.read_table(test.keys.path)["key"]
+        for digest in files:
+            path = self._keys_path(digest)
+            if not is_intact(path, digest):
+                raise HedgerowError(f"{path} is missing or damaged. Restore it from a backup.")
+            unseen = unseen.filter(pc.invert(pc.is_in(unseen, pq.read_table(path)["key"])))
+        return bool(len(unseen) < test.rows / 2)
+
+    def _keys_path(self, digest: str) -> Path:
+        return self.root / "ledger" / f"{digest}.parquet"

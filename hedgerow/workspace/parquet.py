@@ -1,0 +1,19 @@
+"""Parquet artifacts, checked against their schemas as they are written."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from hedgerow.schemas.handles import Artifact
+
+
+def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
+    from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
+
+    for name, frame in frames.items():
+        FRAMES[name].validate(frame, inplace=True).to_parquet(folder / f"{name}.parquet", index=False)
+
+
+def read_frame(artifact: Artifact, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    return pd.read_parquet(artifact.path, columns=columns and list(columns))

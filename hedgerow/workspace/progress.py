@@ -1,0 +1,20 @@
+"""How a run tells whoever started it what it is doing."""
+
+import logging
+from contextvars import ContextVar
+
+
+class Progress:
+    """Shows nothing but what the user must know. The terminal has its own."""
+
+    def step(self, name: str) -> None:
+        """A step began."""
+
+    def advance(self, done: int, total: int) -> None:
+        """The step has done this many of the parts that it knows of."""
+
+    def say(self, message: str) -> None:
+        logging.getLogger("hedgerow").warning(message)
+
+
+listener: ContextVar[Progress] = ContextVar("listener", default=Progress())  # noqa: B039 (it has no state)

@@ -1,0 +1,22 @@
+"""What tasks pass to each other in place of tables."""
+
+from pathlib import Path
+
+from hedgerow.schemas.base import Record
+
+
+class Artifact(Record):
+    path: Path
+    digest: str
+    """SHA-256 of the file."""
+
+
+class SealedTest(Record):
+    """The test rows. It is no `Artifact`, so nothing that reads artifacts takes it: see `Ledger.unseal`."""
+
+    sealed: Artifact
+    keys: Artifact
+    """The rows' keys alone, by which the ledger knows earlier looks at them."""
+    content: str
+    """A digest of the rows that does not depend on their order in the source."""
+    rows: int

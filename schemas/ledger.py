@@ -1,0 +1,31 @@
+"""The ledger: every look at the test rows, and every change of champion."""
+
+from datetime import datetime
+from typing import Literal
+
+from hedgerow.schemas.base import Record
+
+
+class Look(Record):
+    number: int
+    run: str
+    at: datetime
+    model: str
+    spec: str
+    """A digest of the parts of the spec that shape the model."""
+    rows: str
+    """A digest of the test rows' values."""
+    keys: str
+    """The digest of the file that lists their keys."""
+
+
+class Promotion(Record):
+    run: str
+    at: datetime
+    by: Literal["review", "hand"]
+
+
+class LedgerBook(Record):
+    looks: tuple[Look, ...] = ()
+    promotions: tuple[Promotion, ...] = ()
+    """The last one names the champion."""

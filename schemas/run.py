@@ -1,0 +1,102 @@
+"""run.json: the record of one run. Programs read it, so fields are only ever added."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.data_spec import Task
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.review import Changes
+from hedgerow.schemas.split import Method, RowCounts
+
+Status = Literal["running", "completed", "rejected", "failed", "interrupted"]
+StepState = Literal["completed", "cached", "skipped", "failed"]
+
+
+class Step(Record):
+    name: str
+    state: StepState
+    seconds: float
+
+
+class Resolved(Record):
+    """What the spec left to be inferred."""
+
+    task: Task
+    target: str
+    classes: tuple[str, ...] = ()
+    positive: str | None = None
+    metric: str
+    cutoff: float | None = None
+    """The positive class is predicted above this probability."""
+
+
+class SplitFacts(Record):
+    method: Method
+    generation: int
+
+
+class ModelFacts(Record):
+    family: str
+    settings: dict[str, Any]
+    digest: str
+    description: str
+
+
+class ValidationFacts(Record):
+    metrics: dict[str, Figure]
+    optimistic: Literal[True] = True
+    """These rows chose the winner."""
+    families: dict[str, float | None]
+    """Each family's best score."""
+
+
+class TestFacts(Record):
+    look: int
+    """The ledger's number for this look."""
+    specs: int
+    """How many different modelling specs have been scored on most of these test rows."""
+    metrics: dict[str, Figure]
+
+
+class RunRecord(Record):
+    format: Literal[1] = 1
+    run: str
+    name: str
+    spec_file: str | None = None
+    """None if the spec was a dict."""
+    status: Status = "running"
+    reasons: tuple[str, ...] = ()
+    """Why it was rejected, or failed."""
+    champion: str | None = None
+    """The champion when this run ended."""
+    started: datetime
+    resolved: Resolved | None = None
+    rows: RowCounts | None = None
+    split: SplitFacts | None = None
+    steps: tuple[Step, ...] = ()
+    model: ModelFacts | None = None
+    validation: ValidationFacts | None = None
+    test: TestFacts | None = None
+    changes: Changes | None = None
+    findings: tuple[Finding, ...] = ()
+    """Leaks, then other warnings, then the rest."""
+    artifacts: dict[str, Path] = Field(default_factory=dict)
+    """Stored relative to the run's folder, so that a workspace can be moved."""
+    digests: dict[str, str] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+    flow_run: str | None = None
+    """Prefect's id for this run."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in ("completed", "rejected")
+
+    def under(self, folder: Path) -> "RunRecord":
+        """With absolute artifact paths."""
+        paths = {name: folder / path for name, path in self.artifacts.items()}
+        return self.model_copy(update={"artifacts": paths})

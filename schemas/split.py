@@ -1,0 +1,92 @@
+"""What a workspace remembers of its split, and what a run says about it."""
+
+from datetime import datetime
+from typing import Literal
+
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.spec import SplitSpec
+
+Method = Literal["random", "group", "time", "column"]
+
+
+class CopyRule(Record):
+    columns: tuple[str, ...]
+    """Rows that agree on all of these are repeats."""
+    together: bool
+    """Whether repeats are copies, which stay in one part, and not the work of chance."""
+
+
+class Boundaries(Record):
+    """The first moments of the validation and test periods."""
+
+    validation: datetime | None = None
+    test: datetime | None = None
+
+
+class SplitState(Record):
+    """All that was decided once. With the memory of keys, it is the state that a run starts from."""
+
+    generation: int
+    settings: SplitSpec
+    contract: Contract
+    key_columns: tuple[str, ...]
+    copies: CopyRule
+    classes: tuple[str, ...] = ()
+    boundaries: Boundaries = Boundaries()
+    memory: str
+    """The digest of the memory's file."""
+
+
+class RowCounts(Record):
+    read: int = 0
+    quarantined: int = 0
+    unlabelled: int = 0
+    unused: int = 0
+    train: int = 0
+    validation: int = 0
+    test: int = 0
+
+
+class Protection(Record):
+    """One way in which test rows could be known to the model, measured."""
+
+    name: Literal["keys", "history", "copies", "groups", "dates"]
+    question: str
+    crossing: int
+    """The test rows of which the question is true."""
+    enforced: bool
+    """False where the spec's way to split, or chance, lets such rows be."""
+
+
+class SplitSummary(Record):
+    method: Method
+    generation: int
+    keyed_by: str | None
+    """The id column; None where keys are digests of the rows' values."""
+    parts: dict[str, int]
+    boundaries: Boundaries
+    protections: tuple[Protection, ...]
+    test_content: str
+    findings: tuple[Finding, ...]
+
+
+class QuarantineReason(Record):
+    column: str
+    rule: str
+    rows: int
+
+
+class TableSummary(Record):
+    contract: Contract
+    key_columns: tuple[str, ...]
+    read: int
+    quarantined: int
+    reasons: tuple[QuarantineReason, ...]
+    findings: tuple[Finding, ...]
+
+
+class CopiesSummary(Record):
+    rule: CopyRule
+    findings: tuple[Finding, ...]

@@ -1,0 +1,66 @@
+from pathlib import Path
+
+from hedgerow.errors import counted
+from hedgerow.schemas.evaluation import Assessment
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.schemas.modelling import modelling_digest
+from hedgerow.schemas.run import TestFacts
+from hedgerow.schemas.spec import Spec
+from hedgerow.tasks.split import Parts
+from hedgerow.tasks.step import step
+from hedgerow.workspace.run import Run, load, save
+
+
+@step
+def evaluate(run: Run, model: Artifact, test: SealedTest, parts: Parts, spec: Spec) -> list[str]:
+    """Records the look in the ledger, then scores the one winner. Gives the reason if it may not."""
+    ledger, facts, attempt = run.workspace.ledger, run.record.model, modelling_digest(spec)
+    assert facts is not None
+    scored = ledger.specs_scored_on(test)
+    look = ledger.find_look(test, facts.digest)
+    if look is None:
+        limit = spec.evaluate.max_specs
+        if limit is not None and attempt not in scored and len(scored) >= limit:
+            run.states["evaluate"] = "skipped"
+            return [
+                f"These test rows have already scored {counted(len(scored), 'different spec')}, and "
+                f"evaluate.max_specs is {limit}. Compare specs with --no-test, or wait for new rows."
+            ]
+        look = ledger.record_look(test, facts.digest, attempt, run.id)
+        scored.add(attempt)
+    rows = ledger.unseal(test, facts.digest)
+
+    inputs = [model.digest, rows.digest, parts.train.digest, parts.validation.digest, spec.seed]
+    files = run.produce("evaluate", inputs, lambda folder: _write(folder, model, rows, parts, spec.seed))
+    metrics = load(files["assessment"], Assessment).metrics
+    run.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
+    if len(scored) > 1:
+        message = (
+            f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever scores "
+            "best there tunes the model to those rows, and the score will be higher than new rows give. "
+            "Compare specs on validation with --no-test, and test only the one that you choose."
+        )
+        run.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
+    return []
+
+
+def _write(folder: Path, model: Artifact, test: Artifact, parts: Parts, seed: int) -> None:
+    import pandas as pd
+
+    from hedgerow.evaluation.assess import assess
+    from hedgerow.evaluation.scored import constant_prediction, scored_rows
+    from hedgerow.model.file import read_model
+    from hedgerow.model.outputs import output_columns
+    from hedgerow.workspace.parquet import read_frame, write_frames
+
+    fitted, _ = read_model(model.path)
+    problem, rows = fitted.problem, read_frame(test)
+    predicted = fitted.score(rows)
+    outcomes = [name for name in (problem.target, problem.weight) if name is not None]
+    known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
+    scored = scored_rows(rows, predicted, problem, fitted.cutoff)
+    save(folder, assessment=assess(scored, constant_prediction(known, problem), problem.classes, seed))
+    actual = rows[problem.target].astype("str") if problem.classes else rows[problem.target]
+    predictions = rows[["_key", "_row"]].assign(actual=actual, **output_columns(fitted, predicted))
+    write_frames(folder, predictions=predictions.sort_values("_row"))

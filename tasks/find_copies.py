@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.split import CopiesSummary, TableSummary
+from hedgerow.tasks.start import Start
+from hedgerow.tasks.step import step
+from hedgerow.tasks.validate import Table
+from hedgerow.workspace.run import Run, load, save
+
+
+class Copies(NamedTuple):
+    rows: Artifact
+    summary: Artifact
+
+
+@step
+def find_copies(run: Run, table: Table, settings: SplitSpec, start: Start) -> Copies:
+    """Finds the rows that are copies of each other, without reading a label."""
+
+    def write(folder: Path) -> None:
+        from hedgerow.holdout import copies
+        from hedgerow.workspace.parquet import read_frame, write_frames
+
+        contract = load(table.summary, TableSummary).contract
+        rows = read_frame(
+            table.rows, ["_key", "_row", *(c for c in contract.columns if c != contract.target)]
+        )
+        found, summary = copies.find_copies(
+            rows, contract, settings.copies, start.state.copies if start.state else None
+        )
+        write_frames(folder, copies=found)
+        save(folder, copies_summary=summary)
+
+    inputs = [table.rows.digest, table.summary.digest, settings.copies]
+    files = run.produce_from_state("find_copies", inputs, start.identity, write)
+    run.add_findings(load(files["copies_summary"], CopiesSummary).findings)
+    return Copies(files["copies"], files["copies_summary"])

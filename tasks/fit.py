@@ -1,0 +1,35 @@
+from pathlib import Path
+
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.run import ModelFacts
+from hedgerow.schemas.search_result import FitSummary, SearchSummary
+from hedgerow.tasks.search import Searched, StudyPlan, open_study
+from hedgerow.tasks.step import step
+from hedgerow.workspace.run import Run, load, save
+
+
+@step
+def fit(run: Run, plan: StudyPlan, searched: Searched, contract: Artifact) -> Artifact:
+    """Refits the winner on the train and validation rows, and writes the model."""
+    winner = load(searched.summary, SearchSummary).winner
+
+    def write(folder: Path) -> None:
+        from hedgerow.model.file import write_model
+        from hedgerow.search.refit import refit
+
+        try:
+            model, summary = refit(plan.open(), winner)
+        finally:
+            open_study.cache_clear()
+        write_model(folder / "model.json", model, load(contract, Contract))
+        save(folder, fit_summary=summary)
+
+    files = run.produce("fit", [plan.identity, winner, contract.digest], write)
+    summary = load(files["fit_summary"], FitSummary)
+    facts = ModelFacts(
+        family=winner.family, settings=winner.settings, digest=summary.digest, description=summary.description
+    )
+    run.update(model=facts)
+    run.add_findings(summary.findings)
+    return files["model"]

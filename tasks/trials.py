@@ -1,0 +1,19 @@
+"""The search's unit of work, which runs in a thread or on a Dask worker."""
+
+from pathlib import Path
+from tempfile import mkdtemp
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from hedgerow.search.batches import Batch, try_batch
+from hedgerow.tasks.search import StudyPlan
+
+
+@task(task_run_name="{batch.name}", tags=["hedgerow", "trials"], cache_policy=NO_CACHE, persist_result=False)
+def try_candidates(plan: StudyPlan, batch: Batch, threads: int, scratch: Path) -> Path:
+    """Fits a batch of candidates and scores them on held-out rows."""
+    # A folder for each attempt, since Dask may start a batch again while a lost worker still writes.
+    folder = Path(mkdtemp(dir=scratch))
+    try_batch(plan.open(), batch, threads).save(folder)
+    return folder

@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.split import RowCounts, TableSummary
+from hedgerow.tasks.start import Start
+from hedgerow.tasks.step import step
+from hedgerow.workspace.run import Run, load, save
+
+
+class Table(NamedTuple):
+    rows: Artifact
+    quarantine: Artifact
+    summary: Artifact
+
+
+@step
+def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> Table:
+    """Types the columns, applies the contract, and quarantines the rows that break it."""
+
+    def write(folder: Path) -> None:
+        from hedgerow.holdout.admission import admit
+        from hedgerow.holdout.continuity import refuse_new_settings
+        from hedgerow.tables.validate import validate as apply_contract
+        from hedgerow.workspace.parquet import read_frame, write_frames
+
+        if start.state is not None:
+            refuse_new_settings(spec, start.state)
+        table = apply_contract(read_frame(snapshot), spec, start.state.contract if start.state else None)
+        rows, summary, events = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
+        write_frames(folder, rows=rows, quarantine=table.quarantine)
+        save(folder, table_summary=summary, key_events=events)
+
+    data = spec.data.model_dump(exclude={"source"})
+    files = run.produce_from_state("validate", [snapshot.digest, data, spec.split], start.identity, write)
+    summary = load(files["table_summary"], TableSummary)
+    run.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined))
+    run.add_findings(summary.findings)
+    if "key_events" in files:
+        run.add_findings(load(files["key_events"], Findings).findings)
+    return Table(files["rows"], files["quarantine"], files["table_summary"])

@@ -51,6 +51,9 @@ class OwnServer:
         while not self.ready:
             self.ready = self.next_line() == "ready"
 
+    def has_stopped(self) -> bool:
+        return self.process.poll() is not None
+
     def next_line(self) -> str:
         assert self.process.stdout is not None
         if line := self.process.stdout.readline():

@@ -1,6 +1,5 @@
 import logging
 import os
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -55,13 +54,6 @@ TWO_CONNECTIONS = """
 def count(home, query):
     with closing(sqlite3.connect(home / "prefect.db")) as database:
         return database.execute(f"select count(*) from {query}").fetchone()[0]
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 def test_a_temporary_server_loses_nothing_spares_the_user_and_dies_with_its_parent(fresh_home, tmp_path):

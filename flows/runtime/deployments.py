@@ -1,0 +1,90 @@
+"""Turns specs into Prefect deployments, refusing those that could not be served."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+from uuid import UUID
+from zoneinfo import available_timezones
+
+from prefect import Flow
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.objects import DeploymentStatus
+from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
+from prefect.schedules import Cron, Interval, Schedule
+from prefect.server.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.types.entrypoint import EntrypointType
+
+from hedgerow.errors import InputError, did_you_mean
+from hedgerow.schemas.job import Job
+
+
+def schedule_of(job: Job) -> Schedule:
+    serve = job.spec.serve
+    zone = serve.timezone or "UTC"
+    if zone not in (zones := available_timezones()):
+        hint = did_you_mean(zone, sorted(zones))
+        raise InputError(f'{job.origin}: serve.timezone "{zone}" is not a time zone. {hint}')
+    if serve.interval:
+        return Interval(serve.interval, timezone=zone)
+    if serve.cron is None:
+        raise InputError(
+            f'{job.origin}: there is no schedule. Set serve.cron, as in "0 6 * * MON", '
+            "or a serve.interval above zero, as in 1d."
+        )
+    try:
+        return Cron(serve.cron, timezone=zone)
+    except ValueError:
+        raise InputError(
+            f'{job.origin}: serve.cron "{serve.cron}" is not a cron line, or never comes due. Give the '
+            'minute, hour, day, month and weekday, as in "0 6 * * MON".'
+        ) from None
+
+
+def schedules_of(jobs: Sequence[tuple[Path, Job]]) -> list[Schedule]:
+    """Each job's schedule, once all are known to be servable together."""
+    named: dict[str, Path] = {}
+    for path, job in jobs:
+        name = job.spec.name
+        if banned := re.search(r"[/%&><]", name):
+            raise InputError(f'{job.origin}: Prefect allows no "{banned[0]}" in "{name}". Set another name.')
+        if name in named:
+            raise InputError(f'{named[name]} and {path} are both named "{name}". Set name in one of them.')
+        named[name] = path
+    return [schedule_of(job) for _, job in jobs]
+
+
+def deployment_of(flow: Flow[..., Any], path: Path, job: Job, schedule: Schedule) -> RunnerDeployment:
+    return RunnerDeployment.from_flow(
+        flow,
+        name=job.spec.name,
+        schedule=schedule,
+        parameters={"spec": str(path), "scheduled": True},
+        tags=["hedgerow"],
+        version=version("hedgerow"),
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+async def refuse_if_served(client: PrefectClient, deployment: RunnerDeployment) -> None:
+    """Registering a name again would silently take over the schedule of another spec."""
+    try:
+        existing = await client.read_deployment_by_name(deployment.full_name)
+    except ObjectNotFound:
+        return
+    theirs, ours = existing.parameters.get("spec"), deployment.parameters["spec"]
+    if theirs != ours and existing.status == DeploymentStatus.READY and not existing.paused:
+        raise InputError(
+            f'{ours}: "{deployment.name}" is already being served for {theirs}. '
+            "Set another name in the spec, or pause that deployment."
+        )
+
+
+async def next_runs(client: PrefectClient, deployment_id: UUID) -> list[datetime]:
+    """The next three times, from the stored schedule and by the scheduler's own arithmetic."""
+    stored = (await client.read_deployment(deployment_id)).schedules[0].schedule.model_dump()
+    schedule = CronSchedule(**stored) if "cron" in stored else IntervalSchedule(**stored)
+    return cast("list[datetime]", await schedule.get_dates(n=3))

@@ -23,6 +23,7 @@ SHOWN_COLUMNS = 5
 _CHUNK_ROWS = 20_000
 _SAMPLED_OF_EACH_CLASS = 50
 _SHOWN_CHARACTERS = 60
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ class Subject:
 
     @cached_property
     def examples(self) -> Examples:
-        return to_examples(self.rows, self.problem, self.features)
+        examples = to_examples(self.rows, self.problem, self.features)
+        # A placeholder such as 1e308 must not overflow a sum of squares; it is an outlier all the same.
+        for numbers in (examples.values, examples.target):
+            numbers.clip(-_LARGEST, _LARGEST, out=numbers)
+        return examples
 
     @cached_property
     def folds(self) -> Ints:

@@ -15,7 +15,7 @@ _FEWEST_VALUES = 8
 _DISTINCT_SHARE = 0.95
 _WORDS_IN_A_NAME = 6
 _BY_CHANCE = 1e-6
-_NEIGHBOURS = 10
+_NEIGHBOURS = 5
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key))$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _MESSAGES = {
     "identifier": "Left out as an identifier: {names}. A value that names one row says nothing about new rows. "
@@ -77,8 +77,7 @@ def _too_few_repeats(distinct: Floats, repeats: int) -> bool:
     steps //= np.gcd.reduce(steps)
     if repeats == 0 and distinct[-1] - distinct[0] == len(distinct) - 1:
         return True
-    reach = min(_NEIGHBOURS, len(steps) - 1)
-    taken = reach / (steps[reach:] - steps[:-reach])
+    taken = (_NEIGHBOURS - 1) / (steps[_NEIGHBOURS:] - steps[:-_NEIGHBOURS] - 1)
     # The birthday problem: -log of the chance of no repeat, where a share `taken` of the numbers is in use.
     expected = len(distinct) * np.mean(1 + xlogy(1 - taken, 1 - taken) / taken)
     return bool(repeats < expected / 4 and pdtr(repeats, expected) < _BY_CHANCE)

@@ -9,6 +9,7 @@ from hedgerow.learners.examples import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
 
 _TREE_DEPTH = 6
+_TREE_COLUMNS = 40
 _PRUNED_LEAF = 3
 
 
@@ -78,7 +79,14 @@ def _tree_support(subject: Subject, rows: Ints) -> Floats:
     from hedgerow.learners.trees.search import fit_tree
     from hedgerow.learners.trees.settings import TreeSettings
 
-    settings = TreeSettings(max_depth=_TREE_DEPTH, splits="multiway", prune_leaf=_PRUNED_LEAF)
+    criterion = "entropy" if subject.problem.classes else "variance"
+    settings = TreeSettings(
+        _TREE_DEPTH,
+        criterion=criterion,
+        splits="multiway",
+        keep_features=_TREE_COLUMNS,
+        prune_leaf=_PRUNED_LEAF,
+    )
     tree = fit_tree(subject.examples.take(subject.sample(SAMPLE_ROWS)), settings, subject.seed)
     predicted, target = tree.predict(subject.examples.values[rows]), subject.examples.target[rows]
     if subject.problem.classes:

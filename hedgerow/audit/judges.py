@@ -67,7 +67,7 @@ class Judge:
             for column, levels in zip(np.nan_to_num(categories.T, nan=-2), self._levels, strict=True)
         ]
         codes = [(matches.argmax(axis=1) + 1) * matches.any(axis=1) for matches in indicators]
-        filled = np.where(np.isnan(numbers), self._blank, numbers).clip(-1e30, 1e30)
+        filled = np.where(np.isnan(numbers), self._blank, numbers)
         return np.hstack([scaled, *indicators]), np.column_stack([filled, *codes])
 
 

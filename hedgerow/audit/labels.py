@@ -6,7 +6,7 @@ import pandas as pd
 from hedgerow.audit.check import SAMPLE_ROWS, Subject, Verdict, share_of_rows, worst
 from hedgerow.audit.flips import FlipModel
 from hedgerow.audit.judges import fit_panel
-from hedgerow.audit.tails import point_mass
+from hedgerow.audit.tails import point_mass, typical_step
 from hedgerow.learners.examples import Flags, Floats
 from hedgerow.schemas.findings import Finding
 
@@ -77,8 +77,9 @@ def _judge_numbers(subject: Subject) -> tuple[Floats, Floats] | None:
     centre = opinions.mean(axis=0)
     # Both models must disagree with a target, so it is measured from the nearer one.
     expected = np.choose(np.abs(level - opinions).argmin(axis=0), opinions)
-    # The floor keeps a nearly exact fit from making a scandal of a small miss.
-    scale = np.maximum(_local_scale(np.abs(level - centre), centre, varying), span / 30)
+    # The floor keeps a nearly exact fit, or a target in whole steps, from magnifying a small miss.
+    floor = max(span / 30, typical_step(np.unique(level)) / 2)
+    scale = np.maximum(_local_scale(np.abs(level - centre), centre, varying), floor)
     deviations = varying * np.abs(level - expected) / scale
     suspicion = 1 - 1 / (1 + np.minimum(deviations / _SUSPECT_DEVIATIONS, 1e8) ** 2)
     return suspicion, np.sinh(expected) * unit if unit else expected

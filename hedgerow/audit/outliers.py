@@ -12,8 +12,9 @@ from hedgerow.learners.examples import Floats, Ints
 from hedgerow.schemas.findings import Finding
 
 _ODD_RARITY = 8.0
-_ODD_ISOLATION = 0.62
-_ODD_MISFIT = 8.0
+_ODD_DISTANCE = 9.0
+_TREES = 50
+_RIDGE = 0.02
 _FEWEST_ROWS = 100
 _FEWEST_DISTINCT = 20
 _MOST_COLUMNS = 40
@@ -90,25 +91,27 @@ def _odd_rows(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:
             [np.interp(values[rows, at], *scale) for at, scale in zip(features, scales, strict=True)]
         )
 
-    scores = normal_scores(sample)
-    covariance = np.cov(np.nan_to_num(scores), rowvar=False)
+    covariance = np.cov(np.nan_to_num(normal_scores(sample)), rowvar=False)
     # The ridge stops columns that are almost copies from magnifying their rounding.
-    precision = np.linalg.inv(covariance + 0.02 * np.eye(len(features)))
-    weights = precision / np.sqrt(np.diag(precision))
+    precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(features)))
 
-    def misfits(rows: Ints) -> Floats:
-        scores = normal_scores(rows)
-        return _fill_blanks(scores, precision) @ weights * ~np.isnan(scores)
+    def misfits(rows: Ints) -> tuple[Floats, Floats]:
+        """Each value's misfit in deviations, and how far the row's Mahalanobis distance passes the usual."""
+        scores = _fill_blanks(normal_scores(rows), precision)
+        pulls = scores @ precision
+        surplus = np.maximum((pulls * scores).sum(axis=1) - len(features), 0)
+        return pulls / np.sqrt(np.diag(precision)), np.sqrt(surplus)
 
-    forest = IsolationForest(n_estimators=50, random_state=subject.seed).fit(misfits(sample))
-    isolation, largest, blamed = [], [], []
+    fitted = misfits(sample)[0]
+    forest = IsolationForest(n_estimators=_TREES, random_state=subject.seed).fit(fitted)
+    # The forest only ranks: some row is always the most isolated. The distance says whether it is far.
+    limit = np.quantile(-forest.score_samples(fitted[:: len(fitted) // 4_000 + 1]), 0.99) * _ODD_DISTANCE
+    excess, blamed = np.zeros(len(subject)), np.zeros(len(subject), dtype=np.int64)
     for rows in subject.chunks():
-        misfit = misfits(rows)
-        isolation.append(-forest.score_samples(misfit))
-        largest.append(np.abs(misfit).max(axis=1))
-        blamed.append(features[np.abs(misfit).argmax(axis=1)])
-    excess = np.minimum(np.concatenate(isolation) / _ODD_ISOLATION, np.concatenate(largest) / _ODD_MISFIT)
-    return excess, np.concatenate(blamed)
+        misfit, distance = misfits(rows)
+        excess[rows] = -forest.score_samples(misfit) * distance / limit
+        blamed[rows] = features[np.abs(misfit).argmax(axis=1)]
+    return excess, blamed
 
 
 def _fill_blanks(scores: Floats, precision: Floats) -> Floats:

@@ -26,7 +26,7 @@ def rarity(values: Floats) -> Floats:
     ordered = np.repeat(distinct, counts * (distinct != usual))
     if len(ordered) < _FEWEST_VALUES:
         return scores
-    step = float(np.quantile(np.diff(distinct), 0.5, method="lower"))
+    step = typical_step(distinct)
     for sign in (1, -1):
         for share, ratio in _ANCHORS:
             scores = np.maximum(
@@ -38,6 +38,11 @@ def rarity(values: Floats) -> Floats:
 def point_mass(distinct: Floats, counts: Ints) -> float:
     """The commonest value if it fills much of a column, as 0 does for none and 999 for never; else NaN."""
     return float(distinct[counts.argmax()]) if counts.max() >= _POINT_MASS * counts.sum() else np.nan
+
+
+def typical_step(distinct: Floats) -> float:
+    """The usual distance between neighbouring values: 1 for counts, next to nothing for measurements."""
+    return float(np.quantile(np.diff(distinct), 0.5, method="lower"))
 
 
 def _upper_rarity(values: Floats, descending: Floats, share: float, ratio: float, step: float) -> Floats:

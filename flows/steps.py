@@ -27,7 +27,7 @@ def prepare(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> tuple[Par
 
 
 def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
-    """The steps that learn or decide, and so get no test rows. Gives the model and the reasons to reject it."""
+    """The steps that learn or decide, with no test rows. Gives the model, and the reasons to reject it."""
     problem = load(parts.problem, Problem)
     check_search(spec.search, problem)
     resolved = resolve(spec, problem)

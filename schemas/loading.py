@@ -59,7 +59,7 @@ def _explain(errors: list[ErrorDetails]) -> str:
 
 
 def _place(location: tuple[int | str, ...]) -> tuple[list[str], type[BaseModel]]:
-    """The keys as written, without the names that pydantic gives a union's branches, and the last one's model."""
+    """The keys as written, without pydantic's names for a union's branches, and the last one's model."""
     keys: list[str] = []
     owner: type[BaseModel] = Spec
     inside: type[BaseModel] | None = Spec

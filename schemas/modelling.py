@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from typing import Any
 
 from hedgerow.schemas.spec import Spec
 
-_SHAPING = {
+_SHAPING: dict[str, Any] = {
     "seed": True,
     "data": {"target", "task", "positive", "weight", "ignore", "missing", "columns"},
     "audit": {"drop"},
@@ -15,10 +16,10 @@ _SHAPING = {
 
 
 def modelling_digest(spec: Spec) -> str:
-    """Of the keys that shape the model. Ledgers store it, so keys at their defaults, new ones too, add nothing."""
+    """Ledgers store it, so keys at their defaults, such as those of a later version, add nothing to it."""
     shaping = spec.model_dump(
         mode="json", include=_SHAPING, exclude={"search": {"dask"}}, exclude_defaults=True
-    )  # type: ignore[arg-type]
+    )
     for section, key in (("data", "ignore"), ("data", "missing"), ("audit", "drop"), ("search", "families")):
         shaping.get(section, {}).get(key, []).sort()
     used = {section: value for section, value in shaping.items() if value != {}}

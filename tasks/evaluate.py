@@ -37,9 +37,9 @@ def evaluate(run: Run, model: Artifact, test: SealedTest, parts: Parts, spec: Sp
     run.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
     if len(scored) > 1:
         message = (
-            f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever scores "
-            "best there tunes the model to those rows, and the score will be higher than new rows give. "
-            "Compare specs on validation with --no-test, and test only the one that you choose."
+            f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever "
+            "scores best there tunes the model to those rows, and its score will be better than new rows "
+            "give. Compare specs on validation with --no-test, and test only the one that you choose."
         )
         run.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
     return []

@@ -27,7 +27,7 @@ class _Measured(Record):
 
 @step
 def review(run: Run, parts: Parts, searched: Searched, model: Artifact, spec: Spec, metric: str) -> list[str]:
-    """Applies the gates, compares with the champion and measures what changed. Gives the reasons to reject."""
+    """Applies the gates, compares with the champion and measures what changed. Gives reasons to reject."""
     finished = (record for record in run.workspace.records() if record.is_finished)
     if (last := next(finished, None)) and not _has_new_rows(run, parts.assignments, last):
         message = f"No row was added since run {last.run}. If new rows were due, check the feed."

@@ -6,7 +6,6 @@ from hedgerow.schemas.handles import Artifact, SealedTest
 from hedgerow.schemas.run import SplitFacts
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import (
-    Boundaries,
     CopiesSummary,
     RowCounts,
     SplitState,
@@ -60,46 +59,20 @@ def split(run: Run, table: Table, copies: Copies, spec: Spec, start: Start) -> t
 
 
 def _write(folder: Path, table: Table, copies: Copies, spec: Spec, start: Start, run: str) -> None:
-    from hedgerow.holdout import account, memory, parts
-    from hedgerow.holdout.classes import define_problem
-    from hedgerow.holdout.split import place_rows
+    from hedgerow.holdout.division import Admitted, divide
     from hedgerow.workspace.parquet import read_frame, write_frames
 
-    read, before = load(table.summary, TableSummary), start.state
-    contract, rows, remembered = read.contract, read_frame(table.rows), start.read_memory()
-    boundaries = before.boundaries if before else Boundaries()
-    placement = place_rows(rows, read_frame(copies.rows), contract, spec.split, remembered, boundaries, run)
-    placed = placement.rows
-    labels = rows[contract.target][placed["part"] > memory.TEST]
-    problem = define_problem(labels, contract, spec, before.classes if before else ())
-
-    for name, part in parts.part_tables(rows, placed, contract):
+    admitted = Admitted(
+        rows=read_frame(table.rows),
+        summary=load(table.summary, TableSummary),
+        quarantined=read_frame(table.quarantine, ["_key"])["_key"],
+        copies=read_frame(copies.rows),
+        copy_rule=load(copies.summary, CopiesSummary).rule,
+    )
+    made = divide(admitted, spec, start.state, start.read_memory(), start.generation, run)
+    for name, part in made.parts:
         write_frames(folder, **{name: part})
-    assignments = parts.assignments_of(rows, placed, contract, read.key_columns)
-    test_keys, test_content = parts.identify_test(placed, assignments)
-    updated = memory.updated(remembered, placed, read_frame(table.quarantine, ["_key"])["_key"])
-    write_frames(folder, assignments=assignments, test_keys=test_keys, memory=updated)
-
-    protections = tuple(account.measure_protections(rows, placed, contract))
-    summary = SplitSummary(
-        method=account.split_method(contract),
-        generation=start.generation,
-        keyed_by=contract.id,
-        parts=assignments["part"].value_counts().sort_index().to_dict(),
-        boundaries=placement.boundaries,
-        protections=protections,
-        test_content=test_content,
-        findings=tuple(account.split_findings(placement, protections, spec.split, start.generation)),
-    )
-    state = SplitState(
-        generation=start.generation,
-        settings=spec.split,
-        contract=contract,
-        key_columns=read.key_columns,
-        copies=load(copies.summary, CopiesSummary).rule,
-        classes=problem.classes,
-        boundaries=placement.boundaries,
-        memory=file_digest(folder / "memory.parquet"),
-    )
-    events = Findings(findings=tuple(account.move_findings(placed, spec.split)))
-    save(folder, split_summary=summary, state=state, problem=problem, contract=contract, split_events=events)
+    write_frames(folder, assignments=made.assignments, test_keys=made.test_keys, memory=made.memory)
+    state = made.state.model_copy(update={"memory": file_digest(folder / "memory.parquet")})
+    save(folder, state=state, contract=state.contract, problem=made.problem)
+    save(folder, split_summary=made.summary, split_events=made.events)

@@ -19,7 +19,7 @@ StepFunction = Callable[Concatenate[Run, P], T]
 
 
 def step(function: StepFunction[P, T], **options: Any) -> StepFunction[P, T]:
-    """Steps import their heavy work inside the function that writes, so that a cached run loads none of it."""
+    """A step imports its heavy work inside the function that writes, so that a cached run loads none."""
     name = function.__name__
 
     @task(name=name, task_run_name=name, description=function.__doc__, tags=["hedgerow", name],

@@ -54,14 +54,15 @@ def split_findings(
     if crossing.get("copies"):
         decider = "dates decide" if settings.time else "your column decides"
         message = (
-            f"{counted(crossing['copies'], 'test row')} repeat the values of a fitted row, because {decider} the "
-            "split. If they are true copies the test score is too kind: remove them from the source."
+            f"{counted(crossing['copies'], 'test row')} repeat the values of a fitted row, because "
+            f"{decider} the split. If they are true copies the test score is too kind: remove them from the "
+            "source."
         )
         yield Finding(kind="copies", severity="warning", message=message)
     if crossing.get("groups"):
         message = (
-            f'{counted(crossing["groups"], "test row")} share their "{settings.group}" with a fitted row, because '
-            "dates decide the split. The score speaks for later rows, not for groups never seen."
+            f'{counted(crossing["groups"], "test row")} share their "{settings.group}" with a fitted row, '
+            "because dates decide the split. The score speaks for later rows, not for groups never seen."
         )
         yield Finding(kind="group_overlap", severity="info", columns=(settings.group or "",), message=message)
     if placement.undivided:
@@ -79,8 +80,8 @@ def split_findings(
         yield Finding(kind="no_test_rows", severity="warning", message=message)
     if generation > 1:
         message = (
-            f"This is generation {generation} of the split. Earlier generations' models may have been fitted on "
-            "today's test rows, so what you learned from those runs can flatter this score."
+            f"This is generation {generation} of the split. Earlier generations' models may have been "
+            "fitted on today's test rows, so what you learned from those runs can flatter this score."
         )
         yield Finding(kind="resplit", severity="info", message=message)
 

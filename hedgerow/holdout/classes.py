@@ -12,8 +12,8 @@ from hedgerow.schemas.spec import Spec
 def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered: tuple[str, ...]) -> Problem:
     if labels.nunique() < 2:
         raise InputError(
-            f'Target "{contract.target}" is {some(labels.unique())} in every row that can be fitted, so there '
-            "is nothing to learn. Check data.target, or add rows with another outcome."
+            f'Target "{contract.target}" is {some(labels.unique())} in every row that can be fitted, so '
+            "there is nothing to learn. Check data.target, or add rows with another outcome."
         )
     is_classification = contract.task == "classification"
     if not is_classification and (spec.data.positive is not None or spec.decision.costs):
@@ -41,7 +41,8 @@ def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tupl
     if len(remembered) == 2 and strangers:
         raise InputError(
             f'Target "{labels.name}" had the classes {some(remembered)}, and now also has {some(strangers)}. '
-            f"List the real ones under data.columns.{labels.name}.values to quarantine the rest, or {RESPLIT}."
+            f"List the real ones under data.columns.{labels.name}.values to quarantine the rest, "
+            f"or {RESPLIT}."
         )
     if len(names) > 2:
         if spec.data.positive is not None or spec.decision.costs:

@@ -50,9 +50,9 @@ def check_keys(keys: pd.Series, contract: Contract, state: SplitState, memory: p
             f"can no longer be recognised by their values. Put it back, or {RESPLIT}."
         )
     message = (
-        f"{counted(vanished, 'row')} that earlier models were fitted on vanished as {new:,} new ones appeared. "
-        "If they are the same rows edited, some may now be test rows. Set data.id to a column that names "
-        "each row for good, and run once with --resplit."
+        f"{counted(vanished, 'row')} that earlier models were fitted on vanished as {new:,} new ones "
+        "appeared. If they are the same rows edited, some may now be test rows. Set data.id to a column that "
+        "names each row for good, and run once with --resplit."
     )
     return [Finding(kind="unstable_keys", severity="warning", message=message)]
 

@@ -14,7 +14,7 @@ _DIGITS = 16
 
 
 def first_key_columns(contract: Contract) -> tuple[str, ...]:
-    """Ignored columns count, since they tell rows apart; a row that changes its label or part is the same row."""
+    """Ignored columns count, as they tell rows apart; a row that changes its label or part is the same."""
     return tuple(name for name in contract.columns if name not in (contract.target, contract.part))
 
 

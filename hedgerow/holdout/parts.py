@@ -14,7 +14,7 @@ from hedgerow.schemas.contract import Contract
 def assignments_of(
     rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
 ) -> pd.DataFrame:
-    """`group` is the first row of the rows that stay together; `values` is a digest by which edits are seen."""
+    """`group` is the first of the rows that stay together; `values` is a digest by which edits are seen."""
     names = pd.array([*PART_NAMES.values(), "unlabelled"], dtype="str")
     position = pd.Index(list(PART_NAMES)).get_indexer(placed["part"])
     return rows[["_key", "_row"]].assign(

@@ -16,7 +16,7 @@ def roll_boundaries(times: pd.Series, settings: SplitSpec, old: Boundaries) -> B
     share_from = np.cumsum(counts[::-1])[::-1] / len(times)
 
     def nearest(share: float, first: int, last: int) -> int:
-        """Of the moments `first` to `last`, the one that the nearest to `share` of the rows lie at or after."""
+        """The moment, from `first` to `last`, at or after which lies the nearest to `share` of the rows."""
         return int(np.clip(np.abs(share_from - share).argmin(), min(first, last), last))
 
     test, validation = None, None

@@ -17,7 +17,7 @@ def fill_quotas(
 ) -> tuple[Ints, dict[str, int]]:
     """Each row's part, and the row counts of the classes that were too small to divide.
 
-    A family is the rows that must stay together; its rows share one `exposure`. `words` are the keys' digests.
+    A family is the rows that must stay together; they share one `exposure`. `words` are the keys' digests.
     """
     family = pd.factorize(family)[0]
     size = np.bincount(family)

@@ -24,7 +24,7 @@ PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: 
 @dataclass(frozen=True)
 class Placement:
     rows: pd.DataFrame
-    """In the given order: the memory's columns, and `part`, `was` (the exposure before), `family` and `word`."""
+    """In the given order: the memory's columns, `part`, `was` (the exposure before), `family` and `word`."""
     boundaries: Boundaries
     undivided: dict[str, int]
     """Row counts of the classes too small to divide."""
@@ -93,7 +93,7 @@ def _recalled(
 
 
 def _families(today: pd.DataFrame, past: pd.DataFrame, links: list[str]) -> tuple[Ints, Ints]:
-    """For today's rows, the family that `links` put each in, and its most exposed member's exposure, past or present."""
+    """The family that `links` put each of today's rows in, and the most that any member was ever exposed."""
     size = len(today) + len(past)
     edges = []
     for link in links:
@@ -125,6 +125,7 @@ def _refuse_leaky_column(
     is_reused = (part == TEST) & (exposure > TEST)
     if is_reused.any():
         raise InputError(
-            f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} that were '
-            f"fitted on before, or whose group was: rows {some(rows['_row'][is_reused])}. Put them back, or {RESPLIT}."
+            f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} '
+            f"that were fitted on before, or whose group was: rows {some(rows['_row'][is_reused])}. "
+            f"Put them back, or {RESPLIT}."
         )

@@ -1,4 +1,4 @@
-"""What changed since the champion, measured on non-test rows; of the others, only keys and digests are read."""
+"""What changed since the champion, on non-test rows; of the others, only keys and digests are read."""
 
 from dataclasses import dataclass
 

@@ -66,7 +66,7 @@ class Run:
         return self._link(step, stored)
 
     def carry_over(self, state: object) -> None:
-        """Lets the next run find those steps' files under the updated state, but for the events, which are past."""
+        """Lets the next run find those steps' files under the new state, less the events, which are past."""
         for step, inputs, stored in self._lasting:
             kept = {name: digest for name, digest in stored.items() if not name.endswith("_events.json")}
             self.workspace.store.remember(cache_key(step, [inputs, state]), kept)
@@ -135,7 +135,7 @@ class Run:
 
 
 def mark_interrupted(workspace: Workspace) -> RunRecord | None:
-    """The latest run, if it died before its last commit. Call this with the lock, so that it cannot be alive."""
+    """The latest run, if it died before its last commit. Under the lock, it cannot be alive."""
     last = next(workspace.records(), None)
     if last is None:
         return None
@@ -153,7 +153,7 @@ def mark_interrupted(workspace: Workspace) -> RunRecord | None:
 
 
 def _last_number(workspace: Workspace) -> int:
-    """The ledger counts too, so that a run that was deleted by hand never gives its id to another."""
+    """The ledger counts too, so that a run deleted by hand never gives its id to another."""
     book = workspace.ledger.read()
     names = [
         *workspace.run_ids(),

@@ -282,7 +282,8 @@ def checked_schedule(written: str | dict[str, Any]) -> str | dict[str, Any]:
     kind, settings = _parts(written)
     if kind not in SCHEDULES:
         raise ValueError(f'"{kind}" is not a schedule. {did_you_mean(kind, SCHEDULES)}')
-    known = {f.name: f.type for f in fields(SCHEDULES[kind])[len(fields(Schedule)) :] if f.init}
+    own = fields(SCHEDULES[kind])[len(fields(Schedule)) :]
+    known: dict[str, Any] = {setting.name: setting.type for setting in own if setting.init}
     for name, value in settings.items():
         if name not in known:
             raise ValueError(f'the {kind} schedule has no setting "{name}". {did_you_mean(str(name), known)}')

@@ -17,7 +17,7 @@ TOLERANCE = 1e-6
 @dataclass(frozen=True)
 class Dependence:
     needed: Flags
-    """For each core term."""
+    """For each term. Those beyond the design's core are not examined."""
     columns: tuple[str, ...]
     redundant: tuple[str, ...]
 
@@ -44,7 +44,7 @@ def find_dependence(design: Design) -> Dependence:
     scale = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
     factor, kept, unexplained = _cholesky(covariance / np.outer(scale, scale))
 
-    needed = np.ones(design.core, dtype=bool)
+    needed = np.ones(design.width, dtype=bool)
     needed[order] = kept
     # One level of every category column is redundant, so a column counts only if nothing of it is needed.
     column_of, main = owners[order], ~is_gap[order]
@@ -71,4 +71,4 @@ def _partners(factor: Floats, kept: Flags, lost: Flags, unexplained: Floats) -> 
         return np.arange(0)
     parts = solve_triangular(factor[np.ix_(kept, kept)], factor[np.ix_(lost, kept)].T, lower=True, trans="T")
     noise = np.maximum(5 * np.sqrt(unexplained[lost]), 1e-6)
-    return np.flatnonzero(kept)[(np.abs(parts) > noise).any(axis=1)]
+    return np.flatnonzero(kept).compress((np.abs(parts) > noise).any(axis=1))

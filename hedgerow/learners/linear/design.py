@@ -66,7 +66,7 @@ class Design:
             self.target = (self.target - self.centre) / self.spread
         gaps = self._standardise(examples.values, order)
         self._indicate(examples.values, order, gaps)
-        self.width = len(self.owners)
+        self.width, self.core = len(self.owners), self.terms_within(MAX_CORE)
 
     def spread_of(self, deviations: Floats) -> float:
         """A standard deviation that ignores wild values, and a mass of exact zeros."""
@@ -103,7 +103,7 @@ class Design:
 
     def _indicate(self, values: Floats, order: Ints, gaps: list[int]) -> None:
         """Builds the sparse terms, shortest column first, for the slots that rows fill."""
-        slots = {place: np.isnan(values[:, place])[order].view(np.int8) for place in gaps}
+        slots = {place: np.isnan(values[:, place])[order].astype(np.int32) for place in gaps}
         for place, column in enumerate(self.columns):
             if column.categories is not None:
                 slots[place] = category_slots(values[:, place], len(column.categories)).astype(np.int32)[
@@ -115,7 +115,7 @@ class Design:
         varying = [place for place in slots if place in gaps or np.count_nonzero(shares[place]) > 1]
         varying.sort(key=lambda place: (np.count_nonzero(shares[place]), place))
 
-        first = self.core = len(self.dense)
+        first = len(self.dense)
         codes = np.empty((self.n_rows, len(varying)), np.int32)
         self._filled: dict[int, tuple[Ints, slice]] = {}
         self.shares = np.zeros(first)
@@ -128,10 +128,15 @@ class Design:
             self._filled[place] = filled, terms
             self.owners += [place] * len(filled)
             self.shares = np.append(self.shares, shares[place][filled])
-            self.core = terms.stop if terms.stop <= MAX_CORE else self.core
         present = codes >= 0
         self._codes = codes[present]
         self._starts = np.append(0, present.sum(axis=1).cumsum())
+
+    def terms_within(self, most: float) -> int:
+        """How many leading terms fit in `most` without cutting a column; the dense ones always do."""
+        return max(
+            [len(self.dense), *(terms.stop for _, terms in self._filled.values() if terms.stop <= most)]
+        )
 
     @property
     def cells(self) -> int:

@@ -30,11 +30,11 @@ class NumberTerm:
 
     @property
     def usual(self) -> Floats:
-        return np.array(self.slope) * self.mean
+        return np.array([slope * self.mean for slope in self.slope])
 
     def effects(self, values: Floats) -> Floats:
         """Scores by rows."""
-        slope = np.array(self.slope)[:, None]
+        slope: Floats = np.array(self.slope)[:, None]
         if values.min(initial=0) >= -LARGEST and values.max(initial=0) <= LARGEST:  # False for NaN
             return slope * values
         effects = slope * np.clip(values, -LARGEST, LARGEST)

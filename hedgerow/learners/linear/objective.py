@@ -83,12 +83,17 @@ class LinearObjective:
         penalties: Sequence[float],
         n_batches: int,
         needed: Flags,
+        exact: bool = False,
     ) -> None:
         self._design, self._fit, self.n_batches = design, fit, n_batches
         self._penalties = np.array(penalties, dtype=np.float64)
         self._edges = np.arange(n_batches + 1) * design.n_rows // n_batches
+        # Unless the step must be exact, it should cost no more than reading the batch.
+        affordable = design.terms_within(max(500, (design.cells / n_batches) ** 0.5))
+        core = design.core if exact else min(design.core, affordable)
         self._steppers = {
-            l2: Stepper(design, fit.curvature, l2, n_batches, needed | (l2 > 0)) for l2 in set(penalties)
+            l2: Stepper(design, fit.curvature, l2, n_batches, needed | (l2 > 0), core)
+            for l2 in set(penalties)
         }
         start = np.zeros((design.n_scores, design.width))
         start[:, 0] = fit.start(design)

@@ -101,7 +101,14 @@ class _Fitter:
         shared, penalties = group[0], [settings.l2 for settings in group]
         n_batches = 1 if shared.batch_size == "full" else math.ceil(self.design.n_rows / shared.batch_size)
         needed = self._every_term if all(penalties) else self.dependence.needed
-        objective = LinearObjective(self.design, self._kind(shared.loss), penalties, n_batches, needed)
+        objective = LinearObjective(
+            self.design,
+            self._kind(shared.loss),
+            penalties,
+            n_batches,
+            needed,
+            exact=shared.solver == "normal",
+        )
         if shared.solver == "normal":
             return _solve(objective, len(group))
         schedules = [build_schedule(s.schedule, s.learning_rate, s.epochs) for s in group]
@@ -109,7 +116,7 @@ class _Fitter:
 
     @property
     def _every_term(self) -> Flags:
-        return np.ones(self.design.core, dtype=bool)
+        return np.ones(self.design.width, dtype=bool)
 
     def _kind(self, name: str) -> Regression | Logistic | Softmax:
         if self.design.n_classes:

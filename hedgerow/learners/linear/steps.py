@@ -17,10 +17,15 @@ _ORDINARY = 25
 
 
 class Stepper:
-    """For a loss whose second derivative is at most `curvature`. Core terms that are not `free` stay at 0."""
+    """For a loss whose second derivative is at most `curvature`. Terms that are not `free` stay at 0.
 
-    def __init__(self, design: Design, curvature: float, l2: float, n_batches: int, free: Flags) -> None:
-        self._core, self._shares = design.core, design.shares[design.core :]
+    The bound is exact for the first `core` terms; the rest are taken to be uncorrelated.
+    """
+
+    def __init__(
+        self, design: Design, curvature: float, l2: float, n_batches: int, free: Flags, core: int
+    ) -> None:
+        self._core, self._shares = core, design.shares[core:]
         ridge = np.full(design.width, l2 and max(l2, _LEAST_RIDGE), dtype=np.float64)
         ridge[0] = 0
         # A small batch is more sharply curved than the table: all round, and most where it holds an outlier.
@@ -28,10 +33,13 @@ class Stepper:
         damped = ridge + (
             curvature * _batch_excess(design, n_batches) / (1 + unevenness) if unevenness else 0
         )
-        bound = curvature * design.all_products[:-1, :-1] + np.diag(damped[: self._core])
+        bound = curvature * design.all_products[:core, :core] + np.diag(damped[:core])
         self._inverse = np.zeros_like(bound)
-        self._inverse[np.ix_(free, free)] = _inverted(bound[np.ix_(free, free)])
-        self._beyond = 1 / (curvature * self._shares + damped[self._core :])
+        moving = np.ix_(free[:core], free[:core])
+        self._inverse[moving] = _inverted(bound[moving])
+        # Out there a column moves whole or not at all: to hold one category still would slow the others.
+        owners = np.array(design.owners)
+        self._beyond = np.isin(owners[core:], owners[free]) / (curvature * self._shares + damped[core:])
         stretch = self._stretch(design, curvature, ridge) if len(self._shares) else 1.0
         self._length = 1 / (stretch + unevenness)
 
@@ -97,4 +105,4 @@ def _batch_excess(design: Design, n_batches: int) -> Floats:
     peaks[: len(design.dense)] = [(design.weight * term * term).max() for term in design.dense]
     variances = design.shares.copy()
     variances[: len(design.dense)] = 1
-    return np.maximum(peaks - _ORDINARY * variances / design.n_rows, 0) * (n_batches - 1)
+    return np.asarray(np.maximum(peaks - _ORDINARY * variances / design.n_rows, 0) * (n_batches - 1))

@@ -62,7 +62,7 @@ def attempts(candidates, examples):
 )
 def test_gradient_is_the_numerical_one(n_classes, fit, n_batches):
     made = design.Design(mixed(n_classes), seed=0)
-    objective = LinearObjective(made, fit, [0.1], n_batches, np.ones(made.core, bool))
+    objective = LinearObjective(made, fit, [0.1], n_batches, np.ones(made.width, bool))
     point, which = np.random.default_rng(0).normal(size=objective.start.shape), np.arange(1)
     numerical = approx_fprime(point, lambda p: objective.evaluate(p[None], which, 0)[0][0])
     assert objective.evaluate(point[None], which, 0)[1][0] == pytest.approx(numerical, abs=1e-5)
@@ -171,6 +171,14 @@ def test_a_table_too_wide_for_the_normal_equation_reaches_the_same_fit(monkeypat
     model = fit_linear(examples, settings, 0)
     assert model.solver == "descent"
     assert model.predict(examples.values) == pytest.approx(expected, abs=1e-4)
+
+
+def test_descent_fits_every_level_of_a_long_category_column():
+    rng = np.random.default_rng(0)
+    town, x = np.append(rng.integers(700, size=3000), 700), rng.normal(size=3001)
+    examples = table(x + town % 7 + rng.normal(size=3001), x=x, town=town, region=town // 100)
+    exact, found = attempts([NORMAL, LinearSettings(epochs=50)], examples)
+    assert found.held_out == pytest.approx(exact.held_out, abs=1e-3)
 
 
 @pytest.mark.parametrize("loss", REGRESSION_LOSSES)

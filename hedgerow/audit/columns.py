@@ -18,8 +18,8 @@ _BY_CHANCE = 1e-6
 _NEIGHBOURS = 5
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key))$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _MESSAGES = {
-    "identifier": "Left out as an identifier: {names}. A value that names one row says nothing about new rows. "
-    "Name it in data.id if it is the rows' key, or else in data.ignore.",
+    "identifier": "Left out as an identifier: {names}. A value that names one row says nothing about new "
+    "rows. Name it in data.id if it is the rows' key, or else in data.ignore.",
     "free_text": "Left out as free text: {names}. The models take no text. "
     "If the values are categories, set the type to category in data.columns.",
     "constant_column": "Left out as constant: {names}. One value in every training row tells no rows apart. "
@@ -70,7 +70,7 @@ def _identifies(values: pd.Series, column: Input, groups: pd.Series) -> bool:
 
 
 def _too_few_repeats(distinct: Floats, repeats: int) -> bool:
-    """Whole numbers packed this closely would repeat by chance if they were amounts; issued numbers never do."""
+    """Amounts packed this closely would repeat by chance; numbers that were issued never do."""
     if np.abs(distinct).max() > 2**53:
         return False
     steps = (distinct - distinct[0]).astype(np.int64)

@@ -29,11 +29,12 @@ def find_conflicts(subject: Subject) -> Verdict:
         return Verdict({**columns, "likely_outlier": odd}, conflict, odd)
 
     odd[rows] = np.abs(target[rows] - _believed_targets(subject, rows, group[rows])) > tolerance
+    other = "a different label" if subject.problem.classes else "a far different target"
     message = (
-        f"{share_of_rows(conflict)}, in {counted(int(group.max()), 'group')}, have the same features as a row "
-        f"with a {'different label' if subject.problem.classes else 'far different target'}, so "
-        f"{_ceiling(subject, twins)}.{_name_outliers(subject, odd)} Prune the tree, drop the likely outliers "
-        "(audit.drop: [conflicts]), drop irrelevant columns, or collect a column that tells these rows apart."
+        f"{share_of_rows(conflict)}, in {counted(int(group.max()), 'group')}, have the same features as a "
+        f"row with {other}, so {_ceiling(subject, twins)}.{_name_outliers(subject, odd)} Prune the tree, "
+        "drop the likely outliers (audit.drop: [conflicts]), drop irrelevant columns, or collect a column "
+        "that tells these rows apart."
     )
     finding = Finding(kind="conflicts", severity="info", message=message)
     examples = subject.show(_notes(group, target, odd))

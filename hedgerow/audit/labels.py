@@ -29,10 +29,10 @@ def find_suspect_labels(subject: Subject) -> Verdict:
     columns = {"label_suspicion": suspicion, "suspect_label": suspect, "suggested_label": suggested.array}
     if not suspect.any():
         return Verdict(columns, suspect, suspect)
-    found = "a label that is probably wrong" if classes else "a target far from that of similar rows"
+    found = "The label is probably wrong" if classes else "The target is far from that of similar rows"
     message = (
-        f"{share_of_rows(suspect)} have {found}. Wrong targets mislead the model and blur its score. "
-        "Check them at the source (row_audit ranks them by label_suspicion), or set audit.drop: [suspect_labels]."
+        f"{found} in {share_of_rows(suspect)}. Mistakes there mislead the model. Check those rows at the "
+        "source (row_audit ranks them by label_suspicion), or set audit.drop: [suspect_labels]."
     )
     notes = {
         at: f"expected {suggested[at]}; suspicion {suspicion[at]:.2f}" for at in worst(suspicion, suspect)
@@ -57,7 +57,7 @@ def _judge_classes(subject: Subject) -> tuple[Floats, Floats] | None:
 
 
 def _judge_numbers(subject: Subject) -> tuple[Floats, Floats] | None:
-    """Each row's residual as a suspicion that passes one half at six robust deviations, and its prediction."""
+    """Each row's suspicion, which passes one half at a miss of six robust deviations, and its prediction."""
     target = subject.examples.target
     unit = _log_unit(target)
     level = np.arcsinh(target / unit) if unit else target

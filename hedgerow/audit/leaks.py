@@ -85,7 +85,7 @@ def _alone(subject: Subject) -> Iterator[Leak]:
 
 def _by_being_missing(subject: Subject) -> Iterator[Leak]:
     """Blank, or filled, in most rows with one target and in hardly any other."""
-    _, first, outcome, counts = np.unique(subject.examples.target, True, True, True)
+    _, first, outcome, counts = np.unique_all(subject.examples.target)
     for column in subject.problem.inputs:
         blank = subject.rows[column.name].isna().to_numpy()
         for state, rows in (("filled in", ~blank), ("missing", blank)) if blank.any() else ():
@@ -97,10 +97,11 @@ def _by_being_missing(subject: Subject) -> Iterator[Leak]:
             needed = 0.5 if counts[at] <= others else _PURE_SHARE
             if is_pure and hits >= needed * counts[at] and min(hits, others) >= 2 * _FEWEST_OF_A_CLASS:
                 target = subject.problem.target
+                value = spell(subject.rows[target].iloc[first[at]])
                 yield Leak(
                     (column.name,),
                     f'"{column.name}" is {state} for {hits:,} of the {counts[at]:,} rows where "{target}" is '
-                    f"{spell(subject.rows[target].iloc[first[at]])}, and for {total - hits:,} of the other {others:,}",
+                    f"{value}, and for {total - hits:,} of the other {others:,}",
                 )
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.ensemble import IsolationForest
 
-from hedgerow.audit.check import SAMPLE_ROWS, SHOWN_COLUMNS, Subject, Verdict, share_of_rows, spell, worst
+from hedgerow.audit.check import SAMPLE_ROWS, Subject, Verdict, share_of_rows, spell, worst
 from hedgerow.audit.tails import rarity
 from hedgerow.errors import some
 from hedgerow.learners.examples import Floats, Ints
@@ -50,15 +50,15 @@ def find_outliers(subject: Subject) -> Verdict:
     names = tuple(column.value_counts().index)
     shown = worst(score, outlier)
     message = (
-        f"{share_of_rows(outlier)} hold an outlying value in {some(names)}, such as {column[shown[0]]} = "
-        f"{value[shown[0]]} in row {subject.rows['_row'].iloc[shown[0]]}. Such values are often mistakes, and can "
-        "bend a model. Set min and max in data.columns, list placeholders in data.missing, or set "
-        "audit.drop: [outliers]."
+        f"There are outlying values of {some(names)} in {share_of_rows(outlier)}, such as "
+        f"{column[shown[0]]} = {value[shown[0]]} in row {subject.rows['_row'].iloc[shown[0]]}. They may be "
+        "mistakes, and can bend a model. Set min and max in data.columns, list placeholders in "
+        "data.missing, or set audit.drop: [outliers]."
     )
     reasons = ("is far outside the column's other values", "does not fit the rest of the row")
     notes = {at: f"{column[at]} = {value[at]} {reasons[int(by_row[at])]}" for at in shown}
     finding = Finding(kind="outliers", severity="info", columns=names, message=message)
-    to_show = list(dict.fromkeys([*column[shown], *names[:SHOWN_COLUMNS]]))[: max(SHOWN_COLUMNS, len(shown))]
+    to_show = column[shown].unique().tolist()
     return Verdict(columns, outlier, outlier, (finding,), subject.show(notes, to_show))
 
 

@@ -86,15 +86,16 @@ def descend(
             losses[candidate].append(float(latest[candidate]))
 
     return [
-        Descent(end, "diverged" if gone else _verdict([first_loss, *loss], promise), rate, loss)
+        Descent(end, "diverged" if gone else _verdict([first_loss, *loss], promise, n_batches), rate, loss)
         for end, gone, promise, rate, loss in zip(ends, running_away, promised, rates, losses, strict=True)
     ]
 
 
-def _verdict(losses: list[float], promised: float) -> Status:
+def _verdict(losses: list[float], promised: float, n_batches: int) -> Status:
     """`promised` is the fall in loss that the gradient foretold for a step of the last epoch."""
     first, last, earlier = losses[0], losses[-1], losses[:-1]
-    lively = promised > max(0.1 * last, 1e-3 * first)
+    # The noise of small batches alone can promise up to twice the loss, at a rate that is quite sound.
+    lively = promised > max((0.1 if n_batches == 1 else 2) * last, 1e-3 * first)
     if last > 2 * first or (lively and last > 1.001 * max(earlier)):
         return "diverged"
     return "oscillating" if lively and min(earlier) - last < 0.01 * promised else "ok"

@@ -125,6 +125,14 @@ def test_small_batches_survive_outliers_and_rare_categories(batch_size):
     assert found.losses[-1] < 1.05 * best.losses[-1]
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_the_noise_of_small_batches_is_no_oscillation(n_classes):
+    candidates = [
+        LinearSettings(learning_rate=rate, epochs=15, batch_size=32, schedule="constant") for rate in (1, 300)
+    ]
+    assert [found.status for found in attempts(candidates, mixed(n_classes))] == ["ok", "diverged"]
+
+
 @pytest.mark.parametrize("noise", [0, 1e-10, 1e-4])
 @pytest.mark.parametrize("solver", ["normal", "descent"])
 def test_dependent_columns_are_named_and_dropped(solver, noise):

@@ -15,7 +15,7 @@ class SealedTest(Record):
     """The test rows. It is no `Artifact`, so nothing that reads artifacts takes it: see `Ledger.unseal`."""
 
     sealed: Artifact
-    keys: Artifact
+    key_list: Artifact
     """The rows' keys alone, by which the ledger knows earlier looks at them."""
     content: str
     """A digest of the rows that does not depend on their order in the source."""

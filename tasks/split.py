@@ -53,7 +53,7 @@ def split(run: Run, table: Table, copies: Copies, spec: Spec, start: Start) -> t
     if "split_events" in files:
         run.add_findings(load(files["split_events"], Findings).findings)
     test = SealedTest(
-        sealed=files["test"], keys=files["test_keys"], content=summary.test_content, rows=counts.test
+        sealed=files["test"], key_list=files["test_keys"], content=summary.test_content, rows=counts.test
     )
     return Parts(*(files[name] for name in Parts._fields)), test
 

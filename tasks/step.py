@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
+from pydantic import BaseModel
 
 from hedgerow.schemas.handles import Artifact, SealedTest
 from hedgerow.workspace.progress import listener
@@ -54,6 +55,8 @@ def _sealed_in(value: object) -> Iterator[bool]:
         yield True
     elif isinstance(value, Artifact):
         yield value.path.name == "test.parquet"
+    elif isinstance(value, BaseModel):
+        yield from _sealed_in(vars(value))
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _sealed_in(item)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hedgerow.cli.options import AsJson, LatestRun, SpecPath, workspace_of
-from hedgerow.errors import HedgerowError, InputError, did_you_mean
+from hedgerow.errors import InputError, did_you_mean
 
 REJECTED = 3
 
@@ -60,7 +60,7 @@ def run(
         launch = Launch(job.model_copy(update={"spec": job.spec.on_dask(dask)}) if dask else job)
         with showing_progress():
             record = run_here(launch, no_test, no_cache, resplit)
-    except HedgerowError as error:
+    except Exception as error:
         if as_json and launch and launch.record:
             typer.echo(launch.record.model_dump_json(indent=1))
         elif as_json:

@@ -36,8 +36,8 @@ class Ledger:
 
     def record_look(self, test: SealedTest, model: str, spec: str, run: str) -> Look:
         book = self.read()
-        if not is_intact(self._keys_path(test.keys.digest), test.keys.digest):
-            copy_whole(test.keys.path, self._keys_path(test.keys.digest))
+        if not is_intact(self._keys_path(test.key_list.digest), test.key_list.digest):
+            copy_whole(test.key_list.path, self._keys_path(test.key_list.digest))
         look = Look(
             number=len(book.looks) + 1,
             run=run,
@@ -45,7 +45,7 @@ class Ledger:
             model=model,
             spec=spec,
             rows=test.content,
-            keys=test.keys.digest,
+            keys=test.key_list.digest,
         )
         write_record(self.path, book.model_copy(update={"looks": (*book.looks, look)}))
         return look
@@ -63,12 +63,12 @@ class Ledger:
         return {spec for spec, files in seen.items() if self._cover_most(files, test)}
 
     def _cover_most(self, files: set[str], test: SealedTest) -> bool:
-        if test.keys.digest in files:
+        if test.key_list.digest in files:
             return True
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
 
-        unseen = pq.read_table(test.keys.path)["key"]
+        unseen = pq.read_table(test.key_list.path)["key"]
         for digest in files:
             path = self._keys_path(digest)
             if not is_intact(path, digest):

@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hedgerow.learners.examples import Examples, Flags, Floats, Ints
-from hedgerow.learners.trees.routes import Rows, by_column
+from hedgerow.learners.trees.routes import Rows, by_column, kernel
 
 MAX_BINS = 256
 Codes = NDArray[np.uint16]
+# Where the bins end: a smoothstep, so that they narrow towards the tails, where rare outcomes lie.
+_STEPS = np.arange(1, MAX_BINS + 1) / MAX_BINS
+_SHARES = _STEPS * _STEPS * (3 - 2 * _STEPS)
 
 
 @dataclass(frozen=True)
 class Binned:
     """The rows that trees grow on. Matrices hold one column in each of their rows."""
 
-    examples: Examples
+    n_classes: int
+    target: Floats
+    weight: Floats
     values: Floats
     rows: Rows
     """Those with weight; the rest count for nothing."""
@@ -46,11 +50,14 @@ def bin_columns(examples: Examples) -> Binned:
             sizes[j] = size = len(column.categories)
             codes[j] = np.where(np.isnan(cells), size, np.where(cells < 0, size + 1, cells))
     is_category = np.array([column.categories is not None for column in examples.columns], dtype=bool)
-    return Binned(examples, values, rows, codes, sizes, is_category, lowest, highest)
+    target, weight = (np.array(numbers, np.float64) for numbers in (examples.target, examples.weight))
+    return Binned(
+        examples.n_classes, target, weight, values, rows, codes, sizes, is_category, lowest, highest
+    )
 
 
 def _extremes(cells: Floats) -> tuple[Floats, Floats]:
-    """A bin for each value where they are few; else bins of about equal rows."""
+    """A bin for each value where they are few; else bins by quantile."""
     ordered = np.sort(cells)
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     if not len(ordered):
@@ -59,11 +66,11 @@ def _extremes(cells: Floats) -> tuple[Floats, Floats]:
     if len(ends) > MAX_BINS:
         # Capped, so that one very common value, such as zero, does not use up the bins.
         reach = np.minimum(np.diff(ends, prepend=-1), len(ordered) // MAX_BINS).cumsum()
-        ends = ends[np.unique(np.searchsorted(reach, np.arange(1, MAX_BINS + 1) * reach[-1] // MAX_BINS))]
+        ends = ends[np.unique(np.searchsorted(reach, np.ceil(_SHARES * reach[-1])))]
     return ordered[np.append(0, ends[:-1] + 1)], ordered[ends]
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _find_bins(cells: Floats, highest: Floats, size: int, codes: Codes) -> None:
     """A binary search with no branch to mispredict, several times faster than `searchsorted`."""
     for i in range(len(cells)):

@@ -8,20 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from hedgerow.learners.examples import Flags, Floats, Ints
 from hedgerow.learners.trees.bins import Codes
-from hedgerow.learners.trees.routes import Routes, Rows
+from hedgerow.learners.trees.routes import Routes, Rows, kernel
 
 FEW_CATEGORIES = 8
 """A column with no more than these has no rare category."""
 RARE_ROWS = (5.0, 50.0)
 """A rare category has fewer rows than the square root of its node's, held within these limits."""
 MAX_BRANCHES = 50
-
-# The kernels allocate nothing, and without reference counts they compile and run faster.
-_kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 
 
 class Level(NamedTuple):
@@ -52,7 +48,7 @@ class Counter(NamedTuple):
     keys: Floats
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def tally(level: Level, target: Floats, weight: Floats, sums: Floats) -> None:
     """Fills in the level's amounts, and each node's class weights, or its weight, mean and squared error."""
     for node in range(len(sums)):
@@ -75,7 +71,7 @@ def tally(level: Level, target: Floats, weight: Floats, sums: Floats) -> None:
         sums[node, 0], sums[node, 1], sums[node, 2] = total, origin + shift / total, squares
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _count(counter: Counter, level: Level, column: int, node: int) -> int:
     """Fills the histogram, pools rare categories, and returns how many bins `order` lists."""
     histogram, order, codes = counter.histogram, counter.order, counter.codes[column]
@@ -109,14 +105,14 @@ def _count(counter: Counter, level: Level, column: int, node: int) -> int:
     return filled
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(inline="always")
 def _move(histogram: Floats, source: int, destination: int) -> None:
     for k in range(histogram.shape[1]):
         histogram[destination, k] += histogram[source, k]
         histogram[source, k] = 0
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _sort(counter: Counter, level: Level, column: int, node: int, filled: int, sweep: int) -> bool:
     """Turns the order of the sweep before into this one's, if there is such a sweep."""
     histogram, order, keys = counter.histogram, counter.order, counter.keys
@@ -142,14 +138,14 @@ def _sort(counter: Counter, level: Level, column: int, node: int, filled: int, s
     return True
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(inline="always")
 def _clear(histogram: Floats, order: Ints, filled: int) -> None:
     for k in range(histogram.shape[1]):
         for i in range(filled):
             histogram[np.uint64(order[i]), k] = 0
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def list_cuts(
     counter: Counter,
     level: Level,
@@ -199,7 +195,7 @@ def list_cuts(
     return len(nodes)
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def pick_cuts(
     cost: Floats, fewest: Floats, ends: Ints, tolerance: Floats, min_leaves: Ints, best: Ints
 ) -> None:
@@ -213,10 +209,8 @@ def pick_cuts(
                     least, best[pair, tree] = cost[cut] - tolerance[pair], cut
 
 
-@_kernel  # type: ignore[untyped-decorator]
-def trace_cuts(
-    counter: Counter, level: Level, nodes: Ints, cuts: Ints, routes: Routes, gaps: NDArray[np.int64]
-) -> None:
+@kernel
+def trace_cuts(counter: Counter, level: Level, nodes: Ints, cuts: Ints, routes: Routes, gaps: Ints) -> None:
     """Fills in `routes` for the chosen cuts, but for the thresholds: `gaps` gets the bins on either side."""
     histogram, order = counter.histogram, counter.order
     for split in range(len(nodes)):

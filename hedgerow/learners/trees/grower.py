@@ -86,12 +86,11 @@ class Grower:
         return self._level(rows, np.array([0, len(rows)]))
 
     def _level(self, rows: Rows, bounds: Ints) -> tuple[Level, _Nodes]:
-        examples, n, counts = self.splitter.binned.examples, len(rows), np.diff(bounds)
-        n_classes = examples.n_classes
+        n_classes, n, counts = self.splitter.binned.n_classes, len(rows), np.diff(bounds)
         amounts = np.empty(n, np.uint16), np.empty(n), np.empty(0 if n_classes else n)
         level = Level(bounds, rows, *amounts, np.ones((len(counts), 1), np.int64))
         sums = np.zeros((len(counts), n_classes or 3))
-        tally(level, *(np.require(a, np.float64, "CW") for a in (examples.target, examples.weight)), sums)
+        tally(level, self.splitter.binned.target, self.splitter.binned.weight, sums)
         if not n_classes:
             return level, _Nodes(counts, sums[:, 0], sums[:, 1:2], sums[:, 2] / sums[:, 0])
         if n_classes > 2:

@@ -23,7 +23,7 @@ class Layout:
 
     @cached_property
     def first_child(self) -> Ints:
-        return 1 + self.routes.branches.cumsum() - self.routes.branches
+        return np.asarray(1 + self.routes.branches.cumsum() - self.routes.branches)
 
     @cached_property
     def parent(self) -> Ints:

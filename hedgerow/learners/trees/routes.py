@@ -1,6 +1,7 @@
 """Sending rows down branches. Growing and predicting share the one rule here."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -9,6 +10,13 @@ from numpy.typing import NDArray
 from hedgerow.learners.examples import Floats, Ints
 
 Rows = NDArray[np.uint32]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compiles a loop that allocates nothing. Without reference counts it compiles and runs faster."""
+    options: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
+    return cast(_Function, njit(**options)(function))
 
 
 class Routes(NamedTuple):
@@ -40,7 +48,7 @@ def by_column(values: Floats) -> Floats:
     return columns
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(inline="always")
 def _branch(value: float, node: int, routes: Routes) -> int:
     if value != value:
         return int(routes.missing[node])
@@ -51,7 +59,7 @@ def _branch(value: float, node: int, routes: Routes) -> int:
     return int(listed if listed >= 0 else routes.other[node])
 
 
-@njit(nogil=True, cache=True, _nrt=False)  # type: ignore[untyped-decorator]
+@kernel
 def descend(columns: Floats, routes: Routes, first_child: Ints, reached: Ints) -> None:
     """Moves each row from its node in `reached` to its leaf."""
     # A block of rows takes one step at a time, so that their waits for memory overlap.
@@ -67,7 +75,7 @@ def descend(columns: Floats, routes: Routes, first_child: Ints, reached: Ints) -
                     moving = True
 
 
-@njit(nogil=True, cache=True, _nrt=False)  # type: ignore[untyped-decorator]
+@kernel
 def divide(
     columns: Floats, routes: Routes, rows: Rows, starts: Ints, stops: Ints, divided: Rows, ends: Ints
 ) -> None:

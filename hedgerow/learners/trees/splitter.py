@@ -31,7 +31,7 @@ class Splitter:
     def __init__(self, binned: Binned, criterion: Criterion, multiway: bool, min_leaves: Ints) -> None:
         """`min_leaves` has an entry for each tree; with `multiway` only one, since it decides the pooling."""
         self.binned, self.criterion, self.multiway, self.min_leaves = binned, criterion, multiway, min_leaves
-        self.n_sums = binned.examples.n_classes or 2
+        self.n_sums = binned.n_classes or 2
         n_bins = int(binned.sizes.max(initial=0)) + 2
         scratch = np.zeros((n_bins, self.n_sums + 1)), np.zeros(n_bins + 1, np.int64), np.zeros(n_bins)
         self.counter = Counter(

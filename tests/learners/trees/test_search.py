@@ -187,6 +187,13 @@ def test_thresholds_are_short_and_separate_their_neighbours(low, high, threshold
     assert tree.predict(table.values).ravel().tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("rare", [lambda x: x < 15, lambda x: x >= 19_985], ids=["low", "high"])
+def test_binning_can_isolate_a_thin_tail(rare):
+    values = np.arange(20_000)
+    table = examples([values], rare(values))
+    assert (grow(table).predict(table.values).argmax(axis=1) != table.target).sum() < 5
+
+
 def test_a_split_that_gains_nothing_can_open_one_that_does():
     table = examples([[0, 0, 1, 1], [0, 1, 0, 1]], [0, 1, 1, 0])
     assert grow(table).predict(table.values).argmax(axis=1).tolist() == [0, 1, 1, 0]

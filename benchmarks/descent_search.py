@@ -51,20 +51,25 @@ def time_hedgerow(table: pd.DataFrame, loss: str, epochs: int) -> tuple[float, f
                 "search": {"families": "linear", "folds": "holdout", "metric": "rmse", "linear": linear},
             }
         )
-        trials = pd.read_parquet(record.artifacts["trials"])
+        trials = pd.read_parquet(record.artifacts["trials"]).query("family == 'linear'")
+    if len(trials) != len(THEIR_SCHEDULES) * len(THEIR_RATES):
+        raise SystemExit(f"hedgerow tried {len(trials)} linear models, which is not as many as the peer.")
     seconds = next(step.seconds for step in record.steps if step.name == "search")
-    return seconds, trials.query("family == 'linear'")["validation_score"].min()
+    return seconds, trials["validation_score"].min()
 
 
 def time_scikit_learn(table: pd.DataFrame, epochs: int) -> tuple[float, float]:
-    """Seconds, and the best validation RMSE."""
+    """Seconds spent in `fit` alone, and the best validation RMSE."""
     train, held_out = (table[table["part"] == part] for part in ("train", "validation"))
     x, held_x = (np.ascontiguousarray(rows.iloc[:, :COLUMNS]) for rows in (train, held_out))
-    started, errors = time.perf_counter(), []
+    seconds, errors = 0.0, []
     for schedule, rate in itertools.product(THEIR_SCHEDULES, THEIR_RATES):
         model = SGDRegressor(penalty=None, eta0=rate, max_iter=epochs, tol=None, random_state=0, **schedule)
-        errors.append(root_mean_squared_error(held_out["y"], model.fit(x, train["y"]).predict(held_x)))
-    return time.perf_counter() - started, min(errors)
+        started = time.perf_counter()
+        model.fit(x, train["y"])
+        seconds += time.perf_counter() - started
+        errors.append(root_mean_squared_error(held_out["y"], model.predict(held_x)))
+    return seconds, min(errors)
 
 
 def main() -> None:

@@ -102,7 +102,7 @@ class BoostedGrid(Record):
     l2: Choices[Penalty] | None = None
     """The penalty on squared leaf values."""
     column_share: Choices[Share] | None = None
-    """The share of the columns offered to each tree."""
+    """The share of the columns offered to each split."""
     row_share: Choices[Share] | None = None
     """The share of the rows that each round learns from."""
     extra_trees: Choices[bool] | None = None

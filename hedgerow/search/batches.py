@@ -1,14 +1,16 @@
 """A batch of candidates that share their work, and what came of trying it."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json, to_json
 
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
@@ -21,6 +23,7 @@ from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.grids import Candidate
+from hedgerow.search.importance import probed_folds
 from hedgerow.search.selection import loss_metric, rank
 from hedgerow.search.study import EncodedFold, Study
 
@@ -46,7 +49,7 @@ class Outcome:
     """In the order of `Study.held_out`. Empty if every candidate failed, or on a sample."""
     rates: tuple[float, ...] = ()
     models: tuple[BoostedModel, ...] = ()
-    """One for each fold, where fitting them again would be slow."""
+    """Of the folds that importance is measured on, since fitting them again would be slow."""
 
     @property
     def best(self) -> Trial:
@@ -59,13 +62,13 @@ class Outcome:
             "rates": self.rates,
             "models": [model.to_json() for model in self.models],
         }
-        (folder / "outcome.json").write_text(json.dumps(stored), encoding="utf-8")
+        (folder / "outcome.json").write_bytes(to_json(stored))
         self.curves.to_parquet(folder / "curves.parquet")
         pd.DataFrame(self.held_out).rename(columns=str).to_parquet(folder / "held_out.parquet")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = json.loads((folder / "outcome.json").read_text(encoding="utf-8"))
+        stored = from_json((folder / "outcome.json").read_bytes())
         return cls(
             trials=tuple(Trial.model_validate(trial) for trial in stored["trials"]),
             curves=pd.read_parquet(folder / "curves.parquet"),
@@ -81,18 +84,16 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
     curves: list[tuple[int, int, float, float]] = []
     best = Outcome((), pd.DataFrame(), np.empty((0, 0)))
     tried = _attempts(batch.candidates, folds, study.seed, threads)
-    for candidate, (attempts, models) in zip(batch.candidates, tried, strict=True):
-        first = attempts[0]
-        trial, held_out = _measure(study, batch, candidate, attempts)
+    for candidate, (attempt, models) in zip(batch.candidates, tried, strict=True):
+        trial = _measure(study, batch, candidate, attempt)
         trials.append(trial)
-        curves += _curve(trial.trial, first)
-        if (
-            held_out is not None
-            and batch.sample is None
-            and (not best.trials or rank(trial) < rank(best.best))
-        ):
-            rates = tuple(first.rates[: first.rounds or 0])
-            best = replace(best, trials=(trial,), held_out=held_out, rates=rates, models=tuple(models))
+        curves += _curve(trial.trial, attempt)
+        leads = trial.status == "ok" and (not best.trials or rank(trial) < rank(best.best))
+        if leads and batch.sample is None and attempt.held_out is not None:
+            kept = tuple(islice(models, probed_folds(study)))
+            best = Outcome(
+                (trial,), best.curves, attempt.held_out, tuple(attempt.rates[: attempt.rounds or 0]), kept
+            )
     return replace(best, trials=tuple(trials), curves=curve_table(curves))
 
 
@@ -113,49 +114,46 @@ def untried(study: Study, candidate: Candidate, rows: int) -> Trial:
 
 def _attempts(
     candidates: Sequence[Candidate], folds: Sequence[EncodedFold], seed: int, threads: int
-) -> Iterator[tuple[Sequence[Attempt], Sequence[BoostedModel]]]:
-    """Each candidate's attempts, one for each fold."""
-    parts = [(fold.fitted, fold.held_out, fold.sample.values) for fold in folds]
+) -> Iterator[tuple[Attempt, Iterable[BoostedModel]]]:
+    """Each candidate's attempt on all folds together."""
+    parts, sample = [(fold.fitted, fold.held_out) for fold in folds], folds[0].sample.values
     if candidates[0].family == "boosted":
         from hedgerow.learners.boosted.search import try_boosted
 
         return (
-            try_boosted(BoostedSettings(**c.settings), parts, seed + c.trial, threads) for c in candidates
+            try_boosted(BoostedSettings(**c.settings), parts, sample, seed + c.trial, threads)
+            for c in candidates
         )
+    samples = [sample] + [sample[:0]] * (len(folds) - 1)
     if candidates[0].family == "tree":
-        by_fold = [try_trees([TreeSettings(**c.settings) for c in candidates], *part, seed) for part in parts]
+        attempt = partial(try_trees, [TreeSettings(**candidate.settings) for candidate in candidates])
     else:
-        by_fold = [
-            try_linear([LinearSettings(**c.settings) for c in candidates], *part, seed) for part in parts
-        ]
-    return ((attempts, ()) for attempts in zip(*by_fold, strict=True))
+        attempt = partial(try_linear, [LinearSettings(**candidate.settings) for candidate in candidates])
+    by_fold = [attempt(*part, rows, seed) for part, rows in zip(parts, samples, strict=True)]
+    return ((_pooled(attempts), ()) for attempts in zip(*by_fold, strict=True))
 
 
-def _measure(
-    study: Study, batch: Batch, candidate: Candidate, attempts: Sequence[Attempt]
-) -> tuple[Trial, Floats | None]:
+def _pooled(attempts: Sequence[Attempt]) -> Attempt:
+    predicted = [attempt.held_out for attempt in attempts if attempt.held_out is not None]
+    if len(predicted) < len(attempts):
+        return next(attempt for attempt in attempts if attempt.status != "ok")
+    size = round(sum(attempt.size for attempt in attempts) / len(attempts))
+    return replace(attempts[0], held_out=np.concatenate(predicted), size=size)
+
+
+def _measure(study: Study, batch: Batch, candidate: Candidate, attempt: Attempt) -> Trial:
     folds = study.encoded(batch.sample)
-    trial = untried(study, candidate, rows=round(np.mean([len(fold.fitted) for fold in folds])))
-    if failed := [attempt.status for attempt in attempts if attempt.status != "ok"]:
-        return trial.model_copy(update={"status": min(failed)}), None
-    held_out = np.concatenate([a.held_out for a in attempts if a.held_out is not None])
-    if not np.isfinite(held_out).all():
-        return trial.model_copy(update={"status": "diverged"}), None
-    scored = replace(study.unscored(batch.sample), predicted=held_out)
-    on_sample = study.metric(
-        np.concatenate([fold.sample.target for fold in folds]),
-        np.concatenate([a.sample for a in attempts if a.sample is not None]),
-        np.concatenate([fold.sample.weight for fold in folds]),
-        study.cutoff,
-    )
+    trial = untried(study, candidate, rows=round(sum(len(fold.fitted) for fold in folds) / len(folds)))
+    if attempt.held_out is None or attempt.sample is None or not np.isfinite(attempt.held_out).all():
+        return trial.model_copy(update={"status": "diverged" if attempt.status == "ok" else attempt.status})
+    scored, sample = replace(study.unscored(batch.sample), predicted=attempt.held_out), folds[0].sample
     scores = {
-        "train_score": on_sample,
+        "train_score": study.metric(sample.target, attempt.sample, sample.weight, study.cutoff),
         "validation_score": scored.score(study.metric),
         "validation_loss": scored.score(loss_metric(scored.n_classes)),
     }
     measured = {name: score for name, score in scores.items() if math.isfinite(score)}
-    size = round(np.mean([attempt.size for attempt in attempts]))
-    return trial.model_copy(update={**measured, "size": size, "rounds": attempts[0].rounds}), held_out
+    return trial.model_copy(update={**measured, "size": attempt.size, "rounds": attempt.rounds})
 
 
 def _curve(trial: int, attempt: Attempt) -> list[tuple[int, int, float, float]]:

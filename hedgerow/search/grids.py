@@ -3,18 +3,17 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict
+from typing import Any
 
-import pandas as pd
-
-from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.linear.settings import LinearSettings, default_linear_grid
 from hedgerow.learners.trees.criteria import criteria_for
 from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_spec import Effort, Family, SearchSpec
+from hedgerow.search.boosted_grid import boosted_axes, boosted_settings
+from hedgerow.search.budget import BUDGETS, Shape
 from hedgerow.search.checks import check_size, usable_families
 
 Axes = Mapping[str, Sequence[Any]]
@@ -25,48 +24,6 @@ class Candidate(Record):
     trial: int
     family: Family
     settings: Settings
-
-
-@dataclass(frozen=True)
-class Shape:
-    """All that the default grids know about the training and validation rows."""
-
-    rows: int
-    columns: int
-    classes: int
-    allows_log: bool
-    """Whether the target is a number that is never below 0, and not always 0."""
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame, problem: Problem) -> Self:
-        target = rows[problem.target]
-        allows_log = not problem.classes and bool(target.min() >= 0 and target.max() > 0)
-        columns = sum(column.type != "text" for column in problem.inputs)
-        return cls(len(rows), max(columns, 1), len(problem.classes), allows_log)
-
-    @property
-    def outputs(self) -> int:
-        """Trees in each round of boosting."""
-        return self.classes if self.classes > 2 else 1
-
-
-@dataclass(frozen=True)
-class Budget:
-    tree_depths: tuple[int, ...]
-    tree_leaves: tuple[int, ...]
-    sample: int
-    """Rows that boosted candidates are first tried on, in a large table of usual width."""
-    finalists: int
-    """How many of each family go on from a sample."""
-    members: int
-    """The most in a blend."""
-
-
-EFFORTS: dict[Effort, Budget] = {
-    "quick": Budget((1, 2, 3, 4, 6, 8, 12), (5, 20), sample=20_000, finalists=1, members=2),
-    "standard": Budget(tuple(range(1, 13)), (1, 5, 20, 50), sample=30_000, finalists=2, members=4),
-    "thorough": Budget((*range(1, 13), 14, 16), (1, 2, 5, 10, 20, 50, 200), 60_000, finalists=4, members=8),
-}
 
 
 def candidates(spec: SearchSpec, problem: Problem, shape: Shape) -> list[Candidate]:
@@ -92,7 +49,7 @@ def combinations(axes: Axes) -> Iterator[Settings]:
 
 
 def _trees(asked: Axes, effort: Effort, shape: Shape) -> Iterator[Settings]:
-    budget = EFFORTS[effort]
+    budget = BUDGETS[effort]
     usual = {
         "max_depth": budget.tree_depths,
         "min_leaf": [
@@ -118,11 +75,6 @@ def _linear(asked: Axes, effort: Effort, shape: Shape) -> Iterator[Settings]:
 
 
 def _boosted(asked: Axes, effort: Effort, shape: Shape) -> Iterator[Settings]:
-    usual = {
-        "max_depth": (2, 4, 6, 9),
-        "schedule": ("constant", "cosine"),
-        "column_share": (0.7,),
-        "min_leaf": (5,),
-    }
-    for one in combinations({**usual, **asked}):
-        yield asdict(BoostedSettings(**one))
+    for block in boosted_axes(asked, BUDGETS[effort], shape):
+        for default, own in itertools.product(combinations(block), combinations(asked)):
+            yield boosted_settings(default, own, BUDGETS[effort], shape)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hedgerow.errors import InputError
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.examples import Examples, Floats
 from hedgerow.model.fitted import FittedMember, blend
@@ -36,6 +37,11 @@ class _Probe:
         return blend(self.members, values)
 
 
+def probed_folds(study: Study) -> int:
+    """How many folds hold enough rows to measure on."""
+    return math.ceil(_FEWEST_ROWS / len(study.folds()[0].held_out))
+
+
 def importance(
     study: Study, winner: Winner, models: Mapping[int, Sequence[BoostedModel]]
 ) -> tuple[Importance, ...]:
@@ -44,12 +50,14 @@ def importance(
     wanted = _TREE_WALKS // (max(trees, 1) * min(study.shape.columns, _MOST_COLUMNS))
     wanted = min(max(wanted, _FEWEST_ROWS), _MOST_ROWS)
     probes: list[_Probe] = []
-    for number, fold in enumerate(study.encoded()):
-        if wanted > 0:
+    for number, fold in enumerate(study.encoded()[: probed_folds(study)]):
+        rows = fold.held_out.take(study.some_of(np.arange(len(fold.held_out)), wanted))
+        try:
             members = [_member(study, m, fold, models[m.trial][number : number + 1]) for m in winner.members]
-            rows = fold.held_out.take(study.some_of(np.arange(len(fold.held_out)), wanted))
-            probes.append(_Probe(members, rows, [feature.source for feature in fold.features]))
-            wanted -= len(rows)
+        except InputError:
+            # Descent that is steady on all rows may not be on a sample, and the search must outlive that.
+            return ()
+        probes.append(_Probe(members, rows, [feature.source for feature in fold.features]))
     target = np.concatenate([probe.rows.target for probe in probes])
     weight = np.concatenate([probe.rows.weight for probe in probes])
 

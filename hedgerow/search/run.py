@@ -13,9 +13,10 @@ from hedgerow.evaluation.scored import point_figures
 from hedgerow.learners.examples import Floats
 from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
 from hedgerow.search.batches import Batch, Outcome, curve_table, try_batch, untried
+from hedgerow.search.budget import BUDGETS
 from hedgerow.search.checks import FAMILIES, check_search, usable_families
 from hedgerow.search.findings import search_findings
-from hedgerow.search.grids import EFFORTS, Candidate
+from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import importance
 from hedgerow.search.selection import blend_weights, mix, rank, simplest
 from hedgerow.search.stages import finalists, plan, sample_size
@@ -80,7 +81,7 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
         # Boosted candidates differ enough to help one another; the other families send only their best.
         leaders = {trial.family: trial.trial for trial in reversed(ranked)}.values()
         pool = [t.trial for t in ranked if t.trial in kept and (t.family == "boosted" or t.trial in leaders)]
-        most = EFFORTS[study.spec.effort].members
+        most = BUDGETS[study.spec.effort].members
         weights = blend_weights({t: kept[t].held_out for t in pool}, study.unscored(), study.metric, most)
     trials |= {number: trials[number].model_copy(update={"weight": w}) for number, w in weights.items()}
     winner = _winner([_member(trials[number], kept[number].rates) for number in weights])
@@ -173,5 +174,6 @@ def _trial_table(trials: Iterable[Trial]) -> pd.DataFrame:
 
 
 def _held_out_table(study: Study, predicted: Floats) -> pd.DataFrame:
-    names = study.rows[["_key", "_row"]].iloc[study.held_out()].reset_index(drop=True)
-    return pd.concat([names, pd.DataFrame(predicted).add_prefix("output_")], axis=1)
+    outputs = pd.DataFrame(predicted, index=study.held_out()).add_prefix("output_").sort_index()
+    names = study.rows[["_key", "_row"]].iloc[outputs.index]
+    return pd.concat([part.reset_index(drop=True) for part in (names, outputs)], axis=1)

@@ -7,8 +7,9 @@ from hedgerow.learners.schedules import schedule_name
 from hedgerow.schemas.search_result import Trial
 from hedgerow.schemas.search_spec import Family
 from hedgerow.search.batches import Batch
+from hedgerow.search.budget import BUDGETS
 from hedgerow.search.checks import FAMILIES
-from hedgerow.search.grids import EFFORTS, Candidate
+from hedgerow.search.grids import Candidate
 from hedgerow.search.selection import rank
 from hedgerow.search.study import Study
 
@@ -19,7 +20,7 @@ _USUAL_COLUMNS = 30
 
 def sample_size(study: Study, family: Family, candidates: int) -> int | None:
     """How many rows the family is first tried on, or None where a sample would save little."""
-    effort, shape = EFFORTS[study.spec.effort], study.shape
+    effort, shape = BUDGETS[study.spec.effort], study.shape
     rows = _SAMPLE_ROWS.get(family, effort.sample)
     width = shape.columns * (shape.outputs if family == "boosted" else 1)
     rows = max(_FEWEST_ROWS, min(rows, rows * _USUAL_COLUMNS // width))
@@ -35,7 +36,7 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
     for family in FAMILIES:
         left = sorted((t for t in screened if t.family == family and t.status == "ok"), key=rank)
         depth = 0
-        for _ in range(min(len(left), EFFORTS[study.spec.effort].finalists)):
+        for _ in range(min(len(left), BUDGETS[study.spec.effort].finalists)):
             pick = next((trial for trial in left if trial.settings.get("max_depth", 0) > depth), left[0])
             depth = pick.settings.get("max_depth", 0)
             left.remove(pick)

@@ -1,6 +1,5 @@
 """The rows of a search, with their folds."""
 
-import math
 import os
 import threading
 from collections.abc import Callable, Hashable
@@ -20,7 +19,8 @@ from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import Comparison
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.grids import Candidate, Shape, candidates
+from hedgerow.search.budget import Shape
+from hedgerow.search.grids import Candidate, candidates
 
 SMALL_TABLE = 6_000
 AUTO_FOLDS = 5
@@ -146,8 +146,9 @@ class Study:
         elif not count and len(self.candidates) > 1:
             count = AUTO_FOLDS
         if count and (folds := make_folds(self.rows, self.problem, count, self.seed)):
+            # The last comes first, since under a time split it is the most like the final fit.
             held_out = sum(len(fold.held_out) for fold in folds)
-            return Comparison(method="folds", folds=len(folds), rows=held_out), folds
+            return Comparison(method="folds", folds=len(folds), rows=held_out), folds[::-1]
         if has_validation:
             fold = Fold(np.arange(self._n_train), np.arange(self._n_train, total))
             return Comparison(method="holdout", folds=1, rows=len(fold.held_out)), [fold]
@@ -162,7 +163,7 @@ class Study:
     def _encode(self, fold: Fold) -> EncodedFold:
         features, fitted = self.to_fit(self._rows_at(fold.fitted))
         held_out = to_examples(self._rows_at(fold.held_out), self.problem, features)
-        sample = self.some_of(np.arange(len(fitted)), math.ceil(_TRAIN_SAMPLE / self.comparison.folds))
+        sample = self.some_of(np.arange(len(fitted)), _TRAIN_SAMPLE)
         return EncodedFold(features, fitted, held_out, fitted.take(sample))
 
     def _rows_at(self, positions: Ints) -> pd.DataFrame:

@@ -15,6 +15,9 @@ from hedgerow.learners.losses import REGRESSION_LOSSES
 _OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary", "softmax": "multiclass"}
 _LEAST_CHANCE = 1e-15
 _LEAST_RESIDUAL = 0.1
+_FEWEST_DRAWN = 30
+_FEWEST_COLUMNS = 10
+_WIDE = 200
 
 
 class Booster:
@@ -25,8 +28,8 @@ class Booster:
     ) -> None:
         n_classes = fitted.n_classes
         self._link: Link = settings.link if not n_classes else "logit" if n_classes == 2 else "softmax"
-        self._loss = REGRESSION_LOSSES[settings.loss or "squared"]
-        self._robust = self._link == "identity" and settings.loss not in (None, "squared")
+        self._loss = REGRESSION_LOSSES[settings.loss]
+        self._robust = self._link == "identity" and settings.loss != "squared"
         self._centre, self._unit = self._scale(fitted)
         self._fitted, self._held_out = fitted, held_out
         self._rate = settings.learning_rate
@@ -135,6 +138,8 @@ def _n_outputs(rows: Examples) -> int:
 
 
 def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads: int) -> dict[str, Any]:
+    # Drawing columns once for a tree is faster, but where they are few, each tree needs them all.
+    tree_share = min(1.0, max(settings.column_share, _FEWEST_COLUMNS / len(fitted.columns)))
     parameters = {
         "num_class": _n_outputs(fitted),
         "learning_rate": settings.learning_rate,
@@ -142,13 +147,20 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         "num_leaves": max(2, min(2**settings.max_depth, settings.max_leaves, len(fitted))),
         "min_data_in_leaf": settings.min_leaf,
         "lambda_l2": settings.l2,
-        "feature_fraction": settings.column_share,
-        "bagging_fraction": settings.row_share,
+        "feature_fraction": tree_share,
+        "feature_fraction_bynode": settings.column_share / tree_share,
+        # LightGBM fails on a round that draws no row.
+        "bagging_fraction": min(1.0, max(settings.row_share, _FEWEST_DRAWN / len(fitted))),
         "bagging_freq": 1,
         "extra_trees": settings.extra_trees,
         # LightGBM's own limits on categories suit only large tables.
         "min_data_per_group": settings.min_leaf,
+        "cat_l2": 1,
+        "max_cat_to_onehot": 5,
         "min_data_in_bin": 1,
+        # A leaf's histogram takes 4 kB a column, in each fold.
+        "max_bin": 255 if len(fitted.columns) <= _WIDE else 63,
+        "histogram_pool_size": 64,
         "feature_pre_filter": False,
         "metric": "none",
         "seed": seed,

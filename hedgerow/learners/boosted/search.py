@@ -1,6 +1,9 @@
 """Boosting under a schedule: with early stopping on held-out rows, or for a set number of rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
 
 from hedgerow.learners.boosted.booster import Booster
 from hedgerow.learners.boosted.model import BoostedModel
@@ -13,15 +16,20 @@ _DIVERGED = 1e3
 
 
 def try_boosted(
-    settings: BoostedSettings, folds: Sequence[tuple[Examples, Examples, Floats]], seed: int, threads: int
-) -> tuple[list[Attempt], list[BoostedModel]]:
-    """An attempt and a model for each fold's fitted rows, held-out rows and sample.
+    settings: BoostedSettings,
+    folds: Sequence[tuple[Examples, Examples]],
+    sample: Floats,
+    seed: int,
+    threads: int,
+) -> tuple[Attempt, Iterator[BoostedModel]]:
+    """One attempt on all folds' fitted and held-out rows, and each fold's model when it is asked for.
 
     The folds advance together and stop at one round, so that none is tuned to its own held-out rows.
+    Held-out predictions come fold after fold, and `sample` is of the first fold.
     """
-    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out, _ in folds]
+    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in folds]
     schedule = build_schedule(settings.schedule, settings.learning_rate, settings.rounds)
-    weight = sum(float(held_out.weight.sum()) for _, held_out, _ in folds) or 1.0
+    weight = sum(float(held_out.weight.sum()) for _, held_out in folds) or 1.0
     rates: list[float] = []
     losses: list[float] = []
     best = 0
@@ -31,18 +39,17 @@ def try_boosted(
             booster.advance(rates[-1])
         losses.append(sum(booster.held_out_loss() for booster in boosters) / weight)
         if not losses[-1] < _DIVERGED * (1 + losses[0]):
-            return [Attempt("diverged", None, None, 0, rates[:-1], losses[:-1])] * len(folds), []
+            return Attempt("diverged", None, None, 0, rates[:-1], losses[:-1]), iter(())
         if step == 0 or losses[-1] < losses[best]:
             best = step
-            kept = [(booster.iterations, booster.held_out_predictions()) for booster in boosters]
+            iterations = [booster.iterations for booster in boosters]
+            predicted = [booster.held_out_predictions() for booster in boosters]
         elif step - best >= _LEAST_PATIENCE + best // 5:
             break
-    models = [booster.model(iterations) for booster, (iterations, _) in zip(boosters, kept, strict=True)]
-    attempts = [
-        Attempt("ok", predicted, model.predict(sample), len(model.leaves), rates, losses, best + 1)
-        for model, (_, predicted), (_, _, sample) in zip(models, kept, folds, strict=True)
-    ]
-    return attempts, models
+    models = map(Booster.model, boosters, iterations)
+    first = next(models)
+    pooled, size = np.concatenate(predicted), len(first.leaves)
+    return Attempt("ok", pooled, first.predict(sample), size, rates, losses, best + 1), chain([first], models)
 
 
 def fit_boosted(

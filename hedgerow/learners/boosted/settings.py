@@ -12,8 +12,8 @@ class BoostedSettings:
     learning_rate: float = 0.1
     schedule: str | dict[str, Any] = "constant"
     rounds: int = 500
-    loss: str | None = None
-    """A regression loss. Default: squared, or for the log link Poisson deviance. Classes use log loss."""
+    loss: str = "squared"
+    """For regression. Classes use log loss, and the log link Poisson deviance."""
     link: Literal["identity", "log"] = "identity"
     """For regression: the trees add up to the prediction, or to its logarithm."""
     min_leaf: int = 20

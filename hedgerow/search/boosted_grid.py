@@ -1,0 +1,79 @@
+"""The default boosted candidates: depth against schedule, and variants that err differently."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.learners.boosted.settings import BoostedSettings
+from hedgerow.search.budget import Budget, Shape
+
+_USUAL = {"rounds": 800, "min_leaf": 5, "max_leaves": 96, "l2": 0.1, "column_share": 0.5}
+_VARIANTS: tuple[dict[str, Any], ...] = (
+    {"max_depth": 4, "extra_trees": True, "min_leaf": 10, "l2": 3.0, "row_share": 0.8},
+    {"max_depth": 8, "link": "log"},
+    {
+        "max_depth": 16,
+        "extra_trees": True,
+        "min_leaf": 2,
+        "max_leaves": 160,
+        "column_share": 0.8,
+        "rounds": 400,
+    },
+)
+_FEWEST_ROUNDS = 60
+_MOST_LEAVES = 150_000
+"""In a whole model."""
+
+
+def boosted_axes(
+    asked: Mapping[str, Sequence[Any]], budget: Budget, shape: Shape
+) -> Iterator[dict[str, Sequence[Any]]]:
+    """Blocks of axes. The variants count as part of the depth axis, so `max_depth` replaces them too."""
+    if "log" in asked.get("link", ()) and not shape.allows_log:
+        raise InputError(
+            "search.boosted.link: the log link needs a target that is never below 0, and not always 0. "
+            'Use "identity".'
+        )
+    yield {"max_depth": budget.boosted_depths, "schedule": budget.schedules}
+    for variant in () if "max_depth" in asked else _VARIANTS[: budget.variants]:
+        if variant.get("link") != "log" or (shape.allows_log and "loss" not in asked):
+            yield {key: (value,) for key, value in variant.items()}
+
+
+def boosted_settings(
+    default: dict[str, Any], asked: dict[str, Any], budget: Budget, shape: Shape
+) -> dict[str, Any]:
+    """Fits the defaults to the table and to the spec's values, which stay as they are."""
+    usual = {**_USUAL, **default}
+    chosen = {**usual, **asked}
+    rounds = asked.get("rounds") or max(
+        _FEWEST_ROUNDS, _two_digits(usual["rounds"] * budget.length / _haste(shape))
+    )
+    # Shallow, random and log-linked trees each take a smaller step, and so does a long run.
+    rate = 0.17 / math.sqrt(chosen["max_depth"]) * (_USUAL["rounds"] / rounds) ** 0.6
+    rate *= 1.3 if chosen.get("extra_trees") else 1
+    rate *= 1.6 if chosen.get("link") == "log" else 1
+    fitted = {
+        "rounds": int(rounds),
+        "learning_rate": _two_digits(min(rate, 0.3)),
+        "column_share": _two_digits(min(usual["column_share"], 5 / math.sqrt(shape.columns))),
+        "max_leaves": max(8, min(usual["max_leaves"], _MOST_LEAVES // int(rounds * shape.outputs))),
+    }
+    settings = asdict(BoostedSettings(**{**usual, **fitted, **asked}))
+    if shape.classes or settings["link"] == "log":
+        del settings["loss"]
+    if shape.classes:
+        del settings["link"]
+    return settings
+
+
+def _haste(shape: Shape) -> float:
+    """By how much rounds are cut where each costs more: for many cells, columns or classes."""
+    cells, columns, classes = shape.rows * shape.columns / 3e6, shape.columns / 100, shape.outputs / 4
+    return math.cbrt(max(cells, 1)) * math.cbrt(max(columns, 1)) * math.sqrt(max(classes, 1))
+
+
+def _two_digits(number: float) -> float:
+    return float(f"{number:.2g}")

@@ -1,0 +1,87 @@
+"""What sizes a search: the table's shape, and the effort asked for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.search_spec import Effort
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that the default grids know about the training and validation rows."""
+
+    rows: int
+    columns: int
+    classes: int
+    allows_log: bool
+    """Whether the target is a number that is never below 0, and not always 0."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, problem: Problem) -> Self:
+        target = rows[problem.target]
+        allows_log = not problem.classes and bool(target.min() >= 0 and target.max() > 0)
+        columns = sum(column.type != "text" for column in problem.inputs)
+        return cls(len(rows), max(columns, 1), len(problem.classes), allows_log)
+
+    @property
+    def outputs(self) -> int:
+        """Trees in each round of boosting."""
+        return self.classes if self.classes > 2 else 1
+
+
+@dataclass(frozen=True)
+class Budget:
+    tree_depths: tuple[int, ...]
+    tree_leaves: tuple[int, ...]
+    boosted_depths: tuple[int, ...]
+    schedules: tuple[str, ...]
+    variants: int
+    """How many of the boosted variants join the grid of depths and schedules."""
+    length: float
+    """Scales the rounds of boosting."""
+    sample: int
+    """Rows that boosted candidates are first tried on, in a long table of usual width."""
+    finalists: int
+    """How many of each family go on from a sample."""
+    members: int
+    """The most in a blend."""
+
+
+BUDGETS: dict[Effort, Budget] = {
+    "quick": Budget(
+        tree_depths=(1, 2, 3, 4, 6, 8, 12),
+        tree_leaves=(5, 20),
+        boosted_depths=(3, 7),
+        schedules=("cosine",),
+        variants=2,
+        length=0.35,
+        sample=20_000,
+        finalists=1,
+        members=3,
+    ),
+    "standard": Budget(
+        tree_depths=tuple(range(1, 13)),
+        tree_leaves=(1, 5, 20, 50),
+        boosted_depths=(2, 5, 9),
+        schedules=("constant", "cosine"),
+        variants=5,
+        length=1,
+        sample=30_000,
+        finalists=2,
+        members=5,
+    ),
+    "thorough": Budget(
+        tree_depths=(*range(1, 13), 14, 16),
+        tree_leaves=(1, 2, 5, 10, 20, 50, 200),
+        boosted_depths=(1, 2, 4, 6, 9, 14),
+        schedules=("constant", "cosine"),
+        variants=12,
+        length=2,
+        sample=60_000,
+        finalists=4,
+        members=8,
+    ),
+}

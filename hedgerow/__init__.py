@@ -9,9 +9,10 @@ from hedgerow.errors import HedgerowError, InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hedgerow.model.loaded import Model
     from hedgerow.schemas.run import RunRecord
 
-__all__ = ["HedgerowError", "InputError", "run"]
+__all__ = ["HedgerowError", "InputError", "load", "run"]
 
 
 def run(
@@ -31,3 +32,10 @@ def run(
     from hedgerow.schemas.loading import load_job
 
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)
+
+
+def load(path: str | os.PathLike[str]) -> "Model":
+    """The model in a run's model.json, which is all that it needs."""
+    from hedgerow.model.loaded import Model
+
+    return Model(path)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hedgerow.cli import history, running, serving, tables
+from hedgerow.cli import history, models, running, serving, tables
 from hedgerow.errors import HedgerowError, explained
 
 app = typer.Typer(
@@ -16,8 +16,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    running.demo, tables.init, tables.check, running.run, history.runs, history.report, running.reproduce,
-    history.promote, history.prune, serving.serve, serving.ui,
+    running.demo, tables.init, tables.check, running.run, history.runs, history.report, models.explain,
+    models.predict, running.reproduce, history.promote, history.prune, serving.serve, serving.ui,
 ):  # fmt: skip
     app.command()(command)
 

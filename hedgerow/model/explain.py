@@ -1,0 +1,124 @@
+"""A fitted model in plain text: a tree's working, a linear model's coefficients, or the members."""
+
+import json
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from hedgerow.errors import counted
+from hedgerow.learners.linear.explain import explain_linear
+from hedgerow.learners.linear.model import LinearModel
+from hedgerow.learners.metrics import METRICS
+from hedgerow.learners.trees.explain import explain_tree
+from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.fitted import FittedMember, FittedModel
+from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.schemas.spelling import spell_number
+
+_READABLE_LINES = 200
+
+
+def explain_model(model: FittedModel, search: SearchSummary, depth: int | None = None) -> str:
+    """A tree is shown down to `depth`, or else as far as is readable."""
+    parts = [aim(model), _working(model, depth), "\n".join(_importance(search))]
+    return "\n\n".join(filter(None, parts))
+
+
+def aim(model: FittedModel) -> str:
+    """What is predicted, and how chances become a label."""
+    problem = model.problem
+    said = f"It predicts {quoted(problem.target)}"
+    if problem.positive is not None:
+        other, positive = map(quoted, problem.classes)
+        return f"{said}: {positive} where its probability is above {model.cutoff:.6g}, and otherwise {other}."
+    return f"{said}: the likeliest of {len(problem.classes)} classes." if problem.classes else f"{said}."
+
+
+def quoted(text: str) -> str:
+    r"""On one line, whatever it holds.
+
+    >>> print(quoted('a "b"\nc'))
+    "a \"b\"\nc"
+    """
+    return json.dumps(text, ensure_ascii=False)
+
+
+def spell_day(days: float) -> str:
+    """A date feature's value as a date.
+
+    >>> spell_day(19807), spell_day(-0.5)
+    ('2024-03-25', '1969-12-31 12:00:00')
+    """
+    moment = np.datetime64(round(days * 86_400_000_000) // 1_000_000, "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def _working(model: FittedModel, depth: int | None) -> str:
+    columns, classes = [feature.column for feature in model.features], model.problem.classes
+    first, *others = model.members
+    if others or first.family == "boosted":
+        return "\n".join(line for member in model.members for line in _member(member, bool(others)))
+    dates = [feature.source for feature in model.features if feature.kind == "days"]
+    key = "\n\nA date counts as its days since 1970-01-01, and Monday as weekday 0." if dates else ""
+    if isinstance(first.predictor, LinearModel):
+        return explain_linear(first.predictor, columns, classes) + key
+    tree = first.predictor
+    assert isinstance(tree, Tree)
+    shown = _readable_depth(tree) if depth is None else depth
+    text = explain_tree(tree, columns, classes, shown)
+    for name in dates:
+        bound = rf"(?m)^([| ]*\+-- {re.escape(name)} (?:<=|>) )(-?\d[\d.e+-]*)"
+        text = re.sub(bound, lambda found: found[1] + spell_day(float(found[2])), text)
+    if any(feature.kind == "weekday" for feature in model.features):
+        text += "\n\nWeekdays count from Monday, which is 0."
+    if shown < tree.depth:
+        text += (
+            f"\n\nThese are the top {shown} of {tree.depth} levels. For more, add --depth {tree.depth}; "
+            "for every leaf without the working, use `hedgerow export --format rules`."
+        )
+    return text
+
+
+def _readable_depth(tree: Tree) -> int:
+    lines: Counter[int] = Counter()
+    for node in tree.nodes:
+        if node.branches:
+            lines[node.depth] += 1 + len(node.working) + len(node.branches)
+    return max(1, sum(total <= _READABLE_LINES for total in accumulate(lines.values())))
+
+
+def _member(member: FittedMember, is_blended: bool) -> Iterator[str]:
+    predictor = member.predictor
+    if isinstance(predictor, Tree):
+        what = f"A tree of depth {predictor.depth}, with {predictor.n_leaves:,} leaves"
+    elif isinstance(predictor, LinearModel):
+        what = f"A linear model of {counted(len(predictor.terms), 'term')}"
+    else:
+        what = (
+            f"A sum of {counted(len(predictor.roots), 'boosted tree')}, with {len(predictor.leaves):,} leaves"
+        )
+    yield f"{what}, at weight {member.weight:.3f}" if is_blended else what
+    # Spaces within a setting do not break, so that none is cut in two.
+    settings = [
+        f"{key}: {value if isinstance(value, str) else json.dumps(value)}".replace(" ", "\xa0")
+        for key, value in member.settings.items()
+        if value is not None
+    ]
+    for line in textwrap.wrap(", ".join(settings), 96):
+        yield "    " + line.replace("\xa0", " ")
+
+
+def _importance(search: SearchSummary) -> Iterator[str]:
+    if not search.importance:
+        return
+    metric = METRICS[search.metric].label
+    yield f"Importance: how much worse {metric} gets on held-out rows when a column is shuffled."
+    names = [one.column for one in search.importance]
+    width, largest = min(max(map(len, names)), 40), max(one.value for one in search.importance)
+    for name, one in zip(names, search.importance, strict=True):
+        bar = "#" * round(20 * one.value / largest) if largest > 0 else ""
+        yield f"  {name:<{width}}  {spell_number(one.value):>10}  {bar}".rstrip()

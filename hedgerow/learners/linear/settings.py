@@ -31,8 +31,7 @@ class LinearSettings:
         return type(self)(solver="normal", l2=self.l2) if self.solver == "normal" else self
 
 
-# In rows' worth of evidence, so that the penalty fades as the table grows. The first is the inverse of
-# scikit-learn's C, and its ridge regression's alpha.
+# Divided by the number of rows, so that the penalty fades as the table grows: scikit-learn's 1 / C and alpha.
 _CLASS_PENALTIES = {
     "quick": (0.03, 0.3, 3, 30),
     "standard": (0.01, 0.1, 0.5, 2, 10, 50),
@@ -40,7 +39,7 @@ _CLASS_PENALTIES = {
 }
 _REGRESSION_PENALTIES = {
     "quick": (0.1, 3, 30, 300),
-    "standard": (1, 50),
+    "standard": (0.1, 5, 100),
     "thorough": (0.01, 1, 10, 100, 1000),
 }
 _SCHEDULES = {
@@ -55,8 +54,9 @@ def default_linear_grid(
 ) -> dict[str, tuple[Any, ...]]:
     """The values to try for each of `LinearSettings`' fields."""
     strengths = (_CLASS_PENALTIES if n_classes else _REGRESSION_PENALTIES)[effort]
-    # With columns as many as rows, most are noise and need a firmer hand.
-    crowding = max(1.0, 10 * n_columns / max(n_rows, 1))
+    # Among very many columns each explains little, and needs a firmer hand.
+    crowding = max(1.0, n_columns / 50)
+    work = n_rows * max(n_columns, 10) * (n_classes if n_classes > 2 else 1)
     robust = not n_classes and effort != "quick"
     # Log loss takes hundreds of steps, and on a long table a batch gives nearly the whole gradient.
     batched = n_classes > 0 and n_rows >= 100_000
@@ -65,7 +65,7 @@ def default_linear_grid(
         "loss": ("squared", "huber") if robust else ("squared",),
         "learning_rate": (1.0,),
         "l2": tuple(float(f"{strength * crowding / max(n_rows, 1):.1g}") for strength in strengths),
-        "epochs": (20 if batched else 300 if n_rows < 10_000 else 100,),
+        "epochs": (20 if batched else 300 if work < 300_000 else 100 if work < 5_000_000 else 50,),
         "batch_size": (2048 if batched else "full",),
         "schedule": _SCHEDULES[effort],
     }

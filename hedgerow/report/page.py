@@ -1,11 +1,73 @@
-"""The page, put together by Jinja."""
+"""The page: the drawn sections, and what the run's record adds to them. It loads no heavy library."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from hedgerow.errors import counted
+from hedgerow.report.blocks import Drawn, Notes
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.sections.provenance import provenance_section
+from hedgerow.report.sections.review import review_section
+from hedgerow.report.verdict import verdict
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.spelling import spell_figure
+from hedgerow.schemas.spelling import spell_number
+
+HISTORY = 30
+"""The most runs in the score's history."""
+_SECTION_OF_KIND = {"moved_rows": "split", "no_new_rows": "changes", "drift": "changes"}
 
 
-def render_page(record: RunRecord) -> str:
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    return templates.get_template("page.html.j2").render(run=record, spell_figure=spell_figure)
+def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: Iterable[RunRecord]) -> str:
+    """`records` holds the workspace's runs, the newest first. Those after this one play no part."""
+    earlier = (other for other in records if other.is_finished and int(other.run) < int(record.run))
+    sections = drawn.sections | {
+        "changes": review_section(record, evidence, list(islice(earlier, HISTORY - 1))[::-1]),
+        "provenance": provenance_section(record, drawn.spec),
+    }
+    for name, findings in _notes(record, evidence).items():
+        blocks = [*sections[name].blocks, Notes(title="Notes", findings=findings)]
+        sections[name] = sections[name].model_copy(update={"blocks": blocks})
+    templates = Environment(
+        loader=PackageLoader("hedgerow.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": spell_number, "counted": counted, "prose": _prose}
+    return templates.get_template("page.html.j2").render(
+        run=record,
+        verdict=verdict(record, evidence),
+        warnings=[finding for finding in record.findings if finding.severity == "warning"],
+        sections=sections,
+    )
+
+
+def _notes(record: RunRecord, evidence: Evidence) -> dict[str, list[Finding]]:
+    """The findings that neither the first screen nor the audit shows, by section."""
+    made_by = {
+        "split": evidence.split.findings + evidence.copies.findings,
+        "search": evidence.search.findings,
+        "model": evidence.fit.findings,
+    }
+    homes = {finding: name for name, findings in made_by.items() for finding in findings}
+    notes = defaultdict(list)
+    for finding in record.findings:
+        if finding.severity == "info" and finding not in evidence.audit.findings:
+            notes[homes.get(finding) or _SECTION_OF_KIND.get(finding.kind, "data")].append(finding)
+    return notes
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, with hedgerow's commands set as code.
+
+    >>> print(_prose("<b> and `hedgerow check`"))
+    &lt;b&gt; and <code>hedgerow check</code>
+    """
+    return Markup(re.sub(r"`(hedgerow [a-z -]+)`", r"<code>\1</code>", str(escape(text))))

@@ -1,0 +1,33 @@
+"""The slow half of the report: the sections that need the trials, the model or pandas."""
+
+from pathlib import Path
+
+from hedgerow.report.blocks import Drawn
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.picture import save_png
+from hedgerow.report.sections.audit import audit_section
+from hedgerow.report.sections.data import data_section
+from hedgerow.report.sections.depth import depth_chart
+from hedgerow.report.sections.model import model_section
+from hedgerow.report.sections.provenance import spec_block
+from hedgerow.report.sections.scores import scores_section
+from hedgerow.report.sections.search import ranked_trials, search_section
+from hedgerow.report.sections.split import split_section
+from hedgerow.schemas.run import Resolved
+from hedgerow.workspace.run import save
+
+
+def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
+    """Writes report_sections.json, and depth_chart.png where trees were tried at several depths."""
+    trials = ranked_trials(evidence)
+    sections = {
+        "data": data_section(evidence),
+        "split": split_section(evidence),
+        "audit": audit_section(evidence),
+        "search": search_section(evidence, trials),
+        "model": model_section(evidence),
+        "test": scores_section(evidence),
+    }
+    save(folder, report_sections=Drawn(sections=sections, spec=spec_block(evidence.spec, resolved)))
+    for chart in depth_chart(trials):
+        save_png(chart, folder / "depth_chart.png")

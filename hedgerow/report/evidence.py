@@ -1,0 +1,39 @@
+"""All that the report may read of a run: summaries, the trials and the model, and never a table's rows."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hedgerow.schemas.audit import AuditSummary
+from hedgerow.schemas.evaluation import Assessment
+from hedgerow.schemas.search_result import FitSummary, SearchSummary
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
+from hedgerow.workspace.files import read_record
+
+READABLE = (
+    "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
+    "search_summary", "fit_summary", "model", "assessment",
+)  # fmt: skip
+
+
+class Evidence:
+    def __init__(self, artifacts: Mapping[str, Path]) -> None:
+        self.paths = {name: artifacts[name] for name in READABLE if name in artifacts}
+        self.spec = read_record(self.paths["spec"], Spec)
+        self.table = read_record(self.paths["table_summary"], TableSummary)
+        self.copies = read_record(self.paths["copies_summary"], CopiesSummary)
+        self.split = read_record(self.paths["split_summary"], SplitSummary)
+        self.audit = read_record(self.paths["audit_summary"], AuditSummary)
+        self.search = read_record(self.paths["search_summary"], SearchSummary)
+        self.fit = read_record(self.paths["fit_summary"], FitSummary)
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        return read_record(self.paths["assessment"], Assessment) if "assessment" in self.paths else None
+
+    def rows_of(self, name: str) -> list[dict[str, Any]]:
+        import pyarrow.parquet as pq
+
+        return list(pq.ParquetFile(self.paths[name]).read().to_pylist())

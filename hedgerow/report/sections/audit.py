@@ -1,0 +1,66 @@
+"""What the audit found, with training rows that show it."""
+
+from collections.abc import Sequence
+
+from hedgerow.errors import counted
+from hedgerow.report.blocks import Block, Check, Checks, Notes, Section, Table
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.words import listed
+from hedgerow.schemas.audit import ExampleRow
+
+_CHECKS = {
+    "target_leak": ("Leaks", "Columns that give the target away"),
+    "conflicts": ("Conflicting labels", "Rows that agree on every input but not on the target"),
+    "suspect_labels": ("Suspect labels", "Rows whose label looks wrong"),
+    "outliers": ("Outliers", "Rows far from the others"),
+}
+
+
+def audit_section(evidence: Evidence) -> Section:
+    audit, dropped = evidence.audit, evidence.spec.audit.drop
+    leaks = {name for finding in audit.findings if finding.kind == "target_leak" for name in finding.columns}
+    counts = audit.flagged | {"target_leak": len(leaks)}
+    checks = [
+        Check(
+            state="passed" if not count else "failed" if kind == "target_leak" and audit.leaks else "noted",
+            text=question,
+            result=f"{count:,}",
+        )
+        for kind, (_, question) in _CHECKS.items()
+        if (count := counts.get(kind)) is not None
+    ]
+    fate = "Flagged rows stay in the fit."
+    if dropped:
+        fate = f"Each fit leaves out the {listed(kind.replace('_', ' ') for kind in dropped)}."
+    blocks: list[Block] = [
+        Checks(checks=checks, caption=f"{fate} No held-out row is ever dropped.", wide=True)
+    ]
+    for kind, (title, _) in _CHECKS.items():
+        if findings := [finding for finding in audit.findings if finding.kind == kind]:
+            blocks.append(Notes(title=title, findings=findings))
+        if examples := audit.examples.get(kind):
+            blocks.append(_examples(examples, evidence))
+    if others := [finding for finding in audit.findings if finding.kind not in _CHECKS]:
+        blocks.append(Notes(title="Columns", findings=others))
+    rows = counted(evidence.split.parts.get("train", 0), "training row")
+    return Section(title="Audit", lead=f"The audit read the {rows}, and no others.", blocks=blocks)
+
+
+def _examples(examples: Sequence[ExampleRow], evidence: Evidence) -> Table:
+    contract = evidence.table.contract
+    columns = [("Row", "r", [f"{example.row:,}" for example in examples])]
+    if contract.id:
+        columns.append((contract.id, "l", [example.key for example in examples]))
+    for name in dict.fromkeys([contract.target, *examples[0].values]):
+        values = [one.target if name == contract.target else one.values[name] for one in examples]
+        is_number = name in contract.columns and contract.columns[name].type == "number"
+        columns.append((name, "r" if is_number else "l", ["(missing)" if v is None else v for v in values]))
+    if any(example.note for example in examples):
+        columns.append(("Why", "l", [example.note for example in examples]))
+    header, align, cells = zip(*columns, strict=True)
+    return Table(
+        header=list(header),
+        align="".join(align),
+        rows=[list(row) for row in zip(*cells, strict=True)],
+        caption="Examples among the training rows, numbered as the source's data rows, from 1.",
+    )

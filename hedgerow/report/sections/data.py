@@ -1,0 +1,114 @@
+"""Where every row went, and what each column is."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hedgerow.errors import counted
+from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.plots import stack
+from hedgerow.report.words import listed, percent, sentences
+from hedgerow.schemas.contract import ColumnContract
+from hedgerow.schemas.split import TableSummary
+from hedgerow.tables.rules import in_words
+
+_PARTS: dict[str, Tone] = {
+    "train": 0, "validation": 2, "test": 1, "unused": 4, "unlabelled": "muted", "quarantined": 3,
+}  # fmt: skip
+_SET_ASIDE = {
+    "unused": "Unused rows lie in the gap before a time boundary.",
+    "unlabelled": "Unlabelled rows have no target.",
+    "quarantined": "Quarantined rows break the contract.",
+}
+_MOST_COLUMNS = 2_500
+_MOST_REASONS = 200
+
+
+def data_section(evidence: Evidence) -> Section:
+    table = evidence.table
+    blocks: list[Block] = [_rows(evidence), *_quarantine(table), _columns(evidence)]
+    size = f"{counted(table.read, 'row')} and {counted(len(table.contract.columns), 'column')}"
+    return Section(title="Data", lead=f"The table has {size}.", blocks=blocks)
+
+
+def _rows(evidence: Evidence) -> Stack:
+    read, fit = evidence.table.read, evidence.fit
+    counts = Counter(evidence.split.parts, quarantined=evidence.table.quarantined)
+    entries = [
+        (name.capitalize(), counts[name], f"{counts[name]:,} ({percent(counts[name] / read)})", tone)
+        for name, tone in _PARTS.items()
+    ]
+    caption = sentences(
+        f"The parts add up to the {counted(read, 'row')} read.",
+        *(meaning for name, meaning in _SET_ASIDE.items() if counts[name]),
+        f"The final model was fitted on {fit.rows:,} {'train and validation' if counts['validation'] else 'train'} rows.",
+        f"audit.drop left out {fit.dropped:,} more." if fit.dropped else "",
+    )
+    return stack("Where every row went", entries, caption)
+
+
+def _quarantine(table: TableSummary) -> Iterator[Table]:
+    if table.reasons:
+        columns = table.contract.columns
+        yield Table(
+            title="Why rows were quarantined",
+            header=["Column", "Reason", "Rows"],
+            align="llr",
+            rows=[
+                [
+                    reason.column or "-",
+                    f"The {'value' if reason.column else 'row'} {in_words(reason.rule, columns.get(reason.column))}",
+                    f"{reason.rows:,}",
+                ]
+                for reason in table.reasons[:_MOST_REASONS]
+            ],
+            caption=f"{counted(table.quarantined, 'row')} in all; a row counts under each rule that it breaks. "
+            "No values are shown, since such a row could be a test row.",
+        )
+
+
+def _columns(evidence: Evidence) -> Table:
+    contract, audit = evidence.table.contract, evidence.audit
+    given = {
+        contract.id: "row key", contract.weight: "weight", contract.group: "group of the split",
+        contract.time: "time of the split", contract.part: "part of the split", contract.target: "target",
+    }  # fmt: skip
+    roles = dict.fromkeys(contract.ignored, "ignored") | dict.fromkeys(
+        audit.leaks, "input, and a likely leak"
+    )
+    for finding in audit.findings:
+        left_out = set(finding.columns).intersection(audit.unusable)
+        roles |= dict.fromkeys(left_out, f"left out: {finding.kind.replace('_', ' ')}")
+    roles |= {name: role for name, role in given.items() if name is not None}
+    names = sorted(contract.columns, key=lambda name: (name != contract.target, name not in roles))
+    rows = [
+        [name, column.type, roles.get(name, "input"), _rules(column)]
+        for name in names[:_MOST_COLUMNS]
+        for column in [contract.columns[name]]
+    ]
+    width = 4 if any(row[-1] for row in rows) else 3
+    types = Counter(column.type for name, column in contract.inputs.items() if name not in audit.unusable)
+    kinds = listed(counted(count, f"{kind} column") for kind, count in types.most_common())
+    return Table(
+        title="Columns",
+        header=["Column", "Type", "Role", "Rules"][:width],
+        align="l" * width,
+        rows=[row[:width] for row in rows],
+        marked=[0],
+        caption=sentences(
+            f"The candidates learned from {kinds}.",
+            f"Only the first {len(rows):,} are listed." if len(rows) < len(names) else "",
+        ),
+    )
+
+
+def _rules(column: ColumnContract) -> str:
+    rules = {
+        f"at least {column.min}": column.min is not None,
+        f"at most {column.max}": column.max is not None,
+        "never missing": not column.nullable,
+        f"one of {counted(len(column.values or ()), 'value')}": column.values,
+        f"written {column.format}": column.format,
+        f"{column.monotone} effect": column.monotone,
+    }
+    return ", ".join(text for text, applies in rules.items() if applies)

@@ -1,0 +1,124 @@
+"""The winner: what it is made of, what it leans on, and its coefficients."""
+
+import json
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from hedgerow.errors import counted
+from hedgerow.learners.examples import Column
+from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
+from hedgerow.learners.metrics import METRICS
+from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.fitted import FittedModel
+from hedgerow.report.blocks import Bars, Block, Section, Table
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.plots import bars
+from hedgerow.report.sections.tree import tree_blocks
+from hedgerow.report.words import FAMILY_NAMES, percent, sentences, spell_settings
+from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.schemas.spelling import spell_number
+
+_MOST_BARS = 12
+_MOST_TERMS = 300
+_MOST_CLASSES = 8
+
+
+def model_section(evidence: Evidence) -> Section:
+    blocks: list[Block] = [*_importance(evidence.search), _members(evidence.search), *_readable(evidence)]
+    lead = f"{evidence.fit.description} It was fitted on {counted(evidence.fit.rows, 'row')}."
+    return Section(title="Model", lead=lead, blocks=blocks)
+
+
+def _readable(evidence: Evidence) -> Iterator[Block]:
+    """Boosted trees are too many to draw, and slow to load."""
+    if all(member.family == "boosted" for member in evidence.search.winner.members):
+        return
+    stored = json.loads(evidence.paths["model"].read_bytes())["model"]
+    model = FittedModel.from_json(
+        stored | {"members": [m for m in stored["members"] if m["family"] != "boosted"]}
+    )
+    columns, classes = [feature.column for feature in model.features], model.problem.classes
+    for member in model.members:
+        share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
+        if isinstance(member.predictor, Tree):
+            yield from tree_blocks(f"The tree{share}", member.predictor, columns, classes)
+        elif isinstance(member.predictor, LinearModel):
+            ranking = [one.column for one in evidence.search.importance]
+            places = [
+                ranking.index(f.source) if f.source in ranking else len(ranking) for f in model.features
+            ]
+            yield _coefficients(f"Coefficients{share}", member.predictor, columns, classes, places)
+
+
+def _members(summary: SearchSummary) -> Table:
+    members = summary.winner.members
+    return Table(
+        title="Members of the blend" if len(members) > 1 else "Settings",
+        header=["Family", "Weight", "Settings"],
+        align="lrl",
+        rows=[[FAMILY_NAMES[m.family], percent(m.weight), spell_settings(m.settings)] for m in members],
+        caption="The prediction is the weighted mean of the members' predictions."
+        if len(members) > 1
+        else "",
+    )
+
+
+def _importance(summary: SearchSummary) -> Iterator[Bars]:
+    if not summary.importance:
+        return
+    shown, label = summary.importance[:_MOST_BARS], METRICS[summary.metric].label
+    top = shown[0]
+    # One number of decimals for all, so that they can be compared down the column.
+    decimals = max(0, 2 - Decimal(top.value).adjusted())
+    caption = f"Shuffling any one column on held-out rows leaves {label} no worse."
+    if top.value > 0:
+        caption = (
+            f'The model leans most on "{top.column}": shuffling it on held-out rows makes {label} worse by '
+            f"{top.value:,.{decimals}f}. Columns that carry the same information hide each other's importance."
+        )
+    if len(summary.importance) > len(shown):
+        caption += f" These are the first {len(shown)} of {len(summary.importance)} measured."
+    entries = [(one.column, one.value, f"{one.value:z,.{decimals}f}", 0) for one in shown]
+    yield bars("Importance on validation rows", entries, caption).model_copy(update={"wide": True})
+
+
+def _coefficients(
+    title: str, model: LinearModel, columns: Sequence[Column], classes: Sequence[str], places: Sequence[int]
+) -> Table:
+    """`places` ranks the columns by importance."""
+    terms: list[tuple[str, str, Scores]] = [("Intercept", "every row", model.intercept)]
+    for at in sorted(range(len(columns)), key=places.__getitem__):
+        column, term = columns[at], model.terms[at]
+        if isinstance(term, CategoryTerm):
+            named = zip(column.categories or (), term.categories, strict=True)
+            terms += [(column.name, f"is {category}", effect) for category, effect in named]
+            if any(term.unseen):
+                terms.append((column.name, "is any other", term.unseen))
+        else:
+            terms.append((column.name, "for each unit", term.slope))
+        if list(term.missing) != term.usual.tolist():
+            terms.append((column.name, "is missing", term.missing))
+    heads, total = ["Coefficient"], f'the log-odds of "{classes[-1]}"' if classes else "the prediction"
+    if len(classes) > 2:
+        heads, total = list(classes[:_MOST_CLASSES]), "each class's score; the highest is the likeliest"
+    is_cut = len(terms) > _MOST_TERMS or len(classes) > _MOST_CLASSES
+    return Table(
+        title=title,
+        header=["Column", "Applies", *heads],
+        align="ll" + "r" * len(heads),
+        rows=[
+            [name, when, *map(_signed, scores[: len(heads)])] for name, when, scores in terms[:_MOST_TERMS]
+        ],
+        shown=16,
+        caption=sentences(
+            f"The lines that apply to a row add up to {total}.",
+            "Numbers are in their own units, and the most important columns come first.",
+            f"This is part of {counted(len(terms) * len(model.intercept), 'coefficient')}; `hedgerow explain` prints all."
+            if is_cut
+            else "",
+        ),
+    )
+
+
+def _signed(value: float) -> str:
+    return f"{'+' * (value > 0)}{spell_number(value + 0)}"

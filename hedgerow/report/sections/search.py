@@ -1,0 +1,151 @@
+"""What the search tried, and how the candidates stood."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from hedgerow.errors import counted
+from hedgerow.learners.metrics import METRICS
+from hedgerow.report.blocks import Block, Chart, Section, Table
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.plots import Scale, chart, series
+from hedgerow.report.sections.depth import depth_chart
+from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
+from hedgerow.report.words import FAMILY_NAMES, axis_label, direction, listed, sentences, spell_settings
+from hedgerow.schemas.search_result import SearchSummary, Trial
+from hedgerow.schemas.spelling import spell_number
+from hedgerow.search.selection import rank
+
+_MOST_TRIALS = 200
+_STATUSES = {"ok": "", "dropped": "lost on a sample", "diverged": "diverged", "oscillating": "oscillated"}
+
+
+def ranked_trials(evidence: Evidence) -> list[Trial]:
+    """The best first."""
+    rows = evidence.rows_of("trials")
+    return sorted((Trial(**row | {"settings": json.loads(row["settings"])}) for row in rows), key=rank)
+
+
+def search_section(evidence: Evidence, trials: Sequence[Trial]) -> Section:
+    summary = evidence.search
+    if summary.comparison.method == "none":
+        lead = "The spec names one candidate and holds out no validation rows, so nothing was compared."
+        return Section(title="Search", lead=lead, blocks=[])
+    blocks: list[Block] = [
+        *_families(summary, trials),
+        *depth_chart(trials),
+        *schedule_charts(trials, evidence.rows_of("curves")),
+        *depth_by_schedule(trials),
+        *_losses(trials),
+        _leaderboard(summary, trials),
+    ]
+    return Section(title="Search", lead=_lead(evidence), blocks=blocks)
+
+
+def _lead(evidence: Evidence) -> str:
+    summary = evidence.search
+    rows = counted(summary.comparison.rows, "validation row")
+    if summary.comparison.method == "folds":
+        rows = f"{summary.comparison.rows:,} train and validation rows, held out in {summary.comparison.folds} folds"
+    choice = "The best one won."
+    if summary.select == "simplest":
+        choice = f"The simplest within one standard error ({spell_number(summary.standard_error)}) of the best won."
+    elif summary.winner.family == "blend":
+        choice = f"A blend of {len(summary.winner.members)} of them won."
+    return sentences(
+        f"The search scored {counted(summary.trials, 'candidate')} by {METRICS[summary.metric].label} on {rows}.",
+        choice if summary.trials > 1 else "",
+        "Classes are always fitted by log loss." if evidence.table.contract.task == "classification" else "",
+    )
+
+
+def _families(summary: SearchSummary, trials: Sequence[Trial]) -> Iterator[Chart]:
+    scored = [(t, t.validation_score) for t in trials if t.status == "ok" and t.validation_score is not None]
+    if len(scored) < 2:
+        return
+    lanes: list[str] = [family for family in FAMILY_NAMES if any(t.family == family for t, _ in scored)]
+    best = listed(
+        f"the best {FAMILY_NAMES[family]} {spell_number(trial.validation_score)}"
+        for family, trial in summary.best_by_family.items()
+    )
+    # Spread across the lane by trial number, so that equal scores do not hide one another.
+    dots = [(lanes.index(t.family) + (t.trial * 0.618 % 1 - 0.5) / 2, score) for t, score in scored]
+    winners = [dot for dot, (trial, _) in zip(dots, scored, strict=True) if trial.weight]
+    won = summary.validation[summary.metric].value
+    if summary.winner.family == "blend" and won is not None:
+        winners = [(len(lanes), won)]
+        lanes.append("blend")
+    yield chart(
+        "Every candidate",
+        Scale.named("Family", lanes),
+        Scale.over(axis_label(summary.metric), (score for _, score in dots + winners)),
+        [series("A candidate", dots[:1_000], "dots", 2), series("The winner", winners, "ring", 0)],
+        f"The winner scores {spell_number(won)} on held-out rows; {best}.",
+    )
+
+
+def _losses(trials: Sequence[Trial]) -> Iterator[Table]:
+    best: dict[tuple[str, str], Trial] = {}
+    for trial in trials:
+        if "loss" in trial.settings and trial.validation_score is not None:
+            usual = "poisson" if trial.settings.get("link") == "log" else "squared"
+            best.setdefault((trial.settings["loss"] or usual, trial.family), trial)
+    if len({loss for loss, _ in best}) > 1:
+        (loss, family), leader = next(iter(best.items()))
+        yield Table(
+            title="Loss functions",
+            wide=False,
+            header=["Loss", "Family", METRICS[leader.metric].label],
+            align="llr",
+            rows=[
+                [
+                    loss,
+                    family + (", on a sample" if t.status == "dropped" else ""),
+                    spell_number(t.validation_score),
+                ]
+                for (loss, family), t in best.items()
+            ],
+            marked=[0],
+            caption=f"Each line is the best candidate that was fitted with that loss. The {loss} loss in a "
+            f"{FAMILY_NAMES[family]} does best on held-out rows.",
+        )
+
+
+def _leaderboard(summary: SearchSummary, trials: Sequence[Trial]) -> Table:
+    first = {trial.family: trial.settings for trial in trials}
+    varied = {
+        (trial.family, key)
+        for trial in trials
+        for key, value in trial.settings.items()
+        if value != first[trial.family].get(key)
+    }
+    kept = [(place, t) for place, t in enumerate(trials, start=1) if place <= _MOST_TRIALS or t.weight]
+    rows = [
+        [
+            f"{place:,}",
+            trial.family,
+            spell_settings({k: v for k, v in trial.settings.items() if (trial.family, k) in varied}),
+            spell_number(trial.train_score),
+            spell_number(trial.validation_score),
+            _standing(trial),
+        ]
+        for place, trial in kept
+    ]
+    return Table(
+        title="Leaderboard",
+        header=["Rank", "Family", "Settings that vary", "Training", "Validation", "Outcome"],
+        align="rllrrl",
+        rows=rows,
+        marked=[at for at, (_, trial) in enumerate(kept) if trial.weight],
+        shown=8,
+        caption=sentences(
+            f"Scores are {METRICS[summary.metric].label}; {direction(summary.metric)}.",
+            "The best of many validation scores is partly luck, which is why the test rows are kept apart.",
+            f"The trials artifact lists all {len(trials):,}." if len(kept) < len(trials) else "",
+        ),
+    )
+
+
+def _standing(trial: Trial) -> str:
+    if not trial.weight:
+        return _STATUSES[trial.status]
+    return "winner" if trial.weight == 1 else f"{trial.weight:.0%} of the winner"

@@ -1,0 +1,72 @@
+"""How the rows were divided, and what was measured to show that nothing crossed."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from hedgerow.errors import counted
+from hedgerow.report.blocks import Check, Checks, Facts, Section
+from hedgerow.report.evidence import Evidence
+from hedgerow.schemas.fields import spell_duration
+from hedgerow.schemas.split import Protection
+
+
+def split_section(evidence: Evidence) -> Section:
+    contract, split = evidence.table.contract, evidence.split
+    lead = {
+        "random": "Rows were assigned at random"
+        + (", class by class." if contract.task == "classification" else "."),
+        "group": f'Rows were assigned at random, and those that share a "{contract.group}" stay together.',
+        "time": f'Rows were divided by "{contract.time}": the latest are the test rows.',
+        "column": f'Rows were assigned by the table\'s own column "{contract.part}".',
+    }[split.method]
+    facts = Facts(title="The split", facts=dict(_facts(evidence)))
+    if not split.parts.get("test"):
+        return Section(title="Split", lead="No row is held out for a test.", blocks=[facts])
+    checks = Checks(
+        title="Leak protections",
+        checks=[*map(_measured, split.protections), *_unmeasured(evidence)],
+        caption=f"Each count was measured on this run's {counted(split.parts['test'], 'test row')}.",
+    )
+    lead += (
+        " The workspace remembers each row's part, so a row that was ever fitted on never becomes a test row."
+    )
+    return Section(title="Split", lead=lead, blocks=[checks, facts])
+
+
+def _measured(protection: Protection) -> Check:
+    return Check(
+        state="passed" if not protection.crossing else "failed" if protection.enforced else "noted",
+        text=protection.question,
+        result=f"{protection.crossing:,}",
+    )
+
+
+def _unmeasured(evidence: Evidence) -> Iterator[Check]:
+    """So that a reviewer sees what was not checked, too."""
+    copies = "no row is a copy" if evidence.copies.rule.together else "repeats count as separate rows"
+    reasons = {"copies": copies, "groups": "split.group is not set", "dates": "split.time is not set"}
+    measured = {protection.name for protection in evidence.split.protections}
+    for name, reason in reasons.items():
+        if name not in measured:
+            yield Check(state="idle", text=f"{name.capitalize()}: {reason}", result="n/a")
+
+
+def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    split, settings, rule = evidence.split, evidence.spec.split, evidence.copies.rule
+    if split.method != "column":
+        yield "Shares asked for", f"{settings.validation * 100:g}% validation, {settings.test * 100:g}% test"
+    for part, start in split.boundaries:
+        if start is not None:
+            yield f"{part.capitalize()} from", _moment(start)
+    if settings.gap:
+        yield "Gap", f"{spell_duration(settings.gap)} before each boundary"
+    yield "A row is known by", f'"{split.keyed_by}"' if split.keyed_by else "a digest of its values"
+    if rule.together:
+        yield "Copies", f"rows that agree on all of {counted(len(rule.columns), 'column')}"
+    if split.method in ("random", "group"):
+        yield "Seed", str(settings.seed)
+    yield "Generation", f"{split.generation}" + (", never split again" if split.generation == 1 else "")
+
+
+def _moment(moment: datetime) -> str:
+    return moment.isoformat(" ").removesuffix(" 00:00:00")

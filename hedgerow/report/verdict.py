@@ -1,0 +1,138 @@
+"""The first screen: the score, how far it can be trusted, and what became of the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hedgerow.errors import counted
+from hedgerow.learners.metrics import METRICS
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.plots import Scale
+from hedgerow.report.words import direction, percent, sentences
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.run import Resolved, RunRecord
+from hedgerow.schemas.spelling import spell_number
+
+
+@dataclass(frozen=True)
+class Verdict:
+    task: str
+    standing: str
+    heading: str
+    figure: Figure
+    scale: Scale | None
+    """On which the figure, its interval and its baseline are drawn."""
+    meaning: str
+    facts: dict[str, str]
+
+
+def verdict(record: RunRecord, evidence: Evidence) -> Verdict:
+    assert record.resolved and record.rows and record.validation
+    name = record.resolved.metric
+    label, scale = METRICS[name].label, None
+    if record.test:
+        figure = record.test.metrics[name]
+        heading = f"Test {label}"
+        meaning = sentences(
+            _in_plain_words(record.resolved, figure), _against_constant(name, figure), figure.reason
+        )
+        if figure.value is not None:
+            marks = (figure.value, figure.low, figure.high, figure.baseline)
+            perfect = [METRICS[name].best]
+            scale = Scale.over(direction(name), perfect + [mark for mark in marks if mark is not None])
+    else:
+        figure = record.validation.metrics.get(name, Figure())
+        heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
+        meaning = _why_untested(record, figure)
+    if evidence.audit.leaks and figure.value is not None:
+        meaning += (
+            " A column seems to give the target away, so do not rely on this score until that is settled."
+        )
+    return Verdict(
+        _task(record.resolved),
+        _standing(record),
+        heading,
+        figure,
+        scale,
+        meaning,
+        dict(_facts(record, evidence)),
+    )
+
+
+def _task(resolved: Resolved) -> str:
+    if resolved.positive is not None:
+        return f'Predicts whether "{resolved.target}" is "{resolved.positive}".'
+    if resolved.classes:
+        return f'Predicts which of {len(resolved.classes):,} classes "{resolved.target}" is.'
+    return f'Predicts the number "{resolved.target}".'
+
+
+def _standing(record: RunRecord) -> str:
+    if record.champion == record.run:
+        return "Completed, and made champion"
+    kept = f"run {record.champion} stays champion" if record.champion else "no champion yet"
+    return f"{record.status.capitalize()}; {kept}"
+
+
+def _in_plain_words(resolved: Resolved, figure: Figure) -> str:
+    if figure.value is None:
+        return ""
+    if resolved.metric == "roc_auc" and resolved.positive is not None:
+        return (
+            f'Given one "{resolved.positive}" row and one other, the model ranks the "{resolved.positive}" row '
+            f"higher {percent(figure.value)} of the time."
+        )
+    if METRICS[resolved.metric].best == 0 and figure.baseline and figure.value < figure.baseline:
+        return f"The model's error is {percent(1 - figure.value / figure.baseline)} below that of a constant prediction."
+    return ""
+
+
+def _against_constant(metric: str, figure: Figure) -> str:
+    if figure.baseline is None or figure.low is None or figure.high is None:
+        return ""
+    if figure.low <= figure.baseline <= figure.high:
+        return "The interval includes the constant's score, so the model may be no better than a constant."
+    if (figure.low > figure.baseline) == METRICS[metric].higher_is_better:
+        return "The whole interval is better than a constant's score."
+    return "The whole interval is worse than a constant's score."
+
+
+def _why_untested(record: RunRecord, validation: Figure) -> str:
+    assert record.rows
+    if not record.rows.test:
+        why = "No row is held out for a test, so nothing here estimates how the model will do on new rows."
+    elif record.status == "rejected":
+        why = "The run was rejected, so the test rows stay sealed."
+    else:
+        why = "The run was made with --no-test, so the test rows stay sealed."
+    caveat = "This figure comes from the rows that chose the winner, and new rows are likely to score worse."
+    return sentences(why, caveat if validation.value is not None else "")
+
+
+def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
+    assert record.rows and record.resolved and record.validation
+    yield "The model", evidence.fit.description
+    if test := record.test:
+        others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"
+        yield "Looks at the test rows", f"This is look {test.look:,}. {others} been scored on these rows."
+    elif record.rows.test:
+        yield "Looks at the test rows", "This run spent none."
+    tested = (
+        f"{record.rows.test:,} {'tested' if record.test else 'sealed'}"
+        if record.rows.test
+        else "none held out"
+    )
+    aside = record.rows.read - evidence.fit.rows - record.rows.test
+    rows = f"{record.rows.read:,} read: {evidence.fit.rows:,} fitted on, {tested}"
+    yield "Rows", rows + (f", {aside:,} set aside." if aside else ".")
+    if record.rows.test:
+        protections = evidence.split.protections
+        crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
+        clear = f"No test row crosses any of the {counted(len(protections), 'check')} that apply."
+        generation = evidence.split.generation
+        again = f"This is generation {generation} of the split." if generation > 1 else ""
+        yield "Leak protections", sentences(*crossed or [clear], again)
+    if (
+        record.test
+        and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None
+    ):
+        yield "Validation", f"{spell_number(value)}, which is optimistic: those rows chose the winner."

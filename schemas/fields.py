@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, PlainSerializer, WithJsonSchema
 
 from hedgerow.errors import did_you_mean
 
@@ -58,10 +58,16 @@ def listed_from(names: Callable[[], Collection[str]]) -> Any:
     return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))
 
 
+def _one_or_many(schema: Any, handler: Any) -> dict[str, Any]:
+    listed = handler(schema)
+    return {"anyOf": [listed, listed["items"]]}
+
+
 _Item = TypeVar("_Item")
-Several = Annotated[tuple[_Item, ...], BeforeValidator(_as_list)]
-Choices = Annotated[tuple[_Item, ...], Field(min_length=1), BeforeValidator(_as_list)]
-Text = Annotated[str, BeforeValidator(_as_text)]
+_ONE_OR_MANY = GetPydanticSchema(get_pydantic_json_schema=_one_or_many)
+Several = Annotated[tuple[_Item, ...], BeforeValidator(_as_list), _ONE_OR_MANY]
+Choices = Annotated[tuple[_Item, ...], Field(min_length=1), BeforeValidator(_as_list), _ONE_OR_MANY]
+Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Seed = Annotated[int, Field(ge=0, lt=2**31 - 1)]
 Duration = Annotated[
     timedelta,

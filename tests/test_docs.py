@@ -1,0 +1,60 @@
+import json
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from hedgerow.cli import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.usefixtures("prefect_server")
+def test_the_tutorial_works_as_written(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "data/examples/credit/german_credit.csv", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    printed = {}
+    for language, block in re.findall(r"```(sh|yaml)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S):
+        if language == "yaml":
+            Path("credit.yaml").write_text(block)
+            continue
+        for _, *arguments in map(shlex.split, block.splitlines()):
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+            printed[arguments[0]] = result.stdout
+    assert "look 1" in printed["run"]
+    assert "is reproduced" in printed["reproduce"]
+    assert "completed, champion" in printed["runs"]
+    assert "applications" in printed["export"]
+    assert len(Path("scored.csv").read_text().splitlines()) == 1001
+
+
+def test_the_spec_reference_is_up_to_date():
+    for name, text in runpy.run_path(ROOT / "docs/generate_spec.py")["generated"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run python docs/generate_spec.py"
+
+
+def test_the_json_schema_passes_the_examples_and_catches_a_slip():
+    schema = json.loads((ROOT / "docs/spec.schema.json").read_text())
+    for spec in ROOT.glob("data/examples/*/*.yaml"):
+        jsonschema.validate(yaml.safe_load(spec.read_text()), schema)
+    jsonschema.validate({"data": {"target": 1, "ignore": "a"}, "search": {"tree": {"max_depth": 3}}}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"data": {"target": "y"}, "search": {"metric": "auc"}}, schema)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

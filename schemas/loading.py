@@ -40,7 +40,7 @@ _INIT = "`hedgerow init TABLE --target COLUMN` writes one."
 
 def _explain(errors: list[ErrorDetails]) -> str:
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
-    first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
+    first = min(errors, key=lambda error: (error["type"] != "extra_forbidden", error["type"] != "missing"))
     keys, model = _place(first["loc"])
     place = ".".join(keys)
     if first["type"] == "extra_forbidden":

@@ -13,9 +13,9 @@ Droppable = Literal["suspect_labels", "outliers", "conflicts"]
 
 
 class SplitSpec(Record):
-    validation: float = Field(0.2, ge=0, lt=1)
+    validation: float = Field(default=0.2, ge=0, lt=1)
     """The share of rows on which candidates are compared."""
-    test: float = Field(0.2, ge=0, lt=1)
+    test: float = Field(default=0.2, ge=0, lt=1)
     """The share of rows sealed for the final score."""
     seed: Seed = 0
     """Decides which new rows are held out."""
@@ -49,9 +49,9 @@ class AuditSpec(Record):
 
 
 class Costs(Record):
-    false_positive: float = Field(1, gt=0)
+    false_positive: float = Field(default=1, gt=0)
     """The cost of predicting the positive class wrongly."""
-    false_negative: float = Field(1, gt=0)
+    false_negative: float = Field(default=1, gt=0)
     """The cost of missing the positive class."""
 
     @property
@@ -114,7 +114,7 @@ class ServeSpec(Record):
 
 
 class Spec(Record):
-    format: int = Field(1, ge=1, le=1)
+    format: int = Field(default=1, ge=1, le=1)
     """The version of this format."""
     name: Text = ""
     """Default: the spec's file name."""

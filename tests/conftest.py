@@ -1,2 +1,15 @@
+import os
+
+import pytest
+
 # The server's plugin comes first: it sets the environment before Prefect is imported.
 pytest_plugins = ["prefect_server", "browser", "postgres"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is meant to be installed, a test that skips for want of a program fails."""
+    report = yield
+    if report.skipped and os.environ.get("HEDGEROW_TESTS_REQUIRE_ALL") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+    return report

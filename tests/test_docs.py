@@ -21,7 +21,9 @@ def test_the_tutorial_works_as_written(tmp_path, monkeypatch):
     shutil.copy(ROOT / "data/examples/credit/german_credit.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
     printed = {}
-    for language, block in re.findall(r"```(sh|yaml)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S):
+    for language, block in re.findall(
+        r"```(sh|yaml)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
+    ):
         if language == "yaml":
             Path("credit.yaml").write_text(block)
             continue
@@ -57,4 +59,6 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]

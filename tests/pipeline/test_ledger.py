@@ -1,0 +1,84 @@
+import json
+
+import pandas as pd
+import pytest
+from pipelines import ONE_TREE, command, kinds, loans, states, write_spec
+
+import hedgerow
+from hedgerow.schemas.modelling import modelling_digest
+from hedgerow.schemas.spec import Spec
+from hedgerow.workspace.workspace import Workspace
+
+pytestmark = pytest.mark.usefixtures("prefect_server")
+
+
+def at_depth(depth):
+    return ONE_TREE | {"tree": ONE_TREE["tree"] | {"max_depth": [depth]}}
+
+
+def test_looks_and_specs_are_counted_and_limited(tmp_path):
+    def run(depth, table=None, **options):
+        return hedgerow.run(
+            write_spec(tmp_path, table, search=at_depth(depth), evaluate={"max_specs": 2}), **options
+        )
+
+    def counted(record):
+        return record.test.look, record.test.specs
+
+    trial = run(1, loans(), no_test=True)
+    assert (trial.status, trial.test, trial.champion) == ("completed", None, None)
+    assert "predictions" not in trial.artifacts
+
+    first = run(2)
+    assert counted(first) == (1, 1)
+    assert "test_reuse" not in kinds(first)
+
+    second = run(3)
+    assert counted(second) == (2, 2)
+    assert "test_reuse" in kinds(second)
+    assert {name for name, state in states(second).items() if state == "cached"} == {
+        "ingest", "validate", "find_copies", "split", "audit",
+    }  # fmt: skip
+
+    third = run(1)
+    assert (third.status, third.test, third.champion) == ("rejected", None, second.run)
+    assert "max_specs" in third.reasons[0]
+    assert third.artifacts["report"].exists()
+
+    assert counted(run(2)) == (1, 2), "the same model on the same rows is the same look"
+    assert counted(run(2, pd.concat([loans(), loans(20, 1, 400)]))) == (3, 2), "retraining is no new spec"
+    assert run(1, resplit=True).status == "rejected", "a new generation forgets no look"
+    fresh = run(1, pd.concat([loans(), loans(1000, 1, 1000)]))
+    assert counted(fresh) == (4, 1), "most of the test rows are now new"
+    assert fresh.split.generation == 2
+    assert "resplit" in kinds(fresh)
+    assert len(Workspace.open(tmp_path / "loans.hedgerow").ledger.read().looks) == 4
+
+    listed = json.loads(command("runs", tmp_path / "loans.yaml", "--json").stdout)
+    assert [run["test"] and run["test"]["look"] for run in listed] == [None, 1, 2, None, 1, 3, None, 4]
+
+
+def test_a_broken_gate_rejects_the_run_and_spends_no_look(tmp_path):
+    spec = write_spec(tmp_path, loans(), review={"gates": {"roc_auc": {"min": 0.99}}})
+    done = command("run", spec, "--json")
+    record = json.loads(done.stdout)
+    assert (done.returncode, record["status"], record["test"], record["champion"]) == (
+        3,
+        "rejected",
+        None,
+        None,
+    )
+    assert Workspace.open(tmp_path / "loans.hedgerow").ledger.read().looks == ()
+
+
+def test_only_keys_that_shape_the_model_make_another_spec():
+    def digest(data=None, **sections):
+        return modelling_digest(Spec.model_validate({"data": {"target": "y", **(data or {})}, **sections}))
+
+    same = digest(
+        {"source": "b.csv"}, name="x", search={"dask": "local", "effort": "standard"}, serve={"keep": 3}
+    )
+    assert same == digest()
+    assert digest({"ignore": ["a", "b"]}) == digest({"ignore": ["b", "a"]})
+    others = [digest({"ignore": "a"}), digest(seed=1), digest(search={"effort": "quick"}), digest()]
+    assert len(set(others)) == len(others)

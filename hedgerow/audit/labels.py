@@ -99,4 +99,4 @@ def _local_scale(misses: Floats, expected: Floats, counted: Flags) -> Floats:
     band = np.searchsorted(np.quantile(expected[counted], np.arange(1, n_bands) / n_bands), expected)
     upper_quartiles = pd.Series(misses[counted]).groupby(band[counted]).quantile(0.75)
     # Three quarters of a normal distribution lie within 1.15 deviations.
-    return np.interp(band, upper_quartiles.index, upper_quartiles.to_numpy()) / 1.15
+    return np.asarray(np.interp(band, upper_quartiles.index, upper_quartiles.to_numpy()) / 1.15)

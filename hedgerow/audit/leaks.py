@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaln
 
 from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Subject, spell
 from hedgerow.audit.sums import find_sum
@@ -12,7 +13,8 @@ from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
 
 _FEWEST_ROWS = 20
-_FEWEST_OF_A_CLASS = 5
+_FEWEST_HITS = 10
+_BY_CHANCE = 1e-5
 _CLASS_STRENGTH = 0.8
 _NUMBER_STRENGTH = 0.97
 _PURE_SHARE = 0.98
@@ -73,7 +75,9 @@ def leak_examples(subject: Subject, leaks: list[Leak]) -> tuple[ExampleRow, ...]
 
 def _alone(subject: Subject) -> Iterator[Leak]:
     counts = np.unique(subject.examples.target, return_counts=True)[1]
-    if len(subject) - counts.max() < _FEWEST_OF_A_CLASS:
+    # Where the targets can be ordered in few ways, one column among many may match them by luck.
+    log_orders = gammaln(len(subject) + 1) - gammaln(counts + 1).sum()
+    if log_orders < np.log(max(len(subject.features), 1) / _BY_CHANCE):
         return
     limit = _CLASS_STRENGTH if subject.problem.classes else _NUMBER_STRENGTH
     for at in subject.strongest(int((subject.strengths >= limit).sum())):
@@ -95,7 +99,7 @@ def _by_being_missing(subject: Subject) -> Iterator[Leak]:
             # Against both totals, or nearly any column would seem to give away a class that fills the table.
             is_pure = total - hits <= (1 - _PURE_SHARE) * min(total, others)
             needed = 0.5 if counts[at] <= others else _PURE_SHARE
-            if is_pure and hits >= needed * counts[at] and min(hits, others) >= 2 * _FEWEST_OF_A_CLASS:
+            if is_pure and hits >= needed * counts[at] and min(hits, others) >= _FEWEST_HITS:
                 target = subject.problem.target
                 value = spell(subject.rows[target].iloc[first[at]])
                 yield Leak(

@@ -93,7 +93,7 @@ def _odd_rows(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:
 
     covariance = np.cov(np.nan_to_num(normal_scores(sample)), rowvar=False)
     # The ridge stops columns that are almost copies from magnifying their rounding.
-    precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(features)))
+    precision = np.asarray(np.linalg.inv(covariance + _RIDGE * np.eye(len(features))), dtype=np.float64)
 
     def misfits(rows: Ints) -> tuple[Floats, Floats]:
         """Each value's misfit in deviations, and how far the row's Mahalanobis distance passes the usual."""

@@ -71,6 +71,8 @@ def test_chance_makes_no_leak():
     assert find_leaks(subject(loans().assign(y=lambda rows: rows["Credit History"]))) == []
     columns, _ = normal(40, [f"x{n}" for n in range(300)] + ["y"])
     assert find_leaks(subject(columns)) == []
+    few = {name: values[:20] for name, values in columns.items()}
+    assert find_leaks(subject({**few, "y": labels(few["x0"] > np.sort(few["x0"])[14])})) == []
 
 
 def test_a_column_that_only_names_the_group_is_no_leak():

@@ -14,6 +14,8 @@ class ColumnContract(ColumnSpec):
     """The decimal mark of a number column, which settles a value such as 1,234."""
     percent: bool = False
     """Whether its numbers are written with a percent sign."""
+    words: bool = False
+    """Whether its categories or text are mostly not numbers, so that a change to numbers is noticed."""
     empty: bool = False
     """Whether it is text only because it had no values when it was first read."""
 

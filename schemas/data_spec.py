@@ -27,7 +27,7 @@ class ReadOptions(Record):
     """The text encoding, such as cp1252."""
     sheet: Text | None = None
     """The Excel sheet."""
-    header_row: int | None = Field(None, ge=1)
+    header_row: int | None = Field(default=None, ge=1)
     """The line that holds the column names, from 1. Default: found from the file."""
 
 
@@ -68,5 +68,5 @@ class DataSpec(Record):
     read: ReadOptions = ReadOptions()
     columns: dict[Text, ColumnSpec] = Field(default_factory=dict)
     """Types and rules by column name. A row that breaks one is quarantined."""
-    max_quarantined: float = Field(0.05, ge=0, le=1)
+    max_quarantined: float = Field(default=0.05, ge=0, le=1)
     """The share of all rows, and of the new ones, that may be quarantined before the run is refused."""

@@ -53,6 +53,10 @@ def merge_cases(
     Its spelling is a `preferred` one, or else is cased like the other categories, so that neither the
     order of the rows nor their counts decide it.
     """
+    text = pa.array(values.categories, TEXT)
+    simple = len(text) > _MOST_COMPARED and pc.all(pc.string_is_ascii(text)).as_py()
+    if simple and pc.count_distinct(pc.ascii_lower(text)).as_py() == len(text):
+        return values, []  # Spares a large column the loop below.
     names = values.categories.tolist()
     variants: dict[str, list[str]] = {}
     for name in names:

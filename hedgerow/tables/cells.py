@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow.tables.native import TEXT, Mask, as_text, mask
+from hedgerow.tables.native import TEXT, Mask, as_text, compacted, mask, simplified
 from hedgerow.tables.numbers import Numbers, parse_numbers
 
 _SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
@@ -20,7 +20,6 @@ NOT_A_VALUE = frozenset(
 """Missing among numbers, dates and booleans. Among categories, NA and None are real values."""
 
 _SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
-_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,12 @@ class Cells:
     @classmethod
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
         """`missing` holds the user's own spellings of a missing value."""
-        values = column.combine_chunks()
-        codes = np.arange(len(values), dtype=np.int32)
-        if 2 * len(values.slice(0, _SAMPLE).unique()) < min(len(values), _SAMPLE):
-            encoded = values.dictionary_encode(null_encoding="encode")
-            values, codes = encoded.dictionary, encoded.indices.to_numpy()
+        values = compacted(column, 0.95).combine_chunks()
+        codes = np.arange(len(values))
+        if pa.types.is_dictionary(values.type):
+            codes = values.indices.cast(pa.int64()).fill_null(len(values.dictionary)).to_numpy()
+            values = simplified(pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)]))
+            values = _without(values, pa.array(np.bincount(codes, minlength=len(values)) == 0))
         if values.type == TEXT:
             values = pc.utf8_trim(values, _SPACES)
             if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():

@@ -79,12 +79,12 @@ def refuse_swapped_dates(
         np.bincount(files, which[cells.codes], len(sources))
         for which in (only_swapped, unread_swapped & ~unread)
     )
-    for file in np.flatnonzero((against > 1) & (against > backing)):
+    for file in np.flatnonzero((against > 1) & (against > backing)).tolist():
         example = cells.text[cells.codes[only_swapped[cells.codes] & (files == file)][0]]
         raise InputError(
-            f'{sources[file]}: "{name}" has dates such as "{example}", which fit "{other}", but the column\'s '
-            f'format is "{date_format}". Save them in that format or as 2024-03-25, or correct '
-            f"data.columns.{name}.format."
+            f'{sources[file]}: "{name}" has dates such as "{example}", which fit "{other}", but the '
+            f'format of the column is "{date_format}". Save them in that format or as 2024-03-25, or '
+            f"correct data.columns.{name}.format."
         )
 
 

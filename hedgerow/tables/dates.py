@@ -1,5 +1,6 @@
 """Reads dates. A spelling with one reading is always read; one like 03/04/2024 needs the column's format."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,7 +63,7 @@ def parse_dates(values: pa.Array, date_format: str | None) -> Dates:
     text = as_text(values)
     dates = _strptime(text, [date_format] if date_format and date_format not in _RIVALS else [])
     iso = np.isnat(dates) & matching(text, _ISO)
-    dates[iso] = _strptime(text.filter(iso), ["ISO8601"])
+    dates[iso] = _strptime(_to_microseconds(text.filter(iso)), ["ISO8601"])
     rest = np.isnat(dates) & mask(text.is_valid())
     if rest.any():
         day, clock = pc.extract_regex(text.filter(rest), _DAY_AND_CLOCK).flatten()
@@ -105,6 +106,12 @@ def check_format(date_format: str, key: str) -> None:
         raise InputError(f'{key} "{date_format}" is not a date format. Write it as in "%d/%m/%Y".') from None
 
 
+def _to_microseconds(text: pa.Array) -> pa.Array:
+    """One nanosecond in a column would narrow the years that pandas accepts in all of it."""
+    longest = pc.max(pc.binary_length(text)).as_py() or 0
+    return pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1") if longest > 26 else text
+
+
 def _by_distinct(text: pa.Array, formats: Sequence[str]) -> Dates:
     encoded = text.dictionary_encode(null_encoding="encode")
     return np.asarray(_strptime(encoded.dictionary, formats)[encoded.indices.to_numpy()])
@@ -114,12 +121,16 @@ def _strptime(text: pa.Array, formats: Sequence[str]) -> Dates:
     """Each value by the first format that reads it."""
     dates = np.full(len(text), np.datetime64("NaT", "us"))
     # pandas would read "now" and "today" under any format.
-    rest = np.flatnonzero(matching(text, r"\d")) if formats else np.arange(0)
+    rest = matching(text, r"\d") if formats else np.zeros(len(text), bool)
     for date_format in formats:
-        if len(rest):
-            parsed = pd.to_datetime(
-                text.take(rest).to_pandas(), format=date_format, errors="coerce", utc=True, cache=False
-            )
-            dates[rest] = parsed.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-            rest = rest[np.isnat(dates[rest])]
+        # pandas is slow to fail, so it is shown only the values that hold the format's first mark.
+        mark = re.search(r"(?<!%)[-/.:]", date_format)
+        tried = rest & mask(pc.match_substring(text, mark[0] if mark else ""))
+        if tried.any():
+            values = text.filter(tried).to_pandas()
+            parsed = pd.to_datetime(values, format=date_format, errors="coerce", utc=True, cache=False)
+            dates[tried] = parsed.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+            rest &= np.isnat(dates)
+        if not rest.any():
+            break
     return dates

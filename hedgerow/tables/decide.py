@@ -11,7 +11,7 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.tables.categories import parse_booleans
 from hedgerow.tables.cells import Cells
 from hedgerow.tables.dates import formats_that_fit, parse_dates
-from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty
+from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty, mixed_currencies
 from hedgerow.tables.roles import KEYS, Roles
 
 _ROLE_TYPES: dict[str | None, ColumnType] = {
@@ -24,6 +24,8 @@ _ROLE_TYPES: dict[str | None, ColumnType] = {
 
 @dataclass(frozen=True)
 class Decider:
+    """For one column, so that columns can be decided side by side and their findings keep their order."""
+
     data: DataSpec
     roles: Roles
     remembered: Contract | None
@@ -41,14 +43,14 @@ class Decider:
         recalled = kind is None and before is not None
         if kind is None and (before.empty if before else is_empty(cells)):
             self._report_empty(name, cells)
-            return ColumnContract(type="text", empty=True)
+            return ColumnContract(type="text", empty=True, nullable=declared.nullable)
         if kind is None and before is not None:
             kind = before.type
         elif kind is None:
             kind = infer_type(cells)
             if kind in ("category", "text") and not self.is_lenient(name):
                 self.findings.extend(doubts(cells, name))
-        column = ColumnContract(**(declared.model_dump() | {"type": kind}))
+        column = ColumnContract.model_validate(declared.model_dump() | {"type": kind})
         if kind == "date" and column.format is None:
             formats = formats_that_fit(cells)
             if (
@@ -63,6 +65,14 @@ class Decider:
         if kind == "number":
             percent = 2 * cells.rows(cells.numbers.percent) > cells.rows(cells.numbers.read)
             column = column.model_copy(update={"percent": percent})
+            self.findings.extend(() if self.is_lenient(name) else mixed_currencies(cells, name))
+        if kind in ("category", "text") and self.roles.of(name) is None:
+            words = (
+                before.words
+                if recalled and before
+                else 2 * cells.rows(cells.numbers.read) < cells.rows(cells.filled)
+            )
+            column = column.model_copy(update={"words": words})
         if (recalled or name == self.roles.named.get("time")) and (stranger := _stranger(cells, column)):
             if self.is_lenient(name):
                 return ColumnContract(type="text")
@@ -95,14 +105,14 @@ class Decider:
 
     def _target_type(self, name: str, cells: Cells, declared: ColumnSpec) -> ColumnType:
         task = self.data.task
-        if task is None and (
-            self.data.positive is not None or declared.type in ("category", "boolean", "text")
-        ):
+        if task is None and (self.data.positive is not None or declared.values is not None):
             task = "classification"
-        if task is None and declared.type == "number":
-            task = "regression"
+        if task is None and declared.type is not None:
+            task = "regression" if declared.type == "number" else "classification"
         if task is None and self.remembered is not None and self.remembered.target == name:
             task = self.remembered.task
+        if task is None and (declared.min is not None or declared.max is not None):
+            task = "regression"
         if task is None:
             task, findings = infer_task(cells, name)
             self.findings.extend(findings)
@@ -117,9 +127,10 @@ class Decider:
         if len(formats) > 1:
             first, second = (parse_dates(cells.values, rival) for rival in formats[:2])
             differing = (first != second) & ~np.isnat(first)
+            example = cells.example(differing if differing.any() else cells.filled)
             raise InputError(
-                f'{self.where}: the dates in "{name}", such as "{cells.example(differing if differing.any() else cells.filled)}", '
-                f'fit both "{formats[0]}" and "{formats[1]}". Set data.columns.{name}.format to the right one.'
+                f'{self.where}: the dates in "{name}", such as "{example}", fit both "{formats[0]}" and '
+                f'"{formats[1]}". Set data.columns.{name}.format to the right one.'
             )
         return formats[0]
 
@@ -130,8 +141,9 @@ class Decider:
                 f'If they are dates, set data.columns.{name}.format, as in "%d/%m/%Y" or "%Y".'
             )
         return (
-            f'{self.where}: "{name}" was a {column.type} column in earlier runs, but now holds values such as '
-            f'"{stranger}". Correct the source, set data.columns.{name}.type, or list it under data.ignore.'
+            f'{self.where}: "{name}" was a {column.type} column in earlier runs, but now holds values such '
+            f'as "{stranger}". Correct the source, set data.columns.{name}.type, or list it under '
+            "data.ignore."
         )
 
     def _report_empty(self, name: str, cells: Cells) -> None:
@@ -161,6 +173,7 @@ def _stranger(cells: Cells, column: ColumnContract) -> str | None:
     elif column.type == "boolean":
         read = np.logical_or(*parse_booleans(cells, digits=True))
     else:
-        return None
+        all_numbers = column.words and cells.numbers.read.any() and not cells.unread(cells.numbers.read).any()
+        return cells.example(cells.numbers.read) if all_numbers else None
     unread = cells.unread(read)
     return cells.example(unread) if cells.rows(unread) > cells.rows(read) else None

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import multimode
 
@@ -30,7 +30,6 @@ from hedgerow.tables.native import TEXT
 
 _SEPARATORS = (",", ";", "\t", "|")
 _TAB_NAMES = ("\\t", "tab")
-_END = "\x1eend of block\x1e"
 csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_CHARACTERS))
 
 
@@ -76,7 +75,8 @@ def _find_form(head: str, where: str, request: Request) -> _Form:
     else:
         separators = [stated[1]] if stated else [*([declared] if declared else []), *_SEPARATORS]
     skipped = header_row - 1 if header_row else int(bool(stated))
-    lines = [f"{line}\n" for line in itertools.islice(head.split("\n"), skipped, skipped + 10 * HEAD_ROWS)]
+    last = skipped + 10 * HEAD_ROWS
+    lines = [f"{line}\n" for line in head.split("\n", last)[skipped:last]]
     forms = [_form_with(separator, lines, skipped, request) for separator in separators]
     if None in forms:
         place = f"line {header_row}, which data.read.header_row names, is empty" if header_row else "is empty"
@@ -111,53 +111,60 @@ def _form_with(separator: str, lines: list[str], skipped: int, request: Request)
 def _tables(blocks: Iterator[str], form: _Form, where: str) -> Iterator[pa.Table]:
     lines_before, unfinished = form.header_lines, ""
     for block in blocks:
-        text = unfinished + (block if block.endswith("\n") else f"{block}\n")
-        table, ragged = _parse(text, form)
-        closed = bool(ragged) and ragged[-1].text == _end_line(form)
-        lines = text.count("\n")
-        unfinished = ""
-        if not closed or len(table) + len(ragged) - 1 < lines:
-            whole = _whole_records(text, form, where, lines_before)
-            if not closed:
-                text, unfinished, lines = text[:whole], text[whole:], text.count("\n", 0, whole)
-                table, ragged = _parse(text, form)
+        text, unfinished = unfinished + (block if block.endswith("\n") else f"{block}\n"), ""
+        table, lines = _parse_regular(text, form), text.count("\n")
+        ragged: list[pyarrow.csv.InvalidRow] = []
+        if table is None or len(table) < lines:
+            whole = _whole_records(text, form, where, lines_before) if '"' in text else len(text)
+            text, unfinished, lines = text[:whole], text[whole:], text.count("\n", 0, whole)
+            if table is None or unfinished:
+                table, ragged = _parse_ragged(text, form)
         lines_before += lines
         if len(unfinished) > MAX_CELL_BYTES:
             break
-        yield without_empty_rows(_with_faults(table, ragged[:-1], form))
+        yield without_empty_rows(_with_faults(table, ragged, form))
     if unfinished:
         raise _stray_quote(where, lines_before + 1)
 
 
-def _end_line(form: _Form) -> str:
-    """A row of too many fields, which Arrow hands back unless an open quote has swallowed it."""
-    return form.separator * form.width + _END
+def _parse_regular(text: str, form: _Form) -> pa.Table | None:
+    """The quick way, on all cores, if every row has the right number of fields."""
+    try:
+        return _parse(text, form, None)
+    except pa.ArrowInvalid:
+        return None
 
 
-def _parse(text: str, form: _Form) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+def _parse_ragged(text: str, form: _Form) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
     """The rows with the right number of fields, and the others."""
-    text += _end_line(form)
-    if form.spaced and '"' in text:
-        rewritten = io.StringIO()
-        rows = csv.reader(io.StringIO(text), delimiter=form.separator, skipinitialspace=True)
-        csv.writer(rewritten, delimiter=form.separator, lineterminator="\n").writerows(rows)
-        text = rewritten.getvalue()
     ragged = []
 
     def keep(row: pyarrow.csv.InvalidRow) -> str:
         ragged.append(row)
         return "skip"
 
-    data, names = text.encode(), [str(at) for at in range(form.width)]
+    return _parse(text, form, keep), ragged
+
+
+def _parse(text: str, form: _Form, on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
+    if form.spaced and '"' in text:
+        rewritten = io.StringIO()
+        rows = csv.reader(io.StringIO(text), delimiter=form.separator, skipinitialspace=True)
+        csv.writer(rewritten, delimiter=form.separator, lineterminator="\n").writerows(rows)
+        text = rewritten.getvalue()
+    # A last row, dropped below, is lost in any quote that is left open, so the rows come up short.
+    data = pa.scalar(f"{text}{form.separator * (form.width - 1)}\n", TEXT).as_buffer()
+    names = [str(at) for at in range(form.width)]
+    # Ragged rows are numbered only by a single thread, and a long row fits only in a single block.
+    block_size = len(data) if on_ragged else max(2**20, 2**12 * form.width)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        # Only a single thread numbers the ragged rows.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=not on_ragged, block_size=block_size),
         pyarrow.csv.ParseOptions(
             delimiter=form.separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=keep,
+            invalid_row_handler=on_ragged,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, TEXT),
@@ -166,7 +173,7 @@ def _parse(text: str, form: _Form) -> tuple[pa.Table, list[pyarrow.csv.InvalidRo
             check_utf8=False,
         ),
     )
-    return table, ragged
+    return table.slice(0, len(table) - 1)
 
 
 def _whole_records(text: str, form: _Form, where: str, lines_before: int) -> int:

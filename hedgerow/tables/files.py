@@ -83,7 +83,10 @@ def read_frame(frame: pd.DataFrame, request: Request) -> Iterator[Batch]:
     step = BATCH_CELLS // max(len(names), 1)
     for start in range(0, max(len(frame), 1), step):
         rows = frame.iloc[start : start + step]
-        columns = {name: from_series(rows.iloc[:, at]) for at, name in names.items()}
+        try:
+            columns = {name: from_series(rows.iloc[:, at]) for at, name in names.items()}
+        except UnicodeEncodeError as error:
+            raise InputError(f"{FRAME_NAME}: {error.object[:40]!a} is not valid text. Correct it.") from None
         yield _checked(Batch(FRAME_NAME, pa.table({**columns, "_fault": pa.nulls(len(rows), TEXT)})))
 
 
@@ -169,7 +172,8 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[Batch]:
         ) from None
     except _DAMAGE as error:
         raise InputError(
-            f"{name}: is damaged, or is not what its extension says ({str(error).rstrip('.')}). Export it again."
+            f"{name}: is damaged, or is not what its extension says ({str(error).rstrip('.')}). "
+            "Export it again."
         ) from None
 
 

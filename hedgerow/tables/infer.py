@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hedgerow.errors import some
 from hedgerow.schemas.data_spec import ColumnType, Task
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.categories import parse_booleans
 from hedgerow.tables.cells import Cells
-from hedgerow.tables.dates import DATE_LIKE, formats_that_fit, parse_dates
-from hedgerow.tables.native import TEXT, TIMESTAMP, Mask, mask, matching
+from hedgerow.tables.dates import DATE_LIKE, formats_that_fit, parse_dates, swapped
+from hedgerow.tables.native import TEXT, TIMESTAMP, Mask, matching
 
 _STRAY_SHARE = 0.1
 _FEW_VALUES = 20
@@ -30,20 +31,17 @@ def infer_type(cells: Cells) -> ColumnType:
         return "date"
     if kind == pa.bool_():
         return "boolean"
-    if kind != TEXT:
+    if pa.types.is_floating(kind):
         return "number"
     if _mostly(cells, cells.numbers.read) and not _are_codes(cells):
         return "number"
     if is_boolean(cells):
         return "boolean"
-    dated = matching(cells.values, DATE_LIKE)
-    if _mostly(cells, dated) and _mostly(
-        cells, ~np.isnat(parse_dates(cells.values, formats_that_fit(cells)[0]))
-    ):
+    if _mostly(cells, matching(cells.text, DATE_LIKE)) and _mostly(cells, _dates_in_either_order(cells)):
         return "date"
     rows, distinct = cells.rows(cells.filled), cells.distinct(cells.filled)
     if rows >= 10 and 2 * distinct > rows:
-        words = pc.mean(pc.count_substring(cells.values, " ")).as_py() + 1
+        words = pc.mean(pc.count_substring(cells.text, " ")).as_py() + 1
         if distinct >= 0.95 * rows or (words >= 5 and distinct > _FEW_VALUES):
             return "text"
     return "category"
@@ -98,6 +96,18 @@ def doubts(cells: Cells, column: str) -> Iterator[Finding]:
     yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
 
 
+def mixed_currencies(cells: Cells, column: str) -> Iterator[Finding]:
+    if cells.values.type != TEXT or pc.all(pc.string_is_ascii(cells.values), min_count=0).as_py():
+        return  # ASCII has a single currency sign.
+    signs = pc.extract_regex(cells.values, r"(?P<sign>\p{Sc})").flatten()[0].drop_null().unique()
+    if len(signs) > 1:
+        message = (
+            f'"{column}" holds amounts in {some(sorted(signs.to_pylist()))}, which are read as plain '
+            "numbers. Convert them to one currency."
+        )
+        yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
+
+
 def _mostly(cells: Cells, read: Mask) -> bool:
     """Whether the values that were not read are slips, rather than a sign of another type."""
     if not read.any():
@@ -112,14 +122,19 @@ def _mostly(cells: Cells, read: Mask) -> bool:
     return bad <= _STRAY_SHARE * (good + bad) or (bad < good and cells.distinct(unread) <= 3)
 
 
+def _dates_in_either_order(cells: Cells) -> Mask:
+    date_format = formats_that_fit(cells)[0]
+    read = ~np.isnat(parse_dates(cells.values, date_format))
+    read[~read] = ~np.isnat(parse_dates(cells.values.filter(~read), swapped(date_format)))
+    return read
+
+
 def _are_codes(cells: Cells) -> bool:
     """Whole numbers with leading zeros, or with more digits than a number keeps, are names."""
     if cells.numbers.marks.any():
         return False
-    suspects = mask(pc.starts_with(cells.values, "0")) | (np.abs(cells.numbers.values) >= 2**53)
-    coded = cells.values.filter(suspects)
-    huge = cells.rows(np.abs(cells.numbers.values) >= 2**53)
-    return bool(
-        matching(coded, r"^0\d+$").any()
-        or (2 * huge > cells.rows(cells.filled) and matching(coded, r"^\d+$").any())
-    )
+    huge = np.abs(cells.numbers.values) >= 2**53
+    if 2 * cells.rows(huge) > cells.rows(cells.filled):
+        return bool(matching(cells.text, r"^\d{16,}$").any())
+    padded = cells.values.filter(pc.starts_with(cells.values, "0")) if cells.values.type == TEXT else None
+    return padded is not None and bool(matching(padded, r"^0\d+$").any())

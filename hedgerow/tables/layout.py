@@ -13,6 +13,7 @@ from hedgerow.schemas.data_spec import ReadOptions
 from hedgerow.tables.cells import NOT_A_VALUE
 from hedgerow.tables.names import fold
 from hedgerow.tables.native import TEXT, as_text
+from hedgerow.tables.numbers import parse_numbers
 
 HEAD_ROWS = 100
 TOTALS, UNITS, HEADER = "totals_row", "units_row", "repeated_header"
@@ -20,7 +21,7 @@ SET_ASIDE = (TOTALS, UNITS, HEADER)
 """The faults of rows that were never meant as data. Each is also its rule in the quarantine."""
 
 _TOTAL = re.compile(
-    r"(?i)(grand |sub-?)?(totals?|totale|totaal|total général|sum|summe|somme|suma|gesamt\w*)\b"
+    r"(?i)(grand |sub-?)?(totals?|totale|totaal|total général|sum|summe|somme|suma|gesamt\w*)[\W\d]*(all)?"
 )
 _FIGURE = re.compile(r"\W{0,4}\d[\d\W]*([eE][+-]?\d+)?")
 
@@ -55,7 +56,7 @@ def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> int:
     usual = max(multimode(extents.values()))
     wide = [at for at in extents if extents[at] >= usual]
     hits = {at: sum(fold(cell) in names for cell in rows[at]) for at in extents}
-    named = [at for at in extents if hits[at] and (at <= wide[0] or not _holds_values(rows, at, names))]
+    named = [at for at in extents if hits[at] and (at <= wide[0] or not _is_data(rows, at, wide[0], names))]
     if named:
         return max(named, key=lambda at: (hits[at], extents[at] >= usual, -at))
     return next(
@@ -77,7 +78,7 @@ def without_empty_rows(table: pa.Table) -> pa.Table:
     """The rows that have a filled cell or a fault."""
     empty = np.flatnonzero(table["_fault"].is_null().to_numpy())
     for column in table.columns:
-        cells = column.take(empty)
+        cells = column if len(empty) == len(table) else column.take(empty)
         blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if cells.type == TEXT else cells.is_null()
         empty = empty[blank.fill_null(True).to_numpy()]
         if not len(empty):
@@ -88,7 +89,7 @@ def without_empty_rows(table: pa.Table) -> pa.Table:
 
 
 def set_aside(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """One file's batches, with a units row at the top, a totals row at the end and repeated headers marked."""
+    """One file's batches, with its units row, its totals rows and any repeated headers marked."""
     held = None
     for batch in batches:
         batch = _marked(batch, _repeated_headers(batch), HEADER)
@@ -103,13 +104,12 @@ def set_aside(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield _marked(held, _totals(held), TOTALS)
 
 
-def _holds_values(rows: Sequence[Sequence[str]], at: int, names: Collection[str]) -> bool:
-    """Whether a wanted name is only a value here, as it recurs in its column in a different row."""
-    places = [place for place, cell in enumerate(rows[at]) if fold(cell) in names]
-    others = [row for row in rows[at + 1 :] if row != rows[at]]
-    figures = sum(bool(_FIGURE.fullmatch(cell.strip())) for cell in rows[at])
-    recurs = any(row[place : place + 1] == rows[at][place : place + 1] for row in others for place in places)
-    return recurs and (figures > 0 or len(places) == 1)
+def _is_data(rows: Sequence[Sequence[str]], at: int, above: int, names: Collection[str]) -> bool:
+    """Whether a row below a possible header holds a wanted name only as a value."""
+    own, theirs = (sum(bool(_FIGURE.fullmatch(cell.strip())) for cell in rows[row]) for row in (at, above))
+    place = next(place for place, cell in enumerate(rows[at]) if fold(cell) in names)
+    others = [row for row in rows[above + 1 :] if row != rows[at]]
+    return own > theirs or any(row[place : place + 1] == rows[at][place : place + 1] for row in others)
 
 
 def _marked(table: pa.Table, rows: Sequence[int], fault: str) -> pa.Table:
@@ -157,18 +157,27 @@ def _starts_with_units(table: pa.Table) -> bool:
 
 
 def _totals(table: pa.Table) -> list[int]:
-    """Among the last rows, those that start with a word such as Total and go on with figures alone."""
+    """Among the last rows, those that hold a word such as Total and figures, or nothing but sums."""
     tail = table.slice(max(len(table) - HEAD_ROWS, 0))
     last = _cells(tail.slice(max(len(tail) - 3, 2)))
     found = []
     for back, row in enumerate(reversed(list(zip(*last, strict=True))), start=1):
-        words = [(at, cell) for at, cell in enumerate(row) if _is_word(cell)]
-        if len(words) == 1 and _TOTAL.match(words[0][1]):
-            at, word = words[0]
-            above = as_text(tail.column(at)).to_pylist()[:-3]
-            if not any(_TOTAL.match(cell or "") for cell in above) and len(word) < 40:
-                found.append(len(table) - back)
+        words = [at for at, cell in enumerate(row) if _is_word(cell)]
+        if len(words) == 1 and _TOTAL.fullmatch(row[words[0]]):
+            above = as_text(tail.column(words[0])).to_pylist()[:-3]
+            is_total = not any(_TOTAL.fullmatch(cell or "") for cell in above)
+        else:
+            filled = [table.column(at) for at, cell in enumerate(row) if cell]
+            is_total = back == 1 and not words and len(filled) > 1 and all(map(_ends_in_sum, filled))
+        if is_total:
+            found.append(len(table) - back)
     return found
+
+
+def _ends_in_sum(column: pa.ChunkedArray) -> bool:
+    numbers = parse_numbers(column.combine_chunks()).values
+    terms = numbers[:-1][np.isfinite(numbers[:-1])]
+    return bool(np.count_nonzero(terms) > 2 and np.isclose(terms.sum(), numbers[-1], rtol=1e-9, atol=0))
 
 
 def _is_word(cell: str) -> bool:

@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
 TIMESTAMP = pa.timestamp("us")
 _EXACT_INTEGERS = 2**53
+_SAMPLE_ROWS = 20_000
 
 
 def mask(flags: pa.Array) -> Mask:
@@ -27,6 +28,14 @@ def mask(flags: pa.Array) -> Mask:
 
 def matching(text: pa.Array, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(text, pattern))
+
+
+def compacted(column: pa.ChunkedArray, distinct_share: float) -> pa.ChunkedArray:
+    """As a dictionary, if less than this share of its first values are distinct."""
+    sample = column.slice(0, _SAMPLE_ROWS).drop_null()
+    if pa.types.is_dictionary(column.type) or len(sample.unique()) >= distinct_share * len(sample):
+        return column
+    return column.dictionary_encode()
 
 
 def simplified(column: pa.Array) -> pa.Array:

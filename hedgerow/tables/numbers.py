@@ -62,8 +62,7 @@ def parse_numbers(values: pa.Array) -> Numbers:
     three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
     found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
     rest = np.flatnonzero(~found.read & mask(values.is_valid()))
-    # No currency has a longer name than three letters, so this passes over words and codes quickly.
-    rest = rest[matching(values.take(rest), r"^[^\pL\pN]*\pL{0,3}[^\pL\pN]*\pN")]
+    rest = rest[matching(values.take(rest), rf"^([^\pL]|[eE]|{_CURRENCY})*\pN([^\pL]|{_CURRENCY})*$")]
     if len(rest):
         found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
             values.take(rest)
@@ -75,7 +74,7 @@ def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mas
     """Numbers with separators, signs of currency or percent, or an accountant's minus."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
-    percent = mask(pc.ends_with(text, "%"))
+    percent = matching(text, r"%\)?$")
     for pattern, replacement in (
         (rf"^([(+-]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
         (r"^\(([^+-]+)\)$|^([^+-]+)-$", r"-\1\2"),

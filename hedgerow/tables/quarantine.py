@@ -44,7 +44,7 @@ def quarantine_of(
     keys[unnamed] = _digests(raw.take(rows_at[unnamed])) if unnamed.any() else []
     found.insert(0, "_key", keys[repeats])
     found.insert(1, "_row", raw["_row"].to_numpy()[at])
-    found.insert(2, "source", raw["_source"].take(at).to_pandas())
+    found.insert(2, "source", as_text(raw["_source"].take(at)).to_pandas())
     return found.fillna({"value": ""}).astype(dict.fromkeys(_TEXT_COLUMNS, "str"))
 
 
@@ -62,9 +62,8 @@ def explain(quarantine: pd.DataFrame) -> str:
         first = quarantine[(quarantine["column"].fillna("") == column) & (quarantine["rule"] == rule)].iloc[0]
         subject = f'"{column}"' if column else "the row"
         shown = f': "{example}"' if example else ""
-        lines.append(
-            f"  {counted(rows, 'row')}: {subject} {in_words(rule)}, as in row {first['_row']:,} ({first['source']}){shown}"
-        )
+        place = f"row {first['_row']:,} ({first['source']})"
+        lines.append(f"  {counted(rows, 'row')}: {subject} {in_words(rule)}, as in {place}{shown}")
     advice = (
         "Correct the source, list spellings of a missing value under data.missing, or change data.columns."
     )
@@ -72,7 +71,7 @@ def explain(quarantine: pd.DataFrame) -> str:
 
 
 def refuse_if_too_many(quarantine: pd.DataFrame, total: int, limit: float, scope: str = "rows") -> None:
-    """Raises if more than the share `limit` of `total` rows broke the contract. Rows set aside do not count."""
+    """Raises if over the share `limit` of `total` rows broke the contract. Rows set aside never count."""
     broken = quarantine[~quarantine["rule"].isin(SET_ASIDE)]
     rows = broken["_row"].nunique()
     share = rows / max(total, 1)

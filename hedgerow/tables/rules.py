@@ -33,7 +33,7 @@ def in_words(rule: str, column: ColumnContract | None = None) -> str:
     """
     if column is not None and rule == "type":
         form = f" in the form {column.format or '%Y-%m-%d'}" if column.type == "date" else ""
-        return f"is not {_TYPE_WORDS[column.type]}{form}"
+        return f"is not {_TYPE_WORDS.get(column.type, 'a value')}{form}"
     if column is not None and rule in ("min", "max"):
         return f"{_WORDS[rule]}, {getattr(column, rule)}"
     return _WORDS.get(rule, f"is a {rule.replace('_', ' ')}")
@@ -95,8 +95,8 @@ def _typed(name: str, column: ColumnContract, key: str, declared: Sequence[str])
     typed = convert(
         cells_of(declared), column.model_copy(update={"percent": any("%" in text for text in declared)})
     )
-    for rule, rows in typed.failed.items():
-        raise InputError(
-            f'data.columns.{name}.{key}: "{declared[int(rows.argmax())]}" {in_words(rule, column)}. Correct it.'
-        )
-    return list(pd.Series(typed.values))
+    values = pd.Series(typed.values)
+    if values.hasnans:
+        text = declared[values.isna().argmax()]
+        raise InputError(f'data.columns.{name}.{key}: "{text}" {in_words("type", column)}. Correct it.')
+    return list(values)

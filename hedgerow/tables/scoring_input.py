@@ -45,7 +45,8 @@ def read_for_scoring(
             votes.clear()
             if lacking := [name for name in needed if fold(name) not in held]:
                 raise InputError(
-                    f"{current}: lacks {some(lacking, most=15)}, which the model needs. Add or rename the columns."
+                    f"{current}: lacks {some(lacking, most=15)}, which the model needs. "
+                    "Add or rename the columns."
                 )
         elif not len(batch.table):
             continue
@@ -87,9 +88,9 @@ def _mark(name: str, cells: Cells, batch: Batch, contract: Contract, votes: Coun
     shown = int(elected(np.array(votes[name] or votes.total())))
     if expected and shown and shown != expected and abs(votes[name] or votes.total()) > 1:
         raise InputError(
-            f'{batch.source}: has "{MARKS[shown]}" as its decimal mark where "{MARKS[expected]}" was expected, so '
-            f'"{cells.example(cells.numbers.two_ways)}" in "{name}" has two readings. Save the file with '
-            f'"{MARKS[expected]}" as its decimal mark, or as Excel or Parquet.'
+            f'{batch.source}: has "{MARKS[shown]}" as its decimal mark where "{MARKS[expected]}" was '
+            f'expected, so "{cells.example(cells.numbers.two_ways)}" in "{name}" has two readings. Save the '
+            f'file with "{MARKS[expected]}" as its decimal mark, or as Excel or Parquet.'
         )
     return expected or shown
 

@@ -1,6 +1,7 @@
 """Takes a snapshot of a source as it is written, before any typing."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from hedgerow.tables.files import Batch, read_files, read_frame
 from hedgerow.tables.layout import SET_ASIDE, Request
 from hedgerow.tables.limits import MAX_ROWS
 from hedgerow.tables.names import UNNAMED, fold, name_columns
-from hedgerow.tables.native import TEXT, joined
+from hedgerow.tables.native import TEXT, compacted, joined
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -24,7 +25,7 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 @dataclass(frozen=True)
 class Snapshot:
     frame: pd.DataFrame
-    """The source's columns, `_row`, `_source` and `_fault`.
+    """The source's columns, `_row`, `_source` and `_fault`. Text that repeats is held as a category.
 
     `attrs["files"]` gives each file's `name`, its `separator` (None for a typed format) and the columns
     that it `lacks`.
@@ -45,16 +46,14 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
     columns = _columns(batches)
     faults = columns.pop("_fault")
     name_columns(list(columns), "The files together", None)
-    sources = [pa.repeat(pa.scalar(batch.source, TEXT), len(batch.table)) for batch in batches]
-    table = pa.table(
-        {
-            **columns,
-            "_row": np.arange(1, rows + 1),
-            "_source": pa.chunked_array(sources, TEXT),
-            "_fault": faults,
-        }
-    )
-    snapshot = table.to_pandas(types_mapper=_NULLABLE.get).astype({"_row": "int64"})
+    positions = {name: at for at, name in enumerate(dict.fromkeys(batch.source for batch in batches))}
+    files = np.repeat([positions[batch.source] for batch in batches], [len(batch.table) for batch in batches])
+    sources = pa.DictionaryArray.from_arrays(files, pa.array(positions, TEXT))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        stored = pool.map(_stored, columns.values())
+        table = pa.table([*stored, sources, faults], names=[*columns, "_source", "_fault"])
+    places = pd.DataFrame({"_row": np.arange(1, rows + 1)})
+    snapshot = pd.concat([table.to_pandas(types_mapper=_NULLABLE.get), places], axis=1)
     held: dict[str, set[str]] = {}
     for batch in batches:
         held.setdefault(batch.source, set()).update(map(fold, batch.table.column_names))
@@ -62,7 +61,7 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
         {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
         for name, separator in {batch.source: batch.separator for batch in batches}.items()
     ]
-    return Snapshot(snapshot, tuple(_findings(table)))
+    return Snapshot(snapshot, tuple(_findings(snapshot)))
 
 
 def _batches(data: DataSpec, folder: Path, frame: pd.DataFrame | None) -> Iterator[Batch]:
@@ -96,12 +95,17 @@ def _columns(batches: list[Batch]) -> dict[str, pa.ChunkedArray]:
     }
 
 
+def _stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Few categories are quicker to write and read than their text; many are slower."""
+    return compacted(column, 0.2) if column.type == TEXT else column
+
+
 def _is_blank(column: pa.ChunkedArray) -> bool:
     return column.type == TEXT and not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py()
 
 
-def _findings(table: pa.Table) -> Iterator[Finding]:
-    if unnamed := tuple(name for name in table.column_names if name.startswith(UNNAMED)):
+def _findings(snapshot: pd.DataFrame) -> Iterator[Finding]:
+    if unnamed := tuple(name for name in snapshot.columns if name.startswith(UNNAMED)):
         yield Finding(
             kind="unnamed_columns",
             severity="warning",
@@ -109,13 +113,9 @@ def _findings(table: pa.Table) -> Iterator[Finding]:
             message=f"Values without a name in the header are read as {some(unnamed)}. "
             "If they only number the rows, list them under data.ignore.",
         )
-    places = table.select(["_row", "_source", "_fault"])
-    for fault in SET_ASIDE:
-        if rows := places.filter(pc.equal(table["_fault"], fault)).to_pylist():
-            more = f", as were {len(rows) - 1:,} more" if len(rows) > 1 else ""
-            yield Finding(
-                kind=fault,
-                severity="info",
-                message=f"Row {rows[0]['_row']:,} ({rows[0]['_source']}) is a {fault.replace('_', ' ')}, "
-                f"not data, and was set aside{more}.",
-            )
+    aside = snapshot.loc[snapshot["_fault"].isin(SET_ASIDE), ["_row", "_source", "_fault"]]
+    for fault, rows in aside.groupby("_fault"):
+        row, source, _ = rows.iloc[0]
+        more = f", with {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        message = f"Row {row:,} ({source}) is a {fault.replace('_', ' ')}, not data, and was set aside{more}."
+        yield Finding(kind=fault, severity="info", message=message)

@@ -24,7 +24,7 @@ _FLIPPED_SHARPNESS = 2.0
 # The log odds of flips beforehand, by the worst-predicted class's recall. Ordinarily they take strong
 # evidence. Where every class follows a clear rule, no data can tell exceptions from mistakes: list them.
 _RECALLS = (0.8, 0.9)
-_PRIOR_LOG_ODDS = (-5.0, 3.0)
+_PRIOR_LOG_ODDS = (-8.0, 3.0)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hedgerow.report.blocks import Chart
 
-_COLOURS = {0: "#1d6b52", 1: "#d07a26", "muted": "#8b948f"}
+_COLOURS = {0: "#1d6b52", 2: "#5b8fc7", 9: "#27406b", "muted": "#8b948f"}
 _STYLES = {"joined": "o-", "dashed": "--", "ring": "o"}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hedgerow.errors import counted
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale
@@ -11,6 +10,8 @@ from hedgerow.report.words import direction, percent, sentences
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.spelling import spell_number
+
+_STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Verdict:
     scale: Scale | None
     """On which the figure, its interval and its baseline are drawn."""
     meaning: str
+    is_doubted: bool
     facts: dict[str, str]
 
 
@@ -43,7 +45,8 @@ def verdict(record: RunRecord, evidence: Evidence) -> Verdict:
         figure = record.validation.metrics.get(name, Figure())
         heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
         meaning = _why_untested(record, figure)
-    if evidence.audit.leaks and figure.value is not None:
+    is_doubted = bool(evidence.audit.leaks) and figure.value is not None
+    if is_doubted:
         meaning += (
             " A column seems to give the target away, so do not rely on this score until that is settled."
         )
@@ -54,6 +57,7 @@ def verdict(record: RunRecord, evidence: Evidence) -> Verdict:
         figure,
         scale,
         meaning,
+        is_doubted,
         dict(_facts(record, evidence)),
     )
 
@@ -77,12 +81,13 @@ def _in_plain_words(resolved: Resolved, figure: Figure) -> str:
     if figure.value is None:
         return ""
     if resolved.metric == "roc_auc" and resolved.positive is not None:
-        return (
-            f'Given one "{resolved.positive}" row and one other, the model ranks the "{resolved.positive}" row '
-            f"higher {percent(figure.value)} of the time."
-        )
+        row = f'"{resolved.positive}" row'
+        share = percent(figure.value)
+        return f"Given one {row} and one other, the model ranks the {row} higher {share} of the time."
     if METRICS[resolved.metric].best == 0 and figure.baseline and figure.value < figure.baseline:
-        return f"The model's error is {percent(1 - figure.value / figure.baseline)} below that of a constant prediction."
+        return (
+            f"The error is {percent(1 - figure.value / figure.baseline)} less than a constant prediction's."
+        )
     return ""
 
 
@@ -99,7 +104,7 @@ def _against_constant(metric: str, figure: Figure) -> str:
 def _why_untested(record: RunRecord, validation: Figure) -> str:
     assert record.rows
     if not record.rows.test:
-        why = "No row is held out for a test, so nothing here estimates how the model will do on new rows."
+        why = "No row is held out for a test, so there is no fair estimate of how the model will do."
     elif record.status == "rejected":
         why = "The run was rejected, so the test rows stay sealed."
     else:
@@ -127,12 +132,15 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     if record.rows.test:
         protections = evidence.split.protections
         crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
-        clear = f"No test row crosses any of the {counted(len(protections), 'check')} that apply."
+        clear = f"All {len(protections)} checks for overlap between test and fitted rows pass."
         generation = evidence.split.generation
         again = f"This is generation {generation} of the split." if generation > 1 else ""
-        yield "Leak protections", sentences(*crossed or [clear], again)
+        yield "The split", sentences(*crossed or [clear], again)
     if (
         record.test
         and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None
     ):
-        yield "Validation", f"{spell_number(value)}, which is optimistic: those rows chose the winner."
+        yield "Validation", f"{spell_number(value)}, optimistic since it chose the winner."
+    if (changes := record.changes) and changes.comparison and changes.comparison.verdict != "not_compared":
+        standing = _STANDINGS[changes.comparison.verdict]
+        yield f"Against run {changes.since}", f"{standing}, on {changes.comparison.rows:,} new held-out rows."

@@ -48,12 +48,12 @@ def axis_label(metric: str) -> str:
 
 
 def spell_settings(settings: Mapping[str, Any]) -> str:
-    """By the spec's keys, so that they can be copied into one.
+    """By the spec's keys, which the docs explain.
 
     >>> spell_settings({"l2": 1.0, "loss": None, "schedule": {"kind": "step", "gamma": 0.5}})
-    'l2 1, schedule (kind step, gamma 0.5)'
+    'l2=1, schedule=(kind=step, gamma=0.5)'
     """
-    return ", ".join(f"{key} {_setting(value)}" for key, value in settings.items() if value is not None)
+    return ", ".join(f"{key}={_setting(value)}" for key, value in settings.items() if value is not None)
 
 
 def _setting(value: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hedgerow.errors import counted
 from hedgerow.report.blocks import Block, Check, Checks, Notes, Section, Table
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.words import listed
+from hedgerow.report.words import listed, sentences
 from hedgerow.schemas.audit import ExampleRow
 
 _CHECKS = {
@@ -14,6 +14,9 @@ _CHECKS = {
     "suspect_labels": ("Suspect labels", "Rows whose label looks wrong"),
     "outliers": ("Outliers", "Rows far from the others"),
 }
+
+
+_ZERO = "A zero means that none was found; with few rows, some cannot be."
 
 
 def audit_section(evidence: Evidence) -> Section:
@@ -29,12 +32,11 @@ def audit_section(evidence: Evidence) -> Section:
         for kind, (_, question) in _CHECKS.items()
         if (count := counts.get(kind)) is not None
     ]
-    fate = "Flagged rows stay in the fit."
+    fate = "Flagged rows stay in the fit." if any(audit.flagged.values()) else ""
     if dropped:
         fate = f"Each fit leaves out the {listed(kind.replace('_', ' ') for kind in dropped)}."
-    blocks: list[Block] = [
-        Checks(checks=checks, caption=f"{fate} No held-out row is ever dropped.", wide=True)
-    ]
+        fate += " No held-out row is ever dropped."
+    blocks: list[Block] = [Checks(checks=checks, caption=sentences(_ZERO, fate), wide=True)]
     for kind, (title, _) in _CHECKS.items():
         if findings := [finding for finding in audit.findings if finding.kind == kind]:
             blocks.append(Notes(title=title, findings=findings))

@@ -1,6 +1,7 @@
 """The test's pictures for classification: ROC, precision and recall, calibration, lift and confusion."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from string import ascii_uppercase
 
 import numpy as np
 
@@ -9,23 +10,38 @@ from hedgerow.report.blocks import Block, Cell, Chart, Grid, Point, Series, Styl
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.words import percent, sentences
 from hedgerow.schemas.evaluation import Assessment, ClassCurves, Confusion
+from hedgerow.schemas.spec import Costs
 
+NARROW_CLASSES = 4
+"""The most whose confusion matrix fits in half the page."""
 _MOST_CLASSES = 12
+_MOST_CURVES = 6
+_HEADER_LETTERS = 80
 _CHANCE = series("Chance", [(0, 0), (1, 1)], "dashed", "muted")
 
 Curves = Sequence[ClassCurves]
 
 
-def class_blocks(assessment: Assessment) -> Iterator[Block]:
+def class_blocks(assessment: Assessment, costs: Costs | None) -> Iterator[Block]:
     if (confusion := assessment.confusion) is None:
         return
-    if curves := assessment.curves:
+    yield _confusion(confusion, _decision(confusion, assessment.cutoff, costs))
+    commonest = sorted(assessment.curves, key=lambda curve: -curve.rate)[:_MOST_CURVES]
+    if curves := [curve for curve in assessment.curves if curve in commonest]:
         at_cutoff = _at_cutoff(confusion) if assessment.cutoff is not None else None
         yield _roc(curves, at_cutoff, len(confusion.classes))
         yield _precision_recall(curves, at_cutoff)
         yield _calibration(curves)
         yield _lift(curves)
-    yield _confusion(confusion, assessment.cutoff)
+
+
+def _decision(confusion: Confusion, cutoff: float | None, costs: Costs | None) -> str:
+    if cutoff is None:
+        return "Each row is given its likeliest class."
+    rule = f'A row is called "{confusion.classes[1]}" above a probability of {cutoff:.3g}'
+    if costs is None:
+        return f"{rule}."
+    return f"{rule}: a miss costs {costs.false_negative:g}, and a false alarm {costs.false_positive:g}."
 
 
 def _at_cutoff(confusion: Confusion) -> tuple[float, float, float] | None:
@@ -92,7 +108,8 @@ def _precision_at_half(curve: ClassCurves) -> float:
 
 
 def _calibration(curves: Curves) -> Chart:
-    drawn = _lines(curves, lambda c: ((band.predicted, band.actual) for band in c.calibration), "joined")
+    style: Style = "joined" if len(curves) == 1 else "dots"
+    drawn = _lines(curves, lambda c: ((band.predicted, band.actual) for band in c.calibration), style)
     most = max(value for line in drawn for point in line.points for value in point)
     x, y = Scale.shares("Predicted probability", min(most, 1)), Scale.shares("Actual rate", min(most, 1))
     label, band = max(
@@ -100,8 +117,9 @@ def _calibration(curves: Curves) -> Chart:
         key=lambda pair: abs(pair[1].predicted - pair[1].actual),
     )
     caption = (
-        f"On the diagonal, a probability can be taken at its word. The widest gap is among {counted(band.rows, 'row')} "
-        f'given {percent(band.predicted)} for "{label}", where the actual rate is {percent(band.actual)}.'
+        f"On the diagonal, a probability can be taken at its word. The widest gap is among "
+        f'{counted(band.rows, "row")} given {percent(band.predicted)} for "{label}", whose actual rate is '
+        f"{percent(band.actual)}."
     )
     return chart(
         "Calibration", x, y, [*drawn, series("Exact", [(0, 0), (x.high, x.high)], "dashed", "muted")], caption
@@ -115,22 +133,27 @@ def _lift(curves: Curves) -> Chart:
         ]
         drawn = [series(curves[0].label, (p for a, b, lift in ends for p in ((a, 0), (b, lift))), "columns")]
     else:
-        drawn = _lines(
-            curves, lambda c: ((b.cumulative_share - b.share / 2, b.lift) for b in c.lift), "joined"
-        )
+        drawn = _lines(curves, _cumulative_lift, "joined")
     curve = max(curves, key=lambda one: one.lift[0].lift)
     top = curve.lift[0]
     return chart(
         "Lift",
         Scale.shares("Rows, from the highest probability down"),
-        Scale.over("Times the usual rate", [0, 1, *(band.lift for one in curves for band in one.lift)]),
+        Scale.over(
+            "Times the usual rate" + (", in all rows so far" if len(curves) > 1 else ""),
+            [0, 1, *(lift for line in drawn for _, lift in line.points)],
+        ),
         [*drawn, series("Chance", [(0, 1), (1, 1)], "dashed", "muted")],
         f'The {percent(top.share)} of rows with the highest probability of "{curve.label}" hold '
         f"{percent(top.captured)} of that class: {top.lift:.1f} times its usual rate.",
     )
 
 
-def _confusion(confusion: Confusion, cutoff: float | None) -> Grid:
+def _cumulative_lift(curve: ClassCurves) -> list[Point]:
+    return [(band.cumulative_share, band.captured / band.cumulative_share) for band in curve.lift]
+
+
+def _confusion(confusion: Confusion, decision: str) -> Grid:
     counts, names = np.array(confusion.rows), list(confusion.classes)
     total, mistakes = (
         int(counts.sum()) + sum(confusion.unseen or ()),
@@ -138,8 +161,8 @@ def _confusion(confusion: Confusion, cutoff: float | None) -> Grid:
     )
     actual, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
     caption = sentences(
-        f'"{names[1]}" is predicted above a probability of {cutoff:.3g}.' if cutoff is not None else "",
-        f"{counts.trace():,} of {counted(total, 'row')} are right.",
+        decision,
+        f"That is right for {counts.trace():,} of {counted(total, 'row')}.",
         f'The commonest mistake takes "{names[actual]}" for "{names[predicted]}" '
         f"({counted(int(mistakes.max()), 'row')})."
         if mistakes.any()
@@ -148,7 +171,11 @@ def _confusion(confusion: Confusion, cutoff: float | None) -> Grid:
     )
     kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
     rest = np.setdiff1d(np.arange(len(names)), kept)
-    header = [names[k] for k in kept] + [f"{len(rest):,} more"] * bool(len(rest))
+    header = labels = [names[k] for k in kept]
+    if len("".join(labels)) > _HEADER_LETTERS:
+        header = list(ascii_uppercase[: len(kept)])
+        labels = [f"{label} ({letter})" for label, letter in zip(labels, header, strict=True)]
+    header = header + [f"{len(rest):,} more"] * bool(len(rest))
 
     def line(found: np.ndarray, own: int | None) -> list[Cell]:
         merged = [*found[kept].tolist(), int(found[rest].sum())][: len(header)]
@@ -157,7 +184,7 @@ def _confusion(confusion: Confusion, cutoff: float | None) -> Grid:
             for at, count in enumerate(merged)
         ]
 
-    rows = [(names[k], line(counts[k], at)) for at, k in enumerate(kept)]
+    rows = [(labels[at], line(counts[k], at)) for at, k in enumerate(kept)]
     if len(rest):
         rows.append((header[-1], [Cell(text=cell.text) for cell in line(counts[rest].sum(axis=0), None)]))
     if confusion.unseen:
@@ -169,5 +196,5 @@ def _confusion(confusion: Confusion, cutoff: float | None) -> Grid:
         header=header,
         rows=rows,
         caption=caption,
-        wide=True,
+        wide=len(names) > NARROW_CLASSES,
     )

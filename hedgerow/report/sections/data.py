@@ -13,7 +13,7 @@ from hedgerow.schemas.split import TableSummary
 from hedgerow.tables.rules import in_words
 
 _PARTS: dict[str, Tone] = {
-    "train": 0, "validation": 2, "test": 1, "unused": 4, "unlabelled": "muted", "quarantined": 3,
+    "train": 9, "validation": 2, "test": 0, "unused": 1, "unlabelled": "muted", "quarantined": 3,
 }  # fmt: skip
 _SET_ASIDE = {
     "unused": "Unused rows lie in the gap before a time boundary.",
@@ -38,10 +38,11 @@ def _rows(evidence: Evidence) -> Stack:
         (name.capitalize(), counts[name], f"{counts[name]:,} ({percent(counts[name] / read)})", tone)
         for name, tone in _PARTS.items()
     ]
+    fitted = "train and validation" if counts["validation"] else "train"
     caption = sentences(
         f"The parts add up to the {counted(read, 'row')} read.",
         *(meaning for name, meaning in _SET_ASIDE.items() if counts[name]),
-        f"The final model was fitted on {fit.rows:,} {'train and validation' if counts['validation'] else 'train'} rows.",
+        f"The final model was fitted on {fit.rows:,} {fitted} rows.",
         f"audit.drop left out {fit.dropped:,} more." if fit.dropped else "",
     )
     return stack("Where every row went", entries, caption)
@@ -57,12 +58,13 @@ def _quarantine(table: TableSummary) -> Iterator[Table]:
             rows=[
                 [
                     reason.column or "-",
-                    f"The {'value' if reason.column else 'row'} {in_words(reason.rule, columns.get(reason.column))}",
+                    ("The value " if reason.column else "The row ")
+                    + in_words(reason.rule, columns.get(reason.column)),
                     f"{reason.rows:,}",
                 ]
                 for reason in table.reasons[:_MOST_REASONS]
             ],
-            caption=f"{counted(table.quarantined, 'row')} in all; a row counts under each rule that it breaks. "
+            caption=f"{counted(table.quarantined, 'row')} in all, counted under each rule that they break. "
             "No values are shown, since such a row could be a test row.",
         )
 
@@ -95,6 +97,7 @@ def _columns(evidence: Evidence) -> Table:
         align="l" * width,
         rows=[row[:width] for row in rows],
         marked=[0],
+        shown=8,
         caption=sentences(
             f"The candidates learned from {kinds}.",
             f"Only the first {len(rows):,} are listed." if len(rows) < len(names) else "",

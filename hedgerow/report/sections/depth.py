@@ -39,8 +39,8 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
     depths = sorted(scores)
     training, validation = ([scores[depth][side] for depth in depths] for side in (0, 1))
     drawn = [
-        series("Training", enumerate(training), "joined", 1),
-        series("Validation", enumerate(validation), "joined"),
+        series("Training", enumerate(training), "joined", 9),
+        series("Validation", enumerate(validation), "joined", 2),
     ]
     best_of_all = [sign * max(sign * one[d][1] for one in peers.values() if d in one) for d in depths]
     if best_of_all != validation:

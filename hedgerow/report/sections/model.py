@@ -13,10 +13,9 @@ from hedgerow.model.fitted import FittedModel
 from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import bars
-from hedgerow.report.sections.tree import tree_blocks
-from hedgerow.report.words import FAMILY_NAMES, percent, sentences, spell_settings
+from hedgerow.report.sections.tree import TreeDrawing
+from hedgerow.report.words import percent, sentences, spell_settings
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.schemas.spelling import spell_number
 
 _MOST_BARS = 12
 _MOST_TERMS = 300
@@ -41,7 +40,8 @@ def _readable(evidence: Evidence) -> Iterator[Block]:
     for member in model.members:
         share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
         if isinstance(member.predictor, Tree):
-            yield from tree_blocks(f"The tree{share}", member.predictor, columns, classes)
+            cutoff = None if share else model.cutoff
+            yield from TreeDrawing(member.predictor, columns, classes, cutoff).blocks(f"The tree{share}")
         elif isinstance(member.predictor, LinearModel):
             ranking = [one.column for one in evidence.search.importance]
             places = [
@@ -56,7 +56,7 @@ def _members(summary: SearchSummary) -> Table:
         title="Members of the blend" if len(members) > 1 else "Settings",
         header=["Family", "Weight", "Settings"],
         align="lrl",
-        rows=[[FAMILY_NAMES[m.family], percent(m.weight), spell_settings(m.settings)] for m in members],
+        rows=[[m.family, percent(m.weight), spell_settings(m.settings)] for m in members],
         caption="The prediction is the weighted mean of the members' predictions."
         if len(members) > 1
         else "",
@@ -74,7 +74,7 @@ def _importance(summary: SearchSummary) -> Iterator[Bars]:
     if top.value > 0:
         caption = (
             f'The model leans most on "{top.column}": shuffling it on held-out rows makes {label} worse by '
-            f"{top.value:,.{decimals}f}. Columns that carry the same information hide each other's importance."
+            f"{top.value:,.{decimals}f}. Columns that say the same thing hide each other's importance."
         )
     if len(summary.importance) > len(shown):
         caption += f" These are the first {len(shown)} of {len(summary.importance)} measured."
@@ -109,11 +109,11 @@ def _coefficients(
         rows=[
             [name, when, *map(_signed, scores[: len(heads)])] for name, when, scores in terms[:_MOST_TERMS]
         ],
-        shown=16,
+        shown=12,
         caption=sentences(
             f"The lines that apply to a row add up to {total}.",
-            "Numbers are in their own units, and the most important columns come first.",
-            f"This is part of {counted(len(terms) * len(model.intercept), 'coefficient')}; `hedgerow explain` prints all."
+            "Numbers keep their own units, so size is not importance.",
+            f"There are {len(terms) * len(model.intercept):,} in all, which `hedgerow explain` prints."
             if is_cut
             else "",
         ),
@@ -121,4 +121,8 @@ def _coefficients(
 
 
 def _signed(value: float) -> str:
-    return f"{'+' * (value > 0)}{spell_number(value + 0)}"
+    """
+    >>> [_signed(value) for value in (0.02512345, -27287.4, -0.0)]
+    ['+0.02512', '-27,287', '0']
+    """
+    return format(value, "+,.0f" if 1_000 <= abs(value) < 1e15 else "+#.4g") if value else "0"

@@ -4,7 +4,7 @@ import shlex
 
 import yaml
 
-from hedgerow.report.blocks import Block, Code, Facts, Section
+from hedgerow.report.blocks import Code, Facts, Section
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.spec import Spec
 
@@ -14,14 +14,16 @@ def spec_block(spec: Spec, resolved: Resolved) -> Code:
     written = spec.model_dump(mode="json", exclude_none=True, exclude={"workspace"})
     written["data"] |= resolved.model_dump(include={"task", "positive"}, exclude_none=True)
     written["search"]["metric"] = resolved.metric
-    text = yaml.safe_dump(_filled(written), sort_keys=False, allow_unicode=True, default_flow_style=None)
-    caption = "With its defaults and all that was inferred. Secrets are redacted."
+    text = yaml.safe_dump(
+        _filled(written), sort_keys=False, allow_unicode=True, default_flow_style=None, width=44
+    )
+    caption = "With its defaults, and the task, class and metric as resolved. Secrets are redacted."
     return Code(title="The resolved spec", text=text, caption=caption)
 
 
-def provenance_section(record: RunRecord, spec: Block) -> Section:
+def provenance_section(record: RunRecord, spec: Code) -> Section:
     assert record.model
-    digests = {"Data": record.digests["snapshot"], "Model": record.model.digest}
+    digests = f"data   {record.digests['snapshot']}\nmodel  {record.model.digest}"
     command = Code(
         title="Reproduce this run",
         text=f"hedgerow reproduce {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}",
@@ -38,7 +40,7 @@ def provenance_section(record: RunRecord, spec: Block) -> Section:
         lead="The workspace keeps the data as it was read, the spec and the state that the run started from.",
         blocks=[
             command,
-            Facts(title="SHA-256 digests", facts=digests, wide=True),
+            Code(title="SHA-256 digests", text=digests, wide=True),
             spec,
             Facts(title="Versions", facts=record.versions),
         ],

@@ -66,11 +66,11 @@ def _changed(changes: Changes, metric: str) -> Iterator[Facts]:
             + ["and more"] * (len(changes.new_categories) > 5)
         )
     if changes.champion_on_new_rows is not None:
-        facts["The champion on new rows"] = (
+        facts["Champion on new rows"] = (
             f"{METRICS[metric].label} {spell_number(changes.champion_on_new_rows)}"
         )
     if (score := changes.score_drift) and score.psi is not None:
-        facts["Its predictions on them"] = (
+        facts["Its predictions there"] = (
             f"{'shifted' if score.drifted else 'no clear shift'}, PSI {score.psi:.2f}"
         )
     yield Facts(title=f"Since run {changes.since}", facts=facts)
@@ -126,8 +126,8 @@ def _history_chart(runs: Sequence[RunRecord]) -> Iterator[Chart]:
         caption = f"Only run {runs[last].run} scored the test rows: {spell_number(after)}."
     if len(tested) > 1:
         caption = (
-            f"The test score was {spell_number(before)} in run {runs[first].run} and {spell_number(after)} in run "
-            f"{runs[last].run}. Runs share test rows, so their scores are not independent."
+            f"The test score was {spell_number(before)} in run {runs[first].run} and {spell_number(after)} "
+            f"in run {runs[last].run}. Runs can share test rows, so their scores are not independent."
         )
     if len({run.split.generation for run in runs if run.split}) > 1:
         caption += " The rows were split again along the way."

@@ -62,13 +62,14 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]]) -> Iterator[Chart]:
         x,
         Scale.over("Learning rate", [0, *(rate for line in rates for _, rate in line.points)]),
         rates,
-        f"Under {best.schedule}, the rate {course} over {counted(last['step'] + 1, unit)}. "
+        f"With the {best.schedule} schedule the rate {course} over {counted(last['step'] + 1, unit)}. "
         f"Validation {METRICS[best.metric].label}: {scores}.",
     ).model_copy(update={"starts_row": True})
 
     # A curve that climbs away would flatten the others, so the picture ends where the highest one starts.
     top = max(line.points[0][1] for line in losses)
     lowest = min(best_steps, key=lambda point: point["loss"])
+    lows = {spell_number(min(loss for _, loss in line.points)) for line in losses}
     kept = [(best.rounds, lowest["loss"])] if best.rounds else []
     yield chart(
         f"{method}: loss",
@@ -78,9 +79,10 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]]) -> Iterator[Chart]:
         ),
         [*losses, series("Best round", kept, "ring")],
         sentences(
-            f"Under {best.schedule}, the {rows} loss goes from {spell_number(first['loss'])} to a low of "
-            f"{spell_number(lowest['loss'])}.",
-            f"The model keeps the first {counted(best.rounds, unit)}." if best.rounds else "",
+            f"With the {best.schedule} schedule the {rows} loss goes from {spell_number(first['loss'])} to a "
+            f"low of {spell_number(lowest['loss'])}.",
+            "Every schedule reaches the same loss." if len(followed) > 1 and len(lows) == 1 else "",
+            f"Early stopping keeps the first {counted(best.rounds, unit)}." if best.rounds else "",
             "A dropped candidate's curve is from a sample."
             if any(t.status == "dropped" for t, _ in followed)
             else "",
@@ -114,6 +116,7 @@ def depth_by_schedule(trials: Sequence[Trial]) -> Iterator[Grid]:
         down="Schedule",
         header=[str(depth) for depth in depths],
         rows=[(name, [cells.get((d, name), Cell(text="-")) for d in depths]) for name in schedules],
-        caption=f"Each cell is the best validation {metric.label}{' on a sample' if on_sample else ''}; darker "
-        f"is better. Depth {depth} with {schedule} leads, and the worst cell is {spell_number(high - low)} behind.",
+        caption=f"Each cell is the best validation {metric.label}{' on a sample' if on_sample else ''} "
+        f"for the pair; darker is better. Depth {depth} with {schedule} leads, and the worst cell is "
+        f"{spell_number(high - low)} behind.",
     )

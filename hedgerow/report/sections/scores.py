@@ -7,10 +7,12 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.sections.classes import class_blocks
-from hedgerow.report.words import direction, interval, percent, sentences
+from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
+from hedgerow.report.words import interval, percent, sentences
 from hedgerow.schemas.evaluation import Assessment, Figure
 from hedgerow.schemas.spelling import spell_number
+
+_ARROW = "↓ marks a metric where lower is better."
 
 
 def scores_section(evidence: Evidence) -> Section:
@@ -22,39 +24,46 @@ def scores_section(evidence: Evidence) -> Section:
         )
         return Section(title="Test", lead=lead, blocks=[*_validation_only(evidence)])
     target = evidence.table.contract.target
-    blocks: list[Block] = [_metrics(assessment, evidence), *class_blocks(assessment)]
+    blocks: list[Block] = [
+        _metrics(assessment, evidence),
+        *class_blocks(assessment, evidence.spec.decision.costs),
+    ]
     blocks += [*_against_actual(assessment, target), *_residuals(assessment)]
+    units = counted(assessment.units, assessment.resampled_by)
     lead = sentences(
-        f"The winner alone was scored on {counted(assessment.rows, 'test row')}, which no fit and no choice had seen.",
-        f"The intervals rest on {counted(assessment.units, assessment.resampled_by)}, since rows within one "
-        "are not independent."
-        if assessment.resampled_by != "row"
-        else "",
+        f"The winner alone was scored on {counted(assessment.rows, 'test row')}, which played no part in "
+        "the search or the fit.",
+        f"The intervals rest on {units}, not on single rows." if assessment.resampled_by != "row" else "",
         f'Rows are weighted by "{weight}".' if (weight := evidence.table.contract.weight) else "",
     )
     return Section(title="Test", lead=lead, blocks=blocks)
+
+
+def _label(metric: str) -> str:
+    return METRICS[metric].label + ("" if METRICS[metric].higher_is_better else " ↓")
 
 
 def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
     figures, validation = assessment.metrics, evidence.search.validation
     return Table(
         title="Every metric",
-        header=["Metric", "Test", "95% interval", "Constant", "Validation", "Direction"],
-        align="lrrrrl",
+        header=["Metric", "Test", "95% interval", "Constant", "Validation"],
+        align="lrrrr",
+        wide=not assessment.confusion or len(assessment.confusion.classes) > NARROW_CLASSES,
         rows=[
             [
-                METRICS[name].label,
+                _label(name),
                 spell_number(figure.value),
                 interval(figure),
                 spell_number(figure.baseline),
                 spell_number(validation.get(name, Figure()).value),
-                direction(name),
             ]
             for name, figure in figures.items()
         ],
         marked=[list(figures).index(evidence.search.metric)],
         caption=sentences(
-            "The constant gives every row the same prediction, learned from the fitted rows. Validation figures "
+            _ARROW,
+            "The constant gives every row one prediction, learned from the fitted rows. Validation figures "
             "are optimistic, since those rows chose the winner.",
             *dict.fromkeys(figure.reason for figure in figures.values()),
         ),
@@ -65,13 +74,12 @@ def _validation_only(evidence: Evidence) -> Iterator[Table]:
     if figures := evidence.search.validation:
         yield Table(
             title="Validation figures",
-            header=["Metric", "Validation", "Direction"],
-            align="lrl",
-            rows=[
-                [METRICS[name].label, spell_number(f.value), direction(name)] for name, f in figures.items()
-            ],
+            header=["Metric", "Validation"],
+            align="lr",
+            wide=False,
+            rows=[[_label(name), spell_number(f.value)] for name, f in figures.items()],
             marked=[list(figures).index(evidence.search.metric)],
-            caption="These are optimistic, since the same rows chose the winner. Do not quote them as the score.",
+            caption=f"{_ARROW} These figures are optimistic, since the same rows chose the winner.",
         )
 
 
@@ -89,8 +97,8 @@ def _against_actual(assessment: Assessment, target: str) -> Iterator[Chart]:
                 series("Exact", [(x.low, x.low), (x.high, x.high)], "dashed", "muted"),
                 series("Model", points, "joined"),
             ],
-            f"The test rows form {counted(len(bands), 'band')}, by prediction. The widest miss is where the model "
-            f"predicts {spell_number(predicted)} and the actual mean is {spell_number(actual)}.",
+            f"The test rows form {counted(len(bands), 'band')}, by prediction. The widest miss is where "
+            f"the model predicts {spell_number(predicted)} and the actual mean is {spell_number(actual)}.",
         )
 
 
@@ -111,7 +119,7 @@ def _residuals(assessment: Assessment) -> Iterator[Chart]:
             y,
             [series("", corners, "columns"), series("", [(0, 0), (0, y.high)], "dashed", "muted")],
             sentences(
-                f"On average the model predicts {spell_number(abs(bias))} too {'low' if bias > 0 else 'high'}.",
+                f"The mean residual is {spell_number(bias)}; above 0, the model predicts too low.",
                 f"The bars leave out the most extreme {percent(beyond)} of rows." if beyond else "",
             ),
         )

@@ -42,19 +42,21 @@ def search_section(evidence: Evidence, trials: Sequence[Trial]) -> Section:
 
 
 def _lead(evidence: Evidence) -> str:
-    summary = evidence.search
-    rows = counted(summary.comparison.rows, "validation row")
-    if summary.comparison.method == "folds":
-        rows = f"{summary.comparison.rows:,} train and validation rows, held out in {summary.comparison.folds} folds"
+    summary, held = evidence.search, evidence.search.comparison
+    where = counted(held.rows, "validation row")
+    if held.method == "folds":
+        where = f"{held.rows:,} train and validation rows, held out in {held.folds} folds"
+    label = METRICS[summary.metric].label
     choice = "The best one won."
     if summary.select == "simplest":
-        choice = f"The simplest within one standard error ({spell_number(summary.standard_error)}) of the best won."
+        choice = f"The simplest won, of those within {spell_number(summary.standard_error)} of the best."
     elif summary.winner.family == "blend":
         choice = f"A blend of {len(summary.winner.members)} of them won."
+    has_one_loss = evidence.table.contract.task == "classification" and set(summary.best_by_family) - {"tree"}
     return sentences(
-        f"The search scored {counted(summary.trials, 'candidate')} by {METRICS[summary.metric].label} on {rows}.",
+        f"The search scored {counted(summary.trials, 'candidate')} by {label} on {where}.",
         choice if summary.trials > 1 else "",
-        "Classes are always fitted by log loss." if evidence.table.contract.task == "classification" else "",
+        "For classes, linear and boosted models have one loss function: log loss." if has_one_loss else "",
     )
 
 
@@ -123,20 +125,20 @@ def _leaderboard(summary: SearchSummary, trials: Sequence[Trial]) -> Table:
         [
             f"{place:,}",
             trial.family,
-            spell_settings({k: v for k, v in trial.settings.items() if (trial.family, k) in varied}),
-            spell_number(trial.train_score),
             spell_number(trial.validation_score),
+            spell_number(trial.train_score),
             _standing(trial),
+            spell_settings({k: v for k, v in trial.settings.items() if (trial.family, k) in varied}),
         ]
         for place, trial in kept
     ]
     return Table(
         title="Leaderboard",
-        header=["Rank", "Family", "Settings that vary", "Training", "Validation", "Outcome"],
-        align="rllrrl",
+        header=["Rank", "Family", "Validation", "Training", "Outcome", "Settings that vary"],
+        align="rlrrll",
         rows=rows,
         marked=[at for at, (_, trial) in enumerate(kept) if trial.weight],
-        shown=8,
+        shown=6,
         caption=sentences(
             f"Scores are {METRICS[summary.metric].label}; {direction(summary.metric)}.",
             "The best of many validation scores is partly luck, which is why the test rows are kept apart.",
@@ -148,4 +150,4 @@ def _leaderboard(summary: SearchSummary, trials: Sequence[Trial]) -> Table:
 def _standing(trial: Trial) -> str:
     if not trial.weight:
         return _STATUSES[trial.status]
-    return "winner" if trial.weight == 1 else f"{trial.weight:.0%} of the winner"
+    return "winner" if trial.weight == 1 else f"{trial.weight:.0%} of the blend"

@@ -27,9 +27,8 @@ def split_section(evidence: Evidence) -> Section:
         checks=[*map(_measured, split.protections), *_unmeasured(evidence)],
         caption=f"Each count was measured on this run's {counted(split.parts['test'], 'test row')}.",
     )
-    lead += (
-        " The workspace remembers each row's part, so a row that was ever fitted on never becomes a test row."
-    )
+    lead += " The workspace remembers each row's part, so a row once fitted on never becomes a test row"
+    lead += "." if split.generation == 1 else " of the same generation."
     return Section(title="Split", lead=lead, blocks=[checks, facts])
 
 
@@ -65,7 +64,10 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "Copies", f"rows that agree on all of {counted(len(rule.columns), 'column')}"
     if split.method in ("random", "group"):
         yield "Seed", str(settings.seed)
-    yield "Generation", f"{split.generation}" + (", never split again" if split.generation == 1 else "")
+    yield (
+        "Generation",
+        "1, the original split" if split.generation == 1 else f"{split.generation}, after --resplit",
+    )
 
 
 def _moment(moment: datetime) -> str:

@@ -1,12 +1,14 @@
 """A decision tree, drawn, with the working of each split that is shown."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from hedgerow.errors import counted
 from hedgerow.learners.examples import Column
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.explain import condition, verdict
-from hedgerow.learners.trees.tree import Node, Tree
+from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.report.blocks import Block, Diagram, Table, Tone, Twig
 from hedgerow.report.plots import TONES, side_by_side
 from hedgerow.report.words import percent, sentences
@@ -14,117 +16,150 @@ from hedgerow.schemas.spelling import spell_number
 
 _MOST_LEVELS = 3
 _MOST_NODES = 24
-_MOST_WORKINGS = 8
 _MOST_LEAVES = 100
 _NAMED_CATEGORIES = 4
 
 
-def tree_blocks(title: str, tree: Tree, columns: Sequence[Column], classes: Sequence[str]) -> Iterator[Block]:
-    nodes, conditions = tree.nodes, {0: "All rows"}
-    opened = _opened(nodes)
-    numbers = {at: number for number, at in enumerate(opened[:_MOST_WORKINGS], start=1)}
-    commonest = sorted(range(len(classes)), key=lambda k: -nodes[0].totals[k])[:TONES]
-    tones: dict[int, Tone] = {k: tone for tone, k in enumerate(sorted(commonest))}
-    paths: dict[int, list[str]] = {0: []}
-    for at, node in enumerate(nodes):
-        for branch in node.branches:
-            assert node.column is not None
-            conditions[branch.child] = condition(branch, columns[node.column], most=_NAMED_CATEGORIES)
-            paths[branch.child] = [*paths[at], conditions[branch.child]]
+@dataclass(frozen=True)
+class TreeDrawing:
+    tree: Tree
+    columns: Sequence[Column]
+    classes: Sequence[str]
+    cutoff: float | None
+    """None in a blend, where a leaf decides nothing by itself."""
 
-    def twig(at: int) -> Twig:
-        node = nodes[at]
-        shares = [(classes[k], node.totals[k], f"{node.totals[k]:,.6g}", tone) for k, tone in tones.items()]
-        rest = sum(total for k, total in enumerate(node.totals) if k not in tones)
-        outcome = verdict(node, classes)
-        if node.column is not None:
-            outcome = f"{'Splits' if at in opened else 'Splits further,'} on {columns[node.column].name}"
+    def blocks(self, title: str) -> Iterator[Block]:
+        tree = self.tree
+        is_whole = len(self._numbers) == len(tree.nodes) - tree.n_leaves
+        caption = "No split was worth making, so every row gets the same prediction."
+        if self._numbers:
+            caption = sentences(
+                f'The first question is about "{self._asked(tree.nodes[0]).name}". A row follows the answers '
+                "that fit it, and the leaf that it reaches gives the prediction.",
+                "A leaf's prediction is smoothed towards its parent's." if tree.smoothing else "",
+                "" if is_whole else f"This is the top of a tree of depth {tree.depth}.",
+            )
+        legend = [(self.classes[k], tone) for k, tone in self._tones.items()]
+        if len(legend) < len(self.classes):
+            legend.append(("others", "muted"))
+        yield Diagram(title=title, root=self._twig(0, "All rows"), legend=legend, caption=caption)
+        if self._numbers:
+            yield self._working()
+        if not is_whole:
+            yield self._leaves()
+
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        """The splits whose branches are drawn, numbered level by level while there is room."""
+        drawn, numbers = [0], dict[int, int]()
+        for at in drawn:
+            node = self.tree.nodes[at]
+            has_room = node.depth < _MOST_LEVELS and len(drawn) + len(node.branches) <= _MOST_NODES
+            if node.branches and (has_room or at == 0):
+                numbers[at] = len(numbers) + 1
+                drawn.extend(branch.child for branch in node.branches)
+        return numbers
+
+    @cached_property
+    def _tones(self) -> dict[int, Tone]:
+        """For the commonest classes."""
+        totals = self.tree.nodes[0].totals
+        commonest = sorted(range(len(totals)), key=lambda k: -totals[k])[:TONES]
+        if len(totals) == 2:
+            return {0: "muted", 1: 0}
+        return {k: tone for tone, k in enumerate(sorted(commonest))}
+
+    def _asked(self, node: Node) -> Column:
+        assert node.column is not None
+        return self.columns[node.column]
+
+    def _twig(self, at: int, answer: str) -> Twig:
+        node, rows = self.tree.nodes[at], counted(self.tree.nodes[at].rows, "row")
+        totals = [(self.classes[k], node.totals[k], tone) for k, tone in self._tones.items()]
+        totals.append(("others", sum(n for k, n in enumerate(node.totals) if k not in self._tones), "muted"))
+        if len(self.classes) == 2:
+            rows += f", {percent(node.totals[1] / (sum(node.totals) or 1))} {self.classes[1]}"
+        elif node.branches and not self.classes:
+            rows += f", about {spell_number(node.value[0])}"
+
+        def child(branch: Branch) -> Twig:
+            unnamed = replace(self._asked(node), name="")
+            return self._twig(branch.child, condition(branch, unnamed, _NAMED_CATEGORIES).strip())
+
+        if at in self._numbers:
+            outcome = self._asked(node).name
+        else:
+            outcome = (
+                f"Splits further, on {self._asked(node).name}" if node.branches else self._prediction(node)
+            )
         return Twig(
-            condition=conditions[at],
-            rows=counted(node.rows, "row") + _summary(node, classes),
-            shares=side_by_side([*shares, ("other classes", rest, f"{rest:,.6g}", "muted")]),
+            condition=answer,
+            rows=rows,
+            shares=side_by_side([(name, total, f"{total:,.10g}", tone) for name, total, tone in totals]),
             outcome=outcome,
-            is_leaf=node.column is None,
-            split=numbers.get(at),
-            children=[twig(branch.child) for branch in node.branches if at in opened],
+            is_leaf=not node.branches,
+            split=self._numbers.get(at),
+            children=[child(branch) for branch in node.branches if at in self._numbers],
         )
 
-    is_whole = len(opened) == len(nodes) - tree.n_leaves
-    root = nodes[0].column
-    yield Diagram(
-        title=title,
-        root=twig(0),
-        legend=[(classes[k], tone) for k, tone in tones.items()],
-        caption=sentences(
-            "No split was worth making, so every row gets the same prediction."
-            if root is None
-            else f'The first question is about "{columns[root].name}". A row follows the conditions that it '
-            "meets, and the leaf that it reaches gives the prediction.",
-            "A leaf's prediction is smoothed towards its parent's." if tree.smoothing and opened else "",
-            ""
-            if is_whole
-            else f"This is the top of a tree of depth {tree.depth}; `hedgerow explain` prints more.",
-        ),
-    )
-    for at, number in numbers.items():
-        yield _working(f"Split {number}: {conditions[at]}", nodes[at], tree, at in tree.working, columns)
-    if not is_whole:
-        yield _leaves(nodes, paths, classes)
+    def _prediction(self, leaf: Node) -> str:
+        if len(self.classes) != 2 or self.cutoff == 0.5:
+            return verdict(leaf, self.classes)
+        chance = f"probability of {self.classes[1]} {leaf.value[1]:.3f}"
+        return chance if self.cutoff is None else f"{self.classes[leaf.value[1] > self.cutoff]}; {chance}"
 
+    def _working(self) -> Table:
+        tree, criterion = self.tree, CRITERIA[self.tree.criterion]
+        impurity = criterion.impurity[0].upper() + criterion.impurity[1:]
+        header = ["Split", "Rows", impurity, "Column", "Remainder", "Gain"]
+        if criterion.score is not None:
+            header.append(tree.criterion.replace("_", " ").capitalize())
+        rows: list[list[str]] = []
+        chosen = []
+        for at, number in self._numbers.items():
+            node = tree.nodes[at]
+            chosen.append(len(rows))
+            start = [str(number), f"{node.rows:,}", spell_number(node.impurity)]
+            for line in sorted(node.working, key=lambda line: (line.column != node.column, -line.score)):
+                figures = line.remainder, line.gain, line.score if at in tree.working else None
+                rows.append(
+                    [*start, self.columns[line.column].name, *map(spell_number, figures)][: len(header)]
+                )
+                start = ["", "", ""]
+        root = tree.nodes[0]
+        return Table(
+            title="The working",
+            header=header,
+            align="rrrlrrr"[: len(header)],
+            rows=rows,
+            marked=chosen,
+            shown=len(root.working) if len(rows) > 12 else 12,
+            caption=f"The remainder is the {criterion.impurity} left after a column's best split; the gain "
+            f'is what it removes. Marked columns were chosen: first "{self._asked(root).name}", '
+            f"which takes {rows[0][2]} down to {rows[0][4]}.",
+        )
 
-def _opened(nodes: Sequence[Node]) -> list[int]:
-    """The splits whose branches are drawn: level by level, while there is room."""
-    drawn, opened = [0], []
-    for at in drawn:
-        node = nodes[at]
-        if (
-            node.branches
-            and node.depth < _MOST_LEVELS
-            and (at == 0 or len(drawn) + len(node.branches) <= _MOST_NODES)
-        ):
-            opened.append(at)
-            drawn.extend(branch.child for branch in node.branches)
-    return opened
+    def _leaves(self) -> Table:
+        nodes = self.tree.nodes
+        way_in = {branch.child: (at, branch) for at, node in enumerate(nodes) for branch in node.branches}
 
+        def path(at: int) -> list[str]:
+            if at == 0:
+                return []
+            parent, branch = way_in[at]
+            return [*path(parent), condition(branch, self._asked(nodes[parent]), _NAMED_CATEGORIES)]
 
-def _summary(node: Node, classes: Sequence[str]) -> str:
-    if len(classes) == 2:
-        return f", {percent(node.totals[1] / (sum(node.totals) or 1))} {classes[1]}"
-    return f", about {spell_number(node.value[0])}" if node.branches and not classes else ""
-
-
-def _working(title: str, node: Node, tree: Tree, is_kept: bool, columns: Sequence[Column]) -> Table:
-    criterion = CRITERIA[tree.criterion]
-    header = ["Column", "Remainder", "Gain"]
-    if criterion.score is not None and is_kept:
-        header.append(tree.criterion.replace("_", " ").capitalize())
-    lines = sorted(node.working, key=lambda line: (line.column != node.column, -line.score))
-    return Table(
-        title=title,
-        wide=False,
-        header=header,
-        align="lrrr"[: len(header)],
-        rows=[
-            [columns[column].name, *map(spell_number, figures)][: len(header)] for column, *figures in lines
-        ],
-        marked=[0],
-        shown=4,
-        caption=f"These {counted(node.rows, 'row')} have {criterion.impurity} {spell_number(node.impurity)}. The "
-        f"chosen split leaves {spell_number(lines[0].remainder)}, a gain of {spell_number(lines[0].gain)}.",
-    )
-
-
-def _leaves(nodes: Sequence[Node], paths: dict[int, list[str]], classes: Sequence[str]) -> Table:
-    leaves = sorted(
-        (at for at, node in enumerate(nodes) if not node.branches), key=lambda at: -nodes[at].rows
-    )
-    shown = leaves[:_MOST_LEAVES]
-    held = sum(nodes[at].rows for at in shown) / nodes[0].rows
-    return Table(
-        title="The leaves as rules",
-        header=["Conditions", "Rows", "Prediction"],
-        align="lrl",
-        rows=[["; ".join(paths[at]), f"{nodes[at].rows:,}", verdict(nodes[at], classes)] for at in shown],
-        shown=5,
-        caption=f"The largest come first: {len(shown):,} of {len(leaves):,} leaves, with {percent(held)} of the rows.",
-    )
+        leaves = sorted((at for at in way_in if not nodes[at].branches), key=lambda at: -nodes[at].rows)
+        shown = leaves[:_MOST_LEAVES]
+        held = percent(sum(nodes[at].rows for at in shown) / nodes[0].rows)
+        return Table(
+            title="The leaves as rules",
+            header=["Rows", "Prediction", "Conditions"],
+            align="rll",
+            rows=[[f"{nodes[at].rows:,}", self._prediction(nodes[at]), "; ".join(path(at))] for at in shown],
+            shown=5,
+            caption=f"All {len(leaves):,} leaves, the largest first."
+            if shown == leaves
+            else f"The largest {len(shown)} of {len(leaves):,} leaves, which hold {held} of the rows. "
+            "`hedgerow explain` prints the tree.",
+        )

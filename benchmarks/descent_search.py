@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import SGDRegressor
+from sklearn.linear_model import LinearRegression, SGDRegressor
 from sklearn.metrics import root_mean_squared_error
 
 import hedgerow
@@ -79,6 +79,10 @@ def main() -> None:
     options = parser.parse_args()
     table = make_table(options.rows)
     print(f"{options.rows:,} rows x {COLUMNS} columns, 40 candidates, {options.epochs} epochs")
+    train, held_out = table[: options.rows], table[options.rows :]
+    exact = LinearRegression().fit(train.iloc[:, :COLUMNS], train["y"]).predict(held_out.iloc[:, :COLUMNS])
+    # Both sides aim at this fit, so a candidate that scores below it does so by chance.
+    print(f"exact least squares                    RMSE {root_mean_squared_error(held_out['y'], exact):.6f}")
     theirs, their_error = time_scikit_learn(table, options.epochs)
     print(f"SGDRegressor, squared  {theirs:7.2f} s  best RMSE {their_error:.6f}")
     # Squared loss works from sums of products; Huber shows the cost of reading every row in every epoch.

@@ -38,6 +38,11 @@ def run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
 @flow(name="hedgerow-search", persist_result=False, validate_parameters=False)
 def trials(plan: StudyPlan, threads: int, folder: Path) -> None:
     """Tries the candidates batch by batch, and writes the leaderboard."""
+    # Dask pickles a flow whole, with the globals it names, but a plain function only by name.
+    _try_all(plan, threads, folder)
+
+
+def _try_all(plan: StudyPlan, threads: int, folder: Path) -> None:
     scratch = folder / "batches"
     scratch.mkdir()
     bar: Any = create_progress_artifact(0, description="Trial batches done")
@@ -47,8 +52,9 @@ def trials(plan: StudyPlan, threads: int, folder: Path) -> None:
         nonlocal done, planned
         planned += len(batches)
         futures = [try_candidates.submit(plan, batch, threads, scratch) for batch in batches]
-        for future in futures:
-            saved = future.result()
+        while futures:
+            # Let go of each one, or Dask would compute it again if its worker were lost.
+            saved = futures.pop(0).result()
             outcome = Outcome.load(saved)
             shutil.rmtree(saved)
             done += 1

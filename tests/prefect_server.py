@@ -35,7 +35,7 @@ SCRATCH = Path(os.environ["HEDGEROW_HOME"]).parent
 
 @pytest.fixture(scope="session")
 def migrated_database(pytestconfig):
-    """An empty Prefect database. Making one takes ten seconds, so pytest's cache keeps it."""
+    """An empty Prefect database. Making one takes seconds, so pytest's cache keeps it."""
     folder = pytestconfig.cache.mkdir("prefect") if hasattr(pytestconfig, "cache") else SCRATCH
     database = folder / f"{version('prefect')}.db"
     with FileLock(folder / "database.lock"):

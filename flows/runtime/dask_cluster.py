@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
+from prefect.context import TaskRunContext
 from prefect_dask.task_runners import DaskTaskRunner
 
 from hedgerow.errors import HedgerowError, InputError
@@ -30,7 +32,10 @@ class WatchfulRunner(DaskTaskRunner):
     """Gives up when every worker has gone, where Dask would wait for ever."""
 
     def submit(self, *args: Any, **kwargs: Any) -> Any:
-        future = super().submit(*args, **kwargs)
+        # Prefect would send the arguments of the task around the flow too: the whole run.
+        context = copy_context()
+        context.run(TaskRunContext.__var__.set, cast(Any, None))
+        future = context.run(super().submit, *args, **kwargs)
         self.submitted.add(future.wrapped_future)
         return future
 

@@ -17,7 +17,7 @@ MUST_MATCH = ("hedgerow", "lightgbm", "numba", "numpy", "pandas", "prefect", "sc
 
 
 def check_workers(client: Client, workspace: Path) -> None:
-    versions = {package: version(package) for package in MUST_MATCH}
+    versions = _versions()
     no_tracking = os.environ.get("DO_NOT_TRACK", "1")
 
     def installation_problem() -> str | None:
@@ -38,6 +38,10 @@ def check_workers(client: Client, workspace: Path) -> None:
     # A folder of the same name is not enough: the worker must see a file that was made just now.
     with tempfile.NamedTemporaryFile(dir=workspace, prefix=".dask-") as marker:
         _refuse(client.run(_access_problem, workspace.absolute() / Path(marker.name).name, api))
+
+
+def _versions() -> dict[str, str]:
+    return {package: version(package) for package in MUST_MATCH}
 
 
 def _access_problem(marker: Path, api: dict[str, str]) -> str | None:

@@ -1,15 +1,15 @@
 """Turns specs into Prefect deployments, refusing those that could not be served."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from uuid import UUID
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
-from prefect import Flow
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.objects import DeploymentStatus
 from prefect.deployments.runner import RunnerDeployment
@@ -19,6 +19,7 @@ from prefect.server.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.types.entrypoint import EntrypointType
 
 from hedgerow.errors import InputError, did_you_mean
+from hedgerow.flows.runtime import served
 from hedgerow.schemas.job import Job
 
 
@@ -29,13 +30,16 @@ def schedule_of(job: Job) -> Schedule:
         hint = did_you_mean(zone, sorted(zones))
         raise InputError(f'{job.origin}: serve.timezone "{zone}" is not a time zone. {hint}')
     if serve.interval:
-        return Interval(serve.interval, timezone=zone)
+        # Counted from a fixed Monday midnight, so that a restart does not put off the next run.
+        return Interval(serve.interval, datetime(2024, 1, 1, tzinfo=ZoneInfo(zone)), zone)
     if serve.cron is None:
         raise InputError(
             f'{job.origin}: there is no schedule. Set serve.cron, as in "0 6 * * MON", '
             "or a serve.interval above zero, as in 1d."
         )
     try:
+        # Prefect accepts a line such as 30 February, and fails only in its scheduler.
+        asyncio.run(CronSchedule(cron=serve.cron, timezone=zone).get_dates(n=1))
         return Cron(serve.cron, timezone=zone)
     except ValueError:
         raise InputError(
@@ -44,8 +48,7 @@ def schedule_of(job: Job) -> Schedule:
         ) from None
 
 
-def schedules_of(jobs: Sequence[tuple[Path, Job]]) -> list[Schedule]:
-    """Each job's schedule, once all are known to be servable together."""
+def deployments_of(jobs: Sequence[tuple[Path, Job]]) -> list[RunnerDeployment]:
     named: dict[str, Path] = {}
     for path, job in jobs:
         name = job.spec.name
@@ -54,19 +57,21 @@ def schedules_of(jobs: Sequence[tuple[Path, Job]]) -> list[Schedule]:
         if name in named:
             raise InputError(f'{named[name]} and {path} are both named "{name}". Set name in one of them.')
         named[name] = path
-    return [schedule_of(job) for _, job in jobs]
+    return [_deployment(path, job) for path, job in jobs]
 
 
-def deployment_of(flow: Flow[..., Any], path: Path, job: Job, schedule: Schedule) -> RunnerDeployment:
-    return RunnerDeployment.from_flow(
-        flow,
+def _deployment(path: Path, job: Job) -> RunnerDeployment:
+    deployment = RunnerDeployment.from_flow(
+        served.pipeline,
         name=job.spec.name,
-        schedule=schedule,
+        schedule=schedule_of(job),
         parameters={"spec": str(path), "scheduled": True},
         tags=["hedgerow"],
         version=version("hedgerow"),
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
+    deployment.entrypoint = served.ENTRYPOINT
+    return deployment
 
 
 async def refuse_if_served(client: PrefectClient, deployment: RunnerDeployment) -> None:

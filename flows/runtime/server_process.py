@@ -23,37 +23,6 @@ def listen(host: str, port: int) -> socket.socket:
     return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
 
 
-def migrate(database: Path) -> None:
-    """Brings the database up to this version of Prefect, one process at a time."""
-    import asyncio
-    import sqlite3
-    import zlib
-    from contextlib import closing
-
-    import prefect
-    from filelock import FileLock
-    from prefect.server.database import provide_database_interface
-
-    # SQLite's own version field saves loading a hundred migrations to learn that none is due.
-    version = zlib.crc32(prefect.__version__.encode()) >> 1
-    unfinished = database.with_suffix(".unfinished")
-
-    def pragma(statement: str) -> object:
-        with closing(sqlite3.connect(database, timeout=60)) as connection:
-            return connection.execute(f"pragma {statement}").fetchone()
-
-    with FileLock(database.with_suffix(".lock")):
-        if unfinished.exists() or not database.exists():
-            # A first start that was cut short leaves half a schema, and no run to lose.
-            unfinished.touch()
-            for stale in [*database.parent.glob(f"{database.name}*"), database.with_name("memo_store.toml")]:
-                stale.unlink(missing_ok=True)
-        if pragma("user_version") != (version,):
-            asyncio.run(provide_database_interface().create_db())
-            pragma(f"user_version = {version}")
-            unfinished.unlink(missing_ok=True)
-
-
 async def finish_recording() -> None:
     """Waits for the events in the server's queues, since task runs are recorded from them."""
     import asyncio
@@ -103,13 +72,13 @@ def main(host: str, port: int, lasting: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from hedgerow.flows.runtime.database import migrate
     from hedgerow.flows.runtime.guard import SameOriginOnly
 
     app = SameOriginOnly(create_app(ephemeral=not lasting), "PREFECT_SERVER_API_AUTH_STRING" in os.environ)
     gc.freeze()
     gc.enable()
-    with must_finish:
-        migrate(Path("prefect.db"))
+    migrate(Path("prefect.db"), must_finish)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="on", timeout_graceful_shutdown=2
     )

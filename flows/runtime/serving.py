@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import errno
+import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,23 +34,19 @@ def ui(port: int | None, host: str) -> None:
 def serve(jobs: Sequence[tuple[Path, Job]], port: int | None, host: str) -> None:
     """Runs each spec on its schedule until stopped."""
     with _until_stopped(), settings.quiet():
-        from hedgerow.flows.runtime.deployments import deployment_of, schedules_of
+        from hedgerow.flows.runtime.deployments import deployments_of
         from hedgerow.flows.runtime.runners import run_deployments
+        from hedgerow.flows.runtime.served import PARENT
 
-        schedules, chosen, stop = schedules_of(jobs), settings.user_settings(), threading.Event()
+        deployments, chosen, stop = deployments_of(jobs), settings.user_settings(), threading.Event()
         with (
             _server(port, host, chosen) as connection,
             reporting_to(connection, chosen),
             # Each run is `python -m`, which would import from the current folder.
-            settings.environment({"PYTHONSAFEPATH": "1"}),
+            settings.environment({"PYTHONSAFEPATH": "1", PARENT: str(os.getpid())}),
             # Prefect's runners take over SIGTERM on the main thread, and only the last would hear it.
             ThreadPoolExecutor() as pool,
         ):
-            from hedgerow.flows.pipeline import pipeline
-
-            deployments = [
-                deployment_of(pipeline, *job, due) for job, due in zip(jobs, schedules, strict=True)
-            ]
             _announce(connection)
             own = connection.starting
             running = run_deployments(deployments, lambda: stop.is_set() or bool(own and own.has_stopped()))

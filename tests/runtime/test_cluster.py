@@ -1,12 +1,22 @@
 import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 from prefect import flow, task
+from waiting import eventually
 
+import hedgerow
 from hedgerow.errors import HedgerowError
-from hedgerow.flows.runtime import cluster, dask_cluster
+from hedgerow.flows.runtime import cluster, dask_cluster, dask_workers, settings
 from hedgerow.flows.runtime.cluster import dask_runner
 
 
@@ -53,3 +63,79 @@ def test_a_local_cluster_stays_on_loopback_and_gives_up_without_workers(
     assert listening == {"127.0.0.1"}
     assert worker.pid != os.getpid() and children == []
     assert dict(os.environ) == before
+
+
+@pytest.fixture(scope="module")
+def real_cluster(tmp_path_factory):
+    """A client of a real `dask scheduler`, and its two `dask worker` processes by address."""
+    folder = tmp_path_factory.mktemp("cluster")
+    common = [
+        "--scheduler-file=scheduler.json",
+        "--host=127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address=127.0.0.1:0",
+    ]
+    # As on other machines, nothing here tells the workers where Prefect is.
+    environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, *common]
+            process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment))
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port=0")
+        workers = [start("worker", "--nthreads=1", "--no-nanny") for _ in range(2)]
+        client = stack.enter_context(
+            Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False)
+        )
+        client.wait_for_workers(2, timeout=60)
+        by_id = {worker.pid: worker for worker in workers}
+        yield client, {address: by_id[pid] for address, pid in client.run(os.getpid).items()}
+
+
+def test_workers_are_checked_and_losing_one_changes_nothing(
+    prefect_server, real_cluster, closed_port, tmp_path, monkeypatch
+):
+    client, workers = real_cluster
+    address = client.scheduler.address
+    with monkeypatch.context() as patch:
+        patch.setattr(dask_workers, "_versions", lambda: {"hedgerow": "0.0.0"})
+        assert "of hedgerow, not 0.0.0" in refusal(address, tmp_path)
+    with settings.overridden({"PREFECT_API_URL": f"http://127.0.0.1:{closed_port}/api"}):
+        assert f"{closed_port}/api does not answer" in refusal(address, tmp_path)
+    if sys.platform == "linux":  # Where one path can mean another folder to each process.
+        monkeypatch.chdir(tmp_path)
+        assert "cannot see or write to the workspace" in refusal(address, Path("/proc/self/cwd"))
+
+    ended = threading.Event()
+
+    def kill_a_busy_worker():
+        while not ended.wait(0.05):
+            if busy := [worker for worker, tasks in client.processing().items() if tasks]:
+                return workers[busy[0]].kill()
+
+    local = hedgerow.run(write_spec(tmp_path / "local", loans(), search=EVERY_FAMILY))
+    spread = write_spec(tmp_path / "spread", loans(), name="spread", search=EVERY_FAMILY | {"dask": address})
+    with ThreadPoolExecutor() as pool:
+        killing = pool.submit(kill_a_busy_worker)
+        try:
+            record = hedgerow.run(spread)
+        finally:
+            ended.set()
+        killing.result()
+
+    assert record.model.digest == local.model.digest
+    scores = ["trial", "settings", "train_score", "validation_score"]
+    assert artifact(record, "trials")[scores].equals(artifact(local, "trials")[scores])
+    (survivor,) = client.nthreads()
+    assert psutil.Process(workers[survivor].pid).children() == []
+
+    def trial_states():
+        wanted = {"flow_runs": {"name": {"any_": ["spread 0001 trials"]}}}
+        return {
+            run["state_name"] for run in httpx.post(f"{prefect_server}/task_runs/filter", json=wanted).json()
+        }
+
+    eventually(lambda: trial_states() == {"Completed"}, seconds=20)

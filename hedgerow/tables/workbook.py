@@ -1,5 +1,6 @@
 """Reads one sheet of an Excel or OpenDocument workbook."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
@@ -18,16 +19,14 @@ from hedgerow.tables.layout import (
     set_aside,
     without_empty_rows,
 )
-from hedgerow.tables.limits import MAX_WORKBOOK_BYTES, check_unpacked
+from hedgerow.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_unpacked
 from hedgerow.tables.names import fold, name_columns, resolve
 from hedgerow.tables.native import TEXT, from_objects, spell
 
 
 def read_workbook(file: IO[bytes], where: str, request: Request) -> Iterator[pa.Table]:
     if zipfile.is_zipfile(file):
-        members = zipfile.ZipFile(file).infolist()
-        unpacked, packed = sum(m.file_size for m in members), sum(m.compress_size for m in members)
-        check_unpacked(where, unpacked, packed, MAX_WORKBOOK_BYTES)
+        _check_size(zipfile.ZipFile(file), where)
     file.seek(0)
     try:
         rows, at = _choose_sheet(CalamineWorkbook.from_filelike(file), where, request)
@@ -44,6 +43,23 @@ def read_workbook(file: IO[bytes], where: str, request: Request) -> Iterator[pa.
     names = name_columns(header, where, request.only)
     for batch in set_aside([without_empty_rows(table)]):
         yield picked(batch, names)
+
+
+def _check_size(archive: zipfile.ZipFile, where: str) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far away would exhaust the memory."""
+    members = archive.infolist()
+    unpacked, packed = sum(m.file_size for m in members), sum(m.compress_size for m in members)
+    check_unpacked(where, unpacked, packed, MAX_WORKBOOK_BYTES)
+    for member in (member for member in members if member.filename.startswith("xl/worksheets/")):
+        with archive.open(member) as sheet:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
+        if corner:
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(corner[1])))
+            if width * int(corner[2]) > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{where}: a sheet reaches to cell {corner[1].decode()}{int(corner[2])}, and the limit "
+                    f"is {MAX_SHEET_CELLS:,} cells. Delete the rows and columns beyond the table."
+                )
 
 
 def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple[list[list[Any]], int]:

@@ -152,6 +152,14 @@ def test_two_sheets_that_could_be_the_table_need_a_choice(desk):
         desk.read(source="t.xlsx", read={"sheet": "Juen"})
 
 
+def test_a_stray_cell_far_from_the_table_is_refused(desk):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Loans=CELLS)))
+    book["Loans"]["XFD20000"] = "stray"
+    book.save(desk.folder / "t.xlsx")
+    with pytest.raises(InputError, match="reaches to cell XFD20000"):
+        desk.read(source="t.xlsx")
+
+
 def test_a_declared_header_row_and_separator_are_used(desk):
     found = desk.read("y!x\nx!y\n1!a\n2!b\n", read={"header_row": 2, "separator": "!"})
     assert found.rows["x"].tolist() == [1, 2]

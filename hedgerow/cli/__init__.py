@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 for command in (
     running.demo, tables.init, tables.check, running.run, history.runs, history.report, models.explain,
-    models.predict, running.reproduce, history.promote, history.prune, serving.serve, serving.ui,
+    models.predict, models.export, running.reproduce, history.promote, history.prune,
+    serving.serve, serving.ui,
 ):  # fmt: skip
     app.command()(command)
 

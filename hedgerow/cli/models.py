@@ -1,7 +1,8 @@
 """The commands that use a run's model."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -66,6 +67,32 @@ def predict(
     write_scores(scorer.chunks(source, Path.cwd()), output)
     done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by run {record.run}."
     typer.echo(printable("\n".join([done, *scorer.notes()])))
+
+
+def export(
+    spec: SpecPath,
+    form: Annotated[Literal["sql", "rules"], typer.Option("--format", help="One SELECT, or plain words.")],
+    dialect: Annotated[str, typer.Option(metavar="D", help="postgres, duckdb or sqlite.")] = "postgres",
+    table: Annotated[
+        str | None, typer.Option(metavar="T", help="The table that the SQL reads. Default: the spec's name.")
+    ] = None,
+    run: ChampionRun = None,
+) -> None:
+    """Print the model with its preprocessing, for use elsewhere."""
+    from hedgerow.cli.terminal import printable
+
+    record, model, contract = _model_to_use(spec, run)
+    origin = f"hedgerow run {record.run}, model {model.digest[:12]}"
+    if form == "rules":
+        from hedgerow.export.rules import to_rules
+
+        typer.echo(printable(f"From {origin}.\n{to_rules(model)}"))
+        return
+    from hedgerow.export.sql import to_sql
+
+    sql = f"-- From {origin}.\n{to_sql(model, contract, table or record.name, dialect)}"
+    # A file needs each name exactly, whatever a terminal would make of it.
+    typer.echo(printable(sql) if sys.stdout.isatty() else sql.encode())
 
 
 def _model_to_use(spec: Path, run: str | None) -> tuple["RunRecord", "FittedModel", "Contract"]:

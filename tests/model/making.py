@@ -61,11 +61,9 @@ def clients(classes=2, rows=400, seed=0):
         }
     )
     when = table["opened"].dt
-    signal = (
-        (table["age"] - 50) / 30 - table[DEBT] + table[REGION].map(dict(zip(REGIONS, range(8), strict=True))) % 3
-        + table["owner"].astype(float) + (when.weekday > 4) + (when.month > 6) + (when.hour > 11) + hours / 1e5
-        + (table["plan"] == "Plus") / 2 + rng.normal(0, 0.4, rows)
-    )  # fmt: skip
+    signal = (table["age"] - 50) / 30 - table[DEBT] + table[REGION].map(REGIONS.index) % 3
+    signal += table["owner"].astype(float) + (table["plan"] == "Plus") / 2 + rng.normal(0, 0.4, rows)
+    signal += hours / 1e5 + (when.day_of_week > 4) + (when.month > 6) + (when.hour > 11)
     for name in ("age", DEBT, REGION, "owner", "opened"):
         gaps = rng.random(rows) < 0.06
         table[name], signal = table[name].mask(gaps), signal + gaps

@@ -1,0 +1,146 @@
+"""The preprocessing in SQL: from a table's columns to the learners' features, and each row's problem."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hedgerow.export.dialects import Dialect, joined
+from hedgerow.model.features import Feature
+from hedgerow.schemas.contract import ColumnContract
+from hedgerow.tables.cells import NOT_A_VALUE
+from hedgerow.tables.columns import cells_of, cleaned, convert
+from hedgerow.tables.limits import LARGEST_NUMBER
+from hedgerow.tables.rules import in_words
+
+MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
+"""A category's slot, which is never NULL and counts from 1 as SQL's strings do."""
+
+_SPACES = " \t\n\r\v\f\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_BLANKS = ("", *sorted(value.upper() for value in NOT_A_VALUE if value.startswith("#")))
+_BOOLEANS = (("false", "no", "f", "n", "0"), ("true", "yes", "t", "y", "1"))
+_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
+
+
+@dataclass(frozen=True)
+class InputColumn:
+    """One table column, which keeps its `alias` as it is trimmed, then `filled`, then `typed`."""
+
+    name: str
+    contract: ColumnContract
+    alias: str
+    missing: Sequence[str]
+    sql: Dialect
+
+    def trimmed(self, table: str) -> str:
+        # Without its table, SQLite would read the name of an absent column as text.
+        return self.sql.trimmed.format(f"{table}.{self.sql.identifier(self.name)}", self.sql.text(_SPACES))
+
+    @property
+    def filled(self) -> str:
+        """NULL for every spelling of a missing value."""
+        cell, kind = self.alias, self.contract.type
+        if kind == "category":
+            gaps = [f"{cell} IN ({', '.join(map(self.sql.text, _BLANKS))})"]
+        else:
+            gaps = [self._among(cell, sorted(NOT_A_VALUE))]
+        if markers := cleaned(self.missing):
+            gaps.append(self._among(_whole(cell), markers))
+        value = _whole(cell) if kind in ("category", "boolean") else cell
+        return f"CASE WHEN {' OR '.join(gaps)} THEN NULL ELSE {value} END"
+
+    @property
+    def typed(self) -> str:
+        """A number, microseconds, a boolean as 0 or 1, or a category in lower case."""
+        cell, kind = self.alias, self.contract.type
+        if kind == "boolean":
+            readings = (f"WHEN {self._among(cell, words)} THEN {bit}" for bit, words in enumerate(_BOOLEANS))
+            return f"CASE {' '.join(readings)} END"
+        templates = {"number": self.sql.to_number, "date": self.sql.to_microseconds}
+        return templates.get(kind, "LOWER({0})").format(cell)
+
+    def feature(self, feature: Feature) -> str:
+        """From the typed column."""
+        value, number = self.alias, self.sql.number
+        if feature.kind == "number":
+            return f"CASE WHEN ABS({value}) <= {number(LARGEST_NUMBER)} THEN {value} END"
+        if feature.kind == "boolean":
+            return f"COALESCE({value} + {FIRST_CODE}, {MISSING})"
+        if feature.kind == "category":
+            slots = [
+                f"WHEN {spelling} THEN {slot}"
+                for slot, name in enumerate(feature.categories or (), FIRST_CODE)
+                for spelling in self._spellings(name)
+            ]
+            known = f"CASE {value} {' '.join(slots)} ELSE {UNKNOWN} END" if slots else UNKNOWN
+            return f"CASE WHEN {value} IS NULL THEN {MISSING} ELSE {known} END"
+        days, hours = f"{value} / {number(86_400e6)}", f"{value} / {number(3_600e6)}"
+        return {
+            "days": days,
+            "month": self.sql.month.format(f"FLOOR({days})"),
+            "weekday": f"FLOOR({days}) + 3 - 7 * FLOOR((FLOOR({days}) + 3) / 7)",  # 1970 began on a Thursday.
+            "hour": f"FLOOR({hours}) - 24 * FLOOR({days})",
+        }[feature.kind]
+
+    def problem(self) -> str | None:
+        """From the filled column: "; " and the first rule that it breaks, or else no text."""
+        cell, text = self.alias, self.sql.text
+        broken = [
+            f"WHEN {test} THEN {text(f'; {self.name}: ' + chr(34))} || SUBSTR({cell}, 1, 80) || "
+            + text(f'" {in_words(rule, self.contract)}')
+            for rule, test in self._tests()
+        ]
+        if not broken and self.contract.nullable:
+            return None
+        gap = "" if self.contract.nullable else f"; {self.name} {in_words('nullable')}"
+        return " ".join([f"CASE WHEN {cell} IS NULL THEN {text(gap)}", *broken, "ELSE '' END"])
+
+    def _tests(self) -> Iterator[tuple[str, str]]:
+        column, value = self.contract, self.typed
+        if column.type == "number":
+            large = f"ABS({value}) > {self.sql.number(LARGEST_NUMBER)}"
+            yield "finite", f"{large} OR {self._among(self.alias, _INFINITIES)}"
+        if column.type != "category":
+            yield "type", f"{value} IS NULL"
+        if column.percent:
+            yield "percent", f"ABS({value}) > 1"
+        for rule, operator, bound in (("min", "<", column.min), ("max", ">", column.max)):
+            if bound is not None:
+                yield rule, f"{value} {operator} {self._declared([bound])}"
+        if column.values is not None and column.type == "category":
+            yield "values", f"NOT {self._among(self.alias, cleaned(column.values))}"
+        elif column.values is not None:
+            yield "values", f"{value} NOT IN ({self._declared(column.values)})"
+
+    def _declared(self, texts: Sequence[str]) -> str:
+        """A rule's values from the spec, as the typed column holds them."""
+        column = self.contract.model_copy(update={"percent": any("%" in text for text in texts)})
+        values = pd.Series(convert(cells_of(texts), column).values).dropna()
+        return ", ".join(map(self.sql.number, values.astype("int64") if column.type == "date" else values))
+
+    def _among(self, cell: str, names: Iterable[str]) -> str:
+        return f"LOWER({cell}) IN ({', '.join(one for name in names for one in self._spellings(name))})"
+
+    def _spellings(self, name: str) -> list[str]:
+        """In lower case. A database may lower ASCII alone, so other letters are listed in each usual case."""
+        if name.isascii():
+            return [self.sql.text(name.lower())]
+        cases = (name, name.casefold(), name.lower(), name.upper(), name.title(), name.capitalize())
+        same = [case for case in cases if case.casefold() == name.casefold()]
+        forms = dict.fromkeys(unicodedata.normalize(form, case) for case in same for form in ("NFC", "NFD"))
+        return (
+            [f"LOWER({self.sql.text(form)})" for form in forms] if len(forms) > 1 else [self.sql.text(name)]
+        )
+
+
+def problem_of(columns: Sequence[InputColumn]) -> str:
+    problems = [problem for column in columns if (problem := column.problem())]
+    return f"NULLIF(SUBSTR({joined(problems, '||', chr(10))}, 3), '')" if problems else "CAST(NULL AS TEXT)"
+
+
+def _whole(cell: str) -> str:
+    """With 1.0 as 1, since programs write one for the other. SQLite has no regular expressions."""
+    short = f"RTRIM({cell}, '0')"
+    is_whole = f"LTRIM(LTRIM({short}, '+-'), '0123456789') = '.' AND {cell} LIKE '_%.0%'"
+    return f"CASE WHEN {is_whole} AND {cell} NOT LIKE '%.000' THEN RTRIM({short}, '.') ELSE {cell} END"

@@ -1,0 +1,171 @@
+"""A tree or a linear model as rules in plain words, exact enough to apply by hand."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from hedgerow.errors import InputError, counted
+from hedgerow.learners.linear.model import LinearModel, NumberTerm
+from hedgerow.learners.trees.tree import Branch, Node, Tree
+from hedgerow.model.explain import aim, quoted, spell_day
+from hedgerow.model.features import Feature
+from hedgerow.model.fitted import FittedModel
+
+_MONTHS = "January February March April May June July August September October November December"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+_NAMED = {"month": dict(enumerate(_MONTHS.split(), start=1)), "weekday": dict(enumerate(_WEEKDAYS.split()))}
+_OTHER = -1
+
+
+@dataclass(frozen=True)
+class _Allowed:
+    """The values of one feature that lead to a node."""
+
+    above: float = -math.inf
+    at_most: float = math.inf
+    codes: frozenset[int] | None = None
+    missing: bool = True
+
+
+def to_rules(model: FittedModel) -> str:
+    member, *others = model.members
+    if others or member.family == "boosted":
+        kind = "a blend" if others else "boosted"
+        raise InputError(
+            f"Rules are for one tree or one linear model, and this model is {kind}. "
+            "To get one, set `search: {families: [tree, linear], select: simplest}` and run again. "
+            "--format sql exports any model."
+        )
+    if isinstance(member.predictor, Tree):
+        lines = _tree_rules(member.predictor, model)
+    else:
+        assert isinstance(member.predictor, LinearModel)
+        lines = _linear_rules(member.predictor, model)
+    return "\n".join([aim(model), *lines])
+
+
+def _tree_rules(tree: Tree, model: FittedModel) -> Iterator[str]:
+    yield "Exactly one rule fits each row. A missing value meets a condition only where that says so."
+    for number, (leaf, allowed) in enumerate(_leaves(tree, tree.nodes[0], {}, model.features), start=1):
+        yield f"\nRule {number} ({counted(leaf.rows, 'fitted row')})"
+        for place, (column, values) in enumerate(allowed.items()):
+            feature = model.features[column]
+            yield f"  {'and ' if place else 'If  '} {_subject(feature)} {_condition(feature, values)}"
+        yield f"  {'then' if allowed else 'Always'} predict {_verdict(leaf, model)}."
+
+
+def _leaves(
+    tree: Tree, node: Node, allowed: dict[int, _Allowed], features: Sequence[Feature]
+) -> Iterator[tuple[Node, dict[int, _Allowed]]]:
+    if node.column is None:
+        yield node, allowed
+        return
+    for branch in node.branches:
+        narrowed = _narrowed(allowed.get(node.column, _Allowed()), node, branch, features[node.column])
+        yield from _leaves(tree, tree.nodes[branch.child], allowed | {node.column: narrowed}, features)
+
+
+def _narrowed(before: _Allowed, node: Node, branch: Branch, feature: Feature) -> _Allowed:
+    allowed = replace(before, missing=before.missing and branch.missing)
+    if feature.categories is not None:
+        every = frozenset(range(0 if feature.kind == "boolean" else _OTHER, len(feature.categories)))
+        unlisted = every.difference(*(one.categories for one in node.branches))
+        taken = {*branch.categories, *(unlisted if branch.other else ())}
+        return replace(allowed, codes=(every if before.codes is None else before.codes) & taken)
+    threshold = node.branches[0].at_most
+    bound = math.inf if threshold is None else threshold
+    if branch is node.branches[0]:
+        return replace(allowed, at_most=min(before.at_most, bound))
+    return replace(allowed, above=max(before.above, bound))
+
+
+def _condition(feature: Feature, allowed: _Allowed) -> str:
+    present = _present(feature, allowed)
+    if present is None:
+        return "is missing"
+    if not present:
+        return "has any value or none" if allowed.missing else "is not missing"
+    return f"is {present}" + (", or is missing" if allowed.missing else "")
+
+
+def _present(feature: Feature, allowed: _Allowed) -> str | None:
+    """None if no value is allowed, and no text if all are."""
+    if allowed.codes is not None:
+        names = [name if feature.kind == "boolean" else quoted(name) for name in feature.categories or ()]
+        if _OTHER not in allowed.codes:
+            return _either([names[code] for code in sorted(allowed.codes)])
+        barred = _either([name for code, name in enumerate(names) if code not in allowed.codes])
+        return f"any value but {barred}" if barred else ""
+    if allowed.above >= allowed.at_most:
+        return None
+    if named := _NAMED.get(feature.kind):
+        inside = [name for value, name in named.items() if allowed.above < value <= allowed.at_most]
+        if len(inside) > 2:
+            return f"{inside[0]} to {inside[-1]}" if len(inside) < len(named) else ""
+        return _either(inside)
+    is_date = feature.kind == "days"
+    spell, words = (spell_day, ("after", "no later than")) if is_date else (_exact, ("over", "at most"))
+    bounds = zip(words, (allowed.above, allowed.at_most), strict=True)
+    return " and ".join(f"{word} {spell(bound)}" for word, bound in bounds if math.isfinite(bound))
+
+
+def _verdict(leaf: Node, model: FittedModel) -> str:
+    classes = model.problem.classes
+    if not classes:
+        return f"{leaf.value[0]:.10g}"
+    if len(classes) == 2:
+        chosen, shown = int(leaf.value[1] > model.cutoff), 1
+    else:
+        chosen = shown = leaf.value.index(max(leaf.value))
+    said = (
+        f"{quoted(classes[chosen])}; the probability of {quoted(classes[shown])} is {leaf.value[shown]:.3f}"
+    )
+    tied = [
+        quoted(name) for name, chance in zip(classes, leaf.value, strict=True) if chance == max(leaf.value)
+    ]
+    return f"{said}. The tree is undecided between {' and '.join(tied)}" if leaf.undecided else said
+
+
+def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
+    classes = model.problem.classes
+    if not classes:
+        yield "The prediction is the score."
+    elif len(classes) == 2:
+        yield f"The probability of {quoted(classes[1])} is 1 / (1 + exp(-score))."
+    else:
+        yield "A class's probability is exp(its score), divided by the sum of that over all the classes."
+    for output, start in enumerate(linear.intercept):
+        whose = f" for {quoted(classes[output])}" if len(classes) > 2 else ""
+        yield f"\nThe score{whose} starts at {start:.10g}."
+        for feature, term in zip(model.features, linear.terms, strict=True):
+            subject = _subject(feature)
+            if isinstance(term, NumberTerm):
+                units = {"days": " in days since 1970-01-01", "weekday": " (Monday is 0)"}.get(
+                    feature.kind, ""
+                )
+                yield f"  {_add(term.slope[output]).capitalize()} times {subject}{units}."
+            else:
+                for name, effect in zip(feature.categories or (), term.categories, strict=True):
+                    value = name if feature.kind == "boolean" else quoted(name)
+                    yield f"  If {subject} is {value}, {_add(effect[output])}."
+                if term.unseen[output]:
+                    yield f"  If {subject} has any other value, {_add(term.unseen[output])}."
+            if term.missing[output]:
+                yield f"  If {subject} is missing, {_add(term.missing[output])}."
+
+
+def _subject(feature: Feature) -> str:
+    part = f"the {feature.kind} of " if feature.kind in ("month", "weekday", "hour") else ""
+    return part + quoted(feature.source)
+
+
+def _add(amount: float) -> str:
+    return f"{'subtract' if amount < 0 else 'add'} {abs(amount):.10g}"
+
+
+def _either(names: Sequence[str]) -> str | None:
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or None
+
+
+def _exact(number: float) -> str:
+    return repr(number).removesuffix(".0")

@@ -1,0 +1,145 @@
+"""The model as one SELECT with the same output columns as `predict`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from hedgerow.errors import InputError
+from hedgerow.export.dialects import Dialect, dialect_named, joined
+from hedgerow.export.inputs import InputColumn, problem_of
+from hedgerow.export.scores import Scores
+from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.fitted import FittedModel
+from hedgerow.model.reasons import sources
+from hedgerow.model.scorer import id_name
+from hedgerow.schemas.contract import Contract
+
+Columns = dict[str, str]
+"""Expressions by alias."""
+
+
+@dataclass
+class _Query:
+    """Steps that each read the one before."""
+
+    sql: Dialect
+    source: exp.Expression
+    carried: list[str]
+    """The aliases that every further step passes on."""
+    steps: dict[str, exp.Select] = field(default_factory=dict)
+
+    def add(self, name: str, columns: Mapping[str, str]) -> None:
+        kept = [exp.column(alias) for alias in self.carried if alias not in columns]
+        step = self._select([*kept, *(exp.alias_(_written(sql), alias) for alias, sql in columns.items())])
+        # An offset stops the planner from copying a step's expressions into every place that uses them.
+        if self.sql.name != "duckdb":
+            step = (step.limit(-1, copy=False) if self.sql.name == "sqlite" else step).offset(0, copy=False)
+        # A step would hide a table of its own name.
+        self.steps[f"hedgerow_{name}"], self.source = step, exp.table_(f"hedgerow_{name}")
+
+    def finish(self, columns: Mapping[str, str]) -> str:
+        select = self._select([exp.alias_(_written(sql), name, quoted=True) for name, sql in columns.items()])
+        for name, step in self.steps.items():
+            select = select.with_(name, step, copy=False)
+        return select.sql(self.sql.name, copy=False, pretty=True)
+
+    def _select(self, columns: list[exp.Expr]) -> exp.Select:
+        if len(columns) > self.sql.most_columns:
+            raise InputError(
+                f"This model's SQL needs {len(columns):,} columns at once, and {self.sql.name} allows "
+                f"{self.sql.most_columns:,}. Use --dialect duckdb, or `hedgerow predict`."
+            )
+        return exp.select(*columns, copy=False).from_(self.source, copy=False)
+
+
+def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> str:
+    """`table` may start with its schema, as in risk.loans."""
+    sql = dialect_named(dialect)
+    scores = Scores(model.features, sql)
+    scoring, outputs = _scoring(model, scores)
+    inputs = {
+        name: InputColumn(name, contract.columns[name], f"c{number}", contract.missing, sql)
+        for number, name in enumerate(sources(model), start=1)
+    }
+    features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
+    ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
+
+    query = _Query(sql, _table(table), list(ids))
+    query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in inputs.values()})
+    query.add("filled", {one.alias: one.filled for one in inputs.values()})
+    typed = {inputs[feature.source].alias: inputs[feature.source].typed for feature in features.values()}
+    query.add("typed", typed | {"problem": problem_of(list(inputs.values()))})
+    query.carried.append("problem")
+    query.add("features", {alias: inputs[one.source].feature(one) for alias, one in features.items()})
+    for name, columns in scoring.items():
+        if columns:
+            query.carried += columns
+            query.add(name, columns)
+    named = {id_name(model, contract): "id"} if contract.id else {}
+    return query.finish(named | outputs | {"problem": "problem"})
+
+
+def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Columns]:
+    """The steps from the features to the blend's outputs, and the columns that users get from those."""
+    sql = scores.sql
+    steps: dict[str, Columns] = {"scores": {}, "highest": {}, "totals": {}}
+    terms = []
+    for number, member in enumerate(model.members, start=1):
+        link, own = scores.of(member.predictor)
+        aliases = [f"m{number}_{output}" for output in range(1, len(own) + 1)]
+        steps["scores"] |= dict(zip(aliases, own, strict=True))
+        if link == "softmax":
+            steps["highest"][f"highest{number}"] = sql.largest(aliases)
+            powers = [_exp(f"{alias} - highest{number}", sql) for alias in aliases]
+            steps["totals"][f"total{number}"] = joined(powers, "+")
+            linked = [f"{power} / total{number}" for power in powers]
+        elif link == "logit":
+            linked = [f"1 / (1 + {_exp(sign + aliases[0], sql)})" for sign in ("", "-")]
+        else:
+            linked = [_exp(aliases[0], sql)] if link == "log" else aliases
+        terms.append(
+            [f"{sql.number(member.weight)} * ({one})" if member.weight != 1 else one for one in linked]
+        )
+    steps["outputs"] = {
+        f"p{output}": f"CASE WHEN problem IS NULL THEN {joined(parts, '+')} END"
+        for output, parts in enumerate(zip(*terms, strict=True), start=1)
+    }
+    chances = list(steps["outputs"])
+    lone = model.members[0].predictor if len(model.members) == 1 else None
+    tied = scores.tree(lone, lambda leaf: str(leaf.undecided).upper()) if isinstance(lone, Tree) else "FALSE"
+    steps["scores"]["tied"] = tied
+    classes = model.problem.classes
+    outputs = {"prediction": _prediction(model, chances, sql)}
+    outputs |= {f"probability_{label}": chance for label, chance in zip(classes, chances, strict=False)}
+    return steps, outputs | {"undecided": "CASE WHEN problem IS NULL THEN tied END"}
+
+
+def _prediction(model: FittedModel, chances: list[str], sql: Dialect) -> str:
+    labels = [sql.text(label) for label in model.problem.classes]
+    if not labels:
+        return chances[0]
+    if len(labels) == 2:
+        above = f"{chances[1]} > {sql.number(model.cutoff)}"
+        return f"CASE WHEN {above} THEN {labels[1]} WHEN problem IS NULL THEN {labels[0]} END"
+    whens = (f"WHEN {chance} THEN {label}" for chance, label in zip(chances, labels, strict=True))
+    return f"CASE {sql.largest(chances)} {' '.join(whens)} END"
+
+
+def _exp(power: str, sql: Dialect) -> str:
+    """Within bounds, since PostgreSQL raises an error where a float overflows or underflows."""
+    return f"EXP({sql.least}({sql.greatest}({power}, -300), 300))"
+
+
+def _table(name: str) -> exp.Expression:
+    parts = name.split(".")
+    if len(parts) > 3 or not all(parts):
+        raise InputError(f'--table "{name}" is not a table\'s name. Write it as in loans or risk.loans.')
+    table = exp.table_(*reversed(parts), quoted=True)  # type: ignore[arg-type]
+    table.set("alias", exp.TableAlias(this=exp.to_identifier("source")))
+    return table
+
+
+def _written(sql: str) -> exp.Var:
+    """A node that prints as it is."""
+    return exp.Var(this=sql)

@@ -24,9 +24,9 @@ search:
   tree: {max_depth: [2, 4, 8]}
 ```
 
-Values are read as they are written, so `positive: yes` and `target: 010` mean those words. Where a key takes a
-list, one value may stand alone. A key left empty has its default. For completion and checking in an editor, point
-it at [spec.schema.json](spec.schema.json), for instance with a first line of
+Values are read as they are written, so `positive: yes` and `target: 010` mean those words. Where a key
+takes a list, one value may stand alone. A key left empty has its default. For completion and checking in an
+editor, point it at [spec.schema.json](spec.schema.json), for instance with a first line of
 `# yaml-language-server: $schema=path/to/spec.schema.json`.
 """
 WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}

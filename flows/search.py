@@ -1,6 +1,7 @@
 """The search as a subflow: one task for each batch of trials, in threads or on Dask."""
 
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from prefect import flow
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.task_runners import ThreadPoolTaskRunner
+from threadpoolctl import threadpool_limits
 
 from hedgerow.search.batches import Batch, Outcome
 from hedgerow.search.run import run_search
@@ -30,7 +32,8 @@ def run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
         runner, threads = nullcontext(ThreadPoolTaskRunner(max_workers=study.concurrency)), study.threads
     # The scheduler's address may hold a password, and a flow's parameters are sent to Prefect.
     plan = plan.model_copy(update={"search": plan.search.model_copy(update={"dask": None})})
-    with runner as task_runner:
+    # BLAS sums in another order on more threads, and only the thread that first limits it is obeyed.
+    with runner as task_runner, threadpool_limits(1, "blas"):
         name = f"{run.record.name} {run.id} trials"
         trials.with_options(task_runner=task_runner, flow_run_name=name)(plan, threads, folder)
 
@@ -47,9 +50,10 @@ def _try_all(plan: StudyPlan, threads: int, folder: Path) -> None:
     scratch.mkdir()
     bar: Any = create_progress_artifact(0, description="Trial batches done")
     done = planned = 0
+    shown = time.monotonic()
 
     def try_batches(batches: Sequence[Batch]) -> Iterator[Outcome]:
-        nonlocal done, planned
+        nonlocal done, planned, shown
         planned += len(batches)
         futures = [try_candidates.submit(plan, batch, threads, scratch) for batch in batches]
         while futures:
@@ -59,9 +63,12 @@ def _try_all(plan: StudyPlan, threads: int, folder: Path) -> None:
             shutil.rmtree(saved)
             done += 1
             listener.get().advance(done, planned)
-            update_progress_artifact(bar, 100 * done / planned)
+            if time.monotonic() - shown > 1:
+                update_progress_artifact(bar, 100 * done / planned)
+                shown = time.monotonic()
             yield outcome
 
     result = run_search(plan.open(), try_batches)
+    update_progress_artifact(bar, 100)
     write_frames(folder, trials=result.trials, curves=result.curves, held_out=result.held_out)
     save(folder, search_summary=result.summary)

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.states import Completed
 from pydantic import BaseModel
 
@@ -23,9 +24,16 @@ def step(function: StepFunction[P, T], **options: Any) -> StepFunction[P, T]:
     """A step imports its heavy work inside the function that writes, so that a cached run loads none."""
     name = function.__name__
 
-    @task(name=name, task_run_name=name, description=function.__doc__, tags=["hedgerow", name],
-          cache_policy=NO_CACHE, persist_result=False, **options)  # fmt: skip
+    @task(
+        name=name,
+        task_run_name=name,
+        description=function.__doc__,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        **options,
+    )
     def as_task(run: Run, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        tag_task_run(name)
         result = function(run, *arguments, **keywords)
         state = run.states.get(name, "completed")
         return result if state == "completed" else Completed(name=state.capitalize(), data=result)
@@ -47,6 +55,13 @@ def step(function: StepFunction[P, T], **options: Any) -> StepFunction[P, T]:
         return cast(T, result)
 
     return call
+
+
+def tag_task_run(name: str) -> None:
+    """Tags that a task has from its start make it wait on the server for concurrency slots, at each run."""
+    context = TaskRunContext.get()
+    assert context is not None
+    context.task_run.tags += ["hedgerow", name]
 
 
 def _sealed_in(value: object) -> Iterator[bool]:

@@ -8,11 +8,13 @@ from prefect.cache_policies import NO_CACHE
 
 from hedgerow.search.batches import Batch, try_batch
 from hedgerow.tasks.search import StudyPlan
+from hedgerow.tasks.step import tag_task_run
 
 
-@task(task_run_name="{batch.name}", tags=["hedgerow", "trials"], cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="{batch.name}", cache_policy=NO_CACHE, persist_result=False)
 def try_candidates(plan: StudyPlan, batch: Batch, threads: int, scratch: Path) -> Path:
     """Fits a batch of candidates and scores them on held-out rows."""
+    tag_task_run("trials")
     # A folder for each attempt, since Dask may start a batch again while a lost worker still writes.
     folder = Path(mkdtemp(dir=scratch))
     try_batch(plan.open(), batch, threads).save(folder)

@@ -42,7 +42,7 @@ def test_ten_weeks(tmp_path):
         assert (record.rows.read, record.rows.test) == (200 * week, 40 * week)
 
     assert [records[week].changes.added for week in (2, 6, 10)] == [200, 400, 200]
-    assert [week for week, record in records.items() if "drift" in kinds(record)][0] == 8
+    assert min(week for week, record in records.items() if "drift" in kinds(record)) == 8
     assert [column.column for column in records[8].changes.drift if column.drifted] == ["income"]
     assert records[9].changes.new_categories == {"region": ("west",)}
     assert records[10].changes.champion_on_new_rows > 0.7

@@ -1,0 +1,94 @@
+"""Time and peak memory of whole runs, through the command line, on synthetic tables of several shapes.
+
+python benchmarks/scale.py [CASE ...]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+CASES = {
+    "100k": {"rows": 100_000},
+    "1m": {"rows": 1_000_000},
+    "wide": {"rows": 10_000, "columns": 2_000},
+    "categories": {"rows": 500_000, "columns": 10, "levels": 100_000},
+    "classes": {"rows": 50_000, "classes": 100},
+    "10m": {"rows": 10_000_000, "effort": "quick"},
+}
+CHUNK = 500_000
+
+
+def chunk(rng, rows, columns=30, levels=200, classes=2):
+    """Two thirds numbers, some skewed or missing; then categories, a yes/no column and a date."""
+    numbers = rng.normal(size=(2 * columns // 3, rows))
+    table = {
+        f"n{i}": pa.array(
+            (np.exp(x) if i % 4 == 3 else x).round(3), mask=rng.random(rows) < 0.05 * (i % 5 == 4)
+        )
+        for i, x in enumerate(numbers)
+    }
+    signal = numbers[0] + numbers[1] * numbers[2] + np.sin(2 * numbers[3]) + 0.2 * numbers[4:12].sum(axis=0)
+    for i in range(columns - len(numbers) - 2):
+        count = levels if i == 0 else 3 + i % 20
+        codes = rng.integers(count, size=rows)
+        table[f"c{i}"] = pa.array([f"v{code}" for code in range(count)]).take(codes)
+        signal += 0.5 * np.sin(codes) * (i < 3)
+    table["flag"] = pa.array(["no", "yes"]).take(rng.integers(2, size=rows))
+    table["day"] = pa.array(np.datetime64("2020-01-01") + rng.integers(1500, size=rows))
+    rank = (signal + rng.logistic(size=rows)).argsort().argsort()
+    table["y"] = pa.array([f"k{code}" for code in range(classes)]).take(rank * classes // rows)
+    return pa.table(table)
+
+
+def write_case(folder, rows, effort="standard", **shape):
+    rng = np.random.default_rng(0)
+    with (folder / "table.csv").open("wb") as file:
+        for start in range(0, rows, CHUNK):
+            options = pyarrow.csv.WriteOptions(include_header=start == 0, quoting_style="none")
+            pyarrow.csv.write_csv(chunk(rng, min(CHUNK, rows - start), **shape), file, options)
+    (folder / "spec.yaml").write_text(
+        f"data: {{source: table.csv, target: y}}\nsearch: {{effort: {effort}}}\n"
+    )
+
+
+def timed_run(spec):
+    """The record, the wall seconds, and the peak resident GiB of the largest process."""
+    began = time.perf_counter()
+    line = [sys.executable, "-m", "hedgerow", "run", spec, "--json"]
+    process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    record = json.load(process.stdout)
+    usage = os.wait4(process.pid, 0)[2]
+    if record["status"] != "completed":
+        sys.exit(" ".join(record["reasons"]))
+    return record, time.perf_counter() - began, usage.ru_maxrss / 2**20
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=["100k", "1m"], help=", ".join(CASES))
+    for name in parser.parse_args().cases:
+        with tempfile.TemporaryDirectory() as folder:
+            # In a process of its own, since a child's peak memory starts at its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_case, Path(folder), **CASES[name]).result()
+            record, seconds, peak = timed_run(f"{folder}/spec.yaml")
+        metric = record["resolved"]["metric"]
+        score = record["test"]["metrics"][metric]["value"]
+        print(f"{name}: {seconds:.0f} s in all, {peak:.2f} GiB at peak, {metric} {score:.4f}")
+        print(
+            "  " + ", ".join(f"{step['name']} {step['seconds']:.1f}" for step in record["steps"]), flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -101,12 +101,16 @@ class BoostedGrid(Record):
     """The most leaves in each tree."""
     l2: Choices[Penalty] | None = None
     """The penalty on squared leaf values."""
+    smoothing: Choices[Penalty] | None = None
+    """Draws each leaf towards its parent, with the weight of this many rows."""
     column_share: Choices[Share] | None = None
     """The share of the columns offered to each split."""
     row_share: Choices[Share] | None = None
     """The share of the rows that each round learns from."""
     extra_trees: Choices[bool] | None = None
     """Draws each column's threshold at random."""
+    one_hot: Choices[bool] | None = None
+    """Splits one category from the rest, not two subsets, in columns of under 64 categories."""
 
 
 class SearchSpec(Record):

@@ -9,18 +9,20 @@ from hedgerow.errors import InputError
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.search.budget import Budget, Shape
 
-_USUAL = {"rounds": 800, "min_leaf": 5, "max_leaves": 96, "l2": 0.1, "column_share": 0.5}
+_USUAL = {"rounds": 800, "min_leaf": 5, "max_leaves": 96, "l2": 0.1, "smoothing": 10.0, "column_share": 0.5}
+_NOISY = {"min_leaf": 15, "l2": 3.0, "row_share": 0.75}
+_FINE = {"min_leaf": 2, "max_leaves": 160, "smoothing": 0.0, "rounds": 400}
+# The most useful first.
 _VARIANTS: tuple[dict[str, Any], ...] = (
-    {"max_depth": 4, "extra_trees": True, "min_leaf": 10, "l2": 3.0, "row_share": 0.8},
     {"max_depth": 8, "link": "log"},
-    {
-        "max_depth": 16,
-        "extra_trees": True,
-        "min_leaf": 2,
-        "max_leaves": 160,
-        "column_share": 0.8,
-        "rounds": 400,
-    },
+    {"max_depth": 4, "one_hot": True},
+    {"max_depth": 4, "extra_trees": True, **_NOISY},
+    {"max_depth": 12, "max_leaves": 48, **_NOISY},
+    {"max_depth": 16, "extra_trees": True, "column_share": 0.8, **_FINE},
+    {"max_depth": 4, "column_share": 0.8, "row_share": 0.7},
+    {"max_depth": 4, "link": "log", "one_hot": True, "row_share": 0.7},
+    {"max_depth": 8, "extra_trees": True, "one_hot": True, "column_share": 0.9},
+    {"max_depth": 12, "link": "log", "row_share": 0.8},
 )
 _FEWEST_ROUNDS = 60
 _MOST_LEAVES = 150_000
@@ -51,13 +53,15 @@ def boosted_settings(
     rounds = asked.get("rounds") or max(
         _FEWEST_ROUNDS, _two_digits(usual["rounds"] * budget.length / _haste(shape))
     )
-    # Shallow, random and log-linked trees each take a smaller step, and so does a long run.
+    # Short runs and shallow trees need longer steps, and so does whatever damps them.
     rate = 0.17 / math.sqrt(chosen["max_depth"]) * (_USUAL["rounds"] / rounds) ** 0.6
     rate *= 1.3 if chosen.get("extra_trees") else 1
+    rate *= 1.3 if chosen.get("schedule", "constant") != "constant" else 1
     rate *= 1.6 if chosen.get("link") == "log" else 1
     fitted = {
         "rounds": int(rounds),
         "learning_rate": _two_digits(min(rate, 0.3)),
+        "min_leaf": round(usual["min_leaf"] * math.sqrt(max(shape.rows / 50_000, 1))),
         "column_share": _two_digits(min(usual["column_share"], 5 / math.sqrt(shape.columns))),
         "max_leaves": max(8, min(usual["max_leaves"], _MOST_LEAVES // int(rounds * shape.outputs))),
     }

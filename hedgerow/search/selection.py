@@ -10,7 +10,9 @@ from hedgerow.learners.examples import Floats
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.schemas.search_result import Trial
 
-_BLEND_STEPS = 12
+_BLEND_STEPS = 10
+_NEGLIGIBLE = 0.0005
+"""A share of the error that is not worth a larger blend."""
 
 
 def loss_metric(n_classes: int) -> Metric:
@@ -47,16 +49,17 @@ def blend_weights(
     def error(measure: Metric, predicted: Floats) -> float:
         return _error(measure, replace(unscored, predicted=predicted).score(measure))
 
-    guide = metric
-    picks, total = [best], predictions[best]
-    errors = [error(guide, total)]
+    # Ranks and counts move in jumps, which a greedy choice would chase.
+    guide = METRICS["mae"] if metric.name == "mae" else loss_metric(unscored.n_classes)
+    reached, pick = min((error(guide, predicted), trial) for trial, predicted in predictions.items())
+    picks, errors, total = [pick], [reached], predictions[pick]
     for count in range(2, _BLEND_STEPS + 1):
         open_to = predictions if len(set(picks)) < most else set(picks)
         reached, pick = min((error(guide, (total + predictions[t]) / count), t) for t in open_to)
         picks.append(pick)
         errors.append(reached)
         total = total + predictions[pick]
-    picks = picks[: errors.index(min(errors)) + 1]
+    picks = picks[: next(n for n, e in enumerate(errors, start=1) if e <= min(errors) * (1 + _NEGLIGIBLE))]
     weights = {trial: count / len(picks) for trial, count in Counter(picks).most_common()}
     return (
         weights

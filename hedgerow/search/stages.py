@@ -15,18 +15,16 @@ from hedgerow.search.study import Study
 
 _SAMPLE_ROWS = {"tree": 1_000_000, "linear": 150_000}
 _FEWEST_ROWS = 5_000
-_USUAL_COLUMNS = 30
+_WIDE = 50
 
 
 def sample_size(study: Study, family: Family, candidates: int) -> int | None:
     """How many rows the family is first tried on, or None where a sample would save little."""
-    effort, shape = BUDGETS[study.spec.effort], study.shape
-    rows = _SAMPLE_ROWS.get(family, effort.sample)
-    width = shape.columns * (shape.outputs if family == "boosted" else 1)
-    rows = max(_FEWEST_ROWS, min(rows, rows * _USUAL_COLUMNS // width))
-    if family != "boosted":
-        rows = max(rows, min(_SAMPLE_ROWS[family], 2 * _SAMPLE_ROWS[family] * _USUAL_COLUMNS // width))
-    is_worthwhile = candidates > effort.finalists and len(study.folds()[0].fitted) > 2 * rows
+    budget, shape = BUDGETS[study.spec.effort], study.shape
+    usual = _SAMPLE_ROWS.get(family, budget.sample)
+    width = shape.columns * (1 if family == "tree" else shape.outputs)
+    rows = max(_FEWEST_ROWS, usual * _WIDE // max(width, _WIDE))
+    is_worthwhile = candidates > budget.finalists and len(study.folds()[0].fitted) > 2 * rows
     return rows if is_worthwhile else None
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from hedgerow.errors import InputError
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.problem import Input
-from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.schemas.search_result import Member, SearchSummary, Winner
 from hedgerow.search import stages
 from hedgerow.search.batches import Batch, Outcome, try_batch
 from hedgerow.search.budget import BUDGETS
@@ -43,6 +43,15 @@ def test_the_winners_figure_is_that_of_its_held_out_predictions(searched):
     assert result.summary.validation["roc_auc"].value == pytest.approx(score)
     assert score >= result.trials["validation_score"].max() > 0.9
     assert SearchSummary.model_validate_json(result.summary.model_dump_json()) == result.summary
+
+
+def test_a_blend_wins_where_the_families_see_different_things(table, study_of):
+    boosted = {"max_depth": 3, "schedule": "constant", "rounds": 15, "learning_rate": 0.4}
+    result = search(study_of(*table(200, classes=0), boosted=boosted, folds=3))
+    winner = result.summary.winner
+    assert winner.family == "blend"
+    assert [one["weight"] for one in winner.settings["members"]] == [m.weight for m in winner.members]
+    assert result.summary.validation["rmse"].value < result.trials["validation_score"].min()
 
 
 def test_trials_and_curves_cover_every_family(searched):
@@ -89,9 +98,15 @@ def test_batches_tried_elsewhere_and_in_another_order_give_the_same(searched, ta
 
 def test_a_stored_blend_scores_the_same_without_lightgbm_or_scikit_learn(searched, table, tmp_path):
     study, result = searched
-    model, summary = refit(study, result.summary.winner)
+    members = [
+        Member(trial=best.trial, family=best.family, settings=best.settings, weight=1 / 3)
+        for best in result.summary.best_by_family.values()
+    ]
+    model, summary = refit(study, Winner(family="blend", settings={}, members=members))
     assert (summary.rows, summary.dropped) == (400, 0)
-    assert summary.description.startswith("A weighted blend of ")
+    assert (
+        summary.description == "A weighted blend of 1 tree, 1 linear model and 1 boosted model, on 4 columns."
+    )
     text = json.dumps(model.to_json(), allow_nan=False)
     loaded, rows = FittedModel.from_json(json.loads(text)), table(seed=1)[0]
     assert loaded.digest == summary.digest != replace(model, cutoff=0.2).digest

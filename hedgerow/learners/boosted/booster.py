@@ -147,6 +147,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         "num_leaves": max(2, min(2**settings.max_depth, settings.max_leaves, len(fitted))),
         "min_data_in_leaf": settings.min_leaf,
         "lambda_l2": settings.l2,
+        "path_smooth": settings.smoothing,
         "feature_fraction": tree_share,
         "feature_fraction_bynode": settings.column_share / tree_share,
         # LightGBM fails on a round that draws no row.
@@ -156,7 +157,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         # LightGBM's own limits on categories suit only large tables.
         "min_data_per_group": settings.min_leaf,
         "cat_l2": 1,
-        "max_cat_to_onehot": 5,
+        "max_cat_to_onehot": 64 if settings.one_hot else 5,
         "min_data_in_bin": 1,
         # A leaf's histogram takes 4 kB a column, in each fold.
         "max_bin": 255 if len(fitted.columns) <= _WIDE else 63,

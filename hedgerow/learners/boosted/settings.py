@@ -19,6 +19,8 @@ class BoostedSettings:
     min_leaf: int = 20
     max_leaves: int = 64
     l2: float = 1.0
+    smoothing: float = 0.0
     column_share: float = 1.0
     row_share: float = 1.0
     extra_trees: bool = False
+    one_hot: bool = False

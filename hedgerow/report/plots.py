@@ -10,6 +10,7 @@ from hedgerow.report.blocks import Axis, Bar, Bars, Chart, Point, Series, Stack,
 TONES = 10
 """How many colours the style sheet has."""
 _MOST_TICKS = 8
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Scale:
         >>> [text for _, text in Scale.over("", [0, 41_000]).ticks]
         ['0', '10k', '20k', '30k', '40k', '50k']
         """
-        low, *_, high = sorted([*values] * 2)
-        if high - low <= 1e-9 * abs(high):
-            margin = abs(high) / 10 or 1
+        low, *_, high = sorted([*map(_bounded, values)] * 2)
+        if high - low <= 1e-9 * abs(high) + 1 / _LARGEST:
+            margin = abs(high) / 10 if abs(high) > 1 / _LARGEST else 1
             low, high = low - margin * bool(low), high + margin
         rough = max((high - low) / 5, least_step)
         power = 10.0 ** math.floor(math.log10(rough))
@@ -51,7 +52,7 @@ class Scale:
 
     def place(self, value: float) -> float:
         """A value far beyond the ends stays a little beyond them, where the picture cuts it off."""
-        return round(min(max(100 * (value - self.low) / (self.high - self.low), -500), 600), 2)
+        return round(min(max(100 * (_bounded(value) - self.low) / (self.high - self.low), -500), 600), 2)
 
     @property
     def axis(self) -> Axis:
@@ -104,6 +105,11 @@ def side_by_side(entries: Sequence[tuple[str, float, str, Tone]]) -> list[Bar]:
 
 def stack(title: str, entries: Sequence[tuple[str, float, str, Tone]], caption: str) -> Stack:
     return Stack(title=title, caption=caption, parts=side_by_side(entries), wide=True)
+
+
+def _bounded(value: float) -> float:
+    """So that no difference overflows."""
+    return min(max(value, -_LARGEST), _LARGEST)
 
 
 def _tick(value: float, step: float) -> str:

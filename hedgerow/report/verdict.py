@@ -132,7 +132,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     if record.rows.test:
         protections = evidence.split.protections
         crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
-        clear = f"All {len(protections)} checks for overlap between test and fitted rows pass."
+        clear = f"All {len(protections)} checks for overlap with fitted rows pass."
         generation = evidence.split.generation
         again = f"This is generation {generation} of the split." if generation > 1 else ""
         yield "The split", sentences(*crossed or [clear], again)

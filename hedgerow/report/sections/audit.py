@@ -16,7 +16,7 @@ _CHECKS = {
 }
 
 
-_ZERO = "A zero means that none was found; with few rows, some cannot be."
+_ZERO = "A zero means that none was found, not that there is none."
 
 
 def audit_section(evidence: Evidence) -> Section:

@@ -31,8 +31,9 @@ def class_blocks(assessment: Assessment, costs: Costs | None) -> Iterator[Block]
         at_cutoff = _at_cutoff(confusion) if assessment.cutoff is not None else None
         yield _roc(curves, at_cutoff, len(confusion.classes))
         yield _precision_recall(curves, at_cutoff)
-        yield _calibration(curves)
-        yield _lift(curves)
+        if any(len(curve.calibration) > 1 for curve in curves):
+            yield _calibration(curves)
+            yield _lift(curves)
 
 
 def _decision(confusion: Confusion, cutoff: float | None, costs: Costs | None) -> str:
@@ -68,9 +69,7 @@ def _roc(curves: Curves, at_cutoff: tuple[float, float, float] | None, n_classes
             f"flags {percent(false_rate)} of the others."
         )
     elif n_classes == 2:
-        caption = (
-            f'At the cut-off the model predicts "{curves[0].label}" for no row, but it still ranks them.'
-        )
+        caption = f'At the cut-off the model predicts "{curves[0].label}" for no row.'
     else:
         areas = sorted((float(np.trapezoid(c.roc.y, c.roc.x)), c.label) for c in curves)
         caption = sentences(
@@ -114,10 +113,10 @@ def _calibration(curves: Curves) -> Chart:
     x, y = Scale.shares("Predicted probability", min(most, 1)), Scale.shares("Actual rate", min(most, 1))
     label, band = max(
         ((curve.label, band) for curve in curves for band in curve.calibration),
-        key=lambda pair: abs(pair[1].predicted - pair[1].actual),
+        key=lambda pair: abs(pair[1].predicted - pair[1].actual) * pair[1].rows ** 0.5,
     )
     caption = (
-        f"On the diagonal, a probability can be taken at its word. The widest gap is among "
+        f"On the diagonal, a probability can be taken at its word. The clearest gap is among "
         f'{counted(band.rows, "row")} given {percent(band.predicted)} for "{label}", whose actual rate is '
         f"{percent(band.actual)}."
     )

@@ -33,7 +33,7 @@ def data_section(evidence: Evidence) -> Section:
 
 def _rows(evidence: Evidence) -> Stack:
     read, fit = evidence.table.read, evidence.fit
-    counts = Counter(evidence.split.parts, quarantined=evidence.table.quarantined)
+    counts = Counter(evidence.split.parts | {"quarantined": evidence.table.quarantined})
     entries = [
         (name.capitalize(), counts[name], f"{counts[name]:,} ({percent(counts[name] / read)})", tone)
         for name, tone in _PARTS.items()

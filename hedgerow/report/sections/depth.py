@@ -57,10 +57,9 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
         f"{f'With {spell_settings(varied)}, validation' if varied else 'Validation'} is best at depth "
         f"{depths[best]} ({spell_number(validation[best])}).",
         "Shallower trees miss part of the pattern." if "underfits" in labels else "",
-        f"Deeper ones learn noise: at depth {depths[-1]}, training reaches {spell_number(training[-1])} and "
-        f"validation only {spell_number(validation[-1])}."
-        if "overfits" in labels
-        else "No depth that was tried clearly overfits.",
+        "Deeper ones learn noise." if "overfits" in labels else "",
+        f"At depth {depths[-1]}, training scores {spell_number(training[-1])} and validation "
+        f"{spell_number(validation[-1])}.",
         "These trees were fitted on a sample." if status == "dropped" else "",
     )
     yield chart(

@@ -70,15 +70,16 @@ def _importance(summary: SearchSummary) -> Iterator[Bars]:
     top = shown[0]
     # One number of decimals for all, so that they can be compared down the column.
     decimals = max(0, 2 - Decimal(top.value).adjusted())
+    form = f"z,.{decimals}f" if decimals <= 6 else ".3g"
     caption = f"Shuffling any one column on held-out rows leaves {label} no worse."
     if top.value > 0:
         caption = (
             f'The model leans most on "{top.column}": shuffling it on held-out rows makes {label} worse by '
-            f"{top.value:,.{decimals}f}. Columns that say the same thing hide each other's importance."
+            f"{top.value:{form}}. Columns that say the same thing hide each other's importance."
         )
     if len(summary.importance) > len(shown):
         caption += f" These are the first {len(shown)} of {len(summary.importance)} measured."
-    entries = [(one.column, one.value, f"{one.value:z,.{decimals}f}", 0) for one in shown]
+    entries = [(one.column, one.value, format(one.value, form), 0) for one in shown]
     yield bars("Importance on validation rows", entries, caption).model_copy(update={"wide": True})
 
 

@@ -1,6 +1,7 @@
 """What went in, and how to get the same out again."""
 
 import shlex
+from pathlib import PurePath
 
 import yaml
 
@@ -9,14 +10,21 @@ from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.spec import Spec
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes lists on one line, as people write them in a spec."""
+
+
+_Dumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+
+
 def spec_block(spec: Spec, resolved: Resolved) -> Code:
     """Without the workspace's path, which says where the run lies and not what it is."""
     written = spec.model_dump(mode="json", exclude_none=True, exclude={"workspace"})
     written["data"] |= resolved.model_dump(include={"task", "positive"}, exclude_none=True)
     written["search"]["metric"] = resolved.metric
-    text = yaml.safe_dump(
-        _filled(written), sort_keys=False, allow_unicode=True, default_flow_style=None, width=44
-    )
+    text = yaml.dump(_tidy(written), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
     caption = "With its defaults, and the task, class and metric as resolved. Secrets are redacted."
     return Code(title="The resolved spec", text=text, caption=caption)
 
@@ -47,8 +55,10 @@ def provenance_section(record: RunRecord, spec: Code) -> Section:
     )
 
 
-def _filled(written: object) -> object:
-    """Less the sections and lists that hold nothing."""
-    if not isinstance(written, dict):
-        return written
-    return {key: kept for key, value in written.items() if (kept := _filled(value)) not in ({}, [])}
+def _tidy(written: object, key: str = "") -> object:
+    """Less the sections and lists that hold nothing, and the folders of the machine that ran it."""
+    if isinstance(written, dict):
+        return {name: kept for name, value in written.items() if (kept := _tidy(value, name)) not in ({}, [])}
+    if key in ("source", "output") and isinstance(written, str) and PurePath(written).is_absolute():
+        return f".../{PurePath(written).name}"
+    return written

@@ -24,7 +24,7 @@ def review_section(record: RunRecord, evidence: Evidence, earlier: Sequence[RunR
     if changes := record.changes:
         lead = sentences(
             f"The champion before this run was run {changes.since}.",
-            changes.comparison and changes.comparison.message,
+            changes.comparison.message if changes.comparison else "",
         )
         blocks += [*_changed(changes, evidence.search.metric), *_drift(changes)]
     if earlier:

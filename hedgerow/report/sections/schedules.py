@@ -56,14 +56,18 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]]) -> Iterator[Chart]:
     course = f"goes from {first['rate']:.2g} to {last['rate']:.2g}"
     if len({point["rate"] for point in best_steps}) == 1:
         course = f"stays at {first['rate']:.2g}"
-    scores = listed(f"{trial.schedule} {spell_number(trial.validation_score)}" for trial, _ in followed)
+    scores = [
+        f"{t.schedule} {spell_number(t.validation_score)}"
+        for t, _ in followed
+        if t.validation_score is not None
+    ]
     yield chart(
         f"{method}: learning rate",
         x,
         Scale.over("Learning rate", [0, *(rate for line in rates for _, rate in line.points)]),
         rates,
-        f"With the {best.schedule} schedule the rate {course} over {counted(last['step'] + 1, unit)}. "
-        f"Validation {METRICS[best.metric].label}: {scores}.",
+        f"With the {best.schedule} schedule the rate {course} over {counted(last['step'] + 1, unit)}."
+        + (f" Validation {METRICS[best.metric].label}: {listed(scores)}." if scores else ""),
     ).model_copy(update={"starts_row": True})
 
     # A curve that climbs away would flatten the others, so the picture ends where the highest one starts.

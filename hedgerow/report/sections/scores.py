@@ -43,6 +43,11 @@ def _label(metric: str) -> str:
     return METRICS[metric].label + ("" if METRICS[metric].higher_is_better else " ↓")
 
 
+def _tidy(metric: str, baseline: float | None) -> float | None:
+    """A constant's R² is a hair below 0, which is no news."""
+    return round(baseline, 3) + 0 if baseline is not None and METRICS[metric].higher_is_better else baseline
+
+
 def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
     figures, validation = assessment.metrics, evidence.search.validation
     return Table(
@@ -55,7 +60,7 @@ def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
                 _label(name),
                 spell_number(figure.value),
                 interval(figure),
-                spell_number(figure.baseline),
+                spell_number(_tidy(name, figure.baseline)),
                 spell_number(validation.get(name, Figure()).value),
             ]
             for name, figure in figures.items()

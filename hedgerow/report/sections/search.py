@@ -62,9 +62,9 @@ def _lead(evidence: Evidence) -> str:
 
 def _families(summary: SearchSummary, trials: Sequence[Trial]) -> Iterator[Chart]:
     scored = [(t, t.validation_score) for t in trials if t.status == "ok" and t.validation_score is not None]
-    if len(scored) < 2:
-        return
     lanes: list[str] = [family for family in FAMILY_NAMES if any(t.family == family for t, _ in scored)]
+    if len(lanes) < 2:
+        return
     best = listed(
         f"the best {FAMILY_NAMES[family]} {spell_number(trial.validation_score)}"
         for family, trial in summary.best_by_family.items()
@@ -141,7 +141,9 @@ def _leaderboard(summary: SearchSummary, trials: Sequence[Trial]) -> Table:
         shown=6,
         caption=sentences(
             f"Scores are {METRICS[summary.metric].label}; {direction(summary.metric)}.",
-            "The best of many validation scores is partly luck, which is why the test rows are kept apart.",
+            "The best of many scores is partly luck, which is why the test rows are kept apart."
+            if len(trials) > 1
+            else "",
             f"The trials artifact lists all {len(trials):,}." if len(kept) < len(trials) else "",
         ),
     )

@@ -1,0 +1,69 @@
+"""Real runs of several kinds, each made once."""
+
+import shutil
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+from pipelines import EVERY_FAMILY, ONE_TREE, loans, write_spec
+
+import hedgerow
+
+
+@pytest.fixture(scope="session")
+def weeks(prefect_server, tmp_path_factory):
+    """A run with every family, a second after poorer applicants arrived, and one that a gate rejects."""
+    folder = tmp_path_factory.mktemp("weeks")
+    table = loans(600)
+    table.loc[:2, "debt"] = -1
+    arrived = loans(400, seed=1, first_id=600).assign(income=lambda rows: rows["income"] - 15)
+    sections = {
+        "data": {"columns": {"debt": {"min": 0}}, "ignore": ["opened"]},
+        "split": {"group": "customer"},
+        "decision": {"costs": {"false_negative": 4}},
+    }
+    search = EVERY_FAMILY | {
+        "tree": {"max_depth": [1, 3, 4, 5, 12], "min_leaf": [1, 20]},
+        "linear": {"epochs": 10, "l2": 0.01, "learning_rate": [1, 1e4], "schedule": ["cosine", "constant"]},
+        "boosted": {"max_depth": [2, 3], "rounds": 15, "schedule": ["constant", "cosine"]},
+    }
+    first = hedgerow.run(write_spec(folder, table, search=search, **sections))
+    search = {"families": "linear", "folds": "holdout", "linear": {"epochs": 20, "l2": 0.01}}
+    second = hedgerow.run(write_spec(folder, pd.concat([table, arrived]), search=search, **sections))
+    gates = {"gates": {"roc_auc": {"min": 0.99}, "log_loss": {"max": 9}}}
+    return first, second, hedgerow.run(write_spec(folder, review=gates, **sections))
+
+
+@pytest.fixture(scope="session")
+def regression(prefect_server, tmp_path_factory):
+    """Split by time, and so strong that a column looks like a leak."""
+    table = loans(400).assign(outcome=lambda rows: 3_000 * rows["income"] + 10 * rows["debt"])
+    search = {
+        "families": "linear",
+        "folds": "holdout",
+        "linear": {"epochs": 20, "loss": ["squared", "huber"]},
+    }
+    folder, data = tmp_path_factory.mktemp("regression"), {"ignore": ["customer"]}
+    return hedgerow.run(write_spec(folder, table, data, search=search, split={"time": "opened", "gap": "5d"}))
+
+
+@pytest.fixture(scope="session")
+def awkward(prefect_server, tmp_path_factory):
+    """80 columns and 15 classes, all with long names full of markup."""
+    markup = "<script>document.title='run'</script><img src=x>\"'&amp;{{7*7}}$\\frac$地域" + "_long" * 12
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(450, 78)).round(2)).add_suffix(markup)
+    kind = rng.integers(0, 3, len(table))
+    table[f"kind{markup}"] = [f"{k}{markup}" for k in kind]
+    table[f"y{markup}"] = [f"c{k}{markup}" for k in 5 * kind + pd.qcut(table.iloc[:, 0], 5, labels=False)]
+    search = ONE_TREE | {"tree": {"max_depth": [2, 5], "min_leaf": [3]}}
+    spec = {"name": markup, "data": {"target": f"y{markup}"}, "search": search}
+    return hedgerow.run(spec | {"workspace": str(tmp_path_factory.mktemp("awkward"))}, table)
+
+
+@pytest.fixture(scope="session")
+def ten_loans(prefect_server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example") / "loans"
+    shutil.copytree(files("hedgerow.examples") / "loans", folder)
+    return hedgerow.run(folder / "loans.yaml")

@@ -132,7 +132,8 @@ def running_server(chosen: Mapping[str, str]) -> Connection | None:
     user, _, secret = (password or "").partition(":")
     try:
         # The wait is long because a server that is still starting holds the request.
-        hello = httpx.get(f"{api_url}/hello", auth=(user, secret), timeout=60, trust_env=False)
+        # It is plain HTTP, so loading certificates would only cost time.
+        hello = httpx.get(f"{api_url}/hello", auth=(user, secret), timeout=60, trust_env=False, verify=False)
         hello.raise_for_status()
     except httpx.HTTPError:
         return None

@@ -17,7 +17,8 @@ from prefect.states import Cancelled
 from hedgerow.flows.runtime.deployments import next_runs, refuse_if_served
 
 POLL_SECONDS = 2
-RETRY_SECONDS = 10
+PATIENCE_SECONDS = 10
+UNANSWERED = (httpx.HTTPError, PrefectException, TimeoutError)
 
 
 def say(line: str) -> None:
@@ -34,48 +35,63 @@ async def run_deployments(deployments: Sequence[RunnerDeployment], stopping: Cal
 async def _keep_running(
     client: PrefectClient, deployment: RunnerDeployment, stopping: Callable[[], bool]
 ) -> None:
-    """Outlasts a server that goes away for a while, which Prefect's runner does not."""
-    registered = False
+    deployment_id = await deployment.aapply()
+    times = await next_runs(client, deployment_id)
+    say(f"{deployment.name}: next runs at {', '.join(f'{time:%a %F %T %Z}' for time in times)}")
+    await _skip_backlog(client, deployment_id)
+    tending = asyncio.create_task(_tend(client, deployment_id, deployment.name))
     while not stopping():
-        # The limit is the runner's, not the server's: a server that dies holding a deployment's only
-        # concurrency slot never frees it, and no later run would start.
-        runner = Runner(limit=1, query_seconds=POLL_SECONDS, prefetch_seconds=0)
+        # Prefect's runner gives up on a server that is away for some minutes, so it is started again.
         try:
-            deployment_id = await runner.aadd_deployment(deployment)
-            registered = True
-            times = await next_runs(client, deployment_id)
-            say(f"{deployment.name}: next runs at {', '.join(f'{time:%a %F %T %Z}' for time in times)}")
-            await _skip_backlog(client, deployment_id)
-            await _run(client, runner, deployment_id, stopping)
-        except Exception as error:
-            if not registered:
-                raise
-            if not stopping():
-                say(f"{deployment.name}: lost the Prefect server ({type(error).__name__}); trying again.")
-            for _ in range(RETRY_SECONDS * 10):
-                await asyncio.sleep(0 if stopping() else 0.1)
-
-
-async def _run(
-    client: PrefectClient, runner: Runner, deployment_id: UUID, stopping: Callable[[], bool]
-) -> None:
-    running = asyncio.create_task(runner.start(webserver=False))
-    tending = asyncio.create_task(_tend(client, deployment_id))
-    while not running.done():
-        if stopping() and runner.started:
-            await runner.astop()
-        await asyncio.wait([running], timeout=0.1)
+            await _run(deployment, stopping)
+        except* UNANSWERED:  # Which `_tend` reports, once.
+            await asyncio.sleep(POLL_SECONDS)
+        except* Exception as errors:
+            say(f"{deployment.name}: restarting its runner after {type(errors.exceptions[0]).__name__}.")
+            await asyncio.sleep(POLL_SECONDS)
     tending.cancel()
-    await running
+    await asyncio.wait([tending])
+    try:
+        await asyncio.wait_for(client.pause_deployment(deployment_id), PATIENCE_SECONDS)
+    except UNANSWERED:
+        say(f"{deployment.name}: could not pause its schedule, so runs may show as Late.")
 
 
-async def _tend(client: PrefectClient, deployment_id: UUID) -> None:
-    since = datetime.now(UTC)
+async def _run(deployment: RunnerDeployment, stopping: Callable[[], bool]) -> None:
+    # The limit is the runner's, not the server's: a server that dies holding a deployment's only
+    # concurrency slot never frees it, and no later run would start.
+    runner = Runner(limit=1, query_seconds=POLL_SECONDS, prefetch_seconds=0, pause_on_shutdown=False)
+
+    async def start() -> None:
+        await runner.aadd_deployment(deployment)
+        await runner.start(webserver=False)
+
+    running = asyncio.create_task(start())
+    while not (running.done() or stopping()):
+        await asyncio.wait([running], timeout=0.1)
+    if runner.started and not running.done():
+        # It reports its runs as cancelled, if the server is there to hear it, and ends them either way.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(runner.astop(), PATIENCE_SECONDS)
+        await asyncio.wait([running], timeout=PATIENCE_SECONDS)
+    running.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
+
+
+async def _tend(client: PrefectClient, deployment_id: UUID, name: str) -> None:
+    since, answered = datetime.now(UTC), True
     while True:
         await asyncio.sleep(POLL_SECONDS)
-        with suppress(httpx.HTTPError, PrefectException):
-            await _skip_backlog(client, deployment_id)
-            since = await _announce_endings(client, deployment_id, since)
+        answers = False
+        with suppress(*UNANSWERED):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await _skip_backlog(client, deployment_id)
+                since = await _announce_endings(client, deployment_id, since)
+            answers = True
+        if answers != answered:
+            say(f"{name}: the Prefect server {'is back' if answers else 'does not answer; still trying'}.")
+        answered = answers
 
 
 async def _skip_backlog(client: PrefectClient, deployment_id: UUID) -> None:

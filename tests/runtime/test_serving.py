@@ -1,9 +1,10 @@
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import httpx
@@ -121,6 +122,8 @@ def test_serve_runs_the_spec_builds_no_backlog_and_leaves_nothing(fresh_home, tm
     (first,) = (run for run in runs if run["name"] == "loans 0001")
     assert first["parameters"]["spec"] == str(often) and first["parameters"]["scheduled"]
     assert own_server.lasting_api_url() is None
+    with closing(sqlite3.connect(fresh_home / "prefect.db")) as database:
+        assert database.execute("select paused from deployment").fetchall() == [(1,), (1,)]
 
 
 def test_a_served_name_is_not_taken_over_and_a_killed_serve_takes_its_run_along(prefect_server, tmp_path):

@@ -55,11 +55,7 @@ class Study:
         cutoff: float,
         seed: int,
     ) -> None:
-        self.rows = pd.concat([train, validation], ignore_index=True) if len(validation) else train
-        for name in train.select_dtypes("category"):
-            # Parts that hold different categories join as plain text.
-            if self.rows[name].dtype != "category":
-                self.rows[name] = self.rows[name].astype("category")
+        self.rows = _joined(train, validation) if len(validation) else train
         self.problem, self.spec, self.drop, self.cutoff, self.seed = problem, spec, drop, cutoff, seed
         self.metric = METRICS[spec.metric or default_metric(len(problem.classes))]
         self.shape = Shape.of(self.rows, problem)
@@ -170,3 +166,12 @@ class Study:
         """For rising positions; a run of rows is not copied."""
         is_run = positions[-1] - positions[0] + 1 == len(positions)
         return self.rows.iloc[slice(positions[0], positions[-1] + 1) if is_run else positions]
+
+
+def _joined(train: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
+    # Columns with different categories would join as plain text.
+    shared = {
+        name: pd.CategoricalDtype(train[name].cat.categories.union(validation[name].cat.categories))
+        for name in train.select_dtypes("category")
+    }
+    return pd.concat([train.astype(shared), validation.astype(shared)], ignore_index=True)

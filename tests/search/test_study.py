@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 from hedgerow.errors import InputError
+from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.search.refit import refit
 from hedgerow.search.run import run_search, try_locally
+from hedgerow.search.study import Study
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,15 @@ def test_a_fold_knows_only_the_categories_of_its_fitted_rows(table, study_of):
     (fold,) = study_of(rows, problem).encoded()
     assert fold.features[-1].categories == ("east", "north", "south")
     assert fold.held_out.values[-1, -1] == -1
+
+
+def test_parts_with_different_categories_join(table):
+    rows, problem = table()
+    parts = [rows[(rows["region"] == "east") == side] for side in (False, True)]
+    trimmed = [part.assign(region=part["region"].cat.remove_unused_categories()) for part in parts]
+    joined = Study(*trimmed, problem, SearchSpec(), (), 0.5, 0).rows["region"]
+    assert joined.dtype == "category"
+    assert joined.tolist() == pd.concat(parts)["region"].tolist()
 
 
 def test_under_a_time_split_only_later_rows_are_predicted(table, study_of):

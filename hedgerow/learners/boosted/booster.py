@@ -26,8 +26,7 @@ class Booster:
     def __init__(
         self, fitted: Examples, held_out: Examples | None, settings: BoostedSettings, seed: int, threads: int
     ) -> None:
-        n_classes = fitted.n_classes
-        self._link: Link = settings.link if not n_classes else "logit" if n_classes == 2 else "softmax"
+        self._link = _link(fitted, settings)
         self._loss = REGRESSION_LOSSES[settings.loss]
         self._robust = self._link == "identity" and settings.loss != "squared"
         self._centre, self._unit = self._scale(fitted)
@@ -35,6 +34,9 @@ class Booster:
         self._rate = settings.learning_rate
         parameters = _parameters(fitted, settings, seed, threads)
         parameters["objective"] = "none" if self._robust else _OBJECTIVES[self._link]
+        if self._link != "identity":
+            # For a rare class or a large count, Newton's step overshoots: no round moves a score by over 1.
+            parameters["max_delta_step"] = 1 / settings.learning_rate
         rows = self._dataset(fitted, parameters, None)
         self._inner = lightgbm.Booster(parameters, rows)
         if held_out is not None:
@@ -109,7 +111,7 @@ class Booster:
         if fitted.n_classes:
             return 0.0, 1.0
         if self._link == "log":
-            return 0.0, float(target.mean()) or 1.0
+            return 0.0, float(target.mean())
         centre = float(np.median(target))
         distance = np.abs(target - centre)
         # The median distance is 0 where most targets are equal.
@@ -131,6 +133,13 @@ class Booster:
             ],
             params=parameters,
         )
+
+
+def _link(fitted: Examples, settings: BoostedSettings) -> Link:
+    if fitted.n_classes:
+        return "logit" if fitted.n_classes == 2 else "softmax"
+    # A fold whose targets are all 0 has no logarithm.
+    return settings.link if (fitted.target * fitted.weight).any() else "identity"
 
 
 def _n_outputs(rows: Examples) -> int:

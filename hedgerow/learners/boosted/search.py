@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 
+from hedgerow.errors import InputError
 from hedgerow.learners.boosted.booster import Booster
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
@@ -60,4 +61,7 @@ def fit_boosted(
     booster = Booster(examples, None, settings, seed, threads)
     for rate in rates or map(schedule, range(settings.rounds)):
         booster.advance(rate)
-    return booster.model(booster.iterations)
+    model = booster.model(booster.iterations)
+    if not np.abs(model.leaves).max(initial=0) < _DIVERGED * (1 + np.ptp(examples.target)):
+        raise InputError(f"Boosting diverged at learning_rate {settings.learning_rate:g}. Try a lower rate.")
+    return model

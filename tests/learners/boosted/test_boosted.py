@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hedgerow.errors import InputError
 from hedgerow.learners.boosted.booster import Booster
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.search import fit_boosted, try_boosted
@@ -128,6 +129,21 @@ def test_each_round_takes_the_schedules_rate():
 def test_too_high_a_rate_is_recorded_as_diverged():
     attempt, models = one_fold(replace(SMALL, learning_rate=30), examples(0), examples(0, seed=1))
     assert (attempt.status, attempt.held_out, models) == ("diverged", None, [])
+    with pytest.raises(InputError, match="diverged at learning_rate 30"):
+        fit_boosted(examples(0), replace(SMALL, learning_rate=30, rounds=300), 0, 1)
+
+
+@pytest.mark.parametrize("claims", [0, 3])
+def test_the_log_link_keeps_the_mean_of_a_target_that_is_nearly_always_zero(claims):
+    rows = replace(examples(0), target=1e4 * (np.arange(1200) < claims))
+    predicted = fit_boosted(rows, replace(SMALL, link="log", l2=0, rounds=60), 0, 1).predict(rows.values)
+    assert predicted.mean() == pytest.approx(rows.target.mean(), rel=0.2)
+
+
+def test_many_rare_classes_are_learned_steadily():
+    settings = replace(SMALL, max_depth=2, rounds=8, learning_rate=0.3, l2=0)
+    attempt, _ = one_fold(settings, examples(40), examples(40, seed=1))
+    assert max(attempt.losses) < np.log(40)
 
 
 @pytest.mark.parametrize("loss", ["absolute", "huber", "log_cosh"])

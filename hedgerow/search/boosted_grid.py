@@ -76,7 +76,7 @@ def boosted_settings(
 def _haste(shape: Shape) -> float:
     """By how much rounds are cut where each costs more: for many cells, columns or classes."""
     cells, columns, classes = shape.rows * shape.columns / 3e6, shape.columns / 100, shape.outputs / 4
-    return math.cbrt(max(cells, 1)) * math.cbrt(max(columns, 1)) * math.sqrt(max(classes, 1))
+    return min(math.sqrt(max(cells, 1)), 3) * math.cbrt(max(columns, 1)) * math.sqrt(max(classes, 1))
 
 
 def _two_digits(number: float) -> float:

@@ -127,7 +127,8 @@ class Booster:
             rows.values,
             self._scaled(rows),
             reference=reference,
-            weight=rows.weight,
+            # Equal weights let LightGBM take a faster path.
+            weight=None if (rows.weight == 1).all() else rows.weight,
             categorical_feature=[
                 at for at, column in enumerate(rows.columns) if column.categories is not None
             ],

@@ -1,7 +1,8 @@
 """Boosting under a schedule: with early stopping on held-out rows, or for a set number of rounds."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, tee
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from hedgerow.learners.schedules import build_schedule
 
 _LEAST_PATIENCE = 25
 _DIVERGED = 1e3
+_WATCHED_ROWS = 50_000
+"""The most held-out rows that are scored after each round."""
 
 
 def try_boosted(
@@ -28,9 +31,11 @@ def try_boosted(
     The folds advance together and stop at one round, so that none is tuned to its own held-out rows.
     Held-out predictions come fold after fold, and `sample` is of the first fold.
     """
-    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in folds]
+    stride = math.ceil(sum(len(held_out) for _, held_out in folds) / _WATCHED_ROWS)
+    watched = [(fitted, held_out.take(np.arange(0, len(held_out), stride))) for fitted, held_out in folds]
+    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in watched]
     schedule = build_schedule(settings.schedule, settings.learning_rate, settings.rounds)
-    weight = sum(float(held_out.weight.sum()) for _, held_out in folds) or 1.0
+    weight = sum(float(held_out.weight.sum()) for _, held_out in watched) or 1.0
     rates: list[float] = []
     losses: list[float] = []
     best = 0
@@ -47,7 +52,12 @@ def try_boosted(
             predicted = [booster.held_out_predictions() for booster in boosters]
         elif step - best >= _LEAST_PATIENCE + best // 5:
             break
-    models = map(Booster.model, boosters, iterations)
+    models: Iterator[BoostedModel] = map(Booster.model, boosters, iterations)
+    if stride > 1:
+        models, scoring = tee(models)
+        predicted = [
+            model.predict(held_out.values) for model, (_, held_out) in zip(scoring, folds, strict=True)
+        ]
     first = next(models)
     pooled, size = np.concatenate(predicted), len(first.leaves)
     return Attempt("ok", pooled, first.predict(sample), size, rates, losses, best + 1), chain([first], models)

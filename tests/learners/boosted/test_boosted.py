@@ -114,6 +114,15 @@ def test_early_stopping_keeps_the_best_round_and_a_refit_repeats_it():
     assert again.to_json() == model.to_json()
 
 
+@pytest.mark.parametrize("watched", [50, 5000])
+def test_every_held_out_row_is_predicted_by_its_own_fold(watched, monkeypatch):
+    monkeypatch.setattr("hedgerow.learners.boosted.search._WATCHED_ROWS", watched)
+    first, second = examples(3, 300), examples(3, 200, seed=1)
+    attempt, models = try_boosted(SMALL, [(first, second), (second, first)], first.values[:5], 0, 1)
+    expected = [model.predict(rows.values) for model, rows in zip(models, (second, first), strict=True)]
+    np.testing.assert_allclose(attempt.held_out, np.concatenate(expected), atol=1e-7)
+
+
 def test_each_round_takes_the_schedules_rate():
     # With one perfect split and no penalty, each round closes its rate's share of the gap.
     side = np.repeat([0.0, 1.0], 20)

@@ -23,6 +23,7 @@ from hedgerow.search.stages import finalists, plan, sample_size
 from hedgerow.search.study import Study
 
 TryBatches = Callable[[Sequence[Batch]], Iterable[Outcome]]
+_MOST_KEPT = 25
 _SCORES = ("train_score", "validation_score", "validation_loss", "sample_score")
 _TRIAL_TYPES = {
     **dict.fromkeys(_SCORES, "float64"),
@@ -61,14 +62,13 @@ def run_search(study: Study, try_batches: TryBatches) -> SearchResult:
 
 
 def _search(study: Study, try_batches: TryBatches) -> SearchResult:
-    trials, curves, outcomes = _try_all(study, try_batches)
+    trials, curves, kept = _try_all(study, try_batches)
     ranked = sorted(trials.values(), key=rank)
     if ranked[0].status != "ok":
         raise InputError(
             f"Every one of the {len(trials):,} candidates diverged or oscillated. "
             "Try a lower learning_rate in search, or leave it out to use the defaults."
         )
-    kept = {outcome.best.trial: outcome for outcome in outcomes if outcome.best.status == "ok"}
     error = None
     if study.spec.select == "simplest":
         best = replace(study.unscored(), predicted=kept[ranked[0].trial].held_out)
@@ -78,11 +78,8 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
             (kept[chosen.trial],) = try_batches(plan(study, [_candidate(chosen)]))
         weights = {chosen.trial: 1.0}
     else:
-        # Boosted candidates differ enough to help one another; the other families send only their best.
-        leaders = {trial.family: trial.trial for trial in reversed(ranked)}.values()
-        pool = [t.trial for t in ranked if t.trial in kept and (t.family == "boosted" or t.trial in leaders)]
-        most = BUDGETS[study.spec.effort].members
-        weights = blend_weights({t: kept[t].held_out for t in pool}, study.unscored(), study.metric, most)
+        pool = {trial.trial: kept[trial.trial].held_out for trial in ranked if trial.trial in kept}
+        weights = blend_weights(pool, study.unscored(), study.metric, BUDGETS[study.spec.effort].members)
     trials |= {number: trials[number].model_copy(update={"weight": w}) for number, w in weights.items()}
     winner = _winner([_member(trials[number], kept[number].rates) for number in weights])
     held_out = mix({number: kept[number].held_out for number in weights}, weights)
@@ -96,8 +93,10 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
     return SearchResult(_trial_table(trials.values()), curves, _held_out_table(study, held_out), summary)
 
 
-def _try_all(study: Study, try_batches: TryBatches) -> tuple[dict[int, Trial], pd.DataFrame, list[Outcome]]:
-    """The trials by number, their curves, and the outcomes on all rows."""
+def _try_all(
+    study: Study, try_batches: TryBatches
+) -> tuple[dict[int, Trial], pd.DataFrame, dict[int, Outcome]]:
+    """The trials, their curves, and the outcomes that a blend may draw on, by their best trial."""
     screening: list[Batch] = []
     final: list[Candidate] = []
     for family in FAMILIES[::-1]:
@@ -109,17 +108,24 @@ def _try_all(study: Study, try_batches: TryBatches) -> tuple[dict[int, Trial], p
     screened = list(try_batches(screening)) if screening else []
     on_sample = {trial.trial: trial for outcome in screened for trial in outcome.trials}
     final += map(_candidate, finalists(study, list(on_sample.values())))
-    outcomes = list(try_batches(plan(study, final))) if final else []
-    in_full = {trial.trial: trial for outcome in outcomes for trial in outcome.trials}
-    trials = dict(in_full)
+    numbers = [candidate.trial for candidate in final]
+    curves = [outcome.curves[~outcome.curves["trial"].isin(numbers)] for outcome in screened]
+    trials = {
+        n: t.model_copy(update={"status": "dropped"}) if t.status == "ok" else t for n, t in on_sample.items()
+    }
+    kept: dict[int, Outcome] = {}
+    for outcome in try_batches(plan(study, final)) if final else ():
+        trials |= {trial.trial: trial for trial in outcome.trials}
+        curves.append(outcome.curves)
+        if outcome.best.status == "ok":
+            kept[outcome.best.trial] = outcome
+        boosted = [trials[number] for number in kept if trials[number].family == "boosted"]
+        if len(boosted) > _MOST_KEPT:
+            del kept[max(boosted, key=rank).trial]
     for number, trial in on_sample.items():
-        dropped = trial.model_copy(update={"status": "dropped"}) if trial.status == "ok" else trial
-        trials[number] = in_full.get(number, dropped).model_copy(
-            update={"sample_score": trial.validation_score}
-        )
-    curves = [outcome.curves[~outcome.curves["trial"].isin(in_full)] for outcome in screened]
-    table = pd.concat([*curves, *(outcome.curves for outcome in outcomes)])
-    return dict(sorted(trials.items())), table.sort_values(["trial", "step"], ignore_index=True), outcomes
+        trials[number] = trials[number].model_copy(update={"sample_score": trial.validation_score})
+    table = pd.concat(curves).sort_values(["trial", "step"], ignore_index=True)
+    return dict(sorted(trials.items())), table, kept
 
 
 def _take_only_candidate(study: Study) -> SearchResult:

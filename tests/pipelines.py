@@ -1,11 +1,17 @@
 """Small tables, quick specs and the command line, for tests that run the whole pipeline."""
 
+import io
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
+
+from hedgerow.cli import main
 
 ONE_TREE = {
     "families": ["tree"],
@@ -54,6 +60,19 @@ def command(*arguments, **options):
     """Runs the real command line."""
     line = [sys.executable, "-m", "hedgerow", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, timeout=300, check=False, **options)
+
+
+def command_here(*arguments):
+    """The same in this process, which spares the imports."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["hedgerow", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return subprocess.CompletedProcess(arguments, ended.value.code, out.getvalue(), err.getvalue())
 
 
 def artifact(record, name):

@@ -8,9 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from typer.testing import CliRunner
-
-from hedgerow.cli import app
+from pipelines import command_here
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,8 +26,8 @@ def test_the_tutorial_works_as_written(tmp_path, monkeypatch):
             Path("credit.yaml").write_text(block)
             continue
         for _, *arguments in map(shlex.split, block.splitlines()):
-            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+            result = command_here(*arguments)
+            assert result.returncode == 0, result.stderr
             printed[arguments[0]] = result.stdout
     assert "look 1" in printed["run"]
     assert "is reproduced" in printed["reproduce"]

@@ -48,7 +48,7 @@ def fill_quotas(
         if len(movable):
             part[movable[lot[movable].argmin()]] = TRAIN
     is_small |= np.bincount(label, part[family] != TRAIN) == 0
-    undivided = np.flatnonzero(is_small) if shares[TRAIN] < 1 else []
+    undivided = np.flatnonzero(is_small & (shares[TRAIN] < 1))
     return part[family], {ranked[code]: int(counts[ranked[code]]) for code in undivided}
 
 

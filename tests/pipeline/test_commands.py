@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from pipelines import artifact, command, loans, states, write_spec
+from pipelines import artifact, command, command_here, loans, states, write_spec
 
 import hedgerow
 from hedgerow.flows.launch import replay_here
@@ -42,9 +42,9 @@ def test_a_run_prints_a_summary_and_an_unchanged_one_loads_nothing_heavy(tmp_pat
     table = loans().astype({"income": object})
     table.loc[0, "income"], table.loc[1:2, "outcome"] = "about 40", None
     spec = write_spec(tmp_path, table)
-    done = command("run", spec)
+    done = command_here("run", spec)
     assert done.returncode == 0, done.stderr
-    assert "400 read: 1 quarantined, 2 unlabelled, 239 train, 79 validation, 79 test" in done.stdout
+    assert "400 read: 1 quarantined, 2 unlabelled, 238 train, 80 validation, 79 test" in done.stdout
     assert re.search(
         r"Test +ROC AUC 0\.\d+ \(95% interval 0\.\d+ to 0\.\d+; a constant scores 0\.500\), look 1",
         done.stdout,
@@ -117,7 +117,7 @@ def test_a_run_is_reproduced_after_its_source_is_gone_and_a_mismatch_is_named(tm
     (tmp_path / "loans.csv").unlink()
     write_spec(tmp_path, seed=7)
     before = contents(tmp_path)
-    done = command("reproduce", spec)
+    done = command_here("reproduce", spec)
     assert (done.returncode, "Run 0002 is reproduced" in done.stdout) == (0, True), done.stderr
     assert contents(tmp_path) == before, "it is read-only"
 

@@ -27,7 +27,7 @@ COMMITS = {
     "the look's keys": lambda path, draft: path.parent.name == "ledger" and path.suffix == ".parquet",
     "the look": lambda path, draft: path.name == "ledger.json",
     "the record": lambda path, draft: (
-        path.name == "run.json" and json.loads(draft.read_text())["status"] != "running"
+        path.name == "run.json" and json.loads(draft.read_text())["status"] == "completed"
     ),
     "the champion": lambda path, draft: (
         path.name == "ledger.json" and len(json.loads(draft.read_text())["promotions"]) > 1

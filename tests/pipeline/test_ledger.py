@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from pipelines import ONE_TREE, command, kinds, loans, states, write_spec
+from pipelines import ONE_TREE, command_here, kinds, loans, states, write_spec
 
 import hedgerow
 from hedgerow.schemas.modelling import modelling_digest
@@ -54,13 +54,13 @@ def test_looks_and_specs_are_counted_and_limited(tmp_path):
     assert "resplit" in kinds(fresh)
     assert len(Workspace.open(tmp_path / "loans.hedgerow").ledger.read().looks) == 4
 
-    listed = json.loads(command("runs", tmp_path / "loans.yaml", "--json").stdout)
+    listed = json.loads(command_here("runs", tmp_path / "loans.yaml", "--json").stdout)
     assert [run["test"] and run["test"]["look"] for run in listed] == [None, 1, 2, None, 1, 3, None, 4]
 
 
 def test_a_broken_gate_rejects_the_run_and_spends_no_look(tmp_path):
     spec = write_spec(tmp_path, loans(), review={"gates": {"roc_auc": {"min": 0.99}}})
-    done = command("run", spec, "--json")
+    done = command_here("run", spec, "--json")
     record = json.loads(done.stdout)
     assert (done.returncode, record["status"], record["test"], record["champion"]) == (
         3,

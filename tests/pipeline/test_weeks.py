@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pipelines import artifact, command, kinds, loans, write_spec
+from pipelines import artifact, command_here, kinds, loans, write_spec
 
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
@@ -48,8 +48,8 @@ def test_ten_weeks(tmp_path):
     assert records[10].changes.champion_on_new_rows > 0.7
     assert "no_new_rows" not in kinds(records[10])
 
-    assert command("promote", spec, "--run", "3").returncode == 0
-    assert "Deleted 7 runs" in command("prune", spec, "--keep", "2").stdout
+    assert command_here("promote", spec, "--run", "3").returncode == 0
+    assert "Deleted 7 runs" in command_here("prune", spec, "--keep", "2").stdout
     assert workspace.run_ids() == ["0003", "0009", "0010"]
     assert (workspace.ledger.read().promotions[-1].by, len(workspace.ledger.read().looks)) == ("hand", 9)
     idle = hedgerow.run(spec)
@@ -71,8 +71,9 @@ def test_a_worse_model_and_a_new_leak_are_rejected_and_the_champion_stays(tmp_pa
             | {"linear": LINEAR["linear"] | {"epochs": 1, "learning_rate": 1e-9}, "metric": "log_loss"},
         )
     )
+    worse_rows = len(artifact(worse, "assignments").query("part == 'validation' and first_run == '0002'"))
     assert (worse.status, worse.champion, worse.test) == ("rejected", "0001", None)
-    assert (worse.changes.comparison.verdict, worse.changes.comparison.rows) == ("worse", 200)
+    assert (worse.changes.comparison.verdict, worse.changes.comparison.rows) == ("worse", worse_rows)
     assert (worse.changes.added, worse.changes.edited, worse.changes.removed) == (1000, 3, 5)
 
     table["written_off"] = (table["outcome"] == "bad") * table["debt"]

@@ -64,7 +64,7 @@ def command(*arguments, **options):
 
 def command_here(*arguments):
     """The same in this process, which spares the imports."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with (
         mock.patch.object(sys, "argv", ["hedgerow", *map(str, arguments)]),
         redirect_stdout(out),
@@ -72,7 +72,8 @@ def command_here(*arguments):
         pytest.raises(SystemExit) as ended,
     ):
         main()
-    return subprocess.CompletedProcess(arguments, ended.value.code, out.getvalue(), err.getvalue())
+    printed = (stream.buffer.getvalue().decode() for stream in (out, err))
+    return subprocess.CompletedProcess(arguments, ended.value.code, *printed)
 
 
 def artifact(record, name):

@@ -1,0 +1,46 @@
+"""The search's charts compare like with like."""
+
+from hedgerow.report.sections.depth import depth_chart
+from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
+from hedgerow.schemas.search_result import Trial
+
+
+def trial(number, family, score, status="ok", train=None, sample=None, **settings):
+    scores = {"validation_score": score, "train_score": train, "sample_score": sample}
+    known = {"trial": number, "family": family, "status": status, "metric": "rmse", "settings": settings}
+    return Trial(**known, **scores, schedule=settings.get("schedule"))
+
+
+def test_depth_is_drawn_for_the_freest_trees_and_lower_errors_are_better():
+    free = {1: (9, 9), 2: (5, 6), 4: (3, 7), 8: (0, 8)}
+    trials = [trial(d, "tree", held, train=fit, max_depth=d, min_leaf=1) for d, (fit, held) in free.items()]
+    trials += [trial(10 + d, "tree", 5.5, train=5, max_depth=d, min_leaf=50) for d in free]
+    [chart] = depth_chart(trials)
+    assert chart.caption.startswith("With min_leaf=1, validation is best at depth 2 (6.000).")
+    assert [(z.label, z.start, z.end) for z in chart.zones] == [("underfits", 0, 25), ("overfits", 50, 100)]
+
+
+def test_a_finalist_is_compared_on_the_sample_where_the_others_lost():
+    finalist = trial(1, "boosted", 1.0, sample=3.0, max_depth=2, schedule="cosine")
+    dropped = trial(2, "boosted", 4.0, "dropped", sample=4.0, max_depth=6, schedule="constant")
+    [grid] = depth_by_schedule([finalist, dropped])
+    cells = {name: [cell.text for cell in line] for name, line in grid.rows}
+    assert cells == {"constant": ["-", "4.000"], "cosine": ["3.000", "-"]}
+    assert "on a sample" in grid.caption and "Depth 2 with cosine leads" in grid.caption
+
+
+def test_schedules_are_drawn_at_like_settings_and_a_runaway_loss_does_not_flatten_the_rest():
+    trials = [
+        trial(1, "linear", 1.0, schedule="cosine", l2=1),
+        trial(2, "linear", 2.0, schedule="constant", l2=9),
+        trial(3, "linear", None, "diverged", schedule="constant", l2=1),
+    ]
+    losses = {1: (4, 2, 0), 2: (4, 3, 3), 3: (4, 1e9, 1e200)}
+    curves = [
+        {"trial": number, "step": step, "rate": 1.0, "loss": loss}
+        for number, line in losses.items()
+        for step, loss in enumerate(line)
+    ]
+    _, chart = schedule_charts(trials, curves)
+    assert [line.name for line in chart.series] == ["cosine", "constant (diverged)"]
+    assert [height for _, height in chart.series[0].points] == [100, 50, 0]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hedgerow.export.dialects import Dialect, joined
 from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN
+from hedgerow.export.tree_lists import tree_lists
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
@@ -31,8 +32,10 @@ class Scores:
     sql: Dialect
     used: set[int] = field(default_factory=set)
     """The features that the scores written so far read."""
+    lists: dict[str, str] = field(default_factory=dict)
+    """The further columns that they read, by alias."""
 
-    def of(self, predictor: Learned) -> tuple[str, list[str]]:
+    def of(self, predictor: Learned, name: str) -> tuple[str, list[str]]:
         """The link, as boosting names it, and the scores that it maps to the prediction."""
         if isinstance(predictor, Tree):
             outputs = range(len(predictor.nodes[0].value))
@@ -40,6 +43,13 @@ class Scores:
         if isinstance(predictor, LinearModel):
             link = {0: "identity", 2: "logit"}.get(predictor.n_classes, "softmax")
             sums = [list(self._linear(predictor, output)) for output in range(len(predictor.intercept))]
+        elif self.sql.name == "duckdb":
+            lists, totals = tree_lists(predictor, f"{name}_", self.alias, self._slots)
+            self.lists |= lists
+            link = predictor.link
+            sums = [
+                [self.sql.number(start), total] for start, total in zip(predictor.start, totals, strict=True)
+            ]
         else:
             link = predictor.link
             sums = [list(self._boosted(predictor, output)) for output in range(len(predictor.start))]
@@ -57,6 +67,9 @@ class Scores:
     def alias(self, column: int) -> str:
         self.used.add(column)
         return f"x{column + 1}"
+
+    def _slots(self, column: int) -> int:
+        return len(self.features[column].categories or ()) + FIRST_CODE - 1
 
     def _tree_output(self, tree: Tree, output: int) -> str:
         return self.tree(tree, lambda node: self.sql.number(node.value[output]))
@@ -86,7 +99,7 @@ class Scores:
         value = self.alias(column)
         if len(slots) == 1:
             return f"{value} {'=' if holds else '<>'} {min(slots)}"
-        # Not IN, for each of which SQLite would build a table, and DuckDB a join.
+        # Not IN, for each of which SQLite would build a table, and DuckDB might plan a join.
         marks = "".join("01"[slot in slots] for slot in range(1, max(slots, default=0) + 1))
         return f"SUBSTR('{marks}', {value}, 1) {'=' if holds else '<>'} '1'"
 

@@ -32,10 +32,14 @@ class _Query:
     def add(self, name: str, columns: Mapping[str, str]) -> None:
         kept = [exp.column(alias) for alias in self.carried if alias not in columns]
         step = self._select([*kept, *(exp.alias_(_written(sql), alias) for alias, sql in columns.items())])
-        # An offset stops the planner from copying a step's expressions into every place that uses them.
-        if self.sql.name != "duckdb":
-            step = (step.limit(-1, copy=False) if self.sql.name == "sqlite" else step).offset(0, copy=False)
-        # A step would hide a table of its own name.
+        # A limit that cuts nothing stops the planner from copying a step's expressions into each use.
+        if self.sql.name == "sqlite":
+            step = step.limit(-1, copy=False).offset(0, copy=False)
+        elif self.sql.name == "postgres":
+            # PostgreSQL takes a limit that it cannot see to keep a tenth. Its estimate of the cost then stays
+            # below the point where it compiles the query, which for thousands of trees would take hours.
+            step = step.limit(_written("(SELECT CAST(NULL AS BIGINT))"), copy=False)
+        # The prefix keeps a step from hiding the user's table.
         self.steps[f"hedgerow_{name}"], self.source = step, exp.table_(f"hedgerow_{name}")
 
     def finish(self, columns: Mapping[str, str]) -> str:
@@ -72,6 +76,8 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     query.add("typed", typed | {"problem": problem_of(list(inputs.values()))})
     query.carried.append("problem")
     query.add("features", {alias: inputs[one.source].feature(one) for alias, one in features.items()})
+    if scores.lists:
+        query.add("lists", {alias: alias for alias in features} | scores.lists)
     for name, columns in scoring.items():
         if columns:
             query.carried += columns
@@ -86,7 +92,7 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
     steps: dict[str, Columns] = {"scores": {}, "highest": {}, "totals": {}}
     terms = []
     for number, member in enumerate(model.members, start=1):
-        link, own = scores.of(member.predictor)
+        link, own = scores.of(member.predictor, f"m{number}")
         aliases = [f"m{number}_{output}" for output in range(1, len(own) + 1)]
         steps["scores"] |= dict(zip(aliases, own, strict=True))
         if link == "softmax":

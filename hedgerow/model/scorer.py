@@ -50,6 +50,7 @@ class Scorer:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
         for rows in read_for_scoring(source, self.contract, sources(self.model), folder):
+            rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
 

@@ -149,6 +149,18 @@ def test_many_trees_and_deep_trees_stay_within_the_limits_on_nesting(database, t
     assert agreed(database, model, contract, clients(rows=30))["probability_1"].nunique() > 5
 
 
+def test_postgres_sees_no_reason_to_compile_the_query_for_a_large_table(postgres_url):
+    model, contract = client_model(2, ("boosted",))
+    columns = ", ".join(f"n AS {sqlglot.exp.to_identifier(name, quoted=True)}" for name in contract.columns)
+    with psycopg.connect(postgres_url.replace("+psycopg", "")) as connection:
+        connection.execute(f"CREATE TEMP VIEW many AS SELECT {columns} FROM generate_series(1, 100000000) n")
+        (plan,) = connection.execute(
+            f"EXPLAIN (FORMAT JSON) {to_sql(model, contract, 'many', 'postgres')}"
+        ).fetchone()
+        (threshold,) = connection.execute("SHOW jit_above_cost").fetchone()
+    assert plan[0]["Plan"]["Total Cost"] < float(threshold) / 100
+
+
 def test_more_classes_than_a_function_takes_arguments(database):
     labels = tuple(f"k{number}" for number in range(130))
     table = pd.DataFrame({"size": np.arange(260) / 7, "y": np.repeat(labels, 2)})

@@ -54,12 +54,14 @@ def _wilson(metric: Metric, value: float, spread: Spread, optimism: float) -> tu
 
 def _by_ratio(metric: Metric, value: float, spread: Spread) -> tuple[float, float]:
     """On the logarithm of the distance from a perfect score, as losses have a long tail of bad luck."""
-    distance, t = value - metric.best, spread.multiplier
+    distance, t = value - metric.best, spread.plain_multiplier
     if not distance:
         return value, value
     error = spread.error / abs(distance)
-    # The far end also gets the Cornish-Fisher shift for whatever skew the logarithm leaves.
+    # A few bad rows both skew the score and cost its error degrees of freedom. The far end allows for the
+    # larger of the two, by the Cornish-Fisher shift or by Student's t: both would count those rows twice.
     shift = max(np.sign(distance) * spread.skew * (2 * t**2 + 1) / 6 - t**2 * error / 2, 0)
-    ends = metric.best + distance * np.exp(np.clip([-t * error, (t + shift) * error], -20, 20))
+    far = max(t + shift, spread.multiplier)
+    ends = metric.best + distance * np.exp(np.clip([-t * error, far * error], -20, 20))
     low, high = np.sort(ends.clip(*sorted((metric.worst, metric.best))))
     return float(low), float(high)

@@ -24,6 +24,7 @@ class Spread:
     """The standard error: 0 where no batch moves the score."""
     freedom: float
     """Its degrees of freedom: few where a few batches account for most of it."""
+    batches: int
     skew: float = 0.0
     """The score's own skewness: positive where a few batches raise it a lot."""
 
@@ -33,17 +34,26 @@ class Spread:
         count, moves = len(left_out), left_out - left_out.mean()
         length = float(np.sqrt(np.sum(moves**2)))
         if length <= 1e-12 * abs(size):
-            return cls(0.0, count - 1)
+            return cls(0.0, count - 1, count)
         # Satterthwaite: twice the squared variance over the variance's own variance.
         freedom = 2 / max(float(np.sum((moves / length) ** 4)) - 1 / count, 2 / (count - 1))
-        return cls(length * np.sqrt(1 - 1 / count), freedom, -float(np.sum((moves / length) ** 3)))
+        return cls(length * np.sqrt(1 - 1 / count), freedom, count, -float(np.sum((moves / length) ** 3)))
 
     @property
     def multiplier(self) -> float:
         """Student's t for a 95% interval."""
-        from scipy.special import stdtrit
+        return _student(self.freedom)
 
-        return float(stdtrit(self.freedom, 0.975))
+    @property
+    def plain_multiplier(self) -> float:
+        """The same if every batch had an equal part in the error."""
+        return _student(self.batches - 1)
+
+
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
 
 
 class Jackknife:

@@ -172,3 +172,10 @@ def test_a_paired_difference_agrees_with_the_paired_t_test():
     test = stats.ttest_rel(*(np.abs(scored.target - each[:, 0]) for each in (scored.predicted, other)))
     figure = paired_difference(METRICS["mae"], scored, other, 0)
     assert (figure.low, figure.high) == pytest.approx(tuple(test.confidence_interval()), abs=1e-4)
+
+
+def test_one_huge_miss_does_not_stretch_the_rmse_interval_past_all_use():
+    errors = np.append(np.random.default_rng(0).normal(0, 18, 585), 366)
+    scored = Scored(errors, np.zeros((586, 1)), np.ones(586), np.arange(586), 0, 0.5)
+    rmse = assess(scored, np.zeros(1), (), 0).metrics["rmse"]
+    assert 0.6 * rmse.value < rmse.low < 18 < rmse.value < rmse.high < 3 * rmse.value

@@ -62,5 +62,7 @@ def _write(folder: Path, model: Artifact, test: Artifact, parts: Parts, seed: in
     scored = scored_rows(rows, predicted, problem, fitted.cutoff)
     save(folder, assessment=assess(scored, constant_prediction(known, problem), problem.classes, seed))
     actual = rows[problem.target].astype("str") if problem.classes else rows[problem.target]
-    predictions = rows[["_key", "_row"]].assign(actual=actual, **output_columns(fitted, predicted))
+    predictions = pd.DataFrame(
+        {**rows[["_key", "_row"]], "actual": actual, **output_columns(fitted, predicted)}
+    )
     write_frames(folder, predictions=predictions.sort_values("_row"))

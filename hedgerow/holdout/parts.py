@@ -37,7 +37,8 @@ def part_tables(
     for side in (part > TEST, part == TEST):
         group[side] = pd.factorize(family[side])[0]
     for exposure in (TRAIN, VALIDATION, TEST):
-        table = rows[columns].take(order[part == exposure]).assign(_group=group[part == exposure])
+        table = rows[columns].take(order[part == exposure])
+        table = pd.concat([table, pd.Series(group[part == exposure], table.index, name="_group")], axis=1)
         for name in table.select_dtypes("category"):
             used = table[name].cat.remove_unused_categories()
             table[name] = used.cat.reorder_categories(used.cat.categories.sort_values())

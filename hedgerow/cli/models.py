@@ -58,12 +58,13 @@ def predict(
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
     from hedgerow.model.score_file import check_output, write_scores
-    from hedgerow.model.scorer import Scorer
+    from hedgerow.model.scorer import Scorer, reading_as
     from hedgerow.schemas.loading import load_job
 
-    check_output(output, load_job(spec), source, Path.cwd())
+    job = load_job(spec)
+    check_output(output, job, source, Path.cwd())
     record, model, contract = _model_to_use(spec, run)
-    scorer = Scorer(model, contract, reasons)
+    scorer = Scorer(model, reading_as(contract, job.spec.data.read), reasons)
     write_scores(scorer.chunks(source, Path.cwd()), output)
     done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by run {record.run}."
     typer.echo(printable("\n".join([done, *scorer.notes()])))

@@ -141,9 +141,9 @@ def _table(name: str) -> exp.Expression:
     parts = name.split(".")
     if len(parts) > 3 or not all(parts):
         raise InputError(f'--table "{name}" is not a table\'s name. Write it as in loans or risk.loans.')
-    table = exp.table_(*reversed(parts), quoted=True)  # type: ignore[arg-type]
-    table.set("alias", exp.TableAlias(this=exp.to_identifier("source")))
-    return table
+    catalog, schema, table = ["", "", *parts][-3:]
+    alias = exp.to_identifier("source")
+    return exp.table_(table, schema or None, catalog or None, quoted=True, alias=alias)
 
 
 def _written(sql: str) -> exp.Var:

@@ -10,7 +10,7 @@ import pyarrow.parquet
 from hedgerow.errors import HedgerowError, InputError, counted
 from hedgerow.model.file import read_model
 from hedgerow.model.score_file import check_output, write_scores
-from hedgerow.model.scorer import Scorer, id_name
+from hedgerow.model.scorer import Scorer, id_name, reading_as
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.job import Job
 from hedgerow.tables.fingerprint import is_url, local_files
@@ -54,6 +54,7 @@ def score_incoming(job: Job, workspace: Workspace, run: str) -> Iterator[str | I
         done = {}  # The one output is replaced, so it must hold every file's scores.
 
     model, contract = read_model(stored.path)
+    contract = reading_as(contract, job.spec.data.read)
     workspace.scratch.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch:
         # Each file is scored apart, so that one that fails half way adds no rows and stops no other.

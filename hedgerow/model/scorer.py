@@ -15,6 +15,7 @@ from hedgerow.model.fitted import FittedModel, blend
 from hedgerow.model.outputs import output_columns
 from hedgerow.model.reasons import reason_columns, sources
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.data_spec import ReadOptions
 from hedgerow.tables.names import fold
 from hedgerow.tables.scoring_input import read_for_scoring
 
@@ -29,6 +30,12 @@ def id_name(model: FittedModel, contract: Contract) -> str:
     stem, _, rank = fold(name).partition("_")
     is_taken = fold(name) in taken or (stem in ("reason", "contribution") and rank.isdecimal())
     return f"id_{name}" if is_taken else name
+
+
+def reading_as(contract: Contract, read: ReadOptions) -> Contract:
+    """With the spec's present encoding and sheet, which describe today's files and not the model."""
+    today = contract.read.model_copy(update={"encoding": read.encoding, "sheet": read.sheet})
+    return contract.model_copy(update={"read": today})
 
 
 @dataclass

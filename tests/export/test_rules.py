@@ -47,7 +47,7 @@ def meets(row, condition):
 
 
 def scored(classes, members):
-    made, table = client_model(classes, members), clients(rows=150, seed=1)
+    made, table = client_model(classes, members), clients(rows=60, seed=1)
     table.loc[:9, REGION] = "Mars"
     scores = pd.concat(Scorer(*made).chunks(table, Path()))
     return to_rules(made[0]), zip(

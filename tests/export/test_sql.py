@@ -100,6 +100,13 @@ def test_a_tied_leaf_is_undecided(database):
     assert agreed(database, *made, table)["undecided"].tolist() == [True, True, False, False, False, False]
 
 
+@pytest.mark.parametrize("family", ["tree", "boosted"])
+def test_a_model_without_a_split(database, family):
+    table = pd.DataFrame({"size": [1.5, 2.5, 3.5, 4.5], "y": [1.0, 2.0, 6.0, 3.0]})
+    made = fit(table, [(family, MEMBERS[family][1] | {"min_leaf": 4})])
+    assert agreed(database, *made, table)["prediction"].tolist() == pytest.approx([3] * 4)
+
+
 def test_names_and_values_stay_text(database):
     names = ['x"); DROP TABLE clients; --', "a\\b {0}", "problem", "c1"]
     values = ["'; DROP TABLE clients; --", "back\\", "two\nlines", "{0} %s :x $1 /*"]

@@ -48,6 +48,17 @@ def test_predict_uses_the_champion_and_says_what_it_met(cli, tmp_path):
     assert list(pd.read_csv("out/scores.csv")) == ["id", "prediction", "undecided", "problem"]
 
 
+def test_the_encoding_that_an_error_asks_for_needs_no_new_run(cli, tmp_path):
+    spec_with(tmp_path, client_model())
+    clients(rows=20).to_csv("new.csv", index=False, encoding="cp1252")
+    assert "Set data.read.encoding" in cli("predict", "new.csv", "-o", "scores.csv")[1]
+    spec_with(tmp_path, data={"source": "a.csv", "target": "y", "read": {"encoding": "cp1252"}})
+    assert cli("predict", "new.csv", "-o", "scores.csv") == (
+        0,
+        "Wrote 20 rows to scores.csv, scored by run 0001.\n",
+    )
+
+
 def test_a_rejected_run_is_used_with_a_warning(cli, tmp_path):
     spec_with(tmp_path, client_model(), status="rejected")
     assert "Warning: run 0001 was rejected" in cli("export", "--format", "rules")[1]

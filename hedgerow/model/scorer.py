@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +39,15 @@ def reading_as(contract: Contract, read: ReadOptions) -> Contract:
     return contract.model_copy(update={"read": today})
 
 
+def _read_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The next chunk is read while this one is scored and written."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
+
+
 @dataclass
 class Scorer:
     """Counts, as it goes, what the user should hear about."""
@@ -56,7 +66,7 @@ class Scorer:
     def chunks(self, source: str | Path | pd.DataFrame, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
-        for rows in read_for_scoring(source, self.contract, sources(self.model), folder):
+        for rows in _read_ahead(read_for_scoring(source, self.contract, sources(self.model), folder)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])

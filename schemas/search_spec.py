@@ -110,7 +110,7 @@ class BoostedGrid(Record):
     extra_trees: Choices[bool] | None = None
     """Draws each column's threshold at random."""
     one_hot: Choices[bool] | None = None
-    """Splits one category from the rest, not two subsets, in columns of under 64 categories."""
+    """Splits one category from the rest, not two subsets, which resists noise in long lists."""
 
 
 class SearchSpec(Record):

@@ -58,10 +58,13 @@ def boosted_settings(
     rate *= 1.3 if chosen.get("extra_trees") else 1
     rate *= 1.3 if chosen.get("schedule", "constant") != "constant" else 1
     rate *= 1.6 if chosen.get("link") == "log" else 1
+    # Each class's tree learns from that class's few rows.
+    crowding = max(shape.outputs / 4, 1)
     fitted = {
         "rounds": int(rounds),
         "learning_rate": _two_digits(min(rate, 0.3)),
-        "min_leaf": round(usual["min_leaf"] * math.sqrt(max(shape.rows / 50_000, 1))),
+        "min_leaf": round(usual["min_leaf"] * max(math.sqrt(shape.rows / 50_000), crowding)),
+        "l2": _two_digits(max(usual["l2"], crowding - 1)),
         "column_share": _two_digits(min(usual["column_share"], 5 / math.sqrt(shape.columns))),
         "max_leaves": max(8, min(usual["max_leaves"], _MOST_LEAVES // int(rounds * shape.outputs))),
     }

@@ -18,6 +18,7 @@ _LEAST_RESIDUAL = 0.1
 _FEWEST_DRAWN = 30
 _FEWEST_COLUMNS = 10
 _WIDE = 200
+_LONG_LIST = 50
 
 
 class Booster:
@@ -167,7 +168,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         # LightGBM's own limits on categories suit only large tables.
         "min_data_per_group": settings.min_leaf,
         "cat_l2": 1,
-        "max_cat_to_onehot": 64 if settings.one_hot else 5,
+        "max_cat_to_onehot": 2**30 if settings.one_hot else 5,
         "min_data_in_bin": 1,
         # A leaf's histogram takes 4 kB a column, in each fold.
         "max_bin": 255 if len(fitted.columns) <= _WIDE else 63,
@@ -181,6 +182,10 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         "deterministic": True,
         "num_threads": threads,
     }
+    if any(len(column.categories or ()) > _LONG_LIST for column in fitted.columns):
+        # Among so many subsets one always fits the noise, unless rare categories are held back.
+        rare = 5 * settings.min_leaf
+        parameters |= {"min_data_per_group": max(100, rare), "cat_l2": 10, "cat_smooth": max(10, rare)}
     if any(column.monotone for column in fitted.columns):
         parameters["monotone_constraints"] = [column.monotone for column in fitted.columns]
     return parameters

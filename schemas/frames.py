@@ -29,6 +29,7 @@ FRAMES = {
             "group": pa.Column("int64"),
             "first_run": pa.Column(str),
             "values": pa.Column("uint64"),
+            "later": pa.Column("uint64"),
         }
     ),
     "memory": pa.DataFrameSchema(
@@ -38,6 +39,7 @@ FRAMES = {
             "group": pa.Column("uint64"),
             "copy": pa.Column("uint64"),
             "label": pa.Column("uint64"),
+            "later": pa.Column("uint64"),
             "present": pa.Column(bool),
             "first_run": pa.Column(str),
         },

@@ -14,6 +14,8 @@ Method = Literal["random", "group", "time", "column"]
 class CopyRule(Record):
     columns: tuple[str, ...]
     """Rows that agree on all of these are repeats."""
+    ignored: tuple[str, ...]
+    """`data.ignore` when this was decided."""
     together: bool
     """Whether repeats are copies, which stay in one part, and not the work of chance."""
 

@@ -62,14 +62,16 @@ def review(run: Run, parts: Parts, searched: Searched, model: Artifact, spec: Sp
 def _has_new_rows(run: Run, assignments: Artifact, last: RunRecord) -> bool:
     if last.digests["assignments"] == assignments.digest:
         return False
-    from hedgerow.review.changes import count_rows
+    from hedgerow.holdout.memory import positions
     from hedgerow.workspace.parquet import read_frame
 
     try:
         before = run.workspace.artifact(last, "assignments")
     except HedgerowError:
         return True
-    return count_rows(*(read_frame(file, ["_key", "values"]) for file in (assignments, before)))[0] > 0
+    return bool(
+        (positions(*(read_frame(file, ["_key"])["_key"] for file in (assignments, before))) < 0).any()
+    )
 
 
 def _measure(run: Run, ours: Files, champion: RunRecord, metric: str, seed: int) -> _Measured:
@@ -121,5 +123,5 @@ def _contender(files: Files) -> "Contender":
 
     model, contract = read_model(files["model"].path)
     fitted = pd.concat([read_frame(files["train"]), read_frame(files["validation"])], ignore_index=True)
-    assignments = read_frame(files["assignments"], ["_key", "values"])
+    assignments = read_frame(files["assignments"], ["_key", "values", "later"])
     return Contender(model, contract, assignments, fitted, read_frame(files["held_out"]))

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from hedgerow.holdout.admission import admit
 from hedgerow.holdout.continuity import refuse_new_settings
 from hedgerow.holdout.copies import find_copies
@@ -10,6 +13,11 @@ from hedgerow.holdout.memory import empty_memory
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.sources import read_source
 from hedgerow.tables.validate import validate
+
+
+def yes_no(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({name: rng.choice(["yes", "no"], rows) for name in ("a", "b", "c", "outcome")})
 
 
 class Splitter:

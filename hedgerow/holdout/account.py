@@ -90,7 +90,7 @@ def move_findings(placed: pd.DataFrame, settings: SplitSpec) -> Iterator[Finding
     was, part = placed["was"].to_numpy(), placed["part"].to_numpy()
     moves = [
         f"{counted(count, 'row')} from {PART_NAMES[old]} to {PART_NAMES[new]}"
-        for old, new in ((TEST, VALIDATION), (TEST, TRAIN), (VALIDATION, TRAIN))
+        for old, new in ((TEST, VALIDATION), (TEST, TRAIN), (VALIDATION, TRAIN), (TRAIN, VALIDATION))
         if (count := int(np.sum((was == old) & (part == new) & (was > UNPLACED))))
     ]
     if moves:

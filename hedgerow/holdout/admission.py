@@ -24,7 +24,7 @@ def admit(
         refuse_lost_key_columns(contract, state)
     key_columns = state.key_columns if state else first_key_columns(contract)
     rows = table.rows.reset_index(drop=True)
-    rows = pd.concat([row_keys(rows, contract, key_columns, memory).rename("_key"), rows], axis=1)
+    rows = pd.concat([row_keys(rows, contract, key_columns, state, memory).rename("_key"), rows], axis=1)
     events = check_keys(rows["_key"], contract, state, memory) if state else []
     if state is not None and _has_same_rules(contract, state.contract):
         _refuse_bad_arrivals(rows["_key"], quarantine, memory, limit)

@@ -34,6 +34,16 @@ def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered
     )
 
 
+def spelled_as_before(rows: pd.DataFrame, target: str, remembered: tuple[str, ...]) -> pd.DataFrame:
+    """A label in another case must not rename the columns that predictions come in."""
+    if not remembered or rows[target].dtype != "category":
+        return rows
+    spelled = {name.casefold(): name for name in remembered}
+    return rows.assign(
+        **{target: rows[target].cat.rename_categories(lambda name: spelled.get(name.casefold(), name))}
+    )
+
+
 def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tuple[str, ...]:
     counts = labels.value_counts()
     names = sorted(counts.index[counts > 0], key=_natural)

@@ -7,8 +7,10 @@ from hedgerow.holdout.memory import TEST, positions, valid_rows
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
-from hedgerow.schemas.split import SplitState
+from hedgerow.schemas.split import Boundaries, SplitState
+from hedgerow.tables.names import find
 
+FEW_MOVES = 20
 RESPLIT = (
     "run with --resplit to start a new generation of the split, "
     "in which rows that earlier models were fitted on may be tested"
@@ -21,7 +23,7 @@ def refuse_new_settings(spec: Spec, state: SplitState) -> None:
     changed = [
         f"{name} was {was[name]} and is now {now[name]}"
         for name in was
-        if was[name].casefold().strip() != now[name].casefold().strip()
+        if find(now[name], [was[name]]) is None
     ]
     if changed:
         raise InputError(f"The split's settings changed: {'; '.join(changed)}. Put them back, or {RESPLIT}.")
@@ -37,24 +39,69 @@ def refuse_lost_key_columns(contract: Contract, state: SplitState) -> None:
 
 
 def check_keys(keys: pd.Series, contract: Contract, state: SplitState, memory: pd.DataFrame) -> list[Finding]:
-    """Without an id, an edited row looks like one deleted and one new, and the new one may be tested."""
+    """A row whose key has changed looks like one deleted and one new, and the new one may be tested."""
     known = valid_rows(memory).dropna(subset="key")
-    if contract.id is not None or not (new := int((positions(keys, known["key"]) < 0).sum())):
+    new = keys[positions(keys, known["key"]) < 0]
+    fitted = known["key"][known["present"] & (known["exposure"] > TEST)]
+    vanished = fitted[positions(fitted, keys) < 0]
+    if new.empty or vanished.empty:
         return []
-    fitted = known[known["present"] & (known["exposure"] > TEST)]
-    if not (vanished := int((positions(fitted["key"], keys) < 0).sum())):
-        return []
-    if _reading(contract, state.key_columns) != _reading(state.contract, state.key_columns):
+    if contract.id is not None:
+        _refuse_respelled_ids(new, vanished, contract.id)
+        if len(vanished) <= len(fitted) / 2:
+            return []
+        advice = f'Check that "{contract.id}" names each row for good.'
+    elif _reading(contract, state.key_columns) != _reading(state.contract, state.key_columns):
         raise InputError(
-            f"A column's type or format, or data.missing, changed, so {counted(vanished, 'fitted row')} "
-            f"can no longer be recognised by their values. Put it back, or {RESPLIT}."
+            f"A column's type or format, data.read or data.missing changed, so "
+            f"{counted(len(vanished), 'fitted row')} can no longer be recognised by their values. "
+            f"Put it back, or {RESPLIT}."
         )
+    else:
+        advice = "Set data.id to a column that names each row for good, and run once with --resplit."
     message = (
-        f"{counted(vanished, 'row')} that earlier models were fitted on vanished as {new:,} new ones "
-        "appeared. If they are the same rows edited, some may now be test rows. Set data.id to a column that "
-        "names each row for good, and run once with --resplit."
+        f"{counted(len(vanished), 'row')} that earlier models were fitted on vanished as {len(new):,} new "
+        f"ones appeared. If they are the same rows edited, some may now be test rows. {advice}"
     )
     return [Finding(kind="unstable_keys", severity="warning", message=message)]
+
+
+def refuse_lost_test_rows(placed: pd.DataFrame, contract: Contract) -> None:
+    """Moves are for ever, so one bad delivery must not use up the test rows."""
+    was_test = placed["was"] == TEST
+    moved = int((was_test & (placed["part"] > TEST)).sum())
+    if contract.time is None and contract.part is None and moved > max(FEW_MOVES, was_test.sum() / 2):
+        related = f'"{contract.group}" or their values' if contract.group else "their values"
+        raise InputError(
+            f"{moved:,} of the {was_test.sum():,} test rows now share {related} with fitted rows, and could "
+            f"never be tested again. Check the table and data.ignore, or {RESPLIT}."
+        )
+
+
+def refuse_leap(times: pd.Series, before: Boundaries, now: Boundaries) -> None:
+    """Boundaries never roll back, so mistyped years must not carry them off."""
+    if before.test is None or now.test is None:
+        return
+    dates = times[times <= now.test].drop_duplicates().sort_values(ignore_index=True)
+    gaps, history = dates.diff(), dates.shift() - dates.min()
+    leaps = dates[(dates > before.test) & (gaps > history.clip(lower=pd.Timedelta(days=366)))]
+    if len(leaps):
+        raise InputError(
+            f'"{times.name}" leaps from {dates[leaps.index[0] - 1]:%Y-%m-%d} to {leaps.iloc[0]:%Y-%m-%d}, and '
+            f"the test period would follow it for good. Correct the dates, or {RESPLIT}."
+        )
+
+
+def _refuse_respelled_ids(new: pd.Series, vanished: pd.Series, column: str) -> None:
+    """As when a spreadsheet drops leading zeros."""
+    now, was = (ids.str.lower().str.replace(r"^0+|\.0+$|[ ,]", "", regex=True) for ids in (new, vanished))
+    found = positions(now, was)
+    if (found >= 0).any():
+        first = int((found >= 0).argmax())
+        raise InputError(
+            f'"{column}" is spelled differently in {counted(int((found >= 0).sum()), "fitted row")}: '
+            f'"{vanished.iloc[found[first]]}" is now "{new.iloc[first]}". Put the ids back, or {RESPLIT}.'
+        )
 
 
 def _settings(split: dict[str, object], id_column: str | None, target: str) -> dict[str, str]:
@@ -66,6 +113,5 @@ def _settings(split: dict[str, object], id_column: str | None, target: str) -> d
 
 
 def _reading(contract: Contract, columns: tuple[str, ...]) -> object:
-    return set(contract.missing), [
-        (contract.columns[name].type, contract.columns[name].format) for name in columns
-    ]
+    types = [(contract.columns[name].type, contract.columns[name].format) for name in columns]
+    return types, set(contract.missing), contract.read.decimal, contract.read.encoding

@@ -20,8 +20,9 @@ def find_copies(
     rows: pd.DataFrame, contract: Contract, setting: str, remembered: CopyRule | None
 ) -> tuple[pd.DataFrame, CopiesSummary]:
     """Each row's digest and whether it is bound to the rows that share it. `rows` needs no target."""
-    if remembered is not None and not set(remembered.columns) <= set(rows.columns):
-        remembered = None
+    ignored = tuple(sorted(contract.ignored))
+    if remembered and (remembered.ignored != ignored or not set(remembered.columns) <= set(rows.columns)):
+        remembered = None  # What tells rows apart for the model has changed.
     columns = remembered.columns if remembered else _telling_columns(rows, contract)
     words = row_words(rows, columns)
     codes = pd.factorize(words)[0]
@@ -36,7 +37,9 @@ def find_copies(
     linked = ~is_common & together & bool(columns)
     copies = rows[["_key", "_row"]].assign(values=words, linked=linked[codes])
     findings = _findings(sizes[linked & (sizes > 1)], int(sizes[is_common & together].sum()))
-    return copies, CopiesSummary(rule=CopyRule(columns=columns, together=together), findings=findings)
+    return copies, CopiesSummary(
+        rule=CopyRule(columns=columns, ignored=ignored, together=together), findings=findings
+    )
 
 
 def _telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hedgerow.holdout import account, parts
-from hedgerow.holdout.classes import define_problem
+from hedgerow.holdout.classes import define_problem, spelled_as_before
+from hedgerow.holdout.continuity import refuse_lost_test_rows
+from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.keys import later_columns
 from hedgerow.holdout.memory import TEST, updated
 from hedgerow.holdout.split import place_rows
 from hedgerow.schemas.findings import Findings
@@ -44,14 +47,16 @@ class Division:
 def divide(
     table: Admitted, spec: Spec, before: SplitState | None, memory: pd.DataFrame, generation: int, run: str
 ) -> Division:
-    rows, contract = table.rows, table.summary.contract
+    contract = table.summary.contract
+    rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
     boundaries = before.boundaries if before else Boundaries()
     placement = place_rows(rows, table.copies, contract, spec.split, memory, boundaries, run)
-    placed = placement.rows
+    placed = placement.rows.assign(later=row_words(rows, later_columns(contract, table.summary.key_columns)))
+    refuse_lost_test_rows(placed, contract)
     labels = rows[contract.target][placed["part"] > TEST]
     problem = define_problem(labels, contract, spec, before.classes if before else ())
     assignments = parts.assignments_of(rows, placed, contract, table.summary.key_columns)
-    test_keys, test_content = parts.identify_test(placed, assignments)
+    test_keys, test_content = parts.identify_test(rows, placed, contract)
     protections = tuple(account.measure_protections(rows, placed, contract))
     return Division(
         parts=parts.part_tables(rows, placed, contract),

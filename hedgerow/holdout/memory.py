@@ -1,6 +1,7 @@
 """The split's memory: a table of every key ever seen, with the most exposed part that it has been in.
 
-`group` and `copy` are digests that link related rows (0 links nothing), and `label` is the target's digest.
+`group` and `copy` are digests that link related rows (0 links nothing). `label` and `later` are digests of
+the target and of the columns that are in no key.
 `present` says that the last run saw the row. A row without a key keeps the links that an edited row had.
 """
 
@@ -15,7 +16,7 @@ QUARANTINED, UNPLACED, TEST, VALIDATION, TRAIN = range(-2, 3)
 """Exposures. A row's only ever rises; the last two have been fitted on."""
 
 _TYPES = {
-    "key": "str", "exposure": "int8", "group": "uint64", "copy": "uint64", "label": "uint64",
+    "key": "str", "exposure": "int8", "group": "uint64", "copy": "uint64", "label": "uint64", "later": "uint64",
     "first_run": "str", "present": "bool",
 }  # fmt: skip
 
@@ -43,7 +44,7 @@ def updated(memory: pd.DataFrame, today: pd.DataFrame, quarantined: pd.Series) -
     relinked = (before[links].to_numpy() != after[links].to_numpy()).any(axis=1)
     former = before[relinked & (before["exposure"] > TEST)].assign(key=None)
     refused = pd.DataFrame({"key": quarantined.unique(), "exposure": QUARANTINED, "first_run": ""})
-    refused = refused.assign(**dict.fromkeys([*links, "label"], np.uint64(0)))
+    refused = refused.assign(**dict.fromkeys([*links, "label", "later"], np.uint64(0)))
     parts = [*(gone.assign(present=False) for gone in (memory[found < 0], former, refused)), today]
     merged = pd.concat([part[list(_TYPES)].astype(_TYPES) for part in parts])
     return merged.sort_values("key", kind="stable", ignore_index=True)

@@ -14,7 +14,7 @@ from hedgerow.schemas.contract import Contract
 def assignments_of(
     rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
 ) -> pd.DataFrame:
-    """`group` is the first of the rows that stay together; `values` is a digest by which edits are seen."""
+    """`group` is the first of the rows that stay together; edits show in the two digests."""
     names = pd.array([*PART_NAMES.values(), "unlabelled"], dtype="str")
     position = pd.Index(list(PART_NAMES)).get_indexer(placed["part"])
     return rows[["_key", "_row"]].assign(
@@ -22,6 +22,7 @@ def assignments_of(
         group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),
         first_run=placed["first_run"].array,
         values=row_words(rows, [*(name for name in key_columns if name in rows), contract.target]),
+        later=placed["later"].to_numpy(),
     )
 
 
@@ -29,8 +30,7 @@ def part_tables(
     rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Train, validation and test, in an order and with categories that tell nothing of one another."""
-    roles = [name for name in (contract.target, contract.weight, contract.time) if name is not None]
-    columns = list(dict.fromkeys(["_key", "_row", *contract.inputs, *roles]))
+    columns = ["_key", "_row", *_modelled(contract)]
     order = np.argsort(placed["word"].to_numpy(), kind="stable")
     part, family = placed["part"].to_numpy()[order], placed["family"].to_numpy()[order]
     group = np.zeros(len(rows), dtype=np.int64)
@@ -45,9 +45,14 @@ def part_tables(
         yield PART_NAMES[exposure], table
 
 
-def identify_test(placed: pd.DataFrame, assignments: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def identify_test(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract) -> tuple[pd.DataFrame, str]:
     """The test rows' keys as digests, and one digest of their keys and values in any order."""
     is_test = (placed["part"] == TEST).to_numpy()
     words = placed["word"].to_numpy()[is_test]
-    content = mix(words ^ assignments["values"].to_numpy()[is_test]).sum(dtype=np.uint64)
+    content = mix(words ^ row_words(rows[is_test], _modelled(contract))).sum(dtype=np.uint64)
     return pd.DataFrame({"key": np.sort(words)}), f"{int(content):016x}"
+
+
+def _modelled(contract: Contract) -> list[str]:
+    roles = [name for name in (contract.target, contract.weight, contract.time) if name is not None]
+    return list(dict.fromkeys([*contract.inputs, *roles]))

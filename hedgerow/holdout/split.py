@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from hedgerow.errors import InputError, counted, some
-from hedgerow.holdout.continuity import RESPLIT
+from hedgerow.holdout.continuity import RESPLIT, refuse_leap
 from hedgerow.holdout.hashing import Words, mix, text_words, value_words
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.periods import parts_by_time, roll_boundaries
@@ -48,7 +48,8 @@ def place_rows(
     family, exposure = _families(active, past, ["group", "copy"])
     undivided: dict[str, int] = {}
     if contract.time is not None:
-        boundaries = roll_boundaries(rows[contract.time], settings, boundaries)
+        before, boundaries = boundaries, roll_boundaries(rows[contract.time], settings, boundaries)
+        refuse_leap(rows[contract.time], before, boundaries)
         part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
     elif contract.part is not None:
         part = rows[contract.part].astype("str").map({n: p for p, n in PART_NAMES.items()}).to_numpy(np.int64)

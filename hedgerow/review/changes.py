@@ -32,16 +32,20 @@ class Contender:
     """Its predictions for those rows, from the search's fits that had not seen them."""
 
 
-def count_rows(now: pd.DataFrame, before: pd.DataFrame) -> tuple[int, int, int]:
+def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int]:
     """The rows added, edited and removed between two runs' assignments."""
+    now, before = newcomer.assignments, champion.assignments
     found = positions(now["_key"], before["_key"])
     kept = found >= 0
-    edited = now["values"].to_numpy()[kept] != before["values"].to_numpy()[found[kept]]
+    # A new column is no edit of every row.
+    same_columns = newcomer.contract.columns.keys() == champion.contract.columns.keys()
+    digests = ["values", "later"] if same_columns else ["values"]
+    edited = (now[digests].to_numpy()[kept] != before[digests].to_numpy()[found[kept]]).any(axis=1)
     return int((~kept).sum()), int(edited.sum()), len(before) - int(kept.sum())
 
 
 def measure_changes(newcomer: Contender, champion: Contender, since: str, metric: str, seed: int) -> Changes:
-    added, edited, removed = count_rows(newcomer.assignments, champion.assignments)
+    added, edited, removed = _count_rows(newcomer, champion)
     problem, rows = newcomer.model.problem, newcomer.fitted
     is_new = positions(rows["_key"], champion.fitted["_key"]) < 0
     arrived = rows[is_new]

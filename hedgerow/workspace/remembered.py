@@ -21,7 +21,8 @@ class RememberedSplit:
     store: Store
 
     def create(self) -> None:
-        write_record(self.folder / "state.json", _Current())
+        if not (self.folder / "state.json").exists():  # It may have been restored from a backup.
+            write_record(self.folder / "state.json", _Current())
 
     def state(self) -> SplitState | None:
         return read_record(self.folder / "state.json", _Current).state

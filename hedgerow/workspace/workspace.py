@@ -151,6 +151,7 @@ class Workspace:
 
     def _create(self) -> None:
         (self.root / ".gitignore").write_text("*\n")  # It holds the table's rows.
-        write_record(self.ledger.path, LedgerBook())
+        if not self.ledger.path.exists():  # It may have been restored from a backup.
+            write_record(self.ledger.path, LedgerBook())
         self.split.create()
         write_record(self.root / _MARKER, _Marker(format=FORMAT))

@@ -39,15 +39,11 @@ class Weeks(RuleBasedStateMachine):
         self.next_id += len(rows)
 
     @rule(seed=SEEDS)
-    def delete(self, seed):
-        gone = self.some(seed)
-        self.deleted = pd.concat([self.deleted, self.table.loc[gone]])
+    def delete_and_restore(self, seed):
+        gone = self.some(seed, 0.3)
+        returning, self.deleted = self.deleted, self.table.loc[gone]
         self.table = self.table.drop(index=gone)
-
-    @rule()
-    def restore(self):
-        self.extend(self.deleted)
-        self.deleted = self.deleted.head(0)
+        self.extend(returning)
 
     @rule(seed=SEEDS)
     def reorder(self, seed):
@@ -86,5 +82,12 @@ class Weeks(RuleBasedStateMachine):
     ids=["random", "no id", "group", "time"],
 )
 def test_no_fitted_row_ever_becomes_a_test_row(split, key):
-    quick = settings(max_examples=4, stateful_step_count=12, derandomize=True, deadline=None, database=None)
+    quick = settings(
+        max_examples=4,
+        stateful_step_count=12,
+        derandomize=True,
+        phases=["generate"],
+        deadline=None,
+        database=None,
+    )
     run_state_machine_as_test(lambda: Weeks(split, key), settings=quick)

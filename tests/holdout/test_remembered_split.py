@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pipelines import loans
-from splitter import Splitter
+from splitter import Splitter, yes_no
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.hashing import row_words
@@ -12,11 +12,6 @@ KEYED = pytest.mark.parametrize("key", [{"id": "id"}, {}], ids=["id", "values"])
 
 def parts(rows):
     return rows.set_index("id")["part"].sort_index()
-
-
-def yes_no(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    return pd.DataFrame({name: rng.choice(["yes", "no"], rows) for name in ("a", "b", "c", "outcome")})
 
 
 @KEYED

@@ -128,3 +128,11 @@ def test_what_cannot_be_computed_again_is_never_silently_started_afresh(second_w
     (workspace.root / lost).unlink()
     with pytest.raises(hedgerow.HedgerowError, match="missing or damaged"):
         hedgerow.run(spec)
+
+
+def test_a_backup_of_the_split_and_the_ledger_is_enough_to_go_on_from(second_week):
+    spec, workspace, expected = second_week
+    for path in workspace.root.iterdir():
+        if path.name not in ("split", "ledger"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert_same_result(hedgerow.run(spec), expected)

@@ -87,8 +87,8 @@ def refuse_leap(times: pd.Series, before: Boundaries, now: Boundaries) -> None:
     leaps = dates[(dates > before.test) & (gaps > history.clip(lower=pd.Timedelta(days=366)))]
     if len(leaps):
         raise InputError(
-            f'"{times.name}" leaps from {dates[leaps.index[0] - 1]:%Y-%m-%d} to {leaps.iloc[0]:%Y-%m-%d}, and '
-            f"the test period would follow it for good. Correct the dates, or {RESPLIT}."
+            f'"{times.name}" leaps from {dates[leaps.index[0] - 1]:%Y-%m-%d} to {leaps.iloc[0]:%Y-%m-%d}, '
+            f"and the test period would follow it for good. Correct the dates, or {RESPLIT}."
         )
 
 

@@ -78,7 +78,7 @@ def _rematched(repeats: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
 
 
 def _paired(asking: pd.DataFrame, offered: pd.DataFrame, shared: list[str]) -> pd.Series:
-    """For the nth row of `asking` with some values of `shared`, the index of the nth such row of `offered`."""
+    """For the nth row of `asking` with some `shared` values, the index of the nth such row of `offered`."""
     left, right = (
         side[shared].assign(turn=side.groupby(shared).cumcount()).reset_index(names=name)
         for side, name in ((asking, "asking"), (offered, "offered"))

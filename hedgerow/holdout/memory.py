@@ -16,8 +16,8 @@ QUARANTINED, UNPLACED, TEST, VALIDATION, TRAIN = range(-2, 3)
 """Exposures. A row's only ever rises; the last two have been fitted on."""
 
 _TYPES = {
-    "key": "str", "exposure": "int8", "group": "uint64", "copy": "uint64", "label": "uint64", "later": "uint64",
-    "first_run": "str", "present": "bool",
+    "key": "str", "exposure": "int8", "group": "uint64", "copy": "uint64", "label": "uint64",
+    "later": "uint64", "first_run": "str", "present": "bool",
 }  # fmt: skip
 
 

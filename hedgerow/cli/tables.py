@@ -17,6 +17,8 @@ def init(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="SPEC", help="Default: the table's name, here.")
     ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8, as in cp1252.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Write a commented spec for a table."""
     from hedgerow.tables.starter import starter_spec
@@ -25,7 +27,8 @@ def init(
     output = output or Path(f"{stem.strip('*-_ ') or 'model'}.yaml")
     if output.exists():
         raise InputError(f"{output} is already there. Delete it, or choose another name with -o.")
-    text = starter_spec(file, target, output.absolute())
+    read = {key: value for key, value in {"encoding": encoding, "sheet": sheet}.items() if value}
+    text = starter_spec(file, target, output.absolute(), **read)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     typer.echo(f"Wrote {output}. Read it, then: hedgerow check {shlex.quote(str(output))}")
@@ -38,7 +41,7 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     from hedgerow.holdout.admission import admit
     from hedgerow.holdout.memory import empty_memory
     from hedgerow.schemas.loading import load_job
-    from hedgerow.tables.quarantine import commonest_reasons
+    from hedgerow.tables.overview import overview
     from hedgerow.tables.sources import read_source
     from hedgerow.tables.validate import validate
     from hedgerow.workspace.workspace import Workspace
@@ -47,30 +50,7 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     state = Workspace.open(job.workspace).split.state() if Workspace(job.workspace).exists else None
     snapshot = read_source(job.spec.data, job.folder)
     table = validate(snapshot.frame, job.spec, state.contract if state else None)
-    contract, rows = table.contract, table.rows
-    roles = {
-        name: "feature" if column.type != "text" else "unused" for name, column in contract.inputs.items()
-    }
-    roles |= dict.fromkeys(contract.ignored, "ignored")
-    roles |= {getattr(contract, role): role for role in ("part", "time", "group", "weight", "id", "target")}
-    facts = {
-        "task": contract.task,
-        "rows": {
-            "read": len(snapshot.frame),
-            "quarantined": len(snapshot.frame) - len(rows),
-            "unlabelled": int(rows[contract.target].isna().sum()),
-            "labelled": int(rows[contract.target].notna().sum()),
-        },
-        "columns": {
-            name: {"type": column.type, "role": roles[name], "missing": int(rows[name].isna().sum())}
-            for name, column in contract.columns.items()
-        },
-        "quarantine": [
-            dict(zip(("column", "rule", "rows", "example"), reason, strict=True))
-            for reason in commonest_reasons(table.quarantine)
-        ],
-        "findings": [finding.model_dump(mode="json") for finding in (*snapshot.findings, *table.findings)],
-    }
+    facts = overview(snapshot, table)
     if as_json:
         typer.echo(json.dumps(facts, indent=1))
     else:
@@ -82,7 +62,10 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
 def _print_check(facts: dict[str, Any]) -> None:
     from hedgerow.cli.terminal import print_labelled, print_table
 
-    columns = ([name, c["type"], c["role"], f"{c['missing']:,}"] for name, c in facts["columns"].items())
+    columns = (
+        [name, f"{c['type']} {c['format'] or ''}".strip(), c["role"], f"{c['missing']:,}"]
+        for name, c in facts["columns"].items()
+    )
     print_table(["Column", "Type", "Role", "Missing"], columns)
     if facts["quarantine"]:
         typer.echo()

@@ -10,13 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow.tables.native import TEXT, Mask, as_text, compacted, mask, simplified
-from hedgerow.tables.numbers import Numbers, parse_numbers
+from hedgerow.tables.native import TEXT, Mask, as_text, byte_range, mask, repeats, simplified
+from hedgerow.tables.numbers import Numbers, are_plain, parse_numbers
 
 _SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
-NOT_A_VALUE = frozenset(
-    ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "none", "-", "--", "–", "—", "?", ".")
-) | {error.lower() for error in _SHEET_ERRORS}
+NOT_A_VALUE = (
+    frozenset(
+        ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "none", "-", "--", "–", "—", "?", ".")
+    )
+    | {"0000-00-00", "0000-00-00 00:00:00"}
+    | {error.lower() for error in _SHEET_ERRORS}
+)
 """Missing among numbers, dates and booleans. Among categories, NA and None are real values."""
 
 _SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -32,17 +36,18 @@ class Cells:
     @classmethod
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
         """`missing` holds the user's own spellings of a missing value."""
-        values = compacted(column, 0.95).combine_chunks()
+        # Plain numbers are quicker to parse than to compare.
+        plain = column.type == TEXT and are_plain(column.slice(0, 100))
+        if not plain and not pa.types.is_dictionary(column.type) and repeats(column, 0.95):
+            column = column.dictionary_encode()
+        values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         codes = np.arange(len(values))
         if pa.types.is_dictionary(values.type):
             codes = values.indices.cast(pa.int64()).fill_null(len(values.dictionary)).to_numpy()
             values = simplified(pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)]))
             values = _without(values, pa.array(np.bincount(codes, minlength=len(values)) == 0))
         if values.type == TEXT:
-            values = pc.utf8_trim(values, _SPACES)
-            if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
-                values = pc.utf8_normalize(values, "NFC")
-            values = _without(values, pc.is_in(values, pa.array(["", *_SHEET_ERRORS], TEXT)))
+            values = _cleaned(values)
         if missing:
             spelled = pc.utf8_lower(pa.array([marker.strip() for marker in missing], TEXT))
             listed = pc.is_in(pc.utf8_lower(whole_numbers(as_text(values))), whole_numbers(spelled))
@@ -54,11 +59,6 @@ class Cells:
         return as_text(self.values)
 
     @cached_property
-    def counts(self) -> NDArray[np.intp]:
-        """The rows that hold each value."""
-        return np.bincount(self.codes, minlength=len(self.values))
-
-    @cached_property
     def filled(self) -> Mask:
         return mask(self.values.is_valid())
 
@@ -68,7 +68,7 @@ class Cells:
 
     def rows(self, among: Mask) -> int:
         """How many rows hold one of these values."""
-        return int(self.counts[among].sum())
+        return int(np.count_nonzero(among[self.codes])) if among.any() else 0
 
     def distinct(self, among: Mask) -> int:
         return int(pc.count_distinct(self.values.filter(among)).as_py())
@@ -90,6 +90,17 @@ def whole_numbers(text: pa.Array) -> pa.Array:
     if not pc.any(pc.match_substring(text, ".0")).as_py():
         return text
     return pc.replace_substring_regex(text, r"^([+-]?\d+)\.(0|00|0{4,})$", r"\1")
+
+
+def _cleaned(text: pa.Array) -> pa.Array:
+    least, greatest = byte_range(text)
+    if least <= ord(" ") or greatest > 127:
+        text = pc.utf8_trim(text, _SPACES)
+    if greatest > 127:
+        text = pc.utf8_normalize(text, "NFC")
+    if least <= ord("#"):
+        text = _without(text, pc.is_in(text, pa.array(_SHEET_ERRORS, TEXT)))
+    return _without(text, pc.equal(text, ""))
 
 
 def _without(values: pa.Array, dropped: pa.Array) -> pa.Array:

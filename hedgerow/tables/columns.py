@@ -13,10 +13,12 @@ from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.categories import as_written, parse_booleans, spelled_as
 from hedgerow.tables.cells import Cells, whole_numbers
-from hedgerow.tables.dates import parse_dates, swapped
+from hedgerow.tables.dates import Dates, parse_dates, swapped
 from hedgerow.tables.limits import LARGEST_NUMBER
-from hedgerow.tables.native import TEXT, Mask
+from hedgerow.tables.native import TEXT, Mask, matching
 from hedgerow.tables.numbers import COMMA, POINT, UNKNOWN
+
+_FEWEST_TO_TELL = 4
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,11 @@ def refuse_swapped_dates(
     other = swapped(date_format)
     if other is None:
         return
-    unread = np.isnat(parse_dates(cells.values, date_format))
-    if not cells.unread(~unread).any():
+    dates = parse_dates(cells.values, date_format)
+    unread, converted = np.isnat(dates), matching(cells.text, r"^\d{4}-")
+    if not cells.unread(~unread).any() and not converted.any():
         return
+    _refuse_half_converted(cells, name, dates, converted, files, sources)
     unread_swapped = np.isnat(parse_dates(cells.values, other))
     only_swapped = unread & ~unread_swapped
     against, backing = (
@@ -85,6 +89,24 @@ def refuse_swapped_dates(
             f'{sources[file]}: "{name}" has dates such as "{example}", which fit "{other}", but the '
             f'format of the column is "{date_format}". Save them in that format or as 2024-03-25, or '
             f"correct data.columns.{name}.format."
+        )
+
+
+def _refuse_half_converted(
+    cells: Cells, name: str, dates: Dates, converted: Mask, files: NDArray[Any], sources: Sequence[str]
+) -> None:
+    """A spreadsheet that expects the other order makes a wrong date of 03/04, and leaves 25/03 as text."""
+    days = pd.DatetimeIndex(dates)
+    early, late = days.day <= 12, days.day > 12
+    turned, left, unlike = (
+        np.bincount(files, which[cells.codes], len(sources))
+        for which in (converted & early, ~converted & late, np.where(converted, late, early))
+    )
+    for file in np.flatnonzero((np.minimum(turned, left) >= _FEWEST_TO_TELL) & (unlike == 0)).tolist():
+        raise InputError(
+            f'{sources[file]}: "{name}" has dates up to the 12th of a month, and text such as '
+            f'"{cells.example(~converted & late)}" for all later days. A spreadsheet does that when it '
+            "exchanges day and month. Use the original export, or import the column as text."
         )
 
 

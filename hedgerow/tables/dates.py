@@ -16,26 +16,21 @@ from hedgerow.tables.native import TIMESTAMP, as_text, mask, matching
 Dates = NDArray[np.datetime64]
 
 DATE_LIKE = (
-    r"^(\d{4}-\d\d$|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    r"|\d\d?[ -]?[A-Za-z]{3,9}[ -]?\d\d|[A-Za-z]{3,9} (\d\d?,? )?\d{4})"
-)
+    r"^([A-Za-z]{3,9},? )?(\d{4}-\d\d$|\d\d?/\d{4}$|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d"
+    r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|\d\d?(st|nd|rd|th)?[ /-]?(?i:MONTH)[a-zA-Z]*[ /-]?\d\d"
+    r"|(?i:MONTH)[a-zA-Z]*[ -](\d\d?(st|nd|rd|th)?,? )?\d\d)"
+).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 COMPACT = "%Y%m%d"
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$"
-_DAY_AND_CLOCK = r"^(?P<day>.*?)(?:,?[T ]+(?P<clock>\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?)(?: UTC)?)?$"
+_DAY_AND_CLOCK = r"^(?P<day>.*?)(?:,?[T :]+(?P<clock>\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?)(?: UTC)?)?$"
+_TRIMMINGS = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(sep)t\b"
+"""A weekday, an ordinal's ending and the t of Sept."""
 _ONE_READING = (
-    *(
-        "%Y-%m-%d",
-        "%Y/%m/%d",
-        "%Y.%m.%d",
-        "%Y-%m",
-        "%d.%m.%Y",
-        "%d.%m.%y",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%d-%b-%Y",
-    ),
-    *("%d-%b-%y", "%d %b %y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%b %Y", "%B %Y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%m/%Y", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%d-%b-%y", "%d %b %y", "%d%b%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%b %Y", "%B %Y", "%b-%Y"),
 )
+_SHAPES = {"%Y": r"\d{4}", " ": r"\s+"} | dict.fromkeys(("%d", "%m", "%y", "%H", "%M", "%S"), r" ?\d\d?")
 _RIVALS = (
     "%d/%m/%Y",
     "%m/%d/%Y",
@@ -68,6 +63,7 @@ def parse_dates(values: pa.Array, date_format: str | None) -> Dates:
     if rest.any():
         day, clock = pc.extract_regex(text.filter(rest), _DAY_AND_CLOCK).flatten()
         time = np.where(mask(pc.equal(clock, "")), _CLOCK_START, _by_distinct(clock, _CLOCKS)) - _CLOCK_START
+        day = pc.replace_substring_regex(day, _TRIMMINGS, r"\1\2")
         dates[rest] = _by_distinct(day, [*([date_format] if date_format else []), *_ONE_READING]) + time
     return dates
 
@@ -117,15 +113,22 @@ def _by_distinct(text: pa.Array, formats: Sequence[str]) -> Dates:
     return np.asarray(_strptime(encoded.dictionary, formats)[encoded.indices.to_numpy()])
 
 
+def _shape(date_format: str) -> str:
+    """A regular expression for all that the format reads, and more."""
+    parts = re.findall(r"%.|.", " ".join(date_format.split()))
+    return "^{}$".format(
+        "".join(_SHAPES.get(part, f"[{part}]" if part in "-/.:" else ".*") for part in parts)
+    )
+
+
 def _strptime(text: pa.Array, formats: Sequence[str]) -> Dates:
     """Each value by the first format that reads it."""
     dates = np.full(len(text), np.datetime64("NaT", "us"))
     # pandas would read "now" and "today" under any format.
     rest = matching(text, r"\d") if formats else np.zeros(len(text), bool)
     for date_format in formats:
-        # pandas is slow to fail, so it is shown only the values that hold the format's first mark.
-        mark = re.search(r"(?<!%)[-/.:]", date_format)
-        tried = rest & mask(pc.match_substring(text, mark[0] if mark else ""))
+        # pandas is slow to fail, so it is shown only the values of the right shape.
+        tried = rest if date_format == "ISO8601" else rest & matching(text, _shape(date_format))
         if tried.any():
             values = text.filter(tried).to_pandas()
             parsed = pd.to_datetime(values, format=date_format, errors="coerce", utc=True, cache=False)

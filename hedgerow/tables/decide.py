@@ -11,7 +11,7 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.tables.categories import parse_booleans
 from hedgerow.tables.cells import Cells
 from hedgerow.tables.dates import formats_that_fit, parse_dates
-from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty, mixed_currencies
+from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty, mixed_currencies, short_years
 from hedgerow.tables.roles import KEYS, Roles
 
 _ROLE_TYPES: dict[str | None, ColumnType] = {
@@ -62,6 +62,8 @@ class Decider:
             if len(formats) > 1 and self.is_lenient(name):
                 return ColumnContract(type="text")
             column = column.model_copy(update={"format": self._only_format(name, cells, formats)})
+        if kind == "date" and not self.is_lenient(name):
+            self.findings.extend(short_years(cells, name, column.format))
         if kind == "number":
             percent = 2 * cells.rows(cells.numbers.percent) > cells.rows(cells.numbers.read)
             column = column.model_copy(update={"percent": percent})

@@ -59,11 +59,6 @@ def read_delimited(blocks: Iterator[str], where: str, request: Request) -> tuple
 
 def _find_form(head: str, where: str, request: Request) -> _Form:
     header_row, declared = request.options.header_row, request.options.separator
-    if "\0" in head[:4] or head.startswith(("PK\x03\x04", "PAR1")):
-        raise InputError(
-            f"{where}: is not text in {request.options.encoding}. Set data.read.encoding, as in utf-16, "
-            "or give the file its true extension, such as .xlsx or .parquet."
-        )
     declared = "\t" if declared in _TAB_NAMES else declared
     if declared is not None and (len(declared) != 1 or not declared.isascii() or declared in '"\r\n\0'):
         raise InputError(
@@ -112,7 +107,8 @@ def _tables(blocks: Iterator[str], form: _Form, where: str) -> Iterator[pa.Table
     lines_before, unfinished = form.header_lines, ""
     for block in blocks:
         text, unfinished = unfinished + (block if block.endswith("\n") else f"{block}\n"), ""
-        table, lines = _parse_regular(text, form), text.count("\n")
+        table = _parse_regular(text, form)
+        lines = text.count("\n") if table is None or '"' in text else len(table)
         ragged: list[pyarrow.csv.InvalidRow] = []
         if table is None or len(table) < lines:
             whole = _whole_records(text, form, where, lines_before) if '"' in text else len(text)
@@ -147,13 +143,14 @@ def _parse_ragged(text: str, form: _Form) -> tuple[pa.Table, list[pyarrow.csv.In
 
 
 def _parse(text: str, form: _Form, on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
-    if form.spaced and '"' in text:
+    quoted = '"' in text
+    if form.spaced and quoted:
         rewritten = io.StringIO()
         rows = csv.reader(io.StringIO(text), delimiter=form.separator, skipinitialspace=True)
         csv.writer(rewritten, delimiter=form.separator, lineterminator="\n").writerows(rows)
         text = rewritten.getvalue()
     # A last row, dropped below, is lost in any quote that is left open, so the rows come up short.
-    data = pa.scalar(f"{text}{form.separator * (form.width - 1)}\n", TEXT).as_buffer()
+    data = f"{text}{form.separator * (form.width - 1)}\n".encode()
     names = [str(at) for at in range(form.width)]
     # Ragged rows are numbered only by a single thread, and a long row fits only in a single block.
     block_size = len(data) if on_ragged else max(2**20, 2**12 * form.width)
@@ -162,7 +159,7 @@ def _parse(text: str, form: _Form, on_ragged: Callable[[pyarrow.csv.InvalidRow],
         pyarrow.csv.ReadOptions(column_names=names, use_threads=not on_ragged, block_size=block_size),
         pyarrow.csv.ParseOptions(
             delimiter=form.separator,
-            newlines_in_values=True,
+            newlines_in_values=quoted,
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),

@@ -1,7 +1,6 @@
 """Finds and opens a source's files, local or remote, and hands each to the reader of its format."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -160,15 +159,10 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[Batch]:
                 )
             for table in tables:
                 yield _checked(Batch(name, table, separator))
-    except UnicodeError as error:
-        near = (
-            error.object[max(error.start - 20, 0) : error.end + 20]
-            if isinstance(error, UnicodeDecodeError)
-            else error
-        )
+    except UnicodeError:
         raise InputError(
-            f"{name}: is not text in {request.options.encoding} (near {near!r}). Set data.read.encoding: "
-            "files from Excel are often cp1252 or utf-16."
+            f"{name}: is not text in {request.options.encoding}. Set data.read.encoding (for init, "
+            "--encoding): files from Excel are often cp1252 or utf-16. A workbook needs its own extension."
         ) from None
     except _DAMAGE as error:
         raise InputError(
@@ -196,7 +190,7 @@ def _unpacked(file: IO[bytes], name: str) -> tuple[IO[bytes], str]:
 def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[str]:
     """The text in blocks of whole lines, every line end a line feed."""
     try:
-        text = io.TextIOWrapper(stream, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+        text = io.TextIOWrapper(stream, encoding)
     except LookupError:
         raise InputError(
             f'data.read.encoding "{encoding}" is not known. Try utf-8, cp1252 or utf-16.'
@@ -211,7 +205,7 @@ def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[
             )
         unpacked += len(block) + len(rest)
         check_unpacked(name, unpacked, size)
-        yield block + rest
+        yield (block + rest).removeprefix("\ufeff")
         if not rest:
             return
 

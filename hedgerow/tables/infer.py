@@ -12,11 +12,14 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.tables.categories import parse_booleans
 from hedgerow.tables.cells import Cells
 from hedgerow.tables.dates import DATE_LIKE, formats_that_fit, parse_dates, swapped
-from hedgerow.tables.native import TEXT, TIMESTAMP, Mask, matching
+from hedgerow.tables.native import TEXT, TIMESTAMP, Mask, byte_range, matching
 
 _STRAY_SHARE = 0.1
 _FEW_VALUES = 20
 _MOST_CLASS_CODES = 10
+_SHORT_YEAR = r"^\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[- ]?)\d\d\b"
+_DOUBTFUL_YEAR = np.datetime64("2031", "Y")
+"""The latest that a day of the month can be mistaken for."""
 
 
 def is_empty(cells: Cells) -> bool:
@@ -79,10 +82,18 @@ def infer_task(cells: Cells, target: str) -> tuple[Task, list[Finding]]:
 
 
 def doubts(cells: Cells, column: str) -> Iterator[Finding]:
-    """Says why a column that looks numeric is read as categories or text."""
+    """Says why a column that looks like numbers or dates is read as categories or text."""
     if cells.values.type != TEXT:
         return
     read, rows = cells.numbers.read, cells.rows(cells.filled)
+    dated = matching(cells.values, DATE_LIKE) & ~matching(cells.values, r"^\d{4}-\d\d$")  # Or a season.
+    if 2 * cells.rows(dated) > rows:
+        message = (
+            f'"{column}" looks like dates, but no one format reads it. To use it as dates, set '
+            f'data.columns.{column}.format, as in "%m.%d.%Y" or "%b-%y".'
+        )
+        yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
+        return
     if 2 * cells.rows(read) > rows and cells.distinct(read) > _FEW_VALUES and cells.unread(read).any():
         cause = f'mixes numbers with values such as "{cells.example(cells.unread(read))}"'
         advice = f"set data.columns.{column}.type to number, and list spellings of missing under data.missing"
@@ -96,8 +107,22 @@ def doubts(cells: Cells, column: str) -> Iterator[Finding]:
     yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
 
 
+def short_years(cells: Cells, column: str, date_format: str | None) -> Iterator[Finding]:
+    """Warns of years that are likely wrong: a birth in 55, or 24/03/31 with the year first."""
+    if cells.values.type != TEXT or not (short := matching(cells.values, _SHORT_YEAR)).any():
+        return
+    dates = parse_dates(cells.values.filter(short), date_format)
+    years = dates[~np.isnat(dates)].astype("datetime64[Y]")
+    if len(years) and years.max() >= _DOUBTFUL_YEAR:
+        message = (
+            f'"{column}" has two-digit years, some of which are read as late as {years.max()}. If that is '
+            f"wrong, export four digits or, if the year comes first, set data.columns.{column}.format."
+        )
+        yield Finding(kind="short_years", severity="warning", columns=(column,), message=message)
+
+
 def mixed_currencies(cells: Cells, column: str) -> Iterator[Finding]:
-    if cells.values.type != TEXT or pc.all(pc.string_is_ascii(cells.values), min_count=0).as_py():
+    if cells.values.type != TEXT or byte_range(cells.values)[1] < 128:
         return  # ASCII has a single currency sign.
     signs = pc.extract_regex(cells.values, r"(?P<sign>\p{Sc})").flatten()[0].drop_null().unique()
     if len(signs) > 1:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hedgerow.schemas.data_spec import ReadOptions
 from hedgerow.tables.cells import NOT_A_VALUE
 from hedgerow.tables.names import fold
-from hedgerow.tables.native import TEXT, as_text
+from hedgerow.tables.native import TEXT, as_text, mask, matching
 from hedgerow.tables.numbers import parse_numbers
 
 HEAD_ROWS = 100
@@ -22,7 +22,12 @@ SET_ASIDE = (TOTALS, UNITS, HEADER)
 
 _TOTAL = re.compile(
     r"(?i)(grand |sub-?)?(totals?|totale|totaal|total général|sum|summe|somme|suma|gesamt\w*)[\W\d]*(all)?"
+    r"|(grand )?totals? ?[(:].*"
 )
+_NEAR_TOTAL = re.compile(r"(?i)\b(totals?|sum|all|overall)\b")
+_STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min|max|minimum|maximum)\W*")
+_FOOT_ROWS = 4
+_LABEL_COLUMNS = 3
 _FIGURE = re.compile(r"\W{0,4}\d[\d\W]*([eE][+-]?\d+)?")
 
 
@@ -92,7 +97,7 @@ def set_aside(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """One file's batches, with its units row, its totals rows and any repeated headers marked."""
     held = None
     for batch in batches:
-        batch = _marked(batch, _repeated_headers(batch), HEADER)
+        batch = _marked(_marked(batch, _repeated_headers(batch), HEADER), _subtotals(batch), TOTALS)
         if held is None or not len(held):
             held = _marked(batch, [0] if _starts_with_units(batch) else [], UNITS)
         elif len(batch) < HEAD_ROWS:
@@ -156,21 +161,46 @@ def _starts_with_units(table: pa.Table) -> bool:
     return units > 0
 
 
-def _totals(table: pa.Table) -> list[int]:
-    """Among the last rows, those that hold a word such as Total and figures, or nothing but sums."""
-    tail = table.slice(max(len(table) - HEAD_ROWS, 0))
-    last = _cells(tail.slice(max(len(tail) - 3, 2)))
+def _subtotals(table: pa.Table) -> list[int]:
+    """Rows of figures under Subtotal, or under North Total just below North, as spreadsheets insert them."""
     found = []
-    for back, row in enumerate(reversed(list(zip(*last, strict=True))), start=1):
-        words = [at for at, cell in enumerate(row) if _is_word(cell)]
-        if len(words) == 1 and _TOTAL.fullmatch(row[words[0]]):
-            above = as_text(tail.column(words[0])).to_pylist()[:-3]
-            is_total = not any(_TOTAL.fullmatch(cell or "") for cell in above)
-        else:
-            filled = [table.column(at) for at, cell in enumerate(row) if cell]
-            is_total = back == 1 and not words and len(filled) > 1 and all(map(_ends_in_sum, filled))
-        if is_total:
-            found.append(len(table) - back)
+    for column in table.columns[:-1][:_LABEL_COLUMNS]:
+        if column.type != TEXT:
+            continue
+        suspects = mask(pc.or_(pc.ends_with(column, "otal"), pc.ends_with(column, "OTAL")))
+        rows = np.flatnonzero(suspects[1:]) + 1
+        own, above = (pc.utf8_lower(pc.utf8_trim_whitespace(column.take(at))) for at in (rows, rows - 1))
+        named = pc.equal(pc.utf8_slice_codeunits(own, 0, -len(" total")), above)
+        rows = rows[mask(named) | matching(own, "^sub[- ]?total$")]
+        cells = zip(*_cells(table.take(rows)), strict=True) if len(rows) else ()
+        found += [int(at) for at, row in zip(rows, cells, strict=True) if sum(map(_is_word, row)) == 1]
+    return found
+
+
+def _totals(table: pa.Table) -> list[int]:
+    """Among the last rows, those that hold figures under a word such as Total, or nothing but sums."""
+    start = max(len(table) - _FOOT_ROWS, 2)
+    found: list[int] = []
+    for at, row in enumerate(zip(*_cells(table.slice(start)), strict=True), start):
+        words = [place for place, cell in enumerate(row) if _is_word(cell)]
+        if len(words) > 1 or (not words and at < len(table) - 1):
+            continue
+        label = row[words[0]] if words else ""
+        if (
+            words
+            and label
+            in _cells(table.slice(0, start)[-HEAD_ROWS:].select([words[0], table.num_columns - 1]))[0]
+        ):
+            continue  # A real category.
+        figures = [table.column(place)[: at + 1] for place, cell in enumerate(row) if _FIGURE.fullmatch(cell)]
+        # One sum may be chance, unless the label agrees.
+        enough = len(figures) > 1 or (figures and _NEAR_TOTAL.search(label))
+        if (
+            _TOTAL.fullmatch(label)
+            or (found and _STATISTIC.fullmatch(label))
+            or (enough and all(map(_ends_in_sum, figures)))
+        ):
+            found.append(at)
     return found
 
 

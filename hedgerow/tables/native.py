@@ -16,6 +16,7 @@ from hedgerow.tables.names import name_columns
 
 Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
+CODED = pa.dictionary(pa.int32(), TEXT)
 TIMESTAMP = pa.timestamp("us")
 _EXACT_INTEGERS = 2**53
 _SAMPLE_ROWS = 20_000
@@ -27,15 +28,20 @@ def mask(flags: pa.Array) -> Mask:
 
 
 def matching(text: pa.Array, pattern: str) -> Mask:
-    return mask(pc.match_substring_regex(text, pattern))
+    # Compiling a pattern can take longer than all else that is done to a short column.
+    return mask(pc.match_substring_regex(text, pattern)) if len(text) else np.zeros(0, bool)
 
 
-def compacted(column: pa.ChunkedArray, distinct_share: float) -> pa.ChunkedArray:
-    """As a dictionary, if less than this share of its first values are distinct."""
+def byte_range(text: pa.Array) -> tuple[int, int]:
+    """Bounds on the bytes in some text: a far quicker way to rule characters out than a search."""
+    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    return int(data.min(initial=255)), int(data.max(initial=0))
+
+
+def repeats(column: pa.ChunkedArray, distinct_share: float) -> bool:
+    """Whether less than this share of its first values are distinct."""
     sample = column.slice(0, _SAMPLE_ROWS).drop_null()
-    if pa.types.is_dictionary(column.type) or len(sample.unique()) >= distinct_share * len(sample):
-        return column
-    return column.dictionary_encode()
+    return len(sample.unique()) < distinct_share * len(sample)
 
 
 def simplified(column: pa.Array) -> pa.Array:
@@ -128,9 +134,9 @@ def joined(pieces: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     def converted(chunk: pa.Array) -> pa.Array:
         if chunk.null_count == len(chunk):
             return pa.nulls(len(chunk), kind)
-        if kind == TEXT and chunk.type != TEXT:
+        if kind == TEXT and chunk.type not in (TEXT, CODED):
             return pa.array(map(spell, chunk.to_pylist()), TEXT)
-        return chunk.cast(kind)
+        return chunk if chunk.type == kind else chunk.cast(kind)
 
     return pa.chunked_array([converted(chunk) for piece in pieces for chunk in piece.chunks], kind)
 

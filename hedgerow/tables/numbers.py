@@ -3,6 +3,7 @@
 Most spellings have one reading, whatever the file. Only one like 1.234 or 1,234 needs the decimal mark.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,8 @@ MARKS: tuple[Mark | None, ...] = (None, ".", ",")
 
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_NIL = rf"^(?:{_CURRENCY}) *[-–]$|^[-–] *(?:{_CURRENCY})$"
+_DRESSED = rf"^([^\pL]|[eE]|{_CURRENCY})*\pN([^\pL]|{_CURRENCY})*$|{_NIL}"
 _TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,2}([ '’]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
@@ -51,23 +54,37 @@ def parse_numbers(values: pa.Array) -> Numbers:
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             found.values[:] = _floats(values)
         return found
-    try:
-        _floats(values.slice(0, 100))  # Failing on a long column is slow.
-        found.values[:] = _floats(values)
-    except pa.ArrowInvalid:
-        plain = matching(values, _PLAIN)
-        found.values[plain] = _floats(values.filter(plain))
+    if are_plain(values.slice(0, 100)):  # Failing on a long column is slow.
+        with suppress(pa.ArrowInvalid):
+            found.values[:] = _floats(_without_words(values))
+    filled = mask(values.is_valid())
+    plain = np.flatnonzero(~found.read & filled)
+    plain = plain[matching(values.take(plain), _PLAIN)]
+    found.values[plain] = _floats(values.take(plain))
     point = pc.find_substring(values, ".").fill_null(-1).to_numpy()
     found.marks[found.read & (point >= 0)] = POINT
     three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
     found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
-    rest = np.flatnonzero(~found.read & mask(values.is_valid()))
-    rest = rest[matching(values.take(rest), rf"^([^\pL]|[eE]|{_CURRENCY})*\pN([^\pL]|{_CURRENCY})*$")]
+    rest = np.flatnonzero(~found.read & filled)
+    rest = rest[matching(values.take(rest), _DRESSED)]
     if len(rest):
         found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
             values.take(rest)
         )
     return found
+
+
+def are_plain(text: pa.Array) -> bool:
+    """Whether the values are numbers as a program writes them, with at most some words such as NA."""
+    try:
+        return bool(np.isfinite(_floats(_without_words(text))).any())
+    except pa.ArrowInvalid:
+        return False
+
+
+def _without_words(text: pa.Array) -> pa.Array:
+    words = pc.greater(text, ":")  # Letters sort after digits.
+    return pc.if_else(words, None, text) if pc.any(words).as_py() else text
 
 
 def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mask, Mask]:
@@ -76,7 +93,8 @@ def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mas
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
     percent = matching(text, r"%\)?$")
     for pattern, replacement in (
-        (rf"^([(+-]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
+        (_NIL, "0"),  # A spreadsheet's accounting format shows zero as "$ -".
+        (rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
         (r"^\(([^+-]+)\)$|^([^+-]+)-$", r"-\1\2"),
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from hedgerow.tables.files import Batch, read_files, read_frame
 from hedgerow.tables.layout import SET_ASIDE, Request
 from hedgerow.tables.limits import MAX_ROWS
 from hedgerow.tables.names import UNNAMED, fold, name_columns
-from hedgerow.tables.native import TEXT, compacted, joined
+from hedgerow.tables.native import TEXT, joined, repeats
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -35,24 +35,15 @@ class Snapshot:
 
 def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
     """Reads `frame` if one is given, else `data.source`, whose paths start from `folder`."""
-    batches, rows = [], 0
-    for batch in _batches(data, folder, frame):
-        batches.append(batch)
-        rows += len(batch.table)
-        if rows > MAX_ROWS:
-            raise InputError(
-                f"{batch.source}: takes the table past {MAX_ROWS:,} rows, the limit. Use a sample."
-            )
+    batches = _gathered(_batches(data, folder, frame))
     columns = _columns(batches)
     faults = columns.pop("_fault")
     name_columns(list(columns), "The files together", None)
     positions = {name: at for at, name in enumerate(dict.fromkeys(batch.source for batch in batches))}
     files = np.repeat([positions[batch.source] for batch in batches], [len(batch.table) for batch in batches])
     sources = pa.DictionaryArray.from_arrays(files, pa.array(positions, TEXT))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        stored = pool.map(_stored, columns.values())
-        table = pa.table([*stored, sources, faults], names=[*columns, "_source", "_fault"])
-    places = pd.DataFrame({"_row": np.arange(1, rows + 1)})
+    table = pa.table([*columns.values(), sources, faults], names=[*columns, "_source", "_fault"])
+    places = pd.DataFrame({"_row": np.arange(1, len(table) + 1)})
     snapshot = pd.concat([table.to_pandas(types_mapper=_NULLABLE.get), places], axis=1)
     held: dict[str, set[str]] = {}
     for batch in batches:
@@ -77,6 +68,32 @@ def _batches(data: DataSpec, folder: Path, frame: pd.DataFrame | None) -> Iterat
     return read_files(data.source, folder, request)
 
 
+def _gathered(batches: Iterator[Batch]) -> list[Batch]:
+    """With text that repeats as categories, coded while the next batch is read, to save time and memory."""
+    coded: dict[str, bool] = {}
+
+    def compacted(batch: Batch) -> Batch:
+        columns = dict(zip(batch.table.column_names, batch.table.columns, strict=True))
+        for name, column in columns.items():
+            if column.type == TEXT and len(column) and not name.startswith(("_fault", UNNAMED)):
+                if fold(name) not in coded:
+                    # Few categories are quicker to write and read than their text; many are slower.
+                    coded[fold(name)] = repeats(column, 0.2)
+                columns[name] = column.dictionary_encode() if coded[fold(name)] else column
+        return replace(batch, table=pa.table(columns))
+
+    pending, rows = [], 0
+    with ThreadPoolExecutor(1) as pool:
+        for batch in batches:
+            pending.append(pool.submit(compacted, batch))
+            rows += len(batch.table)
+            if rows > MAX_ROWS:
+                raise InputError(
+                    f"{batch.source}: takes the table past {MAX_ROWS:,} rows, the limit. Use a sample."
+                )
+    return [future.result() for future in pending]
+
+
 def _columns(batches: list[Batch]) -> dict[str, pa.ChunkedArray]:
     """Matched by name, under their first spelling, without those that have neither name nor values."""
     spelled: dict[str, str] = {}
@@ -93,11 +110,6 @@ def _columns(batches: list[Batch]) -> dict[str, pa.ChunkedArray]:
         for name, column in columns.items()
         if not (name.startswith(UNNAMED) and _is_blank(column))
     }
-
-
-def _stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Few categories are quicker to write and read than their text; many are slower."""
-    return compacted(column, 0.2) if column.type == TEXT else column
 
 
 def _is_blank(column: pa.ChunkedArray) -> bool:

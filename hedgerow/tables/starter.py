@@ -8,11 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.data_spec import DataSpec, ReadOptions
 from hedgerow.tables.cells import Cells
 from hedgerow.tables.dates import formats_that_fit
 from hedgerow.tables.fingerprint import is_url
-from hedgerow.tables.infer import infer_task, infer_type, is_empty
+from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty
 from hedgerow.tables.names import RESERVED, resolve
 from hedgerow.tables.redact import redact
 from hedgerow.tables.sources import read_source
@@ -21,6 +21,7 @@ _TEMPLATE = """\
 # A hedgerow spec. `hedgerow check` shows how the table is read, and `hedgerow run` trains a model.
 data:
   source: {source}
+  {read}
   target: {target}
   task: {task}  # {other_task}
   # positive: LABEL     # of two classes, the one of interest; by default, the rarer
@@ -36,30 +37,39 @@ data:
 # search:
 #   effort: quick       # or standard, thorough
 """
+_READ_HINT = '# read: {decimal: ","}  # also encoding, separator, sheet and header_row'
 _YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
-def starter_spec(file: str, target: str, spec_path: Path) -> str:
-    """The YAML of a spec to be saved at `spec_path`, for a `file` named from the current folder."""
-    frame = read_source(DataSpec(source=file, target=target), Path()).frame
-    frame = frame[frame["_fault"].isna()]
-    if frame.empty:
-        raise InputError(f"{redact(file)}: has no rows below its header. Check the export.")
+def starter_spec(file: str, target: str, spec_path: Path, **read: str) -> str:
+    """The YAML of a spec to be saved at `spec_path`, for a `file` named from the current folder.
+
+    `read` holds the settings of `data.read` without which the file cannot be opened.
+    """
+    data = DataSpec(source=file, target=target, read=ReadOptions.model_validate(read))
+    frame = read_source(data, Path()).frame
+    faults = frame["_fault"]
+    if faults.notna().all():
+        cause = f"no row is valid ({faults[0][:120]})" if len(frame) else "has no rows below its header"
+        raise InputError(f"{redact(file)}: {cause}. Check the export.")
+    frame = frame[faults.isna()]
     names = [name for name in frame.columns if name not in RESERVED]
     target = resolve(target, names, "The target", redact(file))
 
     def cells(name: str) -> Cells:
         return Cells.of(pa.table({name: frame[name]})[name])
 
-    task, doubts = infer_task(cells(target), target)
+    task, close_call = infer_task(cells(target), target)
     other = "regression" if task == "classification" else "classification"
     lines = [_column_line(name, cells(name)) for name in names if name != target]
     source = redact(file) if is_url(file) else _relative(file, spec_path)
+    settings = ", ".join(f"{key}: {_quoted(value)}" for key, value in read.items())
     return _TEMPLATE.format(
         source=_quoted(source),
+        read=f"read: {{{settings}}}" if read else _READ_HINT,
         target=_quoted(target),
         task=task,
-        other_task=f"a close call: it may be {other}" if doubts else f"or {other}",
+        other_task=f"a close call: it may be {other}" if close_call else f"or {other}",
         columns=("" if any(line[0] != "#" for line in lines) else " {}")
         + "".join(f"\n    {line}" for line in lines),
     )
@@ -67,6 +77,8 @@ def starter_spec(file: str, target: str, spec_path: Path) -> str:
 
 def _relative(file: str, spec_path: Path) -> str:
     path = Path(os.path.expanduser(file.removeprefix("file://")))
+    if path.is_absolute() and not path.is_relative_to(spec_path.parent):
+        return file
     return Path(os.path.relpath(path.parent.resolve() / path.name, spec_path.parent.resolve())).as_posix()
 
 
@@ -75,6 +87,8 @@ def _column_line(name: str, cells: Cells) -> str:
         return f"# {_quoted(name)}: has no values"
     kind = infer_type(cells)
     line = f"{_quoted(name)}: {{type: {kind}}}"
+    if kind in ("category", "text") and any(doubts(cells, name)):
+        return f"# {line}  # in doubt: `hedgerow check` says why"  # Declaring it would silence that.
     if kind == "date" and len(formats := formats_that_fit(cells)) > 1:
         return f'{line}  # ambiguous: add format: "{formats[0]}" or format: "{formats[1]}"'
     return line

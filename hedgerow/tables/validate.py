@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hedgerow.errors import InputError, counted, some
 from hedgerow.schemas.contract import ColumnContract, Contract
@@ -15,12 +16,10 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.tables.decide import Decider
 from hedgerow.tables.limits import MAX_CLASSES
 from hedgerow.tables.names import RESERVED
-from hedgerow.tables.quarantine import commonest_reasons, explain, quarantine_of, refuse_if_too_many
+from hedgerow.tables.quarantine import explain, quarantine_of
 from hedgerow.tables.roles import Roles, find_roles, refuse_vanished, remembered_spellings
 from hedgerow.tables.rules import failures
 from hedgerow.tables.typist import PARTS, Typist
-
-__all__ = ["Validated", "commonest_reasons", "refuse_if_too_many", "validate"]
 
 
 @dataclass(frozen=True)
@@ -121,6 +120,9 @@ def _check_ids(rows: pd.DataFrame, contract: Contract, where: str) -> None:
     if contract.id is None:
         return
     ids = rows[contract.id]
+    text = pa.array(ids)
+    if pc.all(pc.less(text[:-1], text[1:])).as_py():
+        return  # Most exports are in the order of their ids, and need no hashing.
     repeated = ids[ids.duplicated()].unique()
     if len(repeated):
         first, second = rows["_row"][ids == repeated[0]].iloc[:2]

@@ -83,7 +83,11 @@ def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple
     most = max(hits for hits, _, _ in found.values())
     best = [name for name in found if found[name][0] == most]
     if len(best) > 1:
-        advice = "Save the one to score in a file of its own." if request.scoring else "Set data.read.sheet."
+        advice = (
+            "Save the one to score in a file of its own."
+            if request.scoring
+            else "Set data.read.sheet (for init, --sheet)."
+        )
         raise InputError(f"{where}: the table could be in any of the sheets {some(best)}. {advice}")
     return found[best[0]][1:]
 

@@ -12,7 +12,15 @@ def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
     from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
 
     for name, frame in frames.items():
-        FRAMES[name].validate(frame, inplace=True).to_parquet(folder / f"{name}.parquet", index=False)
+        # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.
+        FRAMES[name].validate(frame, inplace=True).to_parquet(
+            folder / f"{name}.parquet",
+            index=False,
+            compression="lz4",
+            use_dictionary=[column for column, kind in frame.dtypes.items() if kind == "category"],
+            write_statistics=False,
+            write_batch_size=2**16,
+        )
 
 
 def read_frame(artifact: Artifact, columns: Sequence[str] | None = None) -> pd.DataFrame:

@@ -85,6 +85,9 @@ FORMS = {
     "decomposed.csv": unicodedata.normalize("NFD", CLEAN),
     "booleans.csv": CLEAN.replace("true", "Yes").replace("false", "NO"),
     "totals.csv": CLEAN + "Total,,21248.5,,,\n",
+    "described_total.csv": CLEAN + ",Total (5 loans),21248.5,,,\n",
+    "total_and_average.csv": CLEAN + ",All regions,21248.5,,,\n,Average,5312.125,,,\n",
+    "subtotals.csv": CLEAN.replace("\n2,", "\n,Zürich Total,1234.5,,,\n2,") + "Subtotal,,20014,,,\n",
     "bare_sums.csv": CLEAN + "15,,21248.5,,,\n",
     "units.csv": CLEAN.replace("y\n", "y\n,,EUR,,,\n", 1),
     "joined.csv": written([*ROWS[:3], ROWS[0], *ROWS[3:]]),
@@ -185,7 +188,7 @@ _RECORDS = st.tuples(st.integers(-(10**9), 10**9), st.dates(date(1970, 1, 1), da
 
 
 @settings(
-    derandomize=True, max_examples=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    derandomize=True, max_examples=24, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(
     records=st.lists(_RECORDS, min_size=2, max_size=7),

@@ -80,7 +80,7 @@ def test_a_broken_json_line_is_quarantined(desk):
         ("t.zip", TABLE, "is damaged"),
         ("t.xlsx", TABLE, "cannot be opened as a workbook"),
         ("t.json", '[{"y": 1}]', "is not JSON Lines"),
-        ("t.csv", TABLE.encode("utf-16-le"), "data.read.encoding"),
+        ("t.csv", TABLE.encode("utf-16"), "data.read.encoding"),
         (
             "t.csv",
             lambda: ",".join(f"c{at}" for at in range(10_001)),

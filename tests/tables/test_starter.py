@@ -27,3 +27,14 @@ def test_ambiguous_dates_get_a_comment_and_a_misspelt_target_a_suggestion(desk):
     assert 'add format: "%d/%m/%Y" or' in starter_spec(path, "label", desk.folder / "t.yaml")
     with pytest.raises(InputError, match='Did you mean "label"'):
         starter_spec(path, "lable", desk.folder / "t.yaml")
+
+
+def test_the_starter_spec_keeps_the_encoding_and_leaves_a_doubtful_type_undeclared(desk):
+    path = str(desk.folder / desk.save("émis,y\nDec-11,a\nJan-12,b\n".encode("cp1252")))
+    data = yaml.safe_load(starter_spec(path, "y", desk.folder / "t.yaml", encoding="cp1252"))["data"]
+    assert desk.kinds(desk.read(**data)) == ["mixed_values"]
+
+
+def test_the_starter_says_why_no_row_is_valid(desk):
+    with pytest.raises(InputError, match="3 fields instead of 2"):
+        starter_spec(str(desk.folder / desk.save("x,y\n1,5,a\n2,6,b\n")), "y", desk.folder / "t.yaml")

@@ -167,3 +167,28 @@ def test_case_variants_and_lookalikes_are_reported(desk):
 def test_the_task_is_inferred_and_a_close_call_is_stated(desk, targets, task, close):
     found = desk.read(pd.DataFrame({"x": 1, "y": list(targets) * 3}))
     assert (found.contract.task, "task_inferred" in desk.kinds(found)) == (task, close)
+
+
+def test_an_accountants_dash_is_zero(desk):
+    found = desk.column([" $   1,200.00 ", " $  (30.00)", " $ -   ", "-", "5  €"])
+    assert desk.values(found.rows["x"][:5]) == [1200, -30, 0, None, 5]
+
+
+def test_dates_with_trimmings_are_read_and_a_zero_date_is_missing(desk):
+    spellings = ["Friday, September 1, 2023", "1st Sept 2023", "01/Sep/2023", "01SEP2023:00:00:00"]
+    found = desk.column([*spellings, "Sep-2023", "09/2023", "0000-00-00"])
+    assert desk.values(found.rows["x"][:7]) == [pd.Timestamp("2023-09-01")] * 6 + [None]
+    assert not found.findings
+
+
+def test_dates_that_may_be_misread_are_reported(desk):
+    assert desk.kinds(desk.column(["25/03/55", "13/12/85"])) == ["short_years"]
+    assert desk.kinds(desk.column(["25/03/2055", "2085-12-13"])) == []
+    assert "data.columns.x.format" in desk.column(["Dec-11", "Jan-12"]).findings[0].message
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(desk):
+    halves = ["2024-04-03", "2024-05-03", "25/03/2024", "26/03/2024"]
+    with pytest.raises(InputError, match="exchanges day and month"):
+        desk.column(halves)
+    assert desk.column([*halves, "2024-03-27"]).quarantine.empty

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.tables.validate import commonest_reasons, refuse_if_too_many
+from hedgerow.tables.quarantine import commonest_reasons, refuse_if_too_many
 
 WEEK = "age,region,y\n30,north,a\n40,south,b\n50,north,a\n"
 

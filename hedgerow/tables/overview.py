@@ -1,0 +1,40 @@
+"""How a table was read, as plain data."""
+
+from typing import Any
+
+from hedgerow.tables.quarantine import commonest_reasons
+from hedgerow.tables.sources import Snapshot
+from hedgerow.tables.validate import Validated
+
+
+def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
+    """The task, the row counts, each column's type and role, the reasons for quarantine and the findings."""
+    contract, rows = table.contract, table.rows
+    roles = {
+        name: "feature" if column.type != "text" else "unused" for name, column in contract.inputs.items()
+    }
+    roles |= dict.fromkeys(contract.ignored, "ignored")
+    roles |= {getattr(contract, role): role for role in ("part", "time", "group", "weight", "id", "target")}
+    return {
+        "task": contract.task,
+        "rows": {
+            "read": len(snapshot.frame),
+            "quarantined": len(snapshot.frame) - len(rows),
+            "unlabelled": int(rows[contract.target].isna().sum()),
+            "labelled": int(rows[contract.target].notna().sum()),
+        },
+        "columns": {
+            name: {
+                "type": column.type,
+                "format": column.format,
+                "role": roles[name],
+                "missing": int(rows[name].isna().sum()),
+            }
+            for name, column in contract.columns.items()
+        },
+        "quarantine": [
+            dict(zip(("column", "rule", "rows", "example"), reason, strict=True))
+            for reason in commonest_reasons(table.quarantine)
+        ],
+        "findings": [finding.model_dump(mode="json") for finding in (*snapshot.findings, *table.findings)],
+    }

@@ -5,15 +5,13 @@ Both sides get the same rows and epochs, and are judged by their best validation
 
 import argparse
 import itertools
-import tempfile
 import time
 
 import numpy as np
 import pandas as pd
+from search_step import time_search
 from sklearn.linear_model import LinearRegression, SGDRegressor
 from sklearn.metrics import root_mean_squared_error
-
-import hedgerow
 
 COLUMNS = 50
 # Each side's rates span the range that suits it: hedgerow steps once a batch, scikit-learn once a row.
@@ -41,21 +39,8 @@ def time_hedgerow(table: pd.DataFrame, loss: str, epochs: int) -> tuple[float, f
     """Seconds, and the best validation RMSE."""
     # In batches, because a full-batch candidate would stop computing once it had converged.
     linear = {**OUR_GRID, "solver": "descent", "loss": loss, "l2": 0, "epochs": epochs, "batch_size": 2048}
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_parquet(f"{folder}/table.parquet")
-        record = hedgerow.run(
-            {
-                "workspace": f"{folder}/workspace",
-                "data": {"source": f"{folder}/table.parquet", "target": "y"},
-                "split": {"column": "part"},
-                "search": {"families": "linear", "folds": "holdout", "metric": "rmse", "linear": linear},
-            }
-        )
-        trials = pd.read_parquet(record.artifacts["trials"]).query("family == 'linear'")
-    if len(trials) != len(THEIR_SCHEDULES) * len(THEIR_RATES):
-        raise SystemExit(f"hedgerow tried {len(trials)} linear models, which is not as many as the peer.")
-    seconds = next(step.seconds for step in record.steps if step.name == "search")
-    return seconds, trials["validation_score"].min()
+    seconds, scores = time_search(table, "linear", linear, len(THEIR_SCHEDULES) * len(THEIR_RATES))
+    return seconds, scores.min()
 
 
 def time_scikit_learn(table: pd.DataFrame, epochs: int) -> tuple[float, float]:

@@ -65,7 +65,7 @@ def timed_run(spec):
     """The record, the wall seconds, and the peak resident GiB of the largest process."""
     began = time.perf_counter()
     line = [sys.executable, "-m", "hedgerow", "run", spec, "--json"]
-    process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(line, stdout=subprocess.PIPE)
     record = json.load(process.stdout)
     usage = os.wait4(process.pid, 0)[2]
     if record["status"] != "completed":

@@ -6,16 +6,14 @@ Nearly all of the running time is scikit-learn's.
 
 import argparse
 import itertools
-import tempfile
 import time
 
 import numpy as np
 import pandas as pd
+from search_step import time_search
 from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
-
-import hedgerow
 
 COLUMNS = 30
 DEPTHS = list(range(1, 13))
@@ -33,21 +31,8 @@ def make_table(train_rows: int) -> pd.DataFrame:
 def time_hedgerow(table: pd.DataFrame, criterion: str) -> tuple[float, float]:
     """Seconds, and the best validation ROC AUC."""
     grid = {"max_depth": DEPTHS, "min_leaf": MIN_LEAVES, "criterion": criterion, "splits": "binary"}
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_parquet(f"{folder}/table.parquet")
-        record = hedgerow.run(
-            {
-                "workspace": f"{folder}/workspace",
-                "data": {"source": f"{folder}/table.parquet", "target": "y"},
-                "split": {"column": "part"},
-                "search": {"families": "tree", "folds": "holdout", "metric": "roc_auc", "tree": grid},
-            }
-        )
-        trials = pd.read_parquet(record.artifacts["trials"]).query("family == 'tree'")
-    if len(trials) != len(DEPTHS) * len(MIN_LEAVES):
-        raise SystemExit(f"hedgerow tried {len(trials)} trees, which is not the peer's grid.")
-    seconds = next(step.seconds for step in record.steps if step.name == "search")
-    return seconds, trials["validation_score"].max()
+    seconds, scores = time_search(table, "tree", grid, len(DEPTHS) * len(MIN_LEAVES))
+    return seconds, scores.max()
 
 
 def time_scikit_learn(table: pd.DataFrame, criterion: str) -> tuple[float, float]:

@@ -28,6 +28,11 @@ def schedule_charts(trials: Sequence[Trial], curves: Steps) -> Iterator[Chart]:
 
 def _one_a_schedule(ranked: Sequence[Trial]) -> list[Trial]:
     """For each schedule the trial most like the best one, so that the curves differ in little else."""
+    # Only curves of one loss share a scale.
+    by_loss = defaultdict(list)
+    for trial in ranked:
+        by_loss[trial.settings.get("loss"), trial.settings.get("link")].append(trial)
+    ranked = max(by_loss.values(), key=lambda trials: len({trial.schedule for trial in trials}))
     best = ranked[0].settings
     chosen: dict[str | None, Trial] = {}
     for trial in sorted(ranked, key=lambda t: sum(v != best.get(k) for k, v in t.settings.items())):

@@ -44,3 +44,16 @@ def test_schedules_are_drawn_at_like_settings_and_a_runaway_loss_does_not_flatte
     _, chart = schedule_charts(trials, curves)
     assert [line.name for line in chart.series] == ["cosine", "constant (diverged)"]
     assert [height for _, height in chart.series[0].points] == [100, 50, 0]
+
+
+def test_curves_of_different_losses_do_not_share_a_chart():
+    trials = [
+        trial(1, "boosted", 1.0, schedule="constant", link="log"),
+        trial(2, "boosted", 2.0, schedule="constant", link="identity"),
+        trial(3, "boosted", 3.0, schedule="cosine", link="identity"),
+    ]
+    curves = [
+        {"trial": n, "step": step, "rate": 0.1, "loss": n - step / 2} for n in (1, 2, 3) for step in (0, 1)
+    ]
+    rates, _ = schedule_charts(trials, curves)
+    assert "constant 2.000 and cosine 3.000" in rates.caption

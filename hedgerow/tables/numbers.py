@@ -66,6 +66,7 @@ def parse_numbers(values: pa.Array) -> Numbers:
     three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
     found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
     rest = np.flatnonzero(~found.read & filled)
+    rest = rest[matching(values.take(rest), r"[\d-]|[^ -~]")]  # Spares plain words the slow pattern.
     rest = rest[matching(values.take(rest), _DRESSED)]
     if len(rest):
         found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(

@@ -16,6 +16,8 @@ from hedgerow.tables.native import Mask, as_text, mask
 from hedgerow.tables.rules import in_words
 
 _TEXT_COLUMNS = ("_key", "source", "column", "rule", "value")
+_NO_FAILURES = pd.DataFrame({name: pd.array([], "str") for name in _TEXT_COLUMNS})
+_NO_FAILURES.insert(1, "_row", np.zeros(0, np.int64))
 _SHOWN_CHARACTERS = 80
 
 
@@ -24,6 +26,8 @@ def quarantine_of(
 ) -> pd.DataFrame:
     """One row for each failure, in the source's order. `failed` and `ids` cover the rows without a fault."""
     sound = mask(raw["_fault"].is_null())
+    if sound.all() and not failed:
+        return _NO_FAILURES.copy()
     faulty, positions = np.flatnonzero(~sound), np.flatnonzero(sound)
     faults = raw["_fault"].take(faulty).to_pylist()
     rules = [fault if fault in SET_ASIDE else "fields" for fault in faults]

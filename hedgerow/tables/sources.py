@@ -125,9 +125,10 @@ def _findings(snapshot: pd.DataFrame) -> Iterator[Finding]:
             message=f"Values without a name in the header are read as {some(unnamed)}. "
             "If they only number the rows, list them under data.ignore.",
         )
-    aside = snapshot.loc[snapshot["_fault"].isin(SET_ASIDE), ["_row", "_source", "_fault"]]
-    for fault, rows in aside.groupby("_fault"):
-        row, source, _ = rows.iloc[0]
+    faults = snapshot["_fault"].dropna()
+    for fault in sorted(set(faults.unique()) & set(SET_ASIDE)):
+        rows = faults.index[faults == fault]
+        row, source = snapshot["_row"][rows[0]], snapshot["_source"][rows[0]]
         more = f", with {len(rows) - 1:,} more" if len(rows) > 1 else ""
         message = f"Row {row:,} ({source}) is a {fault.replace('_', ' ')}, not data, and was set aside{more}."
         yield Finding(kind=fault, severity="info", message=message)

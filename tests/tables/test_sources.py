@@ -228,3 +228,13 @@ def test_postgresql_failures_hide_the_password(desk, monkeypatch, postgres_url, 
 )
 def test_redact(text, redacted):
     assert redact(text) == redacted
+
+
+def test_a_repetitive_column_is_joined_across_files_of_any_format(desk):
+    desk.save("x,y\n" + "1,a\n1,b\n" * 9, "w1.csv")
+    desk.save("x,y\n,a\n", "w2.csv")
+    desk.save("x,y\n3,c\n", "w3.csv")
+    desk.save('{"x": 4, "y": "a"}', "w4.jsonl")
+    rows = desk.read(source="w*").rows[-4:]
+    assert desk.values(rows["x"]) == [1, None, 3, 4]
+    assert rows["y"].tolist() == list("baca")

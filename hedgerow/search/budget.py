@@ -69,7 +69,7 @@ BUDGETS: dict[Effort, Budget] = {
         schedules=("constant", "cosine"),
         variants=4,
         length=1,
-        sample=30_000,
+        sample=25_000,
         finalists=2,
         members=4,
     ),

@@ -32,6 +32,8 @@ class Cells:
     """Trimmed, with composed accents; null where missing. A value may be listed more than once."""
     codes: NDArray[Any]
     """Each row's position in `values`."""
+    one_each: bool = False
+    """Whether `values` are the rows themselves, in order."""
 
     @classmethod
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
@@ -41,8 +43,10 @@ class Cells:
         if not plain and not pa.types.is_dictionary(column.type) and repeats(column, 0.95):
             column = column.dictionary_encode()
         values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        codes = np.arange(len(values))
-        if pa.types.is_dictionary(values.type):
+        one_each = not pa.types.is_dictionary(values.type)
+        if one_each:
+            codes = np.arange(len(values))
+        else:
             codes = values.indices.cast(pa.int64()).fill_null(len(values.dictionary)).to_numpy()
             values = simplified(pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)]))
             values = _without(values, pa.array(np.bincount(codes, minlength=len(values)) == 0))
@@ -52,7 +56,7 @@ class Cells:
             spelled = pc.utf8_lower(pa.array([marker.strip() for marker in missing], TEXT))
             listed = pc.is_in(pc.utf8_lower(whole_numbers(as_text(values))), whole_numbers(spelled))
             values = _without(values, listed)
-        return cls(values, codes)
+        return cls(values, codes, one_each)
 
     @cached_property
     def text(self) -> pa.Array:
@@ -66,9 +70,12 @@ class Cells:
     def numbers(self) -> Numbers:
         return parse_numbers(self.values)
 
+    def by_row(self, per_value: NDArray[Any]) -> NDArray[Any]:
+        return per_value if self.one_each else per_value[self.codes]
+
     def rows(self, among: Mask) -> int:
         """How many rows hold one of these values."""
-        return int(np.count_nonzero(among[self.codes])) if among.any() else 0
+        return int(np.count_nonzero(self.by_row(among)))
 
     def distinct(self, among: Mask) -> int:
         return int(pc.count_distinct(self.values.filter(among)).as_py())

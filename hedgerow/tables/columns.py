@@ -57,7 +57,9 @@ def cleaned(values: Sequence[str]) -> list[str]:
 def mark_votes(cells: Cells, files: NDArray[Any] | int = 0, count: int = 1) -> NDArray[np.intp]:
     """For each file, how many more rows show a decimal point than a decimal comma."""
     numbers = cells.numbers
-    votes = np.array([0, 1, -1], np.int8)[numbers.marks * ~numbers.two_ways][cells.codes]
+    votes = cells.by_row(
+        ((numbers.marks == POINT).astype(np.int8) - (numbers.marks == COMMA)) * ~numbers.two_ways
+    )
     return np.array([votes.sum()]) if count == 1 else np.bincount(files, votes, count).astype(np.intp)
 
 
@@ -120,11 +122,11 @@ def _numbers(cells: Cells, percent: bool, marks: NDArray[np.int8] | int) -> Conv
     # Among percentages a bare 0.12 is a fraction, but a bare 12 could be either.
     odd = ~numbers.percent & (size > 1) if percent else numbers.percent & (size > 0)
     failed = _failed(cells, type=cells.unread(numbers.read), finite=size > LARGEST_NUMBER, percent=odd)
-    values = numbers.values[cells.codes] + 0.0  # The sum makes -0 the same as 0.
+    values = cells.by_row(numbers.values) + 0.0  # The sum makes -0 the same as 0.
     if numbers.two_ways.any():
-        two_ways = numbers.two_ways[cells.codes]
-        grouped = two_ways & (numbers.marks[cells.codes] != marks)
-        scale = np.where(numbers.percent[cells.codes][grouped], 100, 1)
+        two_ways = cells.by_row(numbers.two_ways)
+        grouped = two_ways & (cells.by_row(numbers.marks) != marks)
+        scale = np.where(cells.by_row(numbers.percent)[grouped], 100, 1)
         values[grouped] = np.round(values[grouped] * scale * 1000) / scale
         if (unsettled := two_ways & (marks == UNKNOWN)).any():
             failed["decimal"] = unsettled

@@ -24,7 +24,7 @@ _DOUBTFUL_YEAR = np.datetime64("2031", "Y")
 
 def is_empty(cells: Cells) -> bool:
     """Whether the column holds nothing but one spelling of a missing value, if that."""
-    first = Cells(cells.values.drop_null().slice(0, 1), cells.codes[:0])
+    first = Cells(cells.values.take(np.flatnonzero(cells.filled)[:1]), cells.codes[:0])
     return not first.unread(~first.filled).any() and cells.distinct(cells.filled) <= 1
 
 

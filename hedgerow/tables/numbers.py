@@ -64,6 +64,7 @@ def parse_numbers(values: pa.Array) -> Numbers:
     point = pc.find_substring(values, ".").fill_null(-1).to_numpy()
     found.marks[found.read & (point >= 0)] = POINT
     three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
+    three_places &= point <= 4  # Spares the search most large numbers.
     found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
     rest = np.flatnonzero(~found.read & filled)
     rest = rest[matching(values.take(rest), r"[\d-]|[^ -~]")]  # Spares plain words the slow pattern.

@@ -37,7 +37,13 @@ class Splitter:
         self.runs += 1
         self.made = made = divide(admitted, spec, before, self.memory, 1, f"{self.runs:04d}")
         self.state, self.memory = made.state, made.memory
-        said = (*events.findings, *found.findings, *made.summary.findings, *made.events.findings)
+        said = (
+            *summary.findings,
+            *events.findings,
+            *found.findings,
+            *made.summary.findings,
+            *made.events.findings,
+        )
         self.findings = {finding.kind: finding.message for finding in said}
         self.crossing = {protection.name: protection.crossing for protection in made.summary.protections}
         assigned = made.assignments[["_key", "part", "group", "first_run"]]

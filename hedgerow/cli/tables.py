@@ -39,6 +39,7 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     import pandas as pd
 
     from hedgerow.holdout.admission import admit
+    from hedgerow.holdout.continuity import refuse_new_settings
     from hedgerow.holdout.memory import empty_memory
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
@@ -48,6 +49,8 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
 
     job = load_job(spec)
     state = Workspace.open(job.workspace).split.state() if Workspace(job.workspace).exists else None
+    if state is not None:
+        refuse_new_settings(job.spec, state)
     snapshot = read_source(job.spec.data, job.folder)
     table = validate(snapshot.frame, job.spec, state.contract if state else None)
     facts = overview(snapshot, table)

@@ -9,7 +9,8 @@ import pandas as pd
 from hedgerow.export.dialects import Dialect, joined
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
-from hedgerow.tables.cells import NOT_A_VALUE
+from hedgerow.tables.categories import FALSE_WORDS, TRUE_WORDS
+from hedgerow.tables.cells import NOT_A_VALUE, SPACES
 from hedgerow.tables.columns import cells_of, cleaned, convert
 from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
@@ -17,9 +18,9 @@ from hedgerow.tables.rules import in_words
 MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
 """A category's slot, which is never NULL and counts from 1 as SQL's strings do."""
 
-_SPACES = " \t\n\r\v\f\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_SPACES = SPACES.replace("\0", "")  # No SQL text may hold it.
 _BLANKS = ("", *sorted(value.upper() for value in NOT_A_VALUE if value.startswith("#")))
-_BOOLEANS = (("false", "no", "f", "n", "0"), ("true", "yes", "t", "y", "1"))
+_BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
 _INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 
 

@@ -12,6 +12,13 @@ from hedgerow.schemas.split import QuarantineReason, SplitState, TableSummary
 from hedgerow.tables.quarantine import commonest_reasons, refuse_if_too_many
 from hedgerow.tables.validate import Validated
 
+# These kinds quote cells, which may be test rows', so a run says them without.
+_WITHOUT_VALUES = {
+    "case_variants": "has values that differ only in case, and they are read as one",
+    "similar_values": "has values that look alike but are read as different ones",
+    "mixed_values": "mixes kinds of value, so it may not be read as you mean it",
+}
+
 
 def admit(
     table: Validated, limit: float, state: SplitState | None, memory: pd.DataFrame
@@ -38,9 +45,19 @@ def admit(
         read=len(rows) + quarantined,
         quarantined=quarantined,
         reasons=reasons,
-        findings=(*table.findings, *([_quarantine_finding(quarantined, reasons)] if quarantined else [])),
+        findings=(
+            *map(_without_values, table.findings),
+            *([_quarantine_finding(quarantined, reasons)] if quarantined else []),
+        ),
     )
     return rows, summary, Findings(findings=tuple(events))
+
+
+def _without_values(finding: Finding) -> Finding:
+    if finding.kind not in _WITHOUT_VALUES:
+        return finding
+    message = f"{some(finding.columns)} {_WITHOUT_VALUES[finding.kind]}. `hedgerow check` shows them."
+    return finding.model_copy(update={"message": message})
 
 
 def _has_same_rules(contract: Contract, before: Contract) -> bool:

@@ -37,7 +37,7 @@ class Feature(Record):
         if self.kind == "days":
             values = (values - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
         elif self.kind not in ("number", "boolean"):
-            values = getattr(values.dt, self.kind)
+            values = _date_part(values, self.kind)
         return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
@@ -101,9 +101,13 @@ def _features_of(values: pd.Series, column: Input) -> list[Feature]:
     if column.type == "date":
         # A cycle would break a monotone constraint.
         parts: tuple[DatePart, ...] = () if direction else ("month", "weekday", "hour")
-        cycles = [Feature(source=column.name, kind=p) for p in parts if getattr(values.dt, p).nunique() > 1]
+        cycles = [Feature(source=column.name, kind=p) for p in parts if _date_part(values, p).nunique() > 1]
         return [Feature(source=column.name, kind="days", monotone=direction), *cycles]
     return []
+
+
+def _date_part(dates: pd.Series, part: str) -> pd.Series:
+    return getattr(dates.dt, "day_of_week" if part == "weekday" else part)
 
 
 def _commonest(values: pd.Series) -> tuple[str, ...]:

@@ -14,14 +14,16 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.tables.cells import Cells, whole_numbers
 from hedgerow.tables.native import TEXT, Mask, mask
 
-_TRUE, _FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _MOST_COMPARED = 1_000
 
 
 def parse_booleans(cells: Cells, digits: bool) -> tuple[Mask, Mask]:
     """Which values are true, and which false. With `digits`, 1 and 0 count."""
     lowered = pc.utf8_lower(whole_numbers(cells.text))
-    true, false = ([*words, *([digit] if digits else [])] for words, digit in ((_TRUE, "1"), (_FALSE, "0")))
+    true, false = (
+        [*words, *([digit] if digits else [])] for words, digit in ((TRUE_WORDS, "1"), (FALSE_WORDS, "0"))
+    )
     return mask(pc.is_in(lowered, pa.array(true, TEXT))), mask(pc.is_in(lowered, pa.array(false, TEXT)))
 
 

@@ -23,7 +23,7 @@ NOT_A_VALUE = (
 )
 """Missing among numbers, dates and booleans. Among categories, NA and None are real values."""
 
-_SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def whole_numbers(text: pa.Array) -> pa.Array:
 def _cleaned(text: pa.Array) -> pa.Array:
     least, greatest = byte_range(text)
     if least <= ord(" ") or greatest > 127:
-        text = pc.utf8_trim(text, _SPACES)
+        text = pc.utf8_trim(text, SPACES)
     if greatest > 127:
         text = pc.utf8_normalize(text, "NFC")
     if least <= ord("#"):

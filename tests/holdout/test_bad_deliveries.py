@@ -92,3 +92,11 @@ def test_equal_rows_get_the_same_keys_when_nothing_has_changed(seed):
     split(yes_no(200, seed))
     table = pd.concat([yes_no(200, seed).sample(180, random_state=seed).sort_index(), yes_no(40, seed + 9)])
     assert split(table)["_key"].equals(split(table)["_key"])
+
+
+def test_a_runs_findings_quote_no_cell_since_it_may_be_a_test_rows():
+    split, table = Splitter(id="id"), loans()
+    table.loc[:2, "region"] = ["Secretville", "Secretville.", "SECRETVILLE"]
+    split(table)
+    assert {"case_variants", "similar_values"} <= set(split.findings)
+    assert "secretville" not in str(split.findings).lower()

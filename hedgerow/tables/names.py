@@ -62,6 +62,8 @@ def resolve(name: str, columns: Collection[str], key: str, where: str, noun: str
     if found is None:
         unsplit = noun == "column" and len(columns) == 1
         hint = " If that is several columns, set data.read.separator." if unsplit else ""
+        if not all(column.isprintable() for column in columns):
+            hint = " If those names look garbled, set data.read.encoding, as to utf-16-le."
         raise InputError(f'{key} "{name}" is not a {noun} of {where}. {did_you_mean(name, columns)}{hint}')
     return found
 

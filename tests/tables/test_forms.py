@@ -145,6 +145,8 @@ def test_another_encoding_must_be_declared(desk):
         with pytest.raises(InputError, match=r"t\.csv: is not text in utf-8.*data\.read\.encoding"):
             desk.read(CLEAN.encode(encoding))
         assert desk.read(read={"encoding": encoding}).rows["région"][0] == "Zürich"
+    with pytest.raises(InputError, match=r"data\.read\.encoding"):
+        desk.read(CLEAN.encode("ascii", "replace").decode().encode("utf-16-le"))
 
 
 def test_two_sheets_that_could_be_the_table_need_a_choice(desk):

@@ -1,5 +1,8 @@
 """Starting the flow from this process. Importing this does not import Prefect."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +45,8 @@ def run_here(
         refuse_missing_files(job)
     listener.get().step("start")
     with prefect_connection() as connection:
-        from hedgerow.flows.pipeline import pipeline
+        with _without_collection():
+            from hedgerow.flows.pipeline import pipeline
 
         connection.wait()
         token = launched.set(launch)
@@ -54,6 +58,18 @@ def run_here(
             state.result()
     assert launch.record is not None
     return launch.record
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Collecting garbage while Prefect imports finds none, and takes a sixth of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def refuse_missing_files(job: Job) -> None:

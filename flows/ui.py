@@ -3,6 +3,8 @@
 import base64
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any
 from uuid import UUID
 
@@ -38,11 +40,15 @@ def publish(record: RunRecord) -> None:
         "depth": _depth_chart(record),
         "score": _score(record),
     }
-    for title, page in pages.items():
-        if page:
-            create_markdown_artifact(
-                page, key=f"{_slug(record.name)}-{title}", description=title.capitalize()
-            )
+
+    def create(title: str) -> None:
+        key = f"{_slug(record.name)}-{title}"
+        create_markdown_artifact(pages[title], key=key, description=title.capitalize())
+
+    # Together, since each waits its turn behind the server's recording of the task runs.
+    with ThreadPoolExecutor() as pool:
+        for created in [pool.submit(copy_context().run, create, title) for title in pages if pages[title]]:
+            created.result()
 
 
 def as_text(value: object) -> str:

@@ -51,7 +51,8 @@ def step(function: StepFunction[P, T], **options: Any) -> StepFunction[P, T]:
             raise
         finally:
             run.end_step(name, time.perf_counter() - began)
-        run.checkpoint()
+        if run.states[name] == "completed":
+            run.checkpoint()
         return cast(T, result)
 
     return call

@@ -1,5 +1,7 @@
 """The `hedgerow` command. Each command imports what it needs as it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -24,6 +26,7 @@ for command in (
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Spares the interpreter a last walk over every imported object.
     try:
         with explained():
             app()

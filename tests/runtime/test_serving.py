@@ -137,7 +137,9 @@ def test_a_served_name_is_not_taken_over_and_a_killed_serve_takes_its_run_along(
         # Reading its spec now blocks, so the run can only end by noticing that `serve` has gone.
         (tmp_path / "a" / "loans.yaml").unlink()
         os.mkfifo(tmp_path / "a" / "loans.yaml")
-        httpx.post(f"{prefect_server}/deployments/{deployment()['id']}/create_flow_run", json={})
+        # The shared server answers 503 while another test holds its database.
+        start = f"{prefect_server}/deployments/{deployment()['id']}/create_flow_run"
+        eventually(lambda: httpx.post(start, json={}, timeout=60).is_success)
         (run,) = eventually(psutil.Process(process.pid).children)
     eventually(lambda: is_gone(run))
     httpx.delete(f"{prefect_server}/deployments/{deployment()['id']}")

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-from hedgerow.tasks.report import report
 from prefect import flow
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -18,6 +17,7 @@ from hedgerow.schemas.loading import load_job
 from hedgerow.tables.redact import redact
 from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.ingest import Source, ingest
+from hedgerow.tasks.report import report
 from hedgerow.tasks.start import record_start
 from hedgerow.workspace.run import Run, mark_interrupted
 from hedgerow.workspace.workspace import Workspace

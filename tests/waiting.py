@@ -2,6 +2,7 @@
 
 import time
 
+import httpx
 import psutil
 
 
@@ -12,6 +13,16 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.1)
     return result
+
+
+def posted(url, body=None, **options):
+    """Prefect's answer, asked again while it says that its database is busy, as its own client does."""
+
+    def answered():
+        answer = httpx.post(url, json=body, timeout=60, trust_env=False, **options)
+        return answer.status_code != httpx.codes.SERVICE_UNAVAILABLE and answer
+
+    return eventually(answered).raise_for_status().json()
 
 
 def is_gone(process):

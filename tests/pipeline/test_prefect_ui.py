@@ -1,9 +1,8 @@
 """What a run leaves in Prefect, through the API and in the browser."""
 
-import httpx
 import pytest
 from pipelines import ONE_TREE, loans, write_spec
-from waiting import eventually
+from waiting import eventually, posted
 
 import hedgerow
 
@@ -22,7 +21,7 @@ def runs(prefect_server, tmp_path_factory):
 
 def test_tasks_are_named_tagged_and_cached_and_a_rejection_is_an_event(prefect_server, runs):
     def found(what, **query):
-        return httpx.post(f"{prefect_server}/{what}/filter", json=query, trust_env=False).json()
+        return posted(f"{prefect_server}/{what}/filter", query)
 
     rejected = runs[1]
     this_run = {"id": {"any_": [rejected.flow_run]}}
@@ -51,7 +50,7 @@ def test_the_browser_shows_the_artifacts_with_users_text_as_text(prefect_server,
         query = {
             "artifacts": {"key": {"any_": [f"watched-{title}"]}, "flow_run_id": {"any_": [runs[0].flow_run]}}
         }
-        [artifact] = httpx.post(f"{prefect_server}/artifacts/filter", json=query, trust_env=False).json()
+        [artifact] = posted(f"{prefect_server}/artifacts/filter", query)
         page.goto(f"{prefect_server.removesuffix('/api')}/v2/artifacts/artifact/{artifact['id']}")
         return page.locator("main")
 

@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 from prefect import flow, task
-from waiting import eventually
+from waiting import eventually, posted
 
 import hedgerow
 from hedgerow.errors import HedgerowError
@@ -134,8 +133,6 @@ def test_workers_are_checked_and_losing_one_changes_nothing(
 
     def trial_states():
         wanted = {"flow_runs": {"name": {"any_": ["spread 0001 trials"]}}}
-        return {
-            run["state_name"] for run in httpx.post(f"{prefect_server}/task_runs/filter", json=wanted).json()
-        }
+        return {run["state_name"] for run in posted(f"{prefect_server}/task_runs/filter", wanted)}
 
     eventually(lambda: trial_states() == {"Completed"}, seconds=20)

@@ -12,7 +12,7 @@ import pytest
 from prefect import flow, get_client
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
-from waiting import eventually, is_gone
+from waiting import eventually, is_gone, posted
 
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime import settings
@@ -157,12 +157,12 @@ def test_a_home_that_cannot_be_made_is_explained(fresh_home, monkeypatch):
 
 def test_a_killed_run_ends_with_its_subflow_and_tasks(prefect_server):
     def create(kind, state, **fields):
-        return httpx.post(f"{prefect_server}/{kind}/", json={"state": {"type": state}, **fields}).json()["id"]
+        return posted(f"{prefect_server}/{kind}/", {"state": {"type": state}, **fields})["id"]
 
     def task(run, key, state="RUNNING"):
         return create("task_runs", state, flow_run_id=run, task_key=key, dynamic_key="0")
 
-    flow_id = httpx.post(f"{prefect_server}/flows/", json={"name": "killed"}).json()["id"]
+    flow_id = posted(f"{prefect_server}/flows/", {"name": "killed"})["id"]
     run, bystander = (create("flow_runs", "RUNNING", flow_id=flow_id) for _ in range(2))
     finished, search = task(run, "split", "COMPLETED"), task(run, "search")
     subflow = create("flow_runs", "RUNNING", flow_id=flow_id, parent_task_run_id=search)

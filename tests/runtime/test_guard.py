@@ -2,6 +2,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from waiting import posted
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -43,8 +44,8 @@ def test_a_password_admits_any_name_but_no_other_origin():
 
 
 def test_the_ui_works_under_either_name_and_asks_no_other_host(prefect_server, page):
-    flow_id = httpx.post(f"{prefect_server}/flows/", json={"name": "shown"}).json()["id"]
-    run = httpx.post(f"{prefect_server}/flow_runs/", json={"flow_id": flow_id, "name": "seen-run"}).json()
+    flow_id = posted(f"{prefect_server}/flows/", {"name": "shown"})["id"]
+    run = posted(f"{prefect_server}/flow_runs/", {"flow_id": flow_id, "name": "seen-run"})
     address = f"localhost:{urlsplit(prefect_server).port}"
     answers = []
     page.on("request", lambda request: answers.append(urlsplit(request.url).netloc))

@@ -11,7 +11,7 @@ import httpx
 import psutil
 import pytest
 from pipelines import loans, write_spec
-from waiting import eventually, is_gone
+from waiting import eventually, is_gone, posted
 
 from hedgerow.errors import InputError
 from hedgerow.flows.runtime import own_server, settings
@@ -108,7 +108,7 @@ def test_serve_runs_the_spec_builds_no_backlog_and_leaves_nothing(fresh_home, tm
             said += line
         api_url = own_server.lasting_api_url()
         assert httpx.post(f"{api_url}/flow_runs/filter").status_code == 401
-        runs = httpx.post(f"{api_url}/flow_runs/filter", auth=("ann", "hunter2")).json()
+        runs = posted(f"{api_url}/flow_runs/filter", auth=("ann", "hunter2"))
         children = psutil.Process(process.pid).children(recursive=True)
 
         process.send_signal(signal.SIGTERM)
@@ -137,9 +137,7 @@ def test_a_served_name_is_not_taken_over_and_a_killed_serve_takes_its_run_along(
         # Reading its spec now blocks, so the run can only end by noticing that `serve` has gone.
         (tmp_path / "a" / "loans.yaml").unlink()
         os.mkfifo(tmp_path / "a" / "loans.yaml")
-        # The shared server answers 503 while another test holds its database.
-        start = f"{prefect_server}/deployments/{deployment()['id']}/create_flow_run"
-        eventually(lambda: httpx.post(start, json={}, timeout=60).is_success)
+        posted(f"{prefect_server}/deployments/{deployment()['id']}/create_flow_run", {})
         (run,) = eventually(psutil.Process(process.pid).children)
     eventually(lambda: is_gone(run))
     httpx.delete(f"{prefect_server}/deployments/{deployment()['id']}")

@@ -31,6 +31,11 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers inherit all of this.
         PREFECT_SERVER_EPHEMERAL_ENABLED="false",
     )
 SCRATCH = Path(os.environ["HEDGEROW_HOME"]).parent
+# Recording each state of each task on its own would keep one of the two cores busy.
+IN_BULK = {
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
+}
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +66,7 @@ def prefect_server(migrated_database):
             # The other worker may still need it when this one's tests end, so it lasts until exit.
             stack = ExitStack()
             atexit.register(stack.close)
-            server = stack.enter_context(own_server.lasting_server("127.0.0.1", 0, {}))
+            server = stack.enter_context(own_server.lasting_server("127.0.0.1", 0, IN_BULK))
             server.wait()
             api_url = server.api_url
     with settings.environment({"PREFECT_API_URL": api_url}):

@@ -107,10 +107,21 @@ def _local_cluster() -> Iterator[str]:
         yield cluster.scheduler_address
 
 
+class _TidyClient(Client):
+    """Closes when it fails to connect. Left to the garbage collector, it can deadlock the next client."""
+
+    def start(self, **kwargs: Any) -> None:
+        try:
+            Client.start(self, **kwargs)
+        except BaseException:
+            Client.close(self)
+            raise
+
+
 def _connect(address: str) -> Client:
     shown = without_secrets(address)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client: Client = _TidyClient(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
         raise InputError(
             f'Dask: "{shown}" is not an address. Write local, or one such as tcp://10.0.0.5:8786.'

@@ -36,6 +36,15 @@ def test_a_cluster_that_cannot_work_is_refused(prefect_server, closed_port, tmp_
     assert "hedgerow[dask]" in refusal("local", tmp_path)
 
 
+@pytest.mark.parametrize("form", ["tcp://{}", "tcp://{}x", "tls://{}", "pigeon://{}"])
+def test_a_failed_connection_leaves_no_client_open(form, closed_port, tmp_path, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 0.5)
+    clients, start = [], Client.start
+    monkeypatch.setattr(Client, "start", lambda self, **more: clients.append(self) or start(self, **more))
+    refusal(form.format(f"127.0.0.1:{closed_port}"), tmp_path)
+    assert [client.status for client in clients] == ["closed"]
+
+
 def test_a_local_cluster_stays_on_loopback_and_gives_up_without_workers(
     prefect_server, tmp_path, monkeypatch
 ):

@@ -7,6 +7,7 @@ READY := .venv/ready
 demo: $(READY)
 	$(BIN)/hedgerow demo
 
+# Files run in their own order: xdist would sort them by number of tests, which leaves the slow ones for last.
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 

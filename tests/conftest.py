@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 
@@ -13,3 +14,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("HEDGEROW_TESTS_REQUIRE_ALL") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, and refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

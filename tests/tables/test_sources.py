@@ -2,7 +2,6 @@
 
 import gzip
 import http.server
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -34,13 +33,6 @@ def refusal(desk, **data):
     with pytest.raises(InputError) as caught:
         desk.read(**data)
     return caught.type, "".join(traceback.format_exception(caught.value, limit=0))
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 def test_weekly_files_are_matched_by_name_and_a_bad_row_names_its_file(desk):

@@ -19,12 +19,12 @@ from threadpoolctl import threadpool_limits
 
 from hedgerow.audit.run import run_audit
 from hedgerow.holdout.classes import define_problem
-from hedgerow.learners.examples import Flags, Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Spec
-from hedgerow.tables.sources import read_source
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 
 FLIPPED_SHARE = 0.1

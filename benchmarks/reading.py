@@ -23,8 +23,8 @@ import pyarrow.csv
 
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.spec import Spec
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.scoring_input import read_for_scoring
-from hedgerow.tables.sources import read_source
 from hedgerow.tables.validate import validate
 from hedgerow.workspace.parquet import write_frames
 

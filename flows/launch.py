@@ -12,13 +12,13 @@ from hedgerow.errors import InputError
 from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
-from hedgerow.tables.fingerprint import is_remote, local_files
+from hedgerow.tables.reading.fingerprint import is_remote, local_files
 from hedgerow.workspace.progress import listener
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hedgerow.review.replayed import Replayed
+    from hedgerow.workspace.replays import Replayed
 
 
 @dataclass
@@ -76,7 +76,7 @@ def refuse_missing_files(job: Job) -> None:
     """Spares the user the wait for a server, for the commonest slip."""
     data = job.spec.data
     if isinstance(data.source, str) and not is_remote(data) and not local_files(data.source, job.folder):
-        from hedgerow.tables.sources import read_source
+        from hedgerow.tables.reading.sources import read_source
 
         read_source(data, job.folder)  # Which says what is missing, and what lies near it.
 

@@ -8,11 +8,11 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from hedgerow.errors import HedgerowError, explained
+from hedgerow.flows.after_scheduled_run import keep_up
 from hedgerow.flows.launch import Launch, launched
 from hedgerow.flows.runtime.crashes import mark_crashed
 from hedgerow.flows.steps import learn, prepare
 from hedgerow.flows.ui import announce, name_flow_run, publish
-from hedgerow.flows.upkeep import keep_up
 from hedgerow.schemas.loading import load_job
 from hedgerow.tables.redact import redact
 from hedgerow.tasks.evaluate import evaluate

@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from prefect import flow
 
 from hedgerow.flows.steps import learn, prepare
-from hedgerow.review.replayed import Replayed, compare_runs
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
 from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.start import Start
+from hedgerow.workspace.replays import Replayed, compare_runs
 from hedgerow.workspace.run import Run, load
 from hedgerow.workspace.workspace import Workspace
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hedgerow.review.resolve import resolve
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.handles import Artifact, SealedTest
 from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.spec import Spec
 from hedgerow.search.checks import check_search
 from hedgerow.tasks.audit import audit

@@ -14,8 +14,9 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 
 from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.spelling import spell_figure, spell_number
+from hedgerow.text import spell_number
 
 LEADERS = 15
 

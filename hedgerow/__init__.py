@@ -9,8 +9,8 @@ from hedgerow.errors import HedgerowError, InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hedgerow.model.loaded import Model
     from hedgerow.schemas.run import RunRecord
+    from hedgerow.scoring.loaded import Model
 
 __all__ = ["HedgerowError", "InputError", "load", "run"]
 
@@ -36,6 +36,6 @@ def run(
 
 def load(path: str | os.PathLike[str]) -> "Model":
     """The model in a run's model.json, which is all that it needs."""
-    from hedgerow.model.loaded import Model
+    from hedgerow.scoring.loaded import Model
 
     return Model(path)

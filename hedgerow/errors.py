@@ -1,7 +1,6 @@
 """The errors that hedgerow explains to its user, without a traceback."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 
@@ -37,38 +36,3 @@ def explained() -> Iterator[None]:
         raise HedgerowError(
             "There is not enough memory. Try fewer columns, or search.effort: quick."
         ) from error
-
-
-def did_you_mean(name: str, options: Iterable[str]) -> str:
-    """A sentence that offers the nearest option, or else lists the first few.
-
-    >>> did_you_mean("prise", ["area", "price"])
-    'Did you mean "price"?'
-    >>> did_you_mean("z", ["area", "price"])
-    'Choose from "area", "price".'
-    """
-    spelled = {option.casefold(): option for option in options}
-    nearest = difflib.get_close_matches(name.casefold(), spelled, n=1)
-    if nearest:
-        return f'Did you mean "{spelled[nearest[0]]}"?'
-    return f"Choose from {some(spelled.values(), most=15)}."
-
-
-def some(names: Iterable[object], most: int = 5) -> str:
-    """The first few names in quotes, and how many more there are.
-
-    >>> some("abc", most=2)
-    '"a", "b" and 1 more'
-    """
-    listed = list(names)
-    shown = ", ".join(f'"{name}"' for name in listed[:most])
-    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun.
-
-    >>> counted(1, "row"), counted(1200, "row")
-    ('1 row', '1,200 rows')
-    """
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hedgerow.schemas.base import Record
+from hedgerow.text import spell_number
 
 Unit = Literal["row", "group", "time block"]
 
@@ -16,6 +17,20 @@ class Figure(Record):
     """What a constant prediction, learned from the fitted rows, scores on the same rows."""
     reason: str | None = None
     """Why the value or its interval is missing."""
+
+
+def spell_figure(figure: Figure) -> str:
+    """
+    >>> spell_figure(Figure(value=0.77, low=0.7, high=0.83, baseline=0.5))
+    '0.770 (95% interval 0.700 to 0.830; a constant scores 0.500)'
+    """
+    if figure.value is None:
+        return f"undefined. {figure.reason or ''}".strip()
+    interval = f"95% interval {spell_number(figure.low)} to {spell_number(figure.high)}"
+    facts = [interval if figure.low is not None else f"no interval: {(figure.reason or '').rstrip('.')}"]
+    if figure.baseline is not None:
+        facts.append(f"a constant scores {spell_number(figure.baseline)}")
+    return f"{spell_number(figure.value)} ({'; '.join(facts)})"
 
 
 class Confusion(Record):

@@ -14,7 +14,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from hedgerow.errors import did_you_mean
+from hedgerow.text import did_you_mean
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _DURATION = r"^(\d{1,9}) ?([wdhms])$"

@@ -8,10 +8,11 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from hedgerow.errors import InputError, did_you_mean
+from hedgerow.errors import InputError
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.spec_yaml import read_yaml
+from hedgerow.text import did_you_mean
 
 
 def load_job(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Job:

@@ -17,7 +17,7 @@ Status = Literal["running", "completed", "rejected", "failed", "interrupted"]
 StepState = Literal["completed", "cached", "skipped", "failed"]
 
 
-class Step(Record):
+class StepRecord(Record):
     name: str
     state: StepState
     seconds: float
@@ -78,7 +78,7 @@ class RunRecord(Record):
     resolved: Resolved | None = None
     rows: RowCounts | None = None
     split: SplitFacts | None = None
-    steps: tuple[Step, ...] = ()
+    steps: tuple[StepRecord, ...] = ()
     model: ModelFacts | None = None
     validation: ValidationFacts | None = None
     test: TestFacts | None = None

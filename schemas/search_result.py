@@ -65,7 +65,7 @@ class Winner(Record):
     """The heaviest first."""
 
 
-class Comparison(Record):
+class ComparedOn(Record):
     """On which rows the candidates were compared."""
 
     method: Literal["holdout", "folds", "none"]
@@ -87,7 +87,7 @@ class SearchSummary(Record):
     winner: Winner
     validation: dict[str, Figure] = Field(default_factory=dict)
     """Every metric on the winner's held-out predictions: optimistic, since they chose it."""
-    comparison: Comparison
+    comparison: ComparedOn
     trials: int
     """How many candidates were tried."""
     best_by_family: dict[Family, Trial] = Field(default_factory=dict)

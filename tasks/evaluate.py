@@ -1,6 +1,5 @@
 from pathlib import Path
 
-from hedgerow.errors import counted
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact, SealedTest
@@ -9,6 +8,7 @@ from hedgerow.schemas.run import TestFacts
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
+from hedgerow.text import counted
 from hedgerow.workspace.run import Run, load, save
 
 

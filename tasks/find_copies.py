@@ -6,7 +6,7 @@ from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import CopiesSummary, TableSummary
 from hedgerow.tasks.start import Start
 from hedgerow.tasks.step import step
-from hedgerow.tasks.validate import Table
+from hedgerow.tasks.validate import ValidatedTable
 from hedgerow.workspace.run import Run, load, save
 
 
@@ -16,7 +16,7 @@ class Copies(NamedTuple):
 
 
 @step
-def find_copies(run: Run, table: Table, settings: SplitSpec, start: Start) -> Copies:
+def find_copies(run: Run, table: ValidatedTable, settings: SplitSpec, start: Start) -> Copies:
     """Finds the rows that are copies of each other, without reading a label."""
 
     def write(folder: Path) -> None:

@@ -15,8 +15,8 @@ def fit(run: Run, plan: StudyPlan, searched: Searched, contract: Artifact) -> Ar
     winner = load(searched.summary, SearchSummary).winner
 
     def write(folder: Path) -> None:
+        from hedgerow.fit.refit import refit
         from hedgerow.model.file import write_model
-        from hedgerow.search.refit import refit
 
         try:
             model, summary = refit(plan.open(), winner)

@@ -6,7 +6,7 @@ from hedgerow.errors import SourceUnavailableError
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.job import Job
-from hedgerow.tables.fingerprint import source_fingerprint
+from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tasks.step import step
 from hedgerow.workspace.run import Run, load, save
 
@@ -36,7 +36,7 @@ def ingest(run: Run, source: Source) -> Artifact:
     data, fingerprint = source.data, source.fingerprint()
 
     def write(folder: Path) -> None:
-        from hedgerow.tables.sources import read_source
+        from hedgerow.tables.reading.sources import read_source
         from hedgerow.workspace.parquet import write_frames
 
         snapshot = read_source(data, source.folder, source.frame)

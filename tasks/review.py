@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import HedgerowError
-from hedgerow.review.verdict import no_comparison, objections
+from hedgerow.review.policy import no_comparison, objections
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact

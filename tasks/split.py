@@ -15,7 +15,7 @@ from hedgerow.schemas.split import (
 from hedgerow.tasks.find_copies import Copies
 from hedgerow.tasks.start import Start
 from hedgerow.tasks.step import step
-from hedgerow.tasks.validate import Table
+from hedgerow.tasks.validate import ValidatedTable
 from hedgerow.workspace.files import file_digest
 from hedgerow.workspace.run import Run, load, save
 
@@ -31,7 +31,9 @@ class Parts(NamedTuple):
 
 
 @step
-def split(run: Run, table: Table, copies: Copies, spec: Spec, start: Start) -> tuple[Parts, SealedTest]:
+def split(
+    run: Run, table: ValidatedTable, copies: Copies, spec: Spec, start: Start
+) -> tuple[Parts, SealedTest]:
     """Assigns train, validation and test, remembers them for ever, and seals the test rows."""
     inputs = [
         [file.digest for file in (*table, *copies)],
@@ -58,8 +60,8 @@ def split(run: Run, table: Table, copies: Copies, spec: Spec, start: Start) -> t
     return Parts(*(files[name] for name in Parts._fields)), test
 
 
-def _write(folder: Path, table: Table, copies: Copies, spec: Spec, start: Start, run: str) -> None:
-    from hedgerow.holdout.division import Admitted, divide
+def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, start: Start, run: str) -> None:
+    from hedgerow.holdout.split_table import Admitted, divide
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     admitted = Admitted(

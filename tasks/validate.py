@@ -10,19 +10,19 @@ from hedgerow.tasks.step import step
 from hedgerow.workspace.run import Run, load, save
 
 
-class Table(NamedTuple):
+class ValidatedTable(NamedTuple):
     rows: Artifact
     quarantine: Artifact
     summary: Artifact
 
 
 @step
-def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> Table:
+def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> ValidatedTable:
     """Types the columns, applies the contract, and quarantines the rows that break it."""
 
     def write(folder: Path) -> None:
-        from hedgerow.holdout.admission import admit
-        from hedgerow.holdout.continuity import refuse_new_settings
+        from hedgerow.holdout.compatibility import refuse_new_settings
+        from hedgerow.holdout.keyed_rows import admit
         from hedgerow.tables.validate import validate as apply_contract
         from hedgerow.workspace.parquet import read_frame, write_frames
 
@@ -40,4 +40,4 @@ def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> Table:
     run.add_findings(summary.findings)
     if "key_events" in files:
         run.add_findings(load(files["key_events"], Findings).findings)
-    return Table(files["rows"], files["quarantine"], files["table_summary"])
+    return ValidatedTable(files["rows"], files["quarantine"], files["table_summary"])

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.admission import admit
-from hedgerow.holdout.continuity import refuse_new_settings
+from hedgerow.holdout.compatibility import refuse_new_settings
 from hedgerow.holdout.copies import find_copies
-from hedgerow.holdout.division import Admitted, divide
+from hedgerow.holdout.keyed_rows import admit
 from hedgerow.holdout.memory import empty_memory
+from hedgerow.holdout.split_table import Admitted, divide
 from hedgerow.schemas.spec import Spec
-from hedgerow.tables.sources import read_source
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 
 

@@ -18,9 +18,10 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.server.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.types.entrypoint import EntrypointType
 
-from hedgerow.errors import InputError, did_you_mean
-from hedgerow.flows.runtime import served
+from hedgerow.errors import InputError
+from hedgerow.flows.runtime import scheduled_entrypoint
 from hedgerow.schemas.job import Job
+from hedgerow.text import did_you_mean
 
 
 def schedule_of(job: Job) -> Schedule:
@@ -62,7 +63,7 @@ def deployments_of(jobs: Sequence[tuple[Path, Job]]) -> list[RunnerDeployment]:
 
 def _deployment(path: Path, job: Job) -> RunnerDeployment:
     deployment = RunnerDeployment.from_flow(
-        served.pipeline,
+        scheduled_entrypoint.pipeline,
         name=job.spec.name,
         schedule=schedule_of(job),
         parameters={"spec": str(path), "scheduled": True},
@@ -70,7 +71,7 @@ def _deployment(path: Path, job: Job) -> RunnerDeployment:
         version=version("hedgerow"),
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    deployment.entrypoint = served.ENTRYPOINT
+    deployment.entrypoint = scheduled_entrypoint.ENTRYPOINT
     return deployment
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hedgerow.audit.strength import column_strengths
 from hedgerow.holdout.folds import fold_numbers
-from hedgerow.learners.examples import Examples, Flags, Floats, Ints
+from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
@@ -98,7 +98,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     """What one check of the rows found."""
 
     columns: Mapping[str, Any]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtr, xlogy
 
-from hedgerow.errors import some
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input, Problem
+from hedgerow.text import quoted_list
 
 _FEWEST_VALUES = 8
 _DISTINCT_SHARE = 0.95
@@ -33,7 +33,7 @@ def find_unusable(rows: pd.DataFrame, problem: Problem) -> tuple[Finding, ...]:
     """One finding for each kind of unusable column that the rows hold."""
     kinds = {column.name: _fault(rows[column.name], column, rows["_group"]) for column in problem.inputs}
     return tuple(
-        Finding(kind=kind, severity="info", columns=names, message=message.format(names=some(names)))
+        Finding(kind=kind, severity="info", columns=names, message=message.format(names=quoted_list(names)))
         for kind, message in _MESSAGES.items()
         if (names := tuple(name for name, found in kinds.items() if found == kind))
     )

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import SAMPLE_ROWS, SHOWN_ROWS, Subject, Verdict, share_of_rows
-from hedgerow.errors import counted
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.audit.check import SAMPLE_ROWS, SHOWN_ROWS, CheckResult, Subject, share_of_rows
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
+from hedgerow.text import counted
 
 _TREE_DEPTH = 6
 _TREE_COLUMNS = 40
 _PRUNED_LEAF = 3
 
 
-def find_conflicts(subject: Subject) -> Verdict:
+def find_conflicts(subject: Subject) -> CheckResult:
     """Numeric targets conflict when they lie more than the target's standard deviation apart."""
     twins = _same_features(subject)
     target = subject.examples.target
@@ -26,7 +26,7 @@ def find_conflicts(subject: Subject) -> Verdict:
     odd = np.zeros(len(subject), dtype=np.bool_)
     columns = {"conflict": conflict, "conflict_group": pd.arrays.IntegerArray(group, ~conflict)}
     if not len(rows):
-        return Verdict({**columns, "likely_outlier": odd}, conflict, odd)
+        return CheckResult({**columns, "likely_outlier": odd}, conflict, odd)
 
     odd[rows] = np.abs(target[rows] - _believed_targets(subject, rows, group[rows])) > tolerance
     other = "a different label" if subject.problem.classes else "a far different target"
@@ -38,7 +38,7 @@ def find_conflicts(subject: Subject) -> Verdict:
     )
     finding = Finding(kind="conflicts", severity="info", message=message)
     examples = subject.show(_notes(group, target, odd))
-    return Verdict({**columns, "likely_outlier": odd}, conflict, odd, (finding,), examples)
+    return CheckResult({**columns, "likely_outlier": odd}, conflict, odd, (finding,), examples)
 
 
 def _same_features(subject: Subject) -> Ints:

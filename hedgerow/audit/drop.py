@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from hedgerow.audit.check import Subject
 from hedgerow.audit.columns import find_unusable
 from hedgerow.audit.run import ROW_CHECKS
-from hedgerow.learners.examples import Flags
+from hedgerow.learners.interface import Flags
 from hedgerow.schemas.problem import Problem
 
 

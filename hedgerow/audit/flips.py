@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 
 _LEAST_RATE = 1e-7
 _MOST_RATE = 0.6

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from hedgerow.audit.check import FOLDS, Subject
-from hedgerow.learners.examples import Examples, Flags, Floats, Ints
+from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 
 _FITTED_ROWS = 25_000
 _MOST_FEATURES = 40

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import SAMPLE_ROWS, Subject, Verdict, share_of_rows, worst
+from hedgerow.audit.check import SAMPLE_ROWS, CheckResult, Subject, share_of_rows, worst
 from hedgerow.audit.flips import FlipModel
 from hedgerow.audit.judges import fit_panel
 from hedgerow.audit.tails import point_mass, typical_step
-from hedgerow.learners.examples import Flags, Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.schemas.findings import Finding
 
 _FEWEST_ROWS = 30
@@ -18,7 +18,7 @@ _ROWS_IN_A_BAND = 100
 _MOST_BANDS = 10
 
 
-def find_suspect_labels(subject: Subject) -> Verdict:
+def find_suspect_labels(subject: Subject) -> CheckResult:
     judge = _judge_classes if subject.problem.classes else _judge_numbers
     judged = judge(subject) if len(subject) >= _FEWEST_ROWS and subject.features else None
     suspicion, expected = judged or (np.zeros(len(subject)), np.zeros(len(subject)))
@@ -28,7 +28,7 @@ def find_suspect_labels(subject: Subject) -> Verdict:
     suggested[suspect] = [classes[int(value)] if classes else f"{value:.6g}" for value in expected[suspect]]
     columns = {"label_suspicion": suspicion, "suspect_label": suspect, "suggested_label": suggested.array}
     if not suspect.any():
-        return Verdict(columns, suspect, suspect)
+        return CheckResult(columns, suspect, suspect)
     found = "The label is probably wrong" if classes else "The target is far from that of similar rows"
     message = (
         f"{found} in {share_of_rows(suspect)}. Mistakes there mislead the model. Check those rows at the "
@@ -38,7 +38,7 @@ def find_suspect_labels(subject: Subject) -> Verdict:
         at: f"expected {suggested[at]}; suspicion {suspicion[at]:.2f}" for at in worst(suspicion, suspect)
     }
     finding = Finding(kind="suspect_labels", severity="info", message=message)
-    return Verdict(columns, suspect, suspect, (finding,), subject.show(notes))
+    return CheckResult(columns, suspect, suspect, (finding,), subject.show(notes))
 
 
 def _judge_classes(subject: Subject) -> tuple[Floats, Floats] | None:

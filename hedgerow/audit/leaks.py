@@ -8,9 +8,9 @@ from scipy.special import gammaln
 
 from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Subject, spell
 from hedgerow.audit.sums import find_sum
-from hedgerow.errors import did_you_mean, some
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
+from hedgerow.text import did_you_mean, quoted_list
 
 _FEWEST_ROWS = 20
 _FEWEST_HITS = 10
@@ -49,7 +49,7 @@ def leak_findings(leaks: list[Leak], allowed: Mapping[str, str], inputs: list[st
         if names := tuple(name for name in leak.columns if name not in allowed):
             message = (
                 f"{leak.evidence}. If that is not known when you predict, the score is too good to be true. "
-                f"Add {some(names)} to data.ignore, or to audit.allow_leaks with your reason."
+                f"Add {quoted_list(names)} to data.ignore, or to audit.allow_leaks with your reason."
             )
             findings.append(Finding(kind="target_leak", severity="warning", columns=names, message=message))
     for name, reason in allowed.items():
@@ -129,6 +129,6 @@ def _in_a_sum(subject: Subject) -> Iterator[Leak]:
             if not found:
                 break
             names = tuple(subject.features[at].source for at in left[found])
-            how = f"A {kind} of {some(names)}" if len(names) > 1 else f"{some(names)} alone"
+            how = f"A {kind} of {quoted_list(names)}" if len(names) > 1 else f"{quoted_list(names)} alone"
             yield Leak(names, f'{how} gives "{subject.problem.target}" almost exactly')
             left, terms = np.delete(left, found), np.delete(terms, found, axis=1)

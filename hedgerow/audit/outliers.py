@@ -5,11 +5,11 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.ensemble import IsolationForest
 
-from hedgerow.audit.check import SAMPLE_ROWS, Subject, Verdict, share_of_rows, spell, worst
+from hedgerow.audit.check import SAMPLE_ROWS, CheckResult, Subject, share_of_rows, spell, worst
 from hedgerow.audit.tails import rarity
-from hedgerow.errors import some
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.schemas.findings import Finding
+from hedgerow.text import quoted_list
 
 _ODD_RARITY = 8.0
 _ODD_DISTANCE = 9.0
@@ -22,7 +22,7 @@ _FILLING_SWEEPS = 4
 _EXTREME_SHARE = 0.002
 
 
-def find_outliers(subject: Subject) -> Verdict:
+def find_outliers(subject: Subject) -> CheckResult:
     """Scores run from 0 to 1, and pass one half at the limit of either test."""
     measured = [at for at, feature in enumerate(subject.features) if feature.kind in ("number", "days")]
     excess, blamed = _odd_values(subject, measured)
@@ -45,12 +45,12 @@ def find_outliers(subject: Subject) -> Verdict:
         "outlier_value": value.array,
     }
     if not outlier.any():
-        return Verdict(columns, outlier, outlier)
+        return CheckResult(columns, outlier, outlier)
 
     names = tuple(column.value_counts().index)
     shown = worst(score, outlier)
     message = (
-        f"There are outlying values of {some(names)} in {share_of_rows(outlier)}, such as "
+        f"There are outlying values of {quoted_list(names)} in {share_of_rows(outlier)}, such as "
         f"{column[shown[0]]} = {value[shown[0]]} in row {subject.rows['_row'].iloc[shown[0]]}. They may be "
         "mistakes, and can bend a model. Set min and max in data.columns, list placeholders in "
         "data.missing, or set audit.drop: [outliers]."
@@ -59,7 +59,7 @@ def find_outliers(subject: Subject) -> Verdict:
     notes = {at: f"{column[at]} = {value[at]} {reasons[int(by_row[at])]}" for at in shown}
     finding = Finding(kind="outliers", severity="info", columns=names, message=message)
     to_show = column[shown].unique().tolist()
-    return Verdict(columns, outlier, outlier, (finding,), subject.show(notes, to_show))
+    return CheckResult(columns, outlier, outlier, (finding,), subject.show(notes, to_show))
 
 
 def _odd_values(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:

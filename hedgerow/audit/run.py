@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from hedgerow.audit.check import Subject, Verdict
+from hedgerow.audit.check import CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
 from hedgerow.audit.conflicts import find_conflicts
 from hedgerow.audit.labels import find_suspect_labels
@@ -15,7 +15,7 @@ from hedgerow.audit.outliers import find_outliers
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.problem import Problem
 
-ROW_CHECKS: dict[str, Callable[[Subject], Verdict]] = {
+ROW_CHECKS: dict[str, Callable[[Subject], CheckResult]] = {
     "conflicts": find_conflicts,
     "suspect_labels": find_suspect_labels,
     "outliers": find_outliers,

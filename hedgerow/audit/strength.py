@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from hedgerow.learners.examples import Examples, Floats, Ints
+from hedgerow.learners.interface import Examples, Floats, Ints
 
 # Coarse bins suit small tables; fine ones catch a rare class or a wavy transform.
 _BIN_COUNTS = (8, 32, 512)

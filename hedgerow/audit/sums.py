@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 
 _MOST_TERMS = 5
 _CANDIDATES = 12

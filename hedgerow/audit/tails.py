@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 
 _FEWEST_VALUES = 20
 # The deeper anchor still stands when bad values fill the outer 1%.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hedgerow.cli.options import AsJson, LatestRun, SpecPath, workspace_of
-from hedgerow.errors import counted
+from hedgerow.text import counted
 
 if TYPE_CHECKING:
     from hedgerow.schemas.run import RunRecord
@@ -39,7 +39,7 @@ def runs(spec: SpecPath, as_json: AsJson = False) -> None:
 
 
 def _line(record: "RunRecord", champion: str | None) -> list[object]:
-    from hedgerow.schemas.spelling import spell_number
+    from hedgerow.text import spell_number
 
     metric = record.resolved.metric if record.resolved else "-"
     validation = record.validation.metrics.get(metric) if record.validation else None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from hedgerow.cli.options import LatestRun, SpecPath, workspace_of
-from hedgerow.errors import counted
+from hedgerow.text import counted
 
 if TYPE_CHECKING:
     from hedgerow.model.fitted import FittedModel
@@ -57,9 +57,9 @@ def predict(
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
-    from hedgerow.model.score_file import check_output, write_scores
-    from hedgerow.model.scorer import Scorer, reading_as
     from hedgerow.schemas.loading import load_job
+    from hedgerow.scoring.score_file import check_output, write_scores
+    from hedgerow.scoring.scorer import Scorer, reading_as
 
     job = load_job(spec)
     check_output(output, job, source, Path.cwd())

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from hedgerow.cli.options import AsJson, LatestRun, SpecPath, workspace_of
-from hedgerow.errors import InputError, did_you_mean
+from hedgerow.errors import InputError
+from hedgerow.text import did_you_mean
 
 REJECTED = 3
 

@@ -19,14 +19,14 @@ def serve(
     host: Host = "127.0.0.1",
 ) -> None:
     """Run specs on their schedules, with the Prefect UI."""
-    from hedgerow.flows.runtime import serving
+    from hedgerow.flows.runtime import until_stopped
     from hedgerow.schemas.loading import load_job
 
-    serving.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
+    until_stopped.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
 
 
 def ui(port: Port = None, host: Host = "127.0.0.1") -> None:
     """Serve the Prefect UI alone. While it is up, runs start faster."""
-    from hedgerow.flows.runtime import serving
+    from hedgerow.flows.runtime import until_stopped
 
-    serving.ui(port, host)
+    until_stopped.ui(port, host)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from hedgerow.errors import some
 from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.run import Resolved, RunRecord
-from hedgerow.schemas.spelling import spell_figure, spell_number
+from hedgerow.text import quoted_list, spell_number
 
 Line = tuple[str, str, str]
 
@@ -64,7 +64,9 @@ def _task(resolved: Resolved) -> str:
     if resolved.positive is not None:
         return f'{task}; "{resolved.positive}" is positive, predicted above {resolved.cutoff:.3g}'
     return (
-        f"{task} into {len(resolved.classes)} classes: {some(resolved.classes)}" if resolved.classes else task
+        f"{task} into {len(resolved.classes)} classes: {quoted_list(resolved.classes)}"
+        if resolved.classes
+        else task
     )
 
 

@@ -38,12 +38,12 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     """Read and validate the table: its types, its counts and what would be quarantined."""
     import pandas as pd
 
-    from hedgerow.holdout.admission import admit
-    from hedgerow.holdout.continuity import refuse_new_settings
+    from hedgerow.holdout.compatibility import refuse_new_settings
+    from hedgerow.holdout.keyed_rows import admit
     from hedgerow.holdout.memory import empty_memory
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
-    from hedgerow.tables.sources import read_source
+    from hedgerow.tables.reading.sources import read_source
     from hedgerow.tables.validate import validate
     from hedgerow.workspace.workspace import Workspace
 

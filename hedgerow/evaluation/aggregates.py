@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hedgerow.evaluation.scored import Scored
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import decide
 from hedgerow.schemas.evaluation import Band, ClassCurves, Confusion, Curve, Histogram, LiftBand
 

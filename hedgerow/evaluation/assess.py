@@ -9,7 +9,7 @@ from hedgerow.evaluation import aggregates
 from hedgerow.evaluation.intervals import with_interval
 from hedgerow.evaluation.jackknife import Jackknife
 from hedgerow.evaluation.scored import Scored, point_figures
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Assessment
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.evaluation.jackknife import Jackknife, Spread
 from hedgerow.evaluation.scored import Scored, figure_of
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import Metric
 from hedgerow.schemas.evaluation import Figure
 

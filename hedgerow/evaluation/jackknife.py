@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.evaluation.scored import Scored
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import Metric, decide
 from hedgerow.learners.tallies import Tally, decisions
 

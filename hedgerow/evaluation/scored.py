@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.learners.tallies import Outcomes, Tally
 from hedgerow.model.features import targets, weights

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from hedgerow.errors import InputError, did_you_mean
+from hedgerow.errors import InputError
+from hedgerow.text import did_you_mean
 
 _GROUP = 20
 _NUMBER = "'^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-2]?[0-9]?[0-9])?$'"

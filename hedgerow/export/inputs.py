@@ -9,11 +9,11 @@ import pandas as pd
 from hedgerow.export.dialects import Dialect, joined
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
-from hedgerow.tables.categories import FALSE_WORDS, TRUE_WORDS
-from hedgerow.tables.cells import NOT_A_VALUE, SPACES
-from hedgerow.tables.columns import cells_of, cleaned, convert
 from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
+from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
+from hedgerow.tables.typing.cells import NOT_A_VALUE, SPACES
+from hedgerow.tables.typing.columns import cells_of, cleaned, convert
 
 MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
 """A category's slot, which is never NULL and counts from 1 as SQL's strings do."""

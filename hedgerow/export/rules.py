@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hedgerow.errors import InputError, counted
+from hedgerow.errors import InputError
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
-from hedgerow.model.explain import aim, quoted, spell_day
+from hedgerow.model.explain import describe_prediction, spell_day
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
+from hedgerow.text import counted, quoted
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -41,7 +42,7 @@ def to_rules(model: FittedModel) -> str:
     else:
         assert isinstance(member.predictor, LinearModel)
         lines = _linear_rules(member.predictor, model)
-    return "\n".join([aim(model), *lines])
+    return "\n".join([describe_prediction(model), *lines])
 
 
 def _tree_rules(tree: Tree, model: FittedModel) -> Iterator[str]:

@@ -11,8 +11,8 @@ from hedgerow.export.inputs import InputColumn, problem_of
 from hedgerow.export.scores import Scores
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.outputs import id_name
 from hedgerow.model.reasons import sources
-from hedgerow.model.scorer import id_name
 from hedgerow.schemas.contract import Contract
 
 Columns = dict[str, str]

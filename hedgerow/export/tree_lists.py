@@ -10,7 +10,7 @@ import numpy as np
 
 from hedgerow.export.inputs import FIRST_CODE
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.examples import Ints
+from hedgerow.learners.interface import Ints
 
 # Lists count from 1. A node n above 0 is a split, and one below 0 is leaf -n.
 _STEP = (

@@ -2,17 +2,19 @@
 
 import pandas as pd
 
-from hedgerow.errors import InputError, did_you_mean, some
-from hedgerow.holdout.continuity import RESPLIT
+from hedgerow.errors import InputError
+from hedgerow.holdout.compatibility import RESPLIT
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.spec import Spec
+from hedgerow.text import did_you_mean, quoted_list
 
 
 def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered: tuple[str, ...]) -> Problem:
     if labels.nunique() < 2:
         raise InputError(
-            f'Target "{contract.target}" is {some(labels.unique())} in every row that can be fitted, so '
+            f'Target "{contract.target}" is {quoted_list(labels.unique())} in every row that can be fitted, '
+            f"so "
             "there is nothing to learn. Check data.target, or add rows with another outcome."
         )
     is_classification = contract.task == "classification"
@@ -50,14 +52,16 @@ def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tupl
     strangers = [name for name in names if _natural(name) not in map(_natural, remembered)]
     if len(remembered) == 2 and strangers:
         raise InputError(
-            f'Target "{labels.name}" had the classes {some(remembered)}, and now also has {some(strangers)}. '
+            f'Target "{labels.name}" had the classes {quoted_list(remembered)}, and now also has '
+            f"{quoted_list(strangers)}. "
             f"List the real ones under data.columns.{labels.name}.values to quarantine the rest, "
             f"or {RESPLIT}."
         )
     if len(names) > 2:
         if spec.data.positive is not None or spec.decision.costs:
             raise InputError(
-                f'data.positive and decision.costs need two classes, but "{labels.name}" has {some(names)}. '
+                f'data.positive and decision.costs need two classes, but "{labels.name}" has '
+                f"{quoted_list(names)}. "
                 f"Remove them, or list the two real classes under data.columns.{labels.name}.values."
             )
         return tuple(names)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hedgerow.errors import counted
 from hedgerow.holdout.hashing import row_words
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.split import CopiesSummary, CopyRule
+from hedgerow.text import counted
 
 # Values this common are a default, such as an account never used, and one part could not hold them fairly.
 COMMON_SHARE = 0.05

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.learners.examples import Ints
+from hedgerow.learners.interface import Ints
 from hedgerow.schemas.problem import Problem
 
 

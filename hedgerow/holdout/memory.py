@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow.learners.examples import Ints
+from hedgerow.learners.interface import Ints
 
 QUARANTINED, UNPLACED, TEST, VALIDATION, TRAIN = range(-2, 3)
 """Exposures. A row's only ever rises; the last two have been fitted on."""

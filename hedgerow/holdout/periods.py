@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
-from hedgerow.learners.examples import Ints
+from hedgerow.learners.interface import Ints
 from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import Boundaries
 

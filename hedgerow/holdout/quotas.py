@@ -5,7 +5,7 @@ import pandas as pd
 
 from hedgerow.holdout.hashing import Words, mix
 from hedgerow.holdout.memory import TRAIN, UNPLACED
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.schemas.spec import SplitSpec
 
 MAX_BINS = 10

@@ -7,16 +7,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hedgerow.errors import InputError, counted, some
-from hedgerow.holdout.continuity import RESPLIT, refuse_leap
+from hedgerow.errors import InputError
+from hedgerow.holdout.compatibility import RESPLIT, refuse_leap
 from hedgerow.holdout.hashing import Words, mix, text_words, value_words
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.periods import parts_by_time, roll_boundaries
 from hedgerow.holdout.quotas import fill_quotas
-from hedgerow.learners.examples import Ints
+from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import Boundaries
+from hedgerow.text import counted, quoted_list
 
 PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: "unused"}
 
@@ -121,12 +122,13 @@ def _refuse_leaky_column(
     if is_cut.any():
         raise InputError(
             f'split.column "{contract.part}" puts rows of one "{contract.group}" in different parts: '
-            f"{some(rows[contract.group][is_cut].unique())}. Give each group one part, or remove split.group."
+            f"{quoted_list(rows[contract.group][is_cut].unique())}. Give each group one part, or remove "
+            f"split.group."
         )
     is_reused = (part == TEST) & (exposure > TEST)
     if is_reused.any():
         raise InputError(
             f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} '
-            f"that were fitted on before, or whose group was: rows {some(rows['_row'][is_reused])}. "
+            f"that were fitted on before, or whose group was: rows {quoted_list(rows['_row'][is_reused])}. "
             f"Put them back, or {RESPLIT}."
         )

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats, Ints, Status
+from hedgerow.learners.interface import Floats, Ints, Status
 from hedgerow.learners.schedules import Schedule
 
 _RUNAWAY = 1e12

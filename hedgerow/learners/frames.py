@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from hedgerow.learners.examples import UNSEEN, Column, Examples, Floats, Predictor
+from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats, Predictor
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 

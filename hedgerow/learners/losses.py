@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 
 
 class Loss(Protocol):

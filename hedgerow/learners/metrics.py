@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from hedgerow.learners import tallies
-from hedgerow.learners.examples import Flags, Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.tallies import Outcomes, Tally, decide
 
 __all__ = ["METRICS", "Metric", "decide", "default_metric"]

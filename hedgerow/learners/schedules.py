@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from hedgerow.errors import did_you_mean
+from hedgerow.text import did_you_mean
 
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Length = Annotated[int, Field(ge=1, le=10**9)]

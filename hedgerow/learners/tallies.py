@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 _BATCHED_SCORES = 256

@@ -9,7 +9,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from hedgerow.errors import counted
 from hedgerow.learners.linear.explain import explain_linear
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.metrics import METRICS
@@ -17,18 +16,18 @@ from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedMember, FittedModel
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, quoted, spell_number
 
 _READABLE_LINES = 200
 
 
 def explain_model(model: FittedModel, search: SearchSummary, depth: int | None = None) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
-    parts = [aim(model), _working(model, depth), "\n".join(_importance(search))]
+    parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search))]
     return "\n\n".join(filter(None, parts))
 
 
-def aim(model: FittedModel) -> str:
+def describe_prediction(model: FittedModel) -> str:
     """What is predicted, and how chances become a label."""
     problem = model.problem
     said = f"It predicts {quoted(problem.target)}"
@@ -36,15 +35,6 @@ def aim(model: FittedModel) -> str:
         other, positive = map(quoted, problem.classes)
         return f"{said}: {positive} where its probability is above {model.cutoff:.6g}, and otherwise {other}."
     return f"{said}: the likeliest of {len(problem.classes)} classes." if problem.classes else f"{said}."
-
-
-def quoted(text: str) -> str:
-    r"""On one line, whatever it holds.
-
-    >>> print(quoted('a "b"\nc'))
-    "a \"b\"\nc"
-    """
-    return json.dumps(text, ensure_ascii=False)
 
 
 def spell_day(days: float) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from hedgerow.learners.examples import UNSEEN, Column, Examples, Floats
+from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.problem import Input, Problem
 

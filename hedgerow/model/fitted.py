@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.examples import Flags, Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.features import Feature, encode

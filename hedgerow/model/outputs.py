@@ -4,9 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import decide
 from hedgerow.model.fitted import FittedModel
+from hedgerow.schemas.contract import Contract
+from hedgerow.tables.names import fold
 
 
 def output_columns(model: FittedModel, predicted: Floats) -> dict[str, Any]:
@@ -16,3 +18,13 @@ def output_columns(model: FittedModel, predicted: Floats) -> dict[str, Any]:
         return {"prediction": predicted[:, 0]}
     chances = {f"probability_{label}": predicted[:, position] for position, label in enumerate(classes)}
     return {"prediction": pd.array(classes, dtype="str").take(decide(predicted, model.cutoff)), **chances}
+
+
+def id_name(model: FittedModel, contract: Contract) -> str:
+    """What the output calls the id column: its own name, unless one of the output's columns has that."""
+    name = contract.id or ""
+    taken = {"prediction", "undecided", "problem"}
+    taken |= {fold(f"probability_{label}") for label in model.problem.classes}
+    stem, _, rank = fold(name).partition("_")
+    is_taken = fold(name) in taken or (stem in ("reason", "contribution") and rank.isdecimal())
+    return f"id_{name}" if is_taken else name

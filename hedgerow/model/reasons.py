@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel, Learned

@@ -8,15 +8,14 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from hedgerow.errors import counted
 from hedgerow.report.blocks import Drawn, Notes
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.first_screen import first_screen
 from hedgerow.report.sections.provenance import provenance_section
 from hedgerow.report.sections.review import review_section
-from hedgerow.report.verdict import verdict
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, spell_number
 
 HISTORY = 30
 """The most runs in the score's history."""
@@ -43,7 +42,7 @@ def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: It
     templates.filters |= {"number": spell_number, "counted": counted, "prose": _prose}
     return templates.get_template("page.html.j2").render(
         run=record,
-        verdict=verdict(record, evidence),
+        screen=first_screen(record, evidence),
         warnings=[finding for finding in record.findings if finding.severity == "warning"],
         sections=sections,
     )

@@ -1,38 +1,13 @@
 """Small pieces of the report's sentences."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Figure
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import spell_number
 
 FAMILY_NAMES = {"tree": "tree", "linear": "linear model", "boosted": "boosted model"}
-
-
-def percent(share: float) -> str:
-    """Never 0% for something, nor 100% for less than everything.
-
-    >>> [percent(share) for share in (0, 0.00001, 0.034, 0.5, 0.9999, 1)]
-    ['0%', '<0.1%', '3.4%', '50%', '>99.9%', '100%']
-    """
-    edge = min(share, 1 - share)
-    if 1e-9 < edge < 0.001:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}" if 1e-9 < edge < 0.1 else f"{share:.0%}"
-
-
-def listed(items: Iterable[str]) -> str:
-    """
-    >>> listed("abc"), listed("a")
-    ('a, b and c', 'a')
-    """
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def sentences(*parts: str | None) -> str:
-    return " ".join(part for part in parts if part)
 
 
 def interval(figure: Figure) -> str:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import replace
 
-from hedgerow.errors import counted
 from hedgerow.evaluation.compare import NO_SPREAD, paired_difference
 from hedgerow.evaluation.scored import Scored
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import Comparison, Verdict
+from hedgerow.text import counted
 
 MIN_ROWS = 30
 _STANDINGS = {

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.errors import some
 from hedgerow.evaluation.scored import scored_rows
 from hedgerow.holdout.memory import positions
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS
 from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import compare_with_champion
 from hedgerow.review.drift import measure_drift, score_drift
-from hedgerow.review.verdict import no_comparison
+from hedgerow.review.policy import no_comparison
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.review import Changes
+from hedgerow.text import quoted_list
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _obstacle(champion: FittedModel, newcomer: Contender) -> str | None:
     if lost := [
         column.name for column in champion.problem.inputs if (column.name, column.type) not in offered
     ]:
-        return f"It reads {some(lost)}, which this run ignores, lacks or types differently."
+        return f"It reads {quoted_list(lost)}, which this run ignores, lacks or types differently."
     if sorted(_folded(champion.problem)) != sorted(_folded(newcomer.model.problem)):
         return "It predicts other classes than this run."
     return None

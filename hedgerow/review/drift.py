@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.errors import counted, some
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.features import category_codes
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.review import ColumnDrift
+from hedgerow.text import counted, quoted_list
 
 LARGE_PSI = 0.25
 FALSE_ALARMS = 0.01
@@ -76,7 +76,7 @@ def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = Non
         findings.append(Finding(kind="drift", severity="warning", message=message))
     if grown := tuple(column.column for column in drift if column.new_category_count):
         message = (
-            f"The new rows hold categories that the champion never saw, in {some(grown)}. "
+            f"The new rows hold categories that the champion never saw, in {quoted_list(grown)}. "
             "Check that they are not new spellings of old ones."
         )
         findings.append(Finding(kind="new_categories", severity="info", columns=grown, message=message))

@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.examples import Attempt, Floats
+from hedgerow.learners.interface import Attempt, Floats
 from hedgerow.learners.linear.search import try_linear
 from hedgerow.learners.linear.settings import LinearSettings
 from hedgerow.learners.schedules import schedule_name

@@ -4,12 +4,13 @@ import importlib
 import math
 from collections.abc import Collection, Iterable
 
-from hedgerow.errors import InputError, some
+from hedgerow.errors import InputError
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_spec import Family, SearchSpec
+from hedgerow.text import quoted_list
 
 FAMILIES: tuple[Family, ...] = ("tree", "linear", "boosted")
 MAX_CANDIDATES = 2_000
@@ -67,8 +68,8 @@ def _obstacle(family: Family, problem: Problem) -> Finding | None:
     constrained = tuple(column.name for column in problem.inputs if column.monotone)
     if family == "tree" and constrained:
         message = (
-            f"A single tree cannot be held to the monotone rule on {some(constrained)}, so none is tried. "
-            "Linear and boosted models obey it."
+            f"A single tree cannot be held to the monotone rule on {quoted_list(constrained)}, so none is "
+            f"tried. Linear and boosted models obey it."
         )
         return Finding(kind="family_left_out", severity="info", columns=constrained, message=message)
     if family == "boosted":
@@ -108,7 +109,9 @@ def _check_choices(
 ) -> None:
     if wrong := [name for name in chosen or () if name not in allowed]:
         task = f"{len(problem.classes)} classes" if problem.classes else "regression"
-        advice = f"Choose from {some(allowed, most=15)}." if allowed else "Remove it: classes use log loss."
+        advice = (
+            f"Choose from {quoted_list(allowed, most=15)}." if allowed else "Remove it: classes use log loss."
+        )
         raise InputError(f'search.{key}: "{wrong[0]}" does not apply to {task}. {advice}')
 
 

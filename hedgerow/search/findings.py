@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hedgerow.errors import counted
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.linear.search import fit_linear
 from hedgerow.learners.linear.settings import LinearSettings
@@ -12,6 +11,7 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.search_result import Trial, Winner
 from hedgerow.search.selection import loss_metric, rank
 from hedgerow.search.study import Study
+from hedgerow.text import counted
 
 _COLLINEAR_ROWS = 50_000
 

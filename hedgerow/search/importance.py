@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.fit.refit import fit_member
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.examples import Examples, Floats
+from hedgerow.learners.interface import Examples, Floats
 from hedgerow.model.fitted import FittedMember, blend
 from hedgerow.schemas.search_result import Importance, Member, Winner
-from hedgerow.search.refit import fit_member
 from hedgerow.search.study import EncodedFold, Study
 
 _MOST_COLUMNS = 40

@@ -10,7 +10,7 @@ import pandas as pd
 from hedgerow.errors import InputError
 from hedgerow.evaluation.compare import standard_error
 from hedgerow.evaluation.scored import point_figures
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
 from hedgerow.search.batches import Batch, Outcome, curve_table, try_batch, untried
 from hedgerow.search.budget import BUDGETS

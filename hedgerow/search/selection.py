@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hedgerow.evaluation.scored import Scored
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.schemas.search_result import Trial
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from hedgerow.errors import counted
 from hedgerow.learners.schedules import schedule_name
 from hedgerow.schemas.search_result import Trial
 from hedgerow.schemas.search_spec import Family
@@ -12,6 +11,7 @@ from hedgerow.search.checks import FAMILIES
 from hedgerow.search.grids import Candidate
 from hedgerow.search.selection import rank
 from hedgerow.search.study import Study
+from hedgerow.text import counted
 
 _SAMPLE_ROWS = {"tree": 1_000_000, "linear": 150_000}
 _FEWEST_ROWS = 5_000

@@ -13,11 +13,11 @@ from hedgerow.audit.drop import rows_to_drop
 from hedgerow.errors import InputError
 from hedgerow.evaluation.scored import Scored, scored_rows
 from hedgerow.holdout.folds import Fold, make_folds
-from hedgerow.learners.examples import Examples, Floats, Ints
+from hedgerow.learners.interface import Examples, Floats, Ints
 from hedgerow.learners.metrics import METRICS, default_metric
 from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.search_result import Comparison
+from hedgerow.schemas.search_result import ComparedOn
 from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.search.budget import Shape
 from hedgerow.search.grids import Candidate, candidates
@@ -77,7 +77,7 @@ class Study:
         return self._once("candidates", lambda: candidates(self.spec, self.problem, self.shape))
 
     @property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> ComparedOn:
         return self._once("folds", self._divide)[0]
 
     def folds(self, most: int | None = None) -> list[Fold]:
@@ -133,7 +133,7 @@ class Study:
             value: _Value = self._known[key]
             return value
 
-    def _divide(self) -> tuple[Comparison, list[Fold]]:
+    def _divide(self) -> tuple[ComparedOn, list[Fold]]:
         asked, total = self.spec.folds, len(self.rows)
         has_validation = 0 < self._n_train < total
         count = asked if isinstance(asked, int) else 0
@@ -144,17 +144,17 @@ class Study:
         if count and (folds := make_folds(self.rows, self.problem, count, self.seed)):
             # The last comes first, since under a time split it is the most like the final fit.
             held_out = sum(len(fold.held_out) for fold in folds)
-            return Comparison(method="folds", folds=len(folds), rows=held_out), folds[::-1]
+            return ComparedOn(method="folds", folds=len(folds), rows=held_out), folds[::-1]
         if has_validation:
             fold = Fold(np.arange(self._n_train), np.arange(self._n_train, total))
-            return Comparison(method="holdout", folds=1, rows=len(fold.held_out)), [fold]
+            return ComparedOn(method="holdout", folds=1, rows=len(fold.held_out)), [fold]
         if len(self.candidates) > 1:
             raise InputError(
                 f"No row can be held out to compare the {len(self.candidates):,} candidates on: "
                 "all training rows share one group or one date. "
                 "Add rows, or give search one family with one value for each key."
             )
-        return Comparison(method="none", folds=0, rows=0), []
+        return ComparedOn(method="none", folds=0, rows=0), []
 
     def _encode(self, fold: Fold) -> EncodedFold:
         features, fitted = self.to_fit(self._rows_at(fold.fitted))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hedgerow.tables.quarantine import commonest_reasons
-from hedgerow.tables.sources import Snapshot
+from hedgerow.tables.reading.sources import Snapshot
 from hedgerow.tables.validate import Validated
 
 

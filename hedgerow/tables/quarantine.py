@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow.errors import InputError, counted
-from hedgerow.tables.layout import SET_ASIDE
+from hedgerow.errors import InputError
+from hedgerow.tables.arrow_types import Mask, as_text, mask
 from hedgerow.tables.names import RESERVED, fold
-from hedgerow.tables.native import Mask, as_text, mask
+from hedgerow.tables.reading.layout import SET_ASIDE
 from hedgerow.tables.rules import in_words
+from hedgerow.text import counted
 
 _TEXT_COLUMNS = ("_key", "source", "column", "rule", "value")
 _NO_FAILURES = pd.DataFrame({name: pd.array([], "str") for name in _TEXT_COLUMNS})

@@ -8,8 +8,8 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract
-from hedgerow.tables.columns import Converted, cells_of, convert
-from hedgerow.tables.native import Mask
+from hedgerow.tables.arrow_types import Mask
+from hedgerow.tables.typing.columns import Converted, cells_of, convert
 
 _TYPE_WORDS = {"number": "a number", "date": "a date", "boolean": "yes or no"}
 _WORDS = {

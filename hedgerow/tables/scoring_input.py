@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow.errors import InputError, some
+from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
-from hedgerow.tables.cells import Cells
-from hedgerow.tables.columns import Converted, convert, elected, mark_votes, refuse_swapped_dates
-from hedgerow.tables.files import Batch, read_files, read_frame
-from hedgerow.tables.layout import SET_ASIDE, Request
+from hedgerow.tables.arrow_types import TEXT, as_text
 from hedgerow.tables.names import fold
-from hedgerow.tables.native import TEXT, as_text
-from hedgerow.tables.numbers import MARKS, POINT, UNKNOWN
+from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
+from hedgerow.tables.reading.layout import SET_ASIDE, Request
 from hedgerow.tables.rules import failures, in_words
+from hedgerow.tables.typing.cells import Cells
+from hedgerow.tables.typing.columns import Converted, convert, elected, mark_votes, refuse_swapped_dates
+from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
+from hedgerow.text import quoted_list
 
 
 def read_for_scoring(
@@ -32,7 +33,7 @@ def read_for_scoring(
         contract.read.model_copy(update={"header_row": None}), set(map(fold, wanted)), scoring=True
     )
     batches = (
-        read_frame(source, request)
+        read_dataframe(source, request)
         if isinstance(source, pd.DataFrame)
         else read_files(str(source), folder, request)
     )
@@ -45,7 +46,7 @@ def read_for_scoring(
             votes.clear()
             if lacking := [name for name in needed if fold(name) not in held]:
                 raise InputError(
-                    f"{current}: lacks {some(lacking, most=15)}, which the model needs. "
+                    f"{current}: lacks {quoted_list(lacking, most=15)}, which the model needs. "
                     "Add or rename the columns."
                 )
         elif not len(batch.table):
@@ -62,7 +63,7 @@ def read_for_scoring(
 
 
 def _converted(
-    cells: dict[str, Cells], batch: Batch, contract: Contract, votes: Counter[str]
+    cells: dict[str, Cells], batch: SourceBlock, contract: Contract, votes: Counter[str]
 ) -> dict[str, Converted]:
     """`votes` gathers, over a file's batches, which decimal mark each column shows."""
     columns = {name: contract.columns[name] for name in cells}
@@ -80,7 +81,7 @@ def _converted(
     return converted
 
 
-def _mark(name: str, cells: Cells, batch: Batch, contract: Contract, votes: Counter[str]) -> int:
+def _mark(name: str, cells: Cells, batch: SourceBlock, contract: Contract, votes: Counter[str]) -> int:
     """The decimal mark that a row would have alone. Other rows may supply or dispute one, never change it."""
     expected = POINT if batch.separator in (",", None) else UNKNOWN
     if batch.separator == contract.read.separator:
@@ -96,7 +97,10 @@ def _mark(name: str, cells: Cells, batch: Batch, contract: Contract, votes: Coun
 
 
 def _problems(
-    batch: Batch, cells: dict[str, Cells], converted: dict[str, Converted], columns: dict[str, ColumnContract]
+    batch: SourceBlock,
+    cells: dict[str, Cells],
+    converted: dict[str, Converted],
+    columns: dict[str, ColumnContract],
 ) -> pd.api.extensions.ExtensionArray:
     found: dict[int, str] = {}
     for (name, rule), failing in failures(converted, columns).items():

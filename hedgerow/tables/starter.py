@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
-from hedgerow.tables.cells import Cells
-from hedgerow.tables.dates import formats_that_fit
-from hedgerow.tables.fingerprint import is_url
-from hedgerow.tables.infer import doubts, infer_task, infer_type, is_empty
 from hedgerow.tables.names import RESERVED, resolve
+from hedgerow.tables.reading.fingerprint import is_url
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.redact import redact
-from hedgerow.tables.sources import read_source
+from hedgerow.tables.typing.cells import Cells
+from hedgerow.tables.typing.dates import formats_that_fit
+from hedgerow.tables.typing.infer import doubts, infer_task, infer_type, is_empty
 
 _TEMPLATE = """\
 # A hedgerow spec. `hedgerow check` shows how the table is read, and `hedgerow run` trains a model.

@@ -9,17 +9,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow.errors import InputError, counted, some
+from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
-from hedgerow.tables.decide import Decider
 from hedgerow.tables.limits import MAX_CLASSES
 from hedgerow.tables.names import RESERVED
 from hedgerow.tables.quarantine import explain, quarantine_of
-from hedgerow.tables.roles import Roles, find_roles, refuse_vanished, remembered_spellings
 from hedgerow.tables.rules import failures
-from hedgerow.tables.typist import PARTS, Typist
+from hedgerow.tables.typing.column_contracts import Decider
+from hedgerow.tables.typing.roles import Roles, find_roles, refuse_vanished, remembered_spellings
+from hedgerow.tables.typing.typed_columns import PARTS, Typist
+from hedgerow.text import counted, quoted_list
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,8 @@ def _check_target(target: pd.Series, contract: Contract, quarantine: pd.DataFram
     if contract.task == "classification" and distinct > MAX_CLASSES:
         raise InputError(
             f'{where}: the target "{name}" has {distinct:,} classes, such as '
-            f"{some(target.cat.categories[:3])}, and the limit is {MAX_CLASSES}. Check data.target; if it "
-            "holds amounts, set data.task to regression."
+            f"{quoted_list(target.cat.categories[:3])}, and the limit is {MAX_CLASSES}. Check data.target; "
+            f"if it holds amounts, set data.task to regression."
         )
 
 
@@ -127,7 +128,8 @@ def _check_ids(rows: pd.DataFrame, contract: Contract, where: str) -> None:
     if len(repeated):
         first, second = rows["_row"][ids == repeated[0]].iloc[:2]
         raise InputError(
-            f'{where}: data.id "{contract.id}" must name one row, but it repeats {some(repeated)}; the '
+            f'{where}: data.id "{contract.id}" must name one row, but it repeats {quoted_list(repeated)}; '
+            f"the "
             f"first is in rows {first:,} and {second:,}. Remove the repeats or, if the rows belong together, "
             "name the column as split.group instead."
         )
@@ -141,7 +143,7 @@ def _notes(
         name for name in contract.inputs if name in late or (remembered and name not in remembered.columns)
     )
     if new:
-        message = f"The table has gained {counted(len(new), 'column')}: {some(new)}. "
+        message = f"The table has gained {counted(len(new), 'column')}: {quoted_list(new)}. "
         message += "List any that should not be used under data.ignore."
         yield Finding(kind="new_columns", severity="info", columns=new, message=message)
     if contract.task == "classification":

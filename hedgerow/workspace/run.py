@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact
-from hedgerow.schemas.run import RunRecord, Status, Step, StepState
+from hedgerow.schemas.run import RunRecord, Status, StepRecord, StepState
 from hedgerow.workspace.files import read_record, write_record
 from hedgerow.workspace.store import cache_key
 from hedgerow.workspace.versions import library_versions
@@ -81,7 +81,9 @@ class Run:
         )
 
     def end_step(self, name: str, seconds: float) -> None:
-        step = Step(name=name, state=self.states.setdefault(name, "completed"), seconds=round(seconds, 2))
+        step = StepRecord(
+            name=name, state=self.states.setdefault(name, "completed"), seconds=round(seconds, 2)
+        )
         self.update(steps=(*(done for done in self._record.steps if done.name != name), step))
 
     def skip(self, name: str) -> None:

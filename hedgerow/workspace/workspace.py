@@ -10,10 +10,11 @@ from typing import Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from hedgerow.errors import HedgerowError, InputError, did_you_mean
+from hedgerow.errors import HedgerowError, InputError
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.ledger import LedgerBook
 from hedgerow.schemas.run import RunRecord
+from hedgerow.text import did_you_mean
 from hedgerow.workspace.files import is_intact, read_record, write_record
 from hedgerow.workspace.ledger import Ledger
 from hedgerow.workspace.progress import listener

@@ -12,7 +12,7 @@ from model.making import REGION, client_model, clients, fit
 
 from hedgerow.errors import InputError
 from hedgerow.export.rules import to_rules
-from hedgerow.model.scorer import Scorer
+from hedgerow.scoring.scorer import Scorer
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 SUBJECT = rf"(?:the (\w+) of )?({QUOTED})"

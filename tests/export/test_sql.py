@@ -15,7 +15,7 @@ from model.making import CASES, DEBT, MEMBERS, REGION, client_model, clients, fi
 from hedgerow.errors import InputError
 from hedgerow.export.sql import to_sql
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.model.scorer import Scorer
+from hedgerow.scoring.scorer import Scorer
 
 
 def agreed(database, model, contract, table, types=(), exact_problems=True):

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hedgerow.learners.examples import Column
 from hedgerow.learners.frames import TableClassifier
+from hedgerow.learners.interface import Column
 
 
 class Echo(TableClassifier):

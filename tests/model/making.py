@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from hedgerow.fit.refit import fit_member
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.model.file import write_model
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.run import ModelFacts
-from hedgerow.schemas.search_result import Comparison, Importance, Member, SearchSummary, Winner
+from hedgerow.schemas.search_result import ComparedOn, Importance, Member, SearchSummary, Winner
 from hedgerow.schemas.spec import Spec
-from hedgerow.search.refit import fit_member
-from hedgerow.tables.sources import read_source
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 from hedgerow.workspace.run import Run, save
 from hedgerow.workspace.workspace import Workspace
@@ -112,7 +112,7 @@ def spec_with(folder, *models, status="completed", **sections):
                 metric="roc_auc",
                 select="best",
                 winner=Winner(family=family, settings={}, members=()),
-                comparison=Comparison(method="holdout", folds=1, rows=100),
+                comparison=ComparedOn(method="holdout", folds=1, rows=100),
                 trials=1,
                 importance=(Importance(column=DEBT, value=0.2), Importance(column="age", value=-0.01)),
             )

@@ -15,7 +15,7 @@ from pipelines import command
 
 import hedgerow
 from hedgerow.cli import main
-from hedgerow.tables import files as table_files
+from hedgerow.tables.reading import files as table_files
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import pytest
 from model.making import CASES, DEBT, LABELS, MEMBERS, REGION, client_model, clients, fit
 
 import hedgerow
-from hedgerow.model import reasons, scorer
+from hedgerow.model import reasons
 from hedgerow.model.file import write_model
+from hedgerow.scoring import scorer
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pipelines import loans, states, write_spec
 from prefect_server import SCRATCH
 
 import hedgerow
-from hedgerow.tables.sources import read_source
+from hedgerow.tables.reading.sources import read_source
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -62,7 +62,7 @@ def test_a_flaky_source_is_tried_again_and_a_bad_file_is_not(tmp_path):
             finally:
                 answers.pop(0)
 
-        patch.setattr("hedgerow.tables.sources.read_source", counted_read)
+        patch.setattr("hedgerow.tables.reading.sources.read_source", counted_read)
         spec = write_spec(
             tmp_path, data={"source": f"http://127.0.0.1:{server.server_port}/a.csv?sig=opensesame"}
         )

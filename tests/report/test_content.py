@@ -8,8 +8,7 @@ import pytest
 from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 
 import hedgerow
-from hedgerow.report.words import percent
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import percent, spell_number
 
 
 def text(record, section):

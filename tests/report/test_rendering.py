@@ -11,10 +11,10 @@ import yaml
 from hedgerow.report.blocks import Drawn
 from hedgerow.report.draw import draw
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.first_screen import verdict
 from hedgerow.report.page import render_page
 from hedgerow.report.plots import Scale, bars
 from hedgerow.report.sections.provenance import spec_block
-from hedgerow.report.verdict import verdict
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.spec import Spec
 from hedgerow.workspace.files import read_record

@@ -9,13 +9,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hedgerow.errors import InputError
+from hedgerow.fit.refit import refit
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.search_result import Member, SearchSummary, Winner
 from hedgerow.search import stages
 from hedgerow.search.batches import Batch, Outcome, try_batch
 from hedgerow.search.budget import BUDGETS
-from hedgerow.search.refit import refit
 from hedgerow.search.run import run_search, try_locally
 
 ONE_TREE = {"families": "tree", "tree": {"max_depth": 3, "min_leaf": 1}}

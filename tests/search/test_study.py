@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from hedgerow.errors import InputError
+from hedgerow.fit.refit import refit
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.refit import refit
 from hedgerow.search.run import run_search, try_locally
 from hedgerow.search.study import Study
 

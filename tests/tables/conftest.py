@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from hedgerow.schemas.spec import Spec
+from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.scoring_input import read_for_scoring
-from hedgerow.tables.sources import read_source
 from hedgerow.tables.validate import validate
 
 

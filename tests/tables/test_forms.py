@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hedgerow.errors import InputError
-from hedgerow.tables import files
+from hedgerow.tables.reading import files
 
 CLEAN = """\
 id,région,amount,opened,active,y

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.tables import files
+from hedgerow.tables.reading import files
 from hedgerow.tables.scoring_input import read_for_scoring
 
 HEADER = "id,amount,branch,opened,insured"

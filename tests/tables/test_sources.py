@@ -18,7 +18,7 @@ import sqlalchemy
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.tables import limits
-from hedgerow.tables.fingerprint import is_remote, source_fingerprint
+from hedgerow.tables.reading.fingerprint import is_remote, source_fingerprint
 from hedgerow.tables.redact import redact
 
 TABLE = "x,y\n1,a\n2,b\n"
@@ -119,7 +119,8 @@ def test_the_fingerprint_follows_names_and_contents(desk):
 
 def test_a_cached_run_imports_no_pandas():
     code = (
-        "import sys, hedgerow.tables.fingerprint, hedgerow.tables.redact; sys.exit('pandas' in sys.modules)"
+        "import sys, hedgerow.tables.reading.fingerprint, hedgerow.tables.redact; sys.exit('pandas' in "
+        "sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

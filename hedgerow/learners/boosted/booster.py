@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.learners.boosted.convert import from_dump
 from hedgerow.learners.boosted.model import BoostedModel, Link
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.examples import Examples, Floats
+from hedgerow.learners.interface import Examples, Floats
 from hedgerow.learners.losses import REGRESSION_LOSSES
 
 _OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary", "softmax": "multiclass"}

@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from hedgerow.learners.boosted.model import BoostedModel, Link
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 
 _DIGITS = 9
 # The bits of LightGBM's decision_type.

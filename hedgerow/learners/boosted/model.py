@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from hedgerow.learners.boosted.walk import Routes, add_contributions, add_leaves, apply_link
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 
 Link = Literal["identity", "log", "logit", "softmax"]
 

@@ -10,7 +10,7 @@ from hedgerow.errors import InputError
 from hedgerow.learners.boosted.booster import Booster
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.examples import Attempt, Examples, Floats
+from hedgerow.learners.interface import Attempt, Examples, Floats
 from hedgerow.learners.schedules import build_schedule
 
 _LEAST_PATIENCE = 25

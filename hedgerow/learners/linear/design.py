@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from hedgerow.learners.examples import Column, Examples, Floats, Ints
+from hedgerow.learners.interface import Column, Examples, Floats, Ints
 from hedgerow.learners.linear.model import LARGEST, CategoryTerm, NumberTerm, Scores, category_slots
 
 MAX_CORE = 2_500

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from hedgerow.learners.examples import Examples, Floats
 from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
+from hedgerow.learners.interface import Examples, Floats
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.linear.search import fit_linear
 from hedgerow.learners.linear.settings import LinearSettings

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hedgerow.learners.examples import Column
+from hedgerow.learners.interface import Column
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm, Scores
 
 _SOLVERS = {"normal": "the normal equation", "descent": "gradient descent"}

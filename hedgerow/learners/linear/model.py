@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from hedgerow.errors import some
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
+from hedgerow.text import quoted_list
 
 LARGEST = 1e100
 """A number further from 0 counts as this, so that no sum overflows."""
@@ -76,11 +76,14 @@ class Collinear:
     @property
     def message(self) -> str:
         done = {
-            "dropped": f"The linear model goes on without {some(self.redundant)}.",
+            "dropped": f"The linear model goes on without {quoted_list(self.redundant)}.",
             "penalised": "The linear model keeps them, and its L2 penalty shares the effect out; to read "
-            f"their coefficients one by one, ignore {some(self.redundant)}.",
+            f"their coefficients one by one, ignore {quoted_list(self.redundant)}.",
         }
-        return f"The columns {some(self.columns)} are linearly dependent, or very nearly. {done[self.action]}"
+        return (
+            f"The columns {quoted_list(self.columns)} are linearly dependent, or very nearly. "
+            f"{done[self.action]}"
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.linear.design import Design
 from hedgerow.learners.linear.steps import Stepper
 from hedgerow.learners.losses import Loss, Squared

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from hedgerow.errors import InputError
 from hedgerow.learners.descent import Descent, descend
-from hedgerow.learners.examples import Attempt, Examples, Flags, Floats
+from hedgerow.learners.interface import Attempt, Examples, Flags, Floats
 from hedgerow.learners.linear.dependence import Dependence, find_dependence
 from hedgerow.learners.linear.design import Design
 from hedgerow.learners.linear.model import LinearModel

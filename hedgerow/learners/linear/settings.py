@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from hedgerow.errors import did_you_mean
 from hedgerow.learners.losses import REGRESSION_LOSSES
 from hedgerow.learners.schedules import checked_schedule
+from hedgerow.text import did_you_mean
 
 
 @dataclass(frozen=True)

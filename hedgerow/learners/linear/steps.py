@@ -7,7 +7,7 @@ rare categories then converge as quickly as any others, and a rate of 1 is a ful
 import numpy as np
 from scipy.linalg import cholesky, inv, solve_triangular
 
-from hedgerow.learners.examples import Flags, Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.linear.design import Design
 
 _LEAST_RIDGE = 1e-10

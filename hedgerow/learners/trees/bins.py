@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.learners.examples import Examples, Flags, Floats, Ints
+from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 from hedgerow.learners.trees.routes import Rows, by_column, kernel
 
 MAX_BINS = 256

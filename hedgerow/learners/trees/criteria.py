@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats
+from hedgerow.learners.interface import Floats
 
 _TINY = 1e-300
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal
 
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from hedgerow.learners.examples import Examples, Flags, Floats
 from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
+from hedgerow.learners.interface import Examples, Flags, Floats
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.search import fit_tree

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from hedgerow.errors import counted
-from hedgerow.learners.examples import Column
+from hedgerow.learners.interface import Column
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.tree import Branch, Node, Tree
+from hedgerow.text import counted
 
 _SHOWN_CLASSES = 5
 

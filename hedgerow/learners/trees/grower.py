@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.cuts import Level, tally
 from hedgerow.learners.trees.layout import Layout
 from hedgerow.learners.trees.routes import Routes, Rows, divide

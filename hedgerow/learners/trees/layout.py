@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.routes import Routes, by_column, descend
 from hedgerow.learners.trees.settings import TreeSettings
 

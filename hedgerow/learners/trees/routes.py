@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 
 Rows = NDArray[np.uint32]
 _Function = TypeVar("_Function", bound=Callable[..., Any])

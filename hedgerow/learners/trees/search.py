@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hedgerow.errors import InputError, did_you_mean
-from hedgerow.learners.examples import Attempt, Examples, Floats, Ints
+from hedgerow.errors import InputError
+from hedgerow.learners.interface import Attempt, Examples, Floats, Ints
 from hedgerow.learners.trees.bins import Binned, bin_columns
 from hedgerow.learners.trees.criteria import CRITERIA, criteria_for
 from hedgerow.learners.trees.grower import Grower
@@ -14,6 +14,7 @@ from hedgerow.learners.trees.layout import Layout
 from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.learners.trees.splitter import Splitter
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.text import did_you_mean
 
 SMOOTHING_ROWS = 10
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.learners.examples import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.trees.bins import MAX_BINS, Binned, threshold_between
 from hedgerow.learners.trees.criteria import Criterion
 from hedgerow.learners.trees.cuts import MAX_BRANCHES, Counter, Level, list_cuts, pick_cuts, trace_cuts

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hedgerow.learners.examples import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.layout import Layout
 from hedgerow.learners.trees.routes import Routes
 

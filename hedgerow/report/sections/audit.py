@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from hedgerow.errors import counted
 from hedgerow.report.blocks import Block, Check, Checks, Notes, Section, Table
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.words import listed, sentences
 from hedgerow.schemas.audit import ExampleRow
+from hedgerow.text import counted, listed, sentences
 
 _CHECKS = {
     "target_leak": ("Leaks", "Columns that give the target away"),

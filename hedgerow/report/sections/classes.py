@@ -5,12 +5,11 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from hedgerow.errors import counted
 from hedgerow.report.blocks import Block, Cell, Chart, Grid, Point, Series, Style
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import percent, sentences
 from hedgerow.schemas.evaluation import Assessment, ClassCurves, Confusion
 from hedgerow.schemas.spec import Costs
+from hedgerow.text import counted, percent, sentences
 
 NARROW_CLASSES = 4
 """The most whose confusion matrix fits in half the page."""

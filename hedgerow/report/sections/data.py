@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hedgerow.errors import counted
 from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import stack
-from hedgerow.report.words import listed, percent, sentences
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.schemas.split import TableSummary
 from hedgerow.tables.rules import in_words
+from hedgerow.text import counted, listed, percent, sentences
 
 _PARTS: dict[str, Tone] = {
     "train": 9, "validation": 2, "test": 0, "unused": 1, "unlabelled": "muted", "quarantined": 3,

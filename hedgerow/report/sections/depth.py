@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Chart, Zone
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import axis_label, sentences, spell_settings
+from hedgerow.report.words import axis_label, spell_settings
 from hedgerow.schemas.search_result import Trial
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import sentences, spell_number
 
 _NEGLIGIBLE = 0.02
 """The share of the chart's range of scores within which a depth is as good as the best."""

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from hedgerow.errors import counted
-from hedgerow.learners.examples import Column
+from hedgerow.learners.interface import Column
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
@@ -14,8 +13,9 @@ from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import bars
 from hedgerow.report.sections.tree import TreeDrawing
-from hedgerow.report.words import percent, sentences, spell_settings
+from hedgerow.report.words import spell_settings
 from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.text import counted, percent, sentences
 
 _MOST_BARS = 12
 _MOST_TERMS = 300

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from hedgerow.errors import counted, some
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Bars, Block, Chart, Check, Checks, Facts, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, bars, chart, series
-from hedgerow.report.words import axis_label, interval, listed, sentences
+from hedgerow.report.words import axis_label, interval
 from hedgerow.review.gates import broken_gates
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.run import RunRecord, TestFacts, ValidationFacts
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, listed, quoted_list, sentences, spell_number
 
 _MOST_BARS = 8
 
@@ -59,10 +58,13 @@ def _changed(changes: Changes, metric: str) -> Iterator[Facts]:
         return
     facts = {f"Rows {how}": f"{getattr(changes, how):,}" for how in ("added", "edited", "removed")}
     if changes.new_columns:
-        facts["New columns"] = some(changes.new_columns)
+        facts["New columns"] = quoted_list(changes.new_columns)
     if changes.new_categories:
         facts["New categories"] = "; ".join(
-            [f"{some(values, 3)} in {column}" for column, values in list(changes.new_categories.items())[:5]]
+            [
+                f"{quoted_list(values, 3)} in {column}"
+                for column, values in list(changes.new_categories.items())[:5]
+            ]
             + ["and more"] * (len(changes.new_categories) > 5)
         )
     if changes.champion_on_new_rows is not None:
@@ -93,7 +95,8 @@ def _drift(changes: Changes) -> Iterator[Bars]:
                 for column, psi in measured[:_MOST_BARS]
             ],
             f"The population stability index (PSI) sets new non-test rows against the champion's. Of "
-            f"{counted(len(measured), 'column')}, {some(moved, 3) or 'none'} moved far and beyond chance.",
+            f"{counted(len(measured), 'column')}, {quoted_list(moved, 3) or 'none'} moved far and beyond "
+            f"chance.",
         )
 
 

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hedgerow.errors import counted
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
-from hedgerow.report.words import listed, sentences
 from hedgerow.schemas.search_result import Trial
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, listed, sentences, spell_number
 
 Steps = Sequence[Mapping[str, Any]]
 """Rows of the curves artifact."""

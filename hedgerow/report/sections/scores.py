@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from hedgerow.errors import counted
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
-from hedgerow.report.words import interval, percent, sentences
+from hedgerow.report.words import interval
 from hedgerow.schemas.evaluation import Assessment, Figure
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, percent, sentences, spell_number
 
 _ARROW = "↓ marks a metric where lower is better."
 

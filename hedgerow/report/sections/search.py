@@ -3,17 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from hedgerow.errors import counted
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
-from hedgerow.report.words import FAMILY_NAMES, axis_label, direction, listed, sentences, spell_settings
+from hedgerow.report.words import FAMILY_NAMES, axis_label, direction, spell_settings
 from hedgerow.schemas.search_result import SearchSummary, Trial
-from hedgerow.schemas.spelling import spell_number
 from hedgerow.search.selection import rank
+from hedgerow.text import counted, listed, sentences, spell_number
 
 _MOST_TRIALS = 200
 _STATUSES = {"ok": "", "dropped": "lost on a sample", "diverged": "diverged", "oscillating": "oscillated"}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from hedgerow.errors import counted
 from hedgerow.report.blocks import Check, Checks, Facts, Section
 from hedgerow.report.evidence import Evidence
 from hedgerow.schemas.fields import spell_duration
 from hedgerow.schemas.split import Protection
+from hedgerow.text import counted
 
 
 def split_section(evidence: Evidence) -> Section:

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hedgerow.errors import counted
-from hedgerow.learners.examples import Column
+from hedgerow.learners.interface import Column
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.explain import condition, verdict
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.report.blocks import Block, Diagram, Table, Tone, Twig
 from hedgerow.report.plots import TONES, side_by_side
-from hedgerow.report.words import percent, sentences
-from hedgerow.schemas.spelling import spell_number
+from hedgerow.text import counted, percent, sentences, spell_number
 
 _MOST_LEVELS = 3
 _MOST_NODES = 24

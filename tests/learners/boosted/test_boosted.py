@@ -9,7 +9,7 @@ from hedgerow.learners.boosted.booster import Booster
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.search import fit_boosted, try_boosted
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.examples import UNSEEN, Column, Examples
+from hedgerow.learners.interface import UNSEEN, Column, Examples
 from hedgerow.learners.schedules import build_schedule
 
 SMALL = BoostedSettings(max_depth=4, rounds=25, min_leaf=3)

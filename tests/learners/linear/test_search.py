@@ -10,7 +10,7 @@ import pytest
 from scipy.optimize import approx_fprime, lsq_linear
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from hedgerow.learners.examples import UNSEEN, Column, Examples
+from hedgerow.learners.interface import UNSEEN, Column, Examples
 from hedgerow.learners.linear import design
 from hedgerow.learners.linear.explain import explain_linear
 from hedgerow.learners.linear.model import Collinear, LinearModel

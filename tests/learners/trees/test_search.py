@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.learners.examples import UNSEEN, Column, Examples
+from hedgerow.learners.interface import UNSEEN, Column, Examples
 from hedgerow.learners.trees.criteria import criteria_for
 from hedgerow.learners.trees.explain import condition, explain_tree
 from hedgerow.learners.trees.search import fit_tree, try_trees

@@ -1,0 +1,54 @@
+"""What follows a scheduled run, however it ended: scoring new files with the champion, and pruning."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from hedgerow.errors import InputError, explained
+from hedgerow.flows.ui import announce
+from hedgerow.schemas.job import Job
+from hedgerow.tables.redact import redact
+from hedgerow.text import counted
+from hedgerow.workspace.run import Run
+
+
+def keep_up(job: Job, run: Run) -> None:
+    """Raises nothing, so that the run's own outcome stands. A failure shows as a failed task and an event."""
+    serve = job.spec.serve
+    if serve.predict:
+        _attempt("predict", job, lambda: _predict(job, run))
+    if keep := serve.keep:
+        _attempt("prune", job, lambda: _prune(run, keep))
+
+
+def _attempt(name: str, job: Job, work: Callable[[], None]) -> None:
+    @task(name=name, task_run_name=name, tags=["hedgerow", name], cache_policy=NO_CACHE, persist_result=False)
+    def as_task() -> None:
+        with explained():
+            work()
+
+    try:
+        as_task()
+    except Exception as error:
+        with suppress(Exception):  # Prefect itself may be what failed.
+            announce(f"{name}-failed", job.spec.name, redact(str(error)) or type(error).__name__)
+
+
+def _predict(job: Job, run: Run) -> None:
+    from hedgerow.scoring.incoming import score_incoming
+
+    log, refused = get_run_logger(), []
+    for outcome in score_incoming(job, run.workspace, run.id):
+        if isinstance(outcome, InputError):
+            refused.append(str(outcome))
+        else:
+            log.info("%s", outcome)
+    if refused:
+        raise InputError(f"{counted(len(refused), 'file')} could not be scored. {' '.join(refused[:5])}")
+
+
+def _prune(run: Run, keep: int) -> None:
+    removed, freed = run.workspace.prune(keep)
+    get_run_logger().info(f"Deleted {counted(len(removed), 'run')} and freed {freed / 1e6:,.1f} MB.")

@@ -1,0 +1,110 @@
+"""`hedgerow serve` and `hedgerow ui`: a server that lasts, and the schedules that run on it."""
+
+import asyncio
+import contextvars
+import errno
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hedgerow.errors import InputError
+from hedgerow.flows.runtime import settings
+from hedgerow.flows.runtime.connection import Connection, configured_server, reporting_to, running_server
+from hedgerow.flows.runtime.guard import is_loopback
+from hedgerow.flows.runtime.own_server import PASSWORD, lasting_server
+from hedgerow.flows.runtime.server_process import listen
+from hedgerow.schemas.job import Job
+
+USUAL_PORT = 4200
+
+
+def ui(port: int | None, host: str) -> None:
+    """Serves the UI until stopped, or names the server that already does."""
+    with _until_stopped(), settings.quiet(), _server(port, host, settings.user_settings()) as connection:
+        _announce(connection)
+        if connection.starting:
+            connection.starting.process.wait()
+            raise connection.starting.failure()
+
+
+def serve(jobs: Sequence[tuple[Path, Job]], port: int | None, host: str) -> None:
+    """Runs each spec on its schedule until stopped."""
+    with _until_stopped(), settings.quiet():
+        from hedgerow.flows.runtime.deployments import deployments_of
+        from hedgerow.flows.runtime.runners import run_deployments
+        from hedgerow.flows.runtime.scheduled_entrypoint import PARENT
+
+        deployments, chosen, stop = deployments_of(jobs), settings.user_settings(), threading.Event()
+        with (
+            _server(port, host, chosen) as connection,
+            reporting_to(connection, chosen),
+            # Each run is `python -m`, which would import from the current folder.
+            settings.environment({"PYTHONSAFEPATH": "1", PARENT: str(os.getpid())}),
+            # Prefect's runners take over SIGTERM on the main thread, and only the last would hear it.
+            ThreadPoolExecutor() as pool,
+        ):
+            _announce(connection)
+            own = connection.starting
+            running = run_deployments(deployments, lambda: stop.is_set() or bool(own and own.has_stopped()))
+            try:
+                pool.submit(contextvars.copy_context().run, asyncio.run, running).result()
+            finally:
+                stop.set()
+            if own:
+                raise own.failure()
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both unwind the block, and are no error."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _server(port: int | None, host: str, chosen: Mapping[str, str]) -> Iterator[Connection]:
+    password = chosen.get(PASSWORD)
+    if not is_loopback(host) and not password:
+        raise InputError(
+            f'--host "{host}" would let anyone on the network run code as you. '
+            f"Set {PASSWORD} to user:password, or leave out --host."
+        )
+    if password and not password.partition(":")[2]:
+        raise InputError(f"{PASSWORD} has no password. Write it as user:password.")
+    if existing := configured_server(chosen) or running_server(chosen):
+        yield existing
+        return
+    with lasting_server(host, _free_port(host, port), chosen) as server:
+        yield Connection(server.api_url, server.url, password, server)
+
+
+def _free_port(host: str, port: int | None) -> int:
+    """The port asked for; else Prefect's usual one; else 0, which stands for any."""
+    try:
+        with listen(host, USUAL_PORT if port is None else port) as probe:
+            return int(probe.getsockname()[1])
+    except OverflowError:
+        raise InputError(f"--port {port} is not a port. Choose one from 1024 to 65535.") from None
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise InputError(
+                f'Cannot listen on "{host}", port {port or USUAL_PORT}: {error.strerror}. '
+                "Check --host and --port."
+            ) from None
+        if port is not None:
+            raise InputError(f"Port {port} is in use. Choose another with --port, or leave it out.") from None
+        return 0
+
+
+def _announce(connection: Connection) -> None:
+    connection.wait()
+    note = "Ctrl-C stops it" if connection.starting else "already running, so --port and --host do not apply"
+    print(f"Prefect UI: {connection.ui_url} ({note})", flush=True)

@@ -1,0 +1,1 @@
+"""From the winner of the search to the model that is stored."""

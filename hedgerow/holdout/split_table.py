@@ -1,0 +1,89 @@
+"""The whole of a split: the parts, what is said of them, and what is remembered for next time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hedgerow.holdout import parts
+from hedgerow.holdout.classes import define_problem, spelled_as_before
+from hedgerow.holdout.compatibility import refuse_lost_test_rows
+from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.keys import later_columns
+from hedgerow.holdout.memory import TEST, updated
+from hedgerow.holdout.split import place_rows
+from hedgerow.holdout.summary import measure_protections, move_findings, split_findings, split_method
+from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.split import Boundaries, CopyRule, SplitState, SplitSummary, TableSummary
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """Today's table, with its keys and copies."""
+
+    rows: pd.DataFrame
+    summary: TableSummary
+    quarantined: pd.Series
+    """The keys of the rows that were set aside."""
+    copies: pd.DataFrame
+    copy_rule: CopyRule
+
+
+@dataclass(frozen=True)
+class Division:
+    parts: Iterator[tuple[str, pd.DataFrame]]
+    """One at a time, to spare memory."""
+    assignments: pd.DataFrame
+    test_keys: pd.DataFrame
+    memory: pd.DataFrame
+    state: SplitState
+    """Without the digest of the memory, which is not yet a file."""
+    problem: Problem
+    summary: SplitSummary
+    events: Findings
+
+
+def divide(
+    table: Admitted, spec: Spec, before: SplitState | None, memory: pd.DataFrame, generation: int, run: str
+) -> Division:
+    contract = table.summary.contract
+    rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
+    boundaries = before.boundaries if before else Boundaries()
+    placement = place_rows(rows, table.copies, contract, spec.split, memory, boundaries, run)
+    placed = placement.rows.assign(later=row_words(rows, later_columns(contract, table.summary.key_columns)))
+    refuse_lost_test_rows(placed, contract)
+    labels = rows[contract.target][placed["part"] > TEST]
+    problem = define_problem(labels, contract, spec, before.classes if before else ())
+    assignments = parts.assignments_of(rows, placed, contract, table.summary.key_columns)
+    test_keys, test_content = parts.identify_test(rows, placed, contract)
+    protections = tuple(measure_protections(rows, placed, contract))
+    return Division(
+        parts=parts.part_tables(rows, placed, contract),
+        assignments=assignments,
+        test_keys=test_keys,
+        memory=updated(memory, placed, table.quarantined),
+        state=SplitState(
+            generation=generation,
+            settings=spec.split,
+            contract=contract,
+            key_columns=table.summary.key_columns,
+            copies=table.copy_rule,
+            classes=problem.classes,
+            boundaries=placement.boundaries,
+            memory="",
+        ),
+        problem=problem,
+        summary=SplitSummary(
+            method=split_method(contract),
+            generation=generation,
+            keyed_by=contract.id,
+            parts=assignments["part"].value_counts().sort_index().to_dict(),
+            boundaries=placement.boundaries,
+            protections=protections,
+            test_content=test_content,
+            findings=tuple(split_findings(placement, protections, spec.split, generation)),
+        ),
+        events=Findings(findings=tuple(move_findings(placed, spec.split))),
+    )

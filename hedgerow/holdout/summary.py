@@ -1,0 +1,101 @@
+"""What there is to say about a split: what it protects against, measured, and what moved."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.holdout.hashing import Words
+from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
+from hedgerow.holdout.split import PART_NAMES, Placement
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.split import Method, Protection
+from hedgerow.text import counted
+
+
+def split_method(contract: Contract) -> Method:
+    return "time" if contract.time else "column" if contract.part else "group" if contract.group else "random"
+
+
+def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract) -> Iterator[Protection]:
+    is_test, is_fitted = (placed["part"] == TEST).to_numpy(), (placed["part"] > TEST).to_numpy()
+
+    def shared(column: str) -> int:
+        words: Words = placed[column].to_numpy()
+        return int(pd.Series(words[is_test & (words != 0)]).isin(words[is_fitted]).sum())
+
+    method = split_method(contract)
+    question = "Test rows whose key is also a fitted row's"
+    yield Protection(name="keys", question=question, crossing=shared("word"), enforced=True)
+    question = "Test rows that an earlier run fitted on"
+    refitted = int((placed["was"][is_test] > TEST).sum())
+    yield Protection(name="history", question=question, crossing=refitted, enforced=True)
+    if placed["copy"].any():
+        question = "Test rows that are copies of a fitted row"
+        is_ours = method in ("random", "group")
+        yield Protection(name="copies", question=question, crossing=shared("copy"), enforced=is_ours)
+    if contract.group:
+        question = f'Test rows whose "{contract.group}" is also a fitted row\'s'
+        yield Protection(
+            name="groups", question=question, crossing=shared("group"), enforced=method != "time"
+        )
+    if contract.time:
+        question = "Test rows dated no later than a fitted row"
+        early = int((rows[contract.time][is_test] <= rows[contract.time][is_fitted].max()).sum())
+        yield Protection(name="dates", question=question, crossing=early, enforced=True)
+
+
+def split_findings(
+    placement: Placement, protections: tuple[Protection, ...], settings: SplitSpec, generation: int
+) -> Iterator[Finding]:
+    crossing = {protection.name: protection.crossing for protection in protections}
+    if crossing.get("copies"):
+        decider = "dates decide" if settings.time else "your column decides"
+        message = (
+            f"{counted(crossing['copies'], 'test row')} repeat the values of a fitted row, because "
+            f"{decider} the split. If they are true copies the test score is too kind: remove them from the "
+            "source."
+        )
+        yield Finding(kind="copies", severity="warning", message=message)
+    if crossing.get("groups"):
+        message = (
+            f'{counted(crossing["groups"], "test row")} share their "{settings.group}" with a fitted row, '
+            "because dates decide the split. The score speaks for later rows, not for groups never seen."
+        )
+        yield Finding(kind="group_overlap", severity="info", columns=(settings.group or "",), message=message)
+    if placement.undivided:
+        listed = [f'"{name}" ({counted(count, "row")})' for name, count in placement.undivided.items()]
+        more = f" and {len(listed) - 10} more" if len(listed) > 10 else ""
+        message = (
+            f"Too small to divide, so kept for training: class {', '.join(listed[:10])}{more}. "
+            "The test score says nothing about such a class. Collect more rows, or merge it with another."
+        )
+        yield Finding(kind="small_class", severity="warning", message=message)
+    if settings.test and not (placement.rows["part"] == TEST).any():
+        message = (
+            "No row is held out for the test, so this run has no test score. More rows or groups are needed."
+        )
+        yield Finding(kind="no_test_rows", severity="warning", message=message)
+    if generation > 1:
+        message = (
+            f"This is generation {generation} of the split. Earlier generations' models may have been "
+            "fitted on today's test rows, so what you learned from those runs can flatter this score."
+        )
+        yield Finding(kind="resplit", severity="info", message=message)
+
+
+def move_findings(placed: pd.DataFrame, settings: SplitSpec) -> Iterator[Finding]:
+    was, part = placed["was"].to_numpy(), placed["part"].to_numpy()
+    moves = [
+        f"{counted(count, 'row')} from {PART_NAMES[old]} to {PART_NAMES[new]}"
+        for old, new in ((TEST, VALIDATION), (TEST, TRAIN), (VALIDATION, TRAIN), (TRAIN, VALIDATION))
+        if (count := int(np.sum((was == old) & (part == new) & (was > UNPLACED))))
+    ]
+    if moves:
+        cause = "their groups or copies joined more exposed rows"
+        if settings.time or settings.column:
+            cause = "the boundaries rolled forward" if settings.time else "your split column changed"
+        message = f"Moved {', '.join(moves)}, because {cause}. They will never be test rows again."
+        yield Finding(kind="moved_rows", severity="info", message=message)

@@ -1,0 +1,146 @@
+"""The first screen: the score, how far it can be trusted, and what became of the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hedgerow.learners.metrics import METRICS
+from hedgerow.report.evidence import Evidence
+from hedgerow.report.plots import Scale
+from hedgerow.report.words import direction
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.run import Resolved, RunRecord
+from hedgerow.text import percent, sentences, spell_number
+
+_STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
+
+
+@dataclass(frozen=True)
+class FirstScreen:
+    task: str
+    standing: str
+    heading: str
+    figure: Figure
+    scale: Scale | None
+    """On which the figure, its interval and its baseline are drawn."""
+    meaning: str
+    is_doubted: bool
+    facts: dict[str, str]
+
+
+def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
+    assert record.resolved and record.rows and record.validation
+    name = record.resolved.metric
+    label, scale = METRICS[name].label, None
+    if record.test:
+        figure = record.test.metrics[name]
+        heading = f"Test {label}"
+        meaning = sentences(
+            _in_plain_words(record.resolved, figure), _against_constant(name, figure), figure.reason
+        )
+        if figure.value is not None:
+            marks = (figure.value, figure.low, figure.high, figure.baseline)
+            perfect = [METRICS[name].best]
+            scale = Scale.over(direction(name), perfect + [mark for mark in marks if mark is not None])
+    else:
+        figure = record.validation.metrics.get(name, Figure())
+        heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
+        meaning = _why_untested(record, figure)
+    is_doubted = bool(evidence.audit.leaks) and figure.value is not None
+    if is_doubted:
+        meaning += (
+            " A column seems to give the target away, so do not rely on this score until that is settled."
+        )
+    return FirstScreen(
+        _task(record.resolved),
+        _standing(record),
+        heading,
+        figure,
+        scale,
+        meaning,
+        is_doubted,
+        dict(_facts(record, evidence)),
+    )
+
+
+def _task(resolved: Resolved) -> str:
+    if resolved.positive is not None:
+        return f'Predicts whether "{resolved.target}" is "{resolved.positive}".'
+    if resolved.classes:
+        return f'Predicts which of {len(resolved.classes):,} classes "{resolved.target}" is.'
+    return f'Predicts the number "{resolved.target}".'
+
+
+def _standing(record: RunRecord) -> str:
+    if record.champion == record.run:
+        return "Completed, and made champion"
+    kept = f"run {record.champion} stays champion" if record.champion else "no champion yet"
+    return f"{record.status.capitalize()}; {kept}"
+
+
+def _in_plain_words(resolved: Resolved, figure: Figure) -> str:
+    if figure.value is None:
+        return ""
+    if resolved.metric == "roc_auc" and resolved.positive is not None:
+        row = f'"{resolved.positive}" row'
+        share = percent(figure.value)
+        return f"Given one {row} and one other, the model ranks the {row} higher {share} of the time."
+    if METRICS[resolved.metric].best == 0 and figure.baseline and figure.value < figure.baseline:
+        return (
+            f"The error is {percent(1 - figure.value / figure.baseline)} less than a constant prediction's."
+        )
+    return ""
+
+
+def _against_constant(metric: str, figure: Figure) -> str:
+    if figure.baseline is None or figure.low is None or figure.high is None:
+        return ""
+    if figure.low <= figure.baseline <= figure.high:
+        return "The interval includes the constant's score, so the model may be no better than a constant."
+    if (figure.low > figure.baseline) == METRICS[metric].higher_is_better:
+        return "The whole interval is better than a constant's score."
+    return "The whole interval is worse than a constant's score."
+
+
+def _why_untested(record: RunRecord, validation: Figure) -> str:
+    assert record.rows
+    if not record.rows.test:
+        why = "No row is held out for a test, so there is no fair estimate of how the model will do."
+    elif record.status == "rejected":
+        why = "The run was rejected, so the test rows stay sealed."
+    else:
+        why = "The run was made with --no-test, so the test rows stay sealed."
+    caveat = "This figure comes from the rows that chose the winner, and new rows are likely to score worse."
+    return sentences(why, caveat if validation.value is not None else "")
+
+
+def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
+    assert record.rows and record.resolved and record.validation
+    yield "The model", evidence.fit.description
+    if test := record.test:
+        others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"
+        yield "Looks at the test rows", f"This is look {test.look:,}. {others} been scored on these rows."
+    elif record.rows.test:
+        yield "Looks at the test rows", "This run spent none."
+    tested = (
+        f"{record.rows.test:,} {'tested' if record.test else 'sealed'}"
+        if record.rows.test
+        else "none held out"
+    )
+    aside = record.rows.read - evidence.fit.rows - record.rows.test
+    rows = f"{record.rows.read:,} read: {evidence.fit.rows:,} fitted on, {tested}"
+    yield "Rows", rows + (f", {aside:,} set aside." if aside else ".")
+    if record.rows.test:
+        protections = evidence.split.protections
+        crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
+        clear = f"All {len(protections)} checks for overlap with fitted rows pass."
+        generation = evidence.split.generation
+        again = f"This is generation {generation} of the split." if generation > 1 else ""
+        yield "The split", sentences(*crossed or [clear], again)
+    if (
+        record.test
+        and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None
+    ):
+        yield "Validation", f"{spell_number(value)}, optimistic since it chose the winner."
+    if (changes := record.changes) and changes.comparison and changes.comparison.verdict != "not_compared":
+        standing = _STANDINGS[changes.comparison.verdict]
+        yield f"Against run {changes.since}", f"{standing}, on {changes.comparison.rows:,} new held-out rows."

@@ -1,0 +1,1 @@
+"""Scoring files and DataFrames with a stored model."""

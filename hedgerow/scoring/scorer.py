@@ -1,0 +1,106 @@
+"""Scores a table of any size, a chunk at a time: one output row for each input row, in order."""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.learners.interface import UNSEEN, Floats
+from hedgerow.model.features import encode
+from hedgerow.model.fitted import FittedModel, blend
+from hedgerow.model.outputs import id_name, output_columns
+from hedgerow.model.reasons import reason_columns, sources
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.data_spec import ReadOptions
+from hedgerow.tables.scoring_input import read_for_scoring
+from hedgerow.text import counted, quoted_list
+
+_CELLS_AT_ONCE = 2**22
+
+
+def reading_as(contract: Contract, read: ReadOptions) -> Contract:
+    """With the spec's present encoding and sheet, which describe today's files and not the model."""
+    today = contract.read.model_copy(update={"encoding": read.encoding, "sheet": read.sheet})
+    return contract.model_copy(update={"read": today})
+
+
+def _read_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The next chunk is read while this one is scored and written."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
+
+
+@dataclass
+class Scorer:
+    """Counts, as it goes, what the user should hear about."""
+
+    model: FittedModel
+    contract: Contract
+    reasons: int = 0
+    rows: int = 0
+    undecided: int = 0
+    problems: int = 0
+    first_problem: str = ""
+    unseen: Counter[str] = field(default_factory=Counter)
+    """By column: the scored rows whose category the model does not know."""
+    unseen_examples: dict[str, str] = field(default_factory=dict)
+
+    def chunks(self, source: str | Path | pd.DataFrame, folder: Path) -> Iterator[pd.DataFrame]:
+        """One at least, even of no rows. Their index counts the input's rows from 0."""
+        step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
+        for rows in _read_ahead(read_for_scoring(source, self.contract, sources(self.model), folder)):
+            rows.index = rows["_row"].to_numpy() - 1
+            for start in range(0, max(len(rows), 1), step):
+                yield self._score(rows.iloc[start : start + step])
+
+    def notes(self) -> Iterator[str]:
+        if self.problems:
+            yield (
+                f"No prediction for {counted(self.problems, 'row')}; the `problem` column says why. "
+                f"The first is {self.first_problem}."
+            )
+        for name, count in self.unseen.most_common(5):
+            yield (
+                f'"{name}" holds a category that the model does not know, such as '
+                f'"{self.unseen_examples[name][:80]}", in {counted(count, "scored row")}.'
+            )
+        if others := [name for name, _ in self.unseen.most_common()[5:]]:
+            yield f"Unknown categories were also scored in {quoted_list(others)}."
+        if self.undecided:
+            yield f"The tree is undecided on {counted(self.undecided, 'row')}."
+
+    def _score(self, rows: pd.DataFrame) -> pd.DataFrame:
+        model, problems = self.model, rows["_problem"]
+        broken = problems.notna()
+        sound = rows[~broken] if broken.any() else rows
+        values = encode(sound, model.features)
+        predicted, undecided = blend(model.members, values), model.undecided(sound)
+        columns = output_columns(model, predicted) | {"undecided": pd.array(undecided, dtype="boolean")}
+        place = len(columns)
+        if self.reasons:
+            columns |= reason_columns(model, values, predicted, self.reasons)
+        scores = pd.DataFrame(columns, index=sound.index).reindex(rows.index)
+        scores.insert(place, "problem", problems)
+        if self.contract.id in rows:
+            scores.insert(0, id_name(model, self.contract), rows[self.contract.id].astype("str"))
+
+        if broken.any() and not self.problems:
+            self.first_problem = f"row {broken.idxmax() + 1:,}: {problems[broken.idxmax()]}"
+        self.rows += len(rows)
+        self.problems += len(rows) - len(sound)
+        self.undecided += int(undecided.sum())
+        self._count_unseen(sound, values)
+        return scores
+
+    def _count_unseen(self, rows: pd.DataFrame, values: Floats) -> None:
+        for feature, codes in zip(self.model.features, values.T, strict=True):
+            if feature.kind == "category" and len(unseen := np.flatnonzero(codes == UNSEEN)):
+                self.unseen[feature.source] += len(unseen)
+                self.unseen_examples.setdefault(feature.source, rows[feature.source].iloc[unseen[0]])

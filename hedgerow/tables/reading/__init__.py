@@ -1,0 +1,1 @@
+"""From a source to a snapshot of its cells, as they are written."""

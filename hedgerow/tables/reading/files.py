@@ -1,0 +1,239 @@
+"""Finds and opens a source's files, local or remote, and hands each to the reader of its format."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hedgerow.errors import InputError, SourceUnavailableError
+from hedgerow.tables.arrow_types import TEXT, from_series, simplified
+from hedgerow.tables.limits import MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
+from hedgerow.tables.names import name_columns
+from hedgerow.tables.reading.delimited import read_delimited
+from hedgerow.tables.reading.fingerprint import in_order, is_url, local_files
+from hedgerow.tables.reading.json_lines import read_json_lines
+from hedgerow.tables.reading.layout import Request
+from hedgerow.tables.redact import redact
+from hedgerow.text import did_you_mean, quoted_list
+
+BLOCK_CHARACTERS = 2**23
+BATCH_CELLS = 2**22
+FRAME_NAME = "the DataFrame"
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": partial(pa.CompressedInputStream, compression="zstd"),
+}
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError)
+
+
+@dataclass(frozen=True)
+class SourceBlock:
+    """Some rows of one file: its columns, then `_fault`."""
+
+    source: str
+    table: pa.Table
+    separator: str | None = None
+    """None for a typed format."""
+
+
+def read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBlock]:
+    """Every file that a path, a glob or a URL names, in order. Each gives one batch at least."""
+    if is_url(source):
+        with _reaching(source):
+            remote = _remote_files(source)
+        for name, fetch in remote.items():
+            with _reaching(source):
+                file = fetch()
+            yield from _read_file(file, name, request)
+        return
+    files = local_files(source, folder)
+    if not files:
+        raise InputError(_not_found(source, folder))
+    for name, path in files.items():
+        try:
+            file = path.open("rb")
+        except OSError as error:
+            raise InputError(f"{path}: cannot be opened ({error.strerror}). Check its permissions.") from None
+        yield from _read_file(file, name, request)
+
+
+def read_dataframe(frame: pd.DataFrame, request: Request) -> Iterator[SourceBlock]:
+    """A DataFrame's columns, and any named level of its index."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    names = name_columns([str(name) for name in frame.columns], FRAME_NAME, request.only)
+    step = BATCH_CELLS // max(len(names), 1)
+    for start in range(0, max(len(frame), 1), step):
+        rows = frame.iloc[start : start + step]
+        try:
+            columns = {name: from_series(rows.iloc[:, at]) for at, name in names.items()}
+        except UnicodeEncodeError as error:
+            raise InputError(f"{FRAME_NAME}: {error.object[:40]!a} is not valid text. Correct it.") from None
+        yield _checked(SourceBlock(FRAME_NAME, pa.table({**columns, "_fault": pa.nulls(len(rows), TEXT)})))
+
+
+def _not_found(source: str, folder: Path) -> str:
+    path = folder / os.path.expanduser(source.removeprefix("file://"))
+    if os.path.isdir(path):
+        return f"{path} is a folder. Name a file in it, or several, as in {source.rstrip('/')}/*.csv."
+    beside = local_files("*", path.parent)
+    hint = did_you_mean(path.name, beside) if beside else "Check the path."
+    return f"{path}: {'no file matches' if '*' in source else 'there is no such file'}. {hint}"
+
+
+def _remote_files(url: str) -> dict[str, Callable[[], IO[bytes]]]:
+    import tempfile
+
+    import fsspec
+
+    system, path = fsspec.url_to_fs(url)
+    address = path.partition("?")[0]
+    paths = in_order(system.glob(path)) if "*" in address else [path]
+    if not paths:
+        raise FileNotFoundError
+    start = address.partition("*")[0].rfind("/") + 1
+
+    def fetch(remote: str) -> IO[bytes]:
+        """A local copy, so that a failing network is never mistaken for a damaged file."""
+        with tempfile.TemporaryDirectory() as scratch:
+            system.get_file(remote, f"{scratch}/copy")
+            return open(f"{scratch}/copy", "rb")
+
+    return {remote.partition("?")[0][start:].rpartition("@")[2]: partial(fetch, remote) for remote in paths}
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    """Explains a remote failure, without its secrets. Each file system raises errors of its own."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ or error
+        status = getattr(cause, "status", None)
+        said = redact(f"{type(cause).__name__}: {cause}").rstrip(": .")
+        if isinstance(error, ImportError):
+            raise InputError(f"{redact(url)}: needs another package ({redact(str(error))}).") from None
+        lasting = isinstance(cause, FileNotFoundError | PermissionError | IsADirectoryError | ValueError)
+        if lasting or (isinstance(status, int) and status < 500 and status not in (408, 429)):
+            raise InputError(
+                f"{redact(url)}: cannot be read ({said}). Check the URL and your access."
+            ) from None
+        raise SourceUnavailableError(f"{redact(url)}: did not answer ({said}). Try again later.") from None
+
+
+def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceBlock]:
+    try:
+        with file, ExitStack() as stack:
+            size = os.fstat(file.fileno()).st_size
+            stream, suffix = _unpacked(file, name)
+            stack.enter_context(stream)
+            separator = None
+            if suffix in _PARQUET:
+                tables = _read_parquet(stream, name, request)
+            elif suffix in _WORKBOOKS:
+                from hedgerow.tables.reading.workbook import read_workbook
+
+                tables = read_workbook(stream, name, request)
+            elif suffix in _JSON_LINES:
+                tables = read_json_lines(_blocks(stream, name, size, request.options.encoding), name, request)
+            else:
+                separator, tables = read_delimited(
+                    _blocks(stream, name, size, request.options.encoding), name, request
+                )
+            for table in tables:
+                yield _checked(SourceBlock(name, table, separator))
+    except UnicodeError:
+        raise InputError(
+            f"{name}: is not text in {request.options.encoding}. Set data.read.encoding (for init, "
+            "--encoding): files from Excel are often cp1252 or utf-16. A workbook needs its own extension."
+        ) from None
+    except _DAMAGE as error:
+        raise InputError(
+            f"{name}: is damaged, or is not what its extension says ({str(error).rstrip('.')}). "
+            "Export it again."
+        ) from None
+
+
+def _unpacked(file: IO[bytes], name: str) -> tuple[IO[bytes], str]:
+    """The file's content, and the extension that gives its format."""
+    path = PurePosixPath(name.lower())
+    if path.suffix in _UNPACKERS:
+        return _UNPACKERS[path.suffix](file), path.with_suffix("").suffix
+    if path.suffix != ".zip":
+        return file, path.suffix
+    archive = zipfile.ZipFile(file)
+    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        held = quoted_list(member.filename for member in members) or "nothing"
+        raise InputError(f"{name}: holds {held}. Zip one table alone, without a password.")
+    check_unpacked(name, members[0].file_size, members[0].compress_size)
+    return archive.open(members[0]), PurePosixPath(members[0].filename.lower()).suffix
+
+
+def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[str]:
+    """The text in blocks of whole lines, every line end a line feed."""
+    try:
+        text = io.TextIOWrapper(stream, encoding)
+    except LookupError:
+        raise InputError(
+            f'data.read.encoding "{encoding}" is not known. Try utf-8, cp1252 or utf-16.'
+        ) from None
+    unpacked = 0
+    while True:
+        block, rest = text.read(BLOCK_CHARACTERS), text.readline(MAX_LINE_CHARACTERS)
+        if len(rest) == MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{name}: has a line of over {MAX_LINE_CHARACTERS:,} characters, the limit. "
+                "Check that it is a table, with one row on each line."
+            )
+        unpacked += len(block) + len(rest)
+        check_unpacked(name, unpacked, size)
+        yield (block + rest).removeprefix("\ufeff")
+        if not rest:
+            return
+
+
+def _read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.Table]:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+    header = file.schema_arrow.names
+    # pandas stores an unnamed index under this name.
+    names = {
+        header[at]: column
+        for at, column in name_columns(header, name, request.only).items()
+        if not column.startswith("__index_level_")
+    }
+    batches = file.iter_batches(BATCH_CELLS // max(len(names), 1), columns=list(names))
+    for batch in batches if file.metadata.num_rows else [file.read()]:
+        columns = {column: simplified(batch[stored]) for stored, column in names.items()}
+        yield pa.table({**columns, "_fault": pa.nulls(len(batch), TEXT)})
+
+
+def _checked(batch: SourceBlock) -> SourceBlock:
+    for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+        longest = pc.max(pc.binary_length(column)).as_py() if column.type == TEXT else None
+        if name != "_fault" and (longest or 0) > MAX_CELL_BYTES:
+            raise InputError(
+                f'{batch.source}: column "{name}" has a cell of {longest:,} bytes, and the limit is '
+                f"{MAX_CELL_BYTES:,}. Shorten it, or leave the column out of the export."
+            )
+    return batch

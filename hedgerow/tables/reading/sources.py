@@ -1,0 +1,135 @@
+"""Takes a snapshot of a source as it is written, before any typing."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hedgerow.errors import InputError
+from hedgerow.schemas.data_spec import DataSpec, Query
+from hedgerow.schemas.findings import Finding
+from hedgerow.tables.arrow_types import TEXT, joined, repeats
+from hedgerow.tables.limits import MAX_ROWS
+from hedgerow.tables.names import UNNAMED, fold, name_columns
+from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
+from hedgerow.tables.reading.layout import SET_ASIDE, Request
+from hedgerow.text import quoted_list
+
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    frame: pd.DataFrame
+    """The source's columns, `_row`, `_source` and `_fault`. Text that repeats is held as a category.
+
+    `attrs["files"]` gives each file's `name`, its `separator` (None for a typed format) and the columns
+    that it `lacks`.
+    """
+    findings: tuple[Finding, ...]
+
+
+def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
+    """Reads `frame` if one is given, else `data.source`, whose paths start from `folder`."""
+    batches = _gathered(_batches(data, folder, frame))
+    columns = _columns(batches)
+    faults = columns.pop("_fault")
+    name_columns(list(columns), "The files together", None)
+    positions = {name: at for at, name in enumerate(dict.fromkeys(batch.source for batch in batches))}
+    files = np.repeat([positions[batch.source] for batch in batches], [len(batch.table) for batch in batches])
+    sources = pa.DictionaryArray.from_arrays(files, pa.array(positions, TEXT))
+    table = pa.table([*columns.values(), sources, faults], names=[*columns, "_source", "_fault"])
+    places = pd.DataFrame({"_row": np.arange(1, len(table) + 1)})
+    snapshot = pd.concat([table.to_pandas(types_mapper=_NULLABLE.get), places], axis=1)
+    held: dict[str, set[str]] = {}
+    for batch in batches:
+        held.setdefault(batch.source, set()).update(map(fold, batch.table.column_names))
+    snapshot.attrs["files"] = [
+        {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
+        for name, separator in {batch.source: batch.separator for batch in batches}.items()
+    ]
+    return Snapshot(snapshot, tuple(_findings(snapshot)))
+
+
+def _batches(data: DataSpec, folder: Path, frame: pd.DataFrame | None) -> Iterator[SourceBlock]:
+    request = Request(data.read, {fold(data.target)})
+    if frame is not None:
+        return read_dataframe(frame, request)
+    if isinstance(data.source, Query):
+        from hedgerow.tables.reading.sql import read_query
+
+        return (SourceBlock("the query", table) for table in read_query(data.source, folder))
+    if not data.source:
+        raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
+    return read_files(data.source, folder, request)
+
+
+def _gathered(batches: Iterator[SourceBlock]) -> list[SourceBlock]:
+    """With text that repeats as categories, coded while the next batch is read, to save time and memory."""
+    coded: dict[str, bool] = {}
+
+    def compacted(batch: SourceBlock) -> SourceBlock:
+        columns = dict(zip(batch.table.column_names, batch.table.columns, strict=True))
+        for name, column in columns.items():
+            if column.type == TEXT and len(column) and not name.startswith(("_fault", UNNAMED)):
+                if fold(name) not in coded:
+                    # Few categories are quicker to write and read than their text; many are slower.
+                    coded[fold(name)] = repeats(column, 0.2)
+                columns[name] = column.dictionary_encode() if coded[fold(name)] else column
+        return replace(batch, table=pa.table(columns))
+
+    pending, rows = [], 0
+    with ThreadPoolExecutor(1) as pool:
+        for batch in batches:
+            pending.append(pool.submit(compacted, batch))
+            rows += len(batch.table)
+            if rows > MAX_ROWS:
+                raise InputError(
+                    f"{batch.source}: takes the table past {MAX_ROWS:,} rows, the limit. Use a sample."
+                )
+    return [future.result() for future in pending]
+
+
+def _columns(batches: list[SourceBlock]) -> dict[str, pa.ChunkedArray]:
+    """Matched by name, under their first spelling, without those that have neither name nor values."""
+    spelled: dict[str, str] = {}
+    pieces: dict[str, dict[int, pa.ChunkedArray]] = {}
+    for at, batch in enumerate(batches):
+        for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+            pieces.setdefault(spelled.setdefault(fold(name), name), {})[at] = column
+    gaps = [pa.chunked_array([pa.nulls(len(batch.table))]) for batch in batches]
+    columns = {
+        name: joined([held.get(at, gap) for at, gap in enumerate(gaps)]) for name, held in pieces.items()
+    }
+    return {
+        name: column
+        for name, column in columns.items()
+        if not (name.startswith(UNNAMED) and _is_blank(column))
+    }
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    return column.type == TEXT and not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py()
+
+
+def _findings(snapshot: pd.DataFrame) -> Iterator[Finding]:
+    if unnamed := tuple(name for name in snapshot.columns if name.startswith(UNNAMED)):
+        yield Finding(
+            kind="unnamed_columns",
+            severity="warning",
+            columns=unnamed,
+            message=f"Values without a name in the header are read as {quoted_list(unnamed)}. "
+            "If they only number the rows, list them under data.ignore.",
+        )
+    faults = snapshot["_fault"].dropna()
+    for fault in sorted(set(faults.unique()) & set(SET_ASIDE)):
+        rows = faults.index[faults == fault]
+        row, source = snapshot["_row"][rows[0]], snapshot["_source"][rows[0]]
+        more = f", with {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        message = f"Row {row:,} ({source}) is a {fault.replace('_', ' ')}, not data, and was set aside{more}."
+        yield Finding(kind=fault, severity="info", message=message)

@@ -1,0 +1,82 @@
+"""Reads the result of a query through SQLAlchemy, and keeps the password out of every message."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import sqlalchemy
+from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
+
+from hedgerow.errors import InputError, SourceUnavailableError
+from hedgerow.schemas.data_spec import Query
+from hedgerow.tables.arrow_types import from_objects, table_of
+from hedgerow.tables.redact import redact
+
+_BATCH_ROWS = 50_000
+_LASTING = re.compile(
+    r"(?i)authentication|password|access denied|login failed|does not exist|unknown database"
+)
+_PASSING = re.compile(r"(?i)locked|deadlock|timeout|timed out|shutting down|conflict with recovery")
+
+
+def read_query(query: Query, folder: Path) -> Iterator[pa.Table]:
+    """The rows in batches, from a transaction that is never committed."""
+    url = _url(query.url_env, folder)
+    where = f"The database in {query.url_env}"
+    connected = False
+    try:
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+            connected = True
+            if url.get_backend_name() == "sqlite":
+                connection.exec_driver_sql("pragma query_only = on")
+            # Without parameters, % and : in the query reach the database as written.
+            connection.execution_options(no_parameters=True, postgresql_readonly=True, stream_results=True)
+            result = connection.exec_driver_sql(query.query)
+            header = list(result.keys())
+            yield table_of(header, [from_objects([])] * len(header), "data.source.query", None)
+            for rows in result.partitions(_BATCH_ROWS):
+                columns = [from_objects(column) for column in zip(*rows, strict=True)]
+                yield table_of(header, columns, "data.source.query", None)
+    except ImportError as error:
+        raise InputError(f'{where} needs the driver "{error.name}". Install it with pip.') from None
+    except SQLAlchemyError as error:
+        said = redact(" ".join(str(error.orig if isinstance(error, DBAPIError) else error).split()))
+        said = said.replace(url.password, "***") if url.password else said
+        if _may_pass(error, said, connected):
+            raise SourceUnavailableError(
+                f"{where} did not answer: {said}. Check that it is running."
+            ) from None
+        advice = "Check data.source.query." if connected else "Check the URL."
+        raise InputError(f"{where} refused: {said}. {advice}") from None
+
+
+def _may_pass(error: SQLAlchemyError, said: str, connected: bool) -> bool:
+    if not isinstance(error, OperationalError):
+        return False
+    return error.connection_invalidated or bool(
+        _PASSING.search(said) if connected else not _LASTING.search(said)
+    )
+
+
+def _url(variable: str, folder: Path) -> sqlalchemy.URL:
+    if not re.fullmatch(r"\w+", variable):
+        raise InputError("data.source.url_env takes the name of an environment variable, not the URL itself.")
+    example = "such as postgresql://user:password@host/database"
+    if not os.environ.get(variable):
+        raise InputError(f"The environment variable {variable} is not set. Set it to a URL {example}.")
+    try:
+        url = sqlalchemy.make_url(os.environ[variable])
+    except (SQLAlchemyError, ValueError):
+        raise InputError(f"The environment variable {variable} does not hold a URL {example}.") from None
+    if "@" in (url.host or ""):  # The rest of the password would be shown as a host's name.
+        raise InputError(f"The URL in {variable} has an @ in its password. Write it as %40.")
+    if url.drivername == "postgres":
+        return url.set(drivername="postgresql")
+    if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
+        path = folder / url.database
+        if not path.is_file():  # SQLite would create it.
+            raise InputError(f"{path}, the database in {variable}, does not exist. Check the path.")
+        return url.set(database=str(path))
+    return url

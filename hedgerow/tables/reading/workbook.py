@@ -1,0 +1,97 @@
+"""Reads one sheet of an Excel or OpenDocument workbook."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from hedgerow.errors import InputError
+from hedgerow.tables.arrow_types import TEXT, from_objects, spell
+from hedgerow.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_unpacked
+from hedgerow.tables.names import fold, name_columns, resolve
+from hedgerow.tables.reading.layout import (
+    HEAD_ROWS,
+    Request,
+    extent,
+    find_header,
+    labels,
+    picked,
+    set_aside,
+    without_empty_rows,
+)
+from hedgerow.text import quoted_list
+
+
+def read_workbook(file: IO[bytes], where: str, request: Request) -> Iterator[pa.Table]:
+    if zipfile.is_zipfile(file):
+        _check_size(zipfile.ZipFile(file), where)
+    file.seek(0)
+    try:
+        rows, at = _choose_sheet(CalamineWorkbook.from_filelike(file), where, request)
+    except CalamineError as error:
+        raise InputError(
+            f"{where}: cannot be opened as a workbook ({error}). Save it again as .xlsx, without a password."
+        ) from None
+    header = _spelled(rows[at])
+    columns = [
+        from_objects([None if row[place] == "" else row[place] for row in rows[at + 1 :]])
+        for place in range(len(header))
+    ]
+    table = pa.table([*columns, pa.nulls(len(rows) - at - 1, TEXT)], names=[*labels(header), "_fault"])
+    names = name_columns(header, where, request.only)
+    for batch in set_aside([without_empty_rows(table)]):
+        yield picked(batch, names)
+
+
+def _check_size(archive: zipfile.ZipFile, where: str) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far away would exhaust the memory."""
+    members = archive.infolist()
+    unpacked, packed = sum(m.file_size for m in members), sum(m.compress_size for m in members)
+    check_unpacked(where, unpacked, packed, MAX_WORKBOOK_BYTES)
+    for member in (member for member in members if member.filename.startswith("xl/worksheets/")):
+        with archive.open(member) as sheet:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
+        if corner:
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(corner[1])))
+            if width * int(corner[2]) > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{where}: a sheet reaches to cell {corner[1].decode()}{int(corner[2])}, and the limit "
+                    f"is {MAX_SHEET_CELLS:,} cells. Delete the rows and columns beyond the table."
+                )
+
+
+def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple[list[list[Any]], int]:
+    """The rows and the header's position in the named sheet, or in the only one with the wanted columns."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    wanted, header_row = request.options.sheet, request.options.header_row
+    if wanted is not None and (not request.scoring or fold(wanted) in map(fold, names)):
+        names = [resolve(wanted, [sheet.name for sheet in sheets], "data.read.sheet", where, "sheet")]
+    found = {}
+    for name in names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        start = (header_row or 1) - 1
+        head = [_spelled(row) for row in rows[start : start + (1 if header_row else HEAD_ROWS)]]
+        if any(map(extent, head)):
+            at = find_header(head, request.names)
+            found[name] = (sum(fold(cell) in request.names for cell in head[at]), rows, start + at)
+    if not found:
+        place = f"row {header_row}, which data.read.header_row names, is empty" if header_row else "is empty"
+        raise InputError(f"{where}: {place}. It needs a row of column names, and rows below it.")
+    most = max(hits for hits, _, _ in found.values())
+    best = [name for name in found if found[name][0] == most]
+    if len(best) > 1:
+        advice = (
+            "Save the one to score in a file of its own."
+            if request.scoring
+            else "Set data.read.sheet (for init, --sheet)."
+        )
+        raise InputError(f"{where}: the table could be in any of the sheets {quoted_list(best)}. {advice}")
+    return found[best[0]][1:]
+
+
+def _spelled(row: list[Any]) -> list[str]:
+    return [spell(cell) or "" for cell in row]

@@ -1,0 +1,135 @@
+"""Converts one column to its type, the same way for training and for scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hedgerow.errors import InputError
+from hedgerow.schemas.contract import ColumnContract
+from hedgerow.tables.arrow_types import TEXT, Mask, matching
+from hedgerow.tables.limits import LARGEST_NUMBER
+from hedgerow.tables.typing.categories import as_written, parse_booleans, spelled_as
+from hedgerow.tables.typing.cells import Cells, whole_numbers
+from hedgerow.tables.typing.dates import Dates, parse_dates, swapped
+from hedgerow.tables.typing.numbers import COMMA, POINT, UNKNOWN
+
+_FEWEST_TO_TELL = 4
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: Any
+    """An array that a DataFrame takes, missing wherever a value failed."""
+    failed: dict[str, Mask] = field(default_factory=dict)
+    """The rows that failed, by rule."""
+
+
+def convert(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int = POINT) -> Converted:
+    """`marks` is the decimal mark, for all rows or for each."""
+    if column.type == "number":
+        return _numbers(cells, column.percent, marks)
+    if column.type == "date":
+        dates = parse_dates(cells.values, column.format)
+        return Converted(dates[cells.codes], _failed(cells, type=cells.unread(~np.isnat(dates))))
+    if column.type == "boolean":
+        true, false = parse_booleans(cells, digits=True)
+        values = pd.arrays.BooleanArray(true[cells.codes], ~(true | false)[cells.codes])
+        return Converted(values, _failed(cells, type=cells.unread(true | false)))
+    if column.type == "category":
+        return Converted(spelled_as(as_written(cells), cleaned(column.values or ())))
+    return Converted(whole_numbers(cells.text).take(cells.codes).to_pandas().array)
+
+
+def cells_of(values: Sequence[str]) -> Cells:
+    """Values from the spec, to be read as the table's are."""
+    return Cells.of(pa.chunked_array([values], TEXT))
+
+
+def cleaned(values: Sequence[str]) -> list[str]:
+    return list(as_written(cells_of(values)).categories) if values else []
+
+
+def mark_votes(cells: Cells, files: NDArray[Any] | int = 0, count: int = 1) -> NDArray[np.intp]:
+    """For each file, how many more rows show a decimal point than a decimal comma."""
+    numbers = cells.numbers
+    votes = cells.by_row(
+        ((numbers.marks == POINT).astype(np.int8) - (numbers.marks == COMMA)) * ~numbers.two_ways
+    )
+    return np.array([votes.sum()]) if count == 1 else np.bincount(files, votes, count).astype(np.intp)
+
+
+def elected(votes: NDArray[np.intp], otherwise: NDArray[np.int8] | int = UNKNOWN) -> NDArray[np.int8]:
+    return np.select([votes > 0, votes < 0], [POINT, COMMA], otherwise).astype(np.int8)
+
+
+def refuse_swapped_dates(
+    cells: Cells, name: str, date_format: str | None, files: NDArray[Any], sources: Sequence[str]
+) -> None:
+    """Refuses a file with day and month the other way round, in which 03/04 would be misread in silence."""
+    other = swapped(date_format)
+    if other is None:
+        return
+    dates = parse_dates(cells.values, date_format)
+    unread, converted = np.isnat(dates), matching(cells.text, r"^\d{4}-")
+    if not cells.unread(~unread).any() and not converted.any():
+        return
+    _refuse_half_converted(cells, name, dates, converted, files, sources)
+    unread_swapped = np.isnat(parse_dates(cells.values, other))
+    only_swapped = unread & ~unread_swapped
+    against, backing = (
+        np.bincount(files, which[cells.codes], len(sources))
+        for which in (only_swapped, unread_swapped & ~unread)
+    )
+    for file in np.flatnonzero((against > 1) & (against > backing)).tolist():
+        example = cells.text[cells.codes[only_swapped[cells.codes] & (files == file)][0]]
+        raise InputError(
+            f'{sources[file]}: "{name}" has dates such as "{example}", which fit "{other}", but the '
+            f'format of the column is "{date_format}". Save them in that format or as 2024-03-25, or '
+            f"correct data.columns.{name}.format."
+        )
+
+
+def _refuse_half_converted(
+    cells: Cells, name: str, dates: Dates, converted: Mask, files: NDArray[Any], sources: Sequence[str]
+) -> None:
+    """A spreadsheet that expects the other order makes a wrong date of 03/04, and leaves 25/03 as text."""
+    days = pd.DatetimeIndex(dates)
+    early, late = days.day <= 12, days.day > 12
+    turned, left, unlike = (
+        np.bincount(files, which[cells.codes], len(sources))
+        for which in (converted & early, ~converted & late, np.where(converted, late, early))
+    )
+    for file in np.flatnonzero((np.minimum(turned, left) >= _FEWEST_TO_TELL) & (unlike == 0)).tolist():
+        raise InputError(
+            f'{sources[file]}: "{name}" has dates up to the 12th of a month, and text such as '
+            f'"{cells.example(~converted & late)}" for all later days. A spreadsheet does that when it '
+            "exchanges day and month. Use the original export, or import the column as text."
+        )
+
+
+def _failed(cells: Cells, **values: Mask) -> dict[str, Mask]:
+    return {rule: failing[cells.codes] for rule, failing in values.items() if failing.any()}
+
+
+def _numbers(cells: Cells, percent: bool, marks: NDArray[np.int8] | int) -> Converted:
+    numbers = cells.numbers
+    size = np.abs(numbers.values)
+    # Among percentages a bare 0.12 is a fraction, but a bare 12 could be either.
+    odd = ~numbers.percent & (size > 1) if percent else numbers.percent & (size > 0)
+    failed = _failed(cells, type=cells.unread(numbers.read), finite=size > LARGEST_NUMBER, percent=odd)
+    values = cells.by_row(numbers.values) + 0.0  # The sum makes -0 the same as 0.
+    if numbers.two_ways.any():
+        two_ways = cells.by_row(numbers.two_ways)
+        grouped = two_ways & (cells.by_row(numbers.marks) != marks)
+        scale = np.where(cells.by_row(numbers.percent)[grouped], 100, 1)
+        values[grouped] = np.round(values[grouped] * scale * 1000) / scale
+        if (unsettled := two_ways & (marks == UNKNOWN)).any():
+            failed["decimal"] = unsettled
+    for rows in failed.values():
+        values[rows] = np.nan
+    return Converted(values, failed)

@@ -1,0 +1,123 @@
+"""Reads numbers as people write them.
+
+Most spellings have one reading, whatever the file. Only one like 1.234 or 1,234 needs the decimal mark.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow.tables.arrow_types import TEXT, Mask, mask, matching
+
+Mark = Literal[".", ","]
+UNKNOWN, POINT, COMMA = 0, 1, 2
+MARKS: tuple[Mark | None, ...] = (None, ".", ",")
+
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_NIL = rf"^(?:{_CURRENCY}) *[-–]$|^[-–] *(?:{_CURRENCY})$"
+_DRESSED = rf"^([^\pL]|[eE]|{_CURRENCY})*\pN([^\pL]|{_CURRENCY})*$|{_NIL}"
+_TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,2}([ '’]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: NDArray[np.float64]
+    """NaN where there is no number. Where `two_ways`, the mark is read as the decimal mark."""
+    marks: NDArray[np.int8]
+    """The decimal mark that each value shows or, where `two_ways`, the mark that it holds."""
+    two_ways: Mask
+    percent: Mask
+
+    @property
+    def read(self) -> Mask:
+        return ~np.isnan(self.values)
+
+
+def parse_numbers(values: pa.Array) -> Numbers:
+    """
+    >>> parse_numbers(pa.array(["1.234,5", "($12)", "7%", "about 40"], TEXT)).values.tolist()
+    [1234.5, -12.0, 0.07, nan]
+    """
+    size = len(values)
+    found = Numbers(
+        np.full(size, np.nan), np.zeros(size, np.int8), np.zeros(size, bool), np.zeros(size, bool)
+    )
+    if values.type != TEXT:
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            found.values[:] = _floats(values)
+        return found
+    if are_plain(values.slice(0, 100)):  # Failing on a long column is slow.
+        with suppress(pa.ArrowInvalid):
+            found.values[:] = _floats(_without_words(values))
+    filled = mask(values.is_valid())
+    plain = np.flatnonzero(~found.read & filled)
+    plain = plain[matching(values.take(plain), _PLAIN)]
+    found.values[plain] = _floats(values.take(plain))
+    point = pc.find_substring(values, ".").fill_null(-1).to_numpy()
+    found.marks[found.read & (point >= 0)] = POINT
+    three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
+    three_places &= point <= 4  # Spares the search most large numbers.
+    found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
+    rest = np.flatnonzero(~found.read & filled)
+    rest = rest[matching(values.take(rest), r"[\d-]|[^ -~]")]  # Spares plain words the slow pattern.
+    rest = rest[matching(values.take(rest), _DRESSED)]
+    if len(rest):
+        found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
+            values.take(rest)
+        )
+    return found
+
+
+def are_plain(text: pa.Array) -> bool:
+    """Whether the values are numbers as a program writes them, with at most some words such as NA."""
+    try:
+        return bool(np.isfinite(_floats(_without_words(text))).any())
+    except pa.ArrowInvalid:
+        return False
+
+
+def _without_words(text: pa.Array) -> pa.Array:
+    words = pc.greater(text, ":")  # Letters sort after digits.
+    return pc.if_else(words, None, text) if pc.any(words).as_py() else text
+
+
+def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mask, Mask]:
+    """Numbers with separators, signs of currency or percent, or an accountant's minus."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
+    percent = matching(text, r"%\)?$")
+    for pattern, replacement in (
+        (_NIL, "0"),  # A spreadsheet's accounting format shows zero as "$ -".
+        (rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
+        (r"^\(([^+-]+)\)$|^([^+-]+)-$", r"-\1\2"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    two_ways, with_point, with_comma = (
+        matching(text, form) for form in (_TWO_WAYS, _WITH_POINT, _WITH_COMMA)
+    )
+    comma = np.where(two_ways, mask(pc.match_substring(text, ",")), with_comma & ~with_point)
+    marks = np.where(comma, COMMA, np.where(two_ways | (with_point & ~with_comma), POINT, UNKNOWN))
+    text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
+    text = pc.replace_substring_regex(text, "[, '’]", "")
+    if percent.any():
+        # In the text, so that 7% is exactly the number 0.07.
+        text = pc.if_else(percent, pc.replace_substring_regex(text, "^(.+)$", r"\1e-2"), text)
+    read = (with_point | with_comma) & matching(text, _PLAIN)
+    return (
+        _floats(pc.if_else(read, text, None)),
+        (marks * read).astype(np.int8),
+        two_ways & read,
+        percent & read,
+    )
+
+
+def _floats(values: pa.Array) -> NDArray[np.float64]:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

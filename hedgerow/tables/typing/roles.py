@@ -1,0 +1,108 @@
+"""Matches the names in the spec, and those remembered, to the columns of today's table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.data_spec import ColumnSpec
+from hedgerow.schemas.spec import Spec
+from hedgerow.tables.names import find, fold, resolve
+from hedgerow.tables.typing.dates import check_format
+from hedgerow.text import quoted_list
+
+KEYS = {
+    "target": "data.target",
+    "id": "data.id",
+    "weight": "data.weight",
+    "group": "split.group",
+    "time": "split.time",
+    "part": "split.column",
+}
+"""The spec's key for each role in the contract."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    named: dict[str, str]
+    """The column of each role that the spec gives."""
+    ignored: tuple[str, ...]
+    declared: dict[str, ColumnSpec]
+
+    def of(self, column: str) -> str | None:
+        return next((role for role, name in self.named.items() if name == column), None)
+
+
+def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> list[str]:
+    known = {fold(name): name for name in remembered.columns} if remembered else {}
+    return [known.get(fold(name), name) for name in header]
+
+
+def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
+    data, split = spec.data, spec.split
+    given = dict(
+        zip(KEYS, (data.target, data.id, data.weight, split.group, split.time, split.column), strict=True)
+    )
+    named = {
+        role: resolve(name, columns, KEYS[role], where) for role, name in given.items() if name is not None
+    }
+    _refuse_shared_roles(named)
+    # A column that has vanished may still be ignored: that is how the user lets it go.
+    known = dict.fromkeys([*columns, *((*remembered.columns, *remembered.ignored) if remembered else ())])
+    ignored = tuple(
+        dict.fromkeys(
+            find(name, columns) or resolve(name, known, "data.ignore", where) for name in data.ignore
+        )
+    )
+    if named["target"] in ignored:
+        raise InputError(f'data.ignore lists the target, "{named["target"]}". Remove it from the list.')
+    declared: dict[str, ColumnSpec] = {}
+    for name, column in data.columns.items():
+        found = find(name, columns) or resolve(name, known, "data.columns", where)
+        if found in declared:
+            raise InputError(f'data.columns lists "{found}" twice, in two spellings. Keep one.')
+        if column.format is not None:
+            check_format(column.format, f"data.columns.{name}.format")
+        declared[found] = column
+    return Roles(named, ignored, declared)
+
+
+def refuse_vanished(
+    columns: Sequence[str],
+    files: Sequence[dict[str, Any]],
+    roles: Roles,
+    remembered: Contract | None,
+    where: str,
+) -> None:
+    """Refuses a table that has lost a column since the last run, or from one of its files to the next."""
+    let_go = {fold(name) for name in roles.ignored} - {fold(name) for name in roles.named.values()}
+    present = set(columns)
+    gone = [
+        name
+        for name in (remembered.columns if remembered else ())
+        if name not in present and fold(name) not in let_go
+    ]
+    if remembered and gone:
+        new = [name for name in columns if name not in remembered.columns]
+        renamed = f" New in this table: {quoted_list(new)}." if new else ""
+        raise InputError(
+            f"{where}: no longer has {quoted_list(gone)}, which earlier runs had.{renamed} "
+            "Restore what is missing, or list it under data.ignore to go on without it."
+        )
+    unseen = set(files[0]["lacks"])
+    for file in files[1:]:
+        if gone := [name for name in file["lacks"] if name not in unseen and fold(name) not in let_go]:
+            raise InputError(
+                f"{file['name']}: lacks {quoted_list(gone)}, which the files before it have. "
+                "Restore what is missing, or list it under data.ignore to go on without it."
+            )
+        unseen &= set(file["lacks"])
+
+
+def _refuse_shared_roles(named: dict[str, str]) -> None:
+    first: dict[str, str] = {}
+    for role, name in named.items():
+        other = first.setdefault(name, role)
+        if other != role and {other, role} not in ({"id", "group"}, {"time", "group"}):
+            raise InputError(f'{KEYS[other]} and {KEYS[role]} both name "{name}". Give each its own column.')

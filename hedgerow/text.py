@@ -1,0 +1,87 @@
+"""Names, counts and numbers as messages and reports write them."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+
+def did_you_mean(name: str, options: Iterable[str]) -> str:
+    """A sentence that offers the nearest option, or else lists the first few.
+
+    >>> did_you_mean("prise", ["area", "price"])
+    'Did you mean "price"?'
+    >>> did_you_mean("z", ["area", "price"])
+    'Choose from "area", "price".'
+    """
+    spelled = {option.casefold(): option for option in options}
+    nearest = difflib.get_close_matches(name.casefold(), spelled, n=1)
+    if nearest:
+        return f'Did you mean "{spelled[nearest[0]]}"?'
+    return f"Choose from {quoted_list(spelled.values(), most=15)}."
+
+
+def quoted_list(names: Iterable[object], most: int = 5) -> str:
+    """The first few names in quotes, and how many more there are.
+
+    >>> quoted_list("abc", most=2)
+    '"a", "b" and 1 more'
+    """
+    listed = list(names)
+    shown = ", ".join(f'"{name}"' for name in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def percent(share: float) -> str:
+    """Never 0% for something, nor 100% for less than everything.
+
+    >>> [percent(share) for share in (0, 0.00001, 0.034, 0.5, 0.9999, 1)]
+    ['0%', '<0.1%', '3.4%', '50%', '>99.9%', '100%']
+    """
+    edge = min(share, 1 - share)
+    if 1e-9 < edge < 0.001:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 1e-9 < edge < 0.1 else f"{share:.0%}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """
+    >>> listed("abc"), listed("a")
+    ('a, b and c', 'a')
+    """
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)
+
+
+def quoted(text: str) -> str:
+    r"""On one line, whatever it holds.
+
+    >>> print(quoted('a "b"\nc'))
+    "a \"b\"\nc"
+    """
+    return json.dumps(text, ensure_ascii=False)
+
+
+def spell_number(value: float | None) -> str:
+    """
+    >>> [spell_number(value) for value in (0.77123, 27287.4, 36.277, 0.000123, None)]
+    ['0.771', '27,287', '36.28', '0.000123', '-']
+    """
+    if value is None:
+        return "-"
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 0.01:
+        return f"{value:.3g}"
+    return f"{value:,.{0 if size >= 1_000 else 1 if size >= 100 else 2 if size >= 10 else 3}f}"

@@ -1,0 +1,26 @@
+"""How a run will be judged, settled before anything is fitted."""
+
+from hedgerow.errors import InputError
+from hedgerow.learners.metrics import METRICS, default_metric
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.run import Resolved
+from hedgerow.schemas.spec import Costs, Spec
+from hedgerow.text import quoted_list
+
+
+def resolve(spec: Spec, problem: Problem) -> Resolved:
+    n_classes = len(problem.classes)
+    for name in spec.review.gates:
+        if not METRICS[name].applies(n_classes):
+            fitting = (metric.name for metric in METRICS.values() if metric.applies(n_classes))
+            raise InputError(
+                f'review.gates.{name} does not apply to "{problem.target}". Use {quoted_list(fitting, 15)}.'
+            )
+    return Resolved(
+        task=problem.task,
+        target=problem.target,
+        classes=problem.classes,
+        positive=problem.positive,
+        metric=spec.search.metric or default_metric(n_classes),
+        cutoff=(spec.decision.costs or Costs()).cutoff if problem.positive is not None else None,
+    )

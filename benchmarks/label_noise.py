@@ -23,7 +23,7 @@ from hedgerow.learners.interface import Flags, Floats
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import AuditSpec, Spec
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 
@@ -61,7 +61,7 @@ def flip(rows: pd.DataFrame, problem: Problem, seed: int) -> tuple[pd.DataFrame,
 
 
 def by_hedgerow(rows: pd.DataFrame, problem: Problem, seed: int) -> tuple[Floats, Flags]:
-    audited = run_audit(rows, problem, {}, seed).rows
+    audited = run_audit(rows, problem, AuditSpec(), seed).rows
     return audited["label_suspicion"].to_numpy(), audited["suspect_label"].to_numpy()
 
 
@@ -107,7 +107,7 @@ def survey(table: RealTable) -> dict[str, object]:
     """The audit with no column ignored."""
     rows, problem = training_rows(table, ())
     start = time.process_time()
-    summary = run_audit(rows, problem, {}, 0).summary
+    summary = run_audit(rows, problem, AuditSpec(), 0).summary
     return {
         "table": table.name,
         "rows": len(rows),

@@ -23,19 +23,22 @@ import hedgerow
 def render(root: Path, use_cache: bool) -> tuple[float, float, int]:
     """Seconds on the clock, seconds of CPU, and bytes."""
     import hedgerow.flows.steps  # noqa: F401 - A run has loaded these by the time of its report.
+    from hedgerow.report.evidence import Evidence
     from hedgerow.workspace.run import Run
+    from hedgerow.workspace.step_scope import StepScope
     from hedgerow.workspace.versions import code_digest
     from hedgerow.workspace.workspace import Workspace
 
     code_digest()
     with Workspace.locked(root) as workspace:
         record = workspace.finished_run()
-        run = Run(workspace, record.name, use_cache)
+        run = Run(workspace, Evidence(record.artifacts).spec, use_cache)
         run.update(**dict(record))
         began, cpu = time.perf_counter(), time.process_time()
         from hedgerow.tasks.report import report
 
-        size = inspect.unwrap(report)(run).path.stat().st_size
+        scope, evidence = StepScope(run, "report", False), Evidence(record.artifacts)
+        size = inspect.unwrap(report)(scope, evidence, workspace.facts).path.stat().st_size
         return time.perf_counter() - began, time.process_time() - cpu, size
 
 

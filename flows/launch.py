@@ -3,12 +3,11 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import InputError
+from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
@@ -16,22 +15,7 @@ from hedgerow.tables.reading.fingerprint import is_remote, local_files
 from hedgerow.workspace.progress import listener
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from hedgerow.workspace.replays import Replayed
-
-
-@dataclass
-class Launch:
-    """What passes between the caller and the flow beside its parameters, which Prefect stores."""
-
-    job: Job
-    frame: "pd.DataFrame | None" = None
-    record: RunRecord | None = None
-    """Set by the flow, even if it fails."""
-
-
-launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
 
 
 def run_here(

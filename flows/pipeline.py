@@ -9,15 +9,13 @@ from prefect.states import Completed, Failed
 
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.after_scheduled_run import keep_up
-from hedgerow.flows.launch import Launch, launched
+from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.crashes import mark_crashed
-from hedgerow.flows.steps import learn, prepare
+from hedgerow.flows.steps import train_and_test, write_report
 from hedgerow.flows.ui import announce, name_flow_run, publish
 from hedgerow.schemas.loading import load_job
 from hedgerow.tables.redact import redact
-from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.ingest import Source, ingest
-from hedgerow.tasks.report import report
 from hedgerow.tasks.start import record_start
 from hedgerow.workspace.run import Run, mark_interrupted
 from hedgerow.workspace.workspace import Workspace
@@ -42,7 +40,7 @@ def pipeline(
         with explained(), Workspace.locked(launch.job.workspace) as workspace:
             if (dead := mark_interrupted(workspace)) and dead.flow_run:
                 mark_crashed(dead.flow_run)
-            run = Run(workspace, launch.job.spec.name, not no_cache, flow_run.get_id())
+            run = Run(workspace, launch.job.spec, not no_cache, flow_run.get_id())
             try:
                 _train(run, launch, no_test, resplit)
             finally:
@@ -61,22 +59,17 @@ def pipeline(
 
 
 def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
-    spec = launch.job.spec
     try:
         with explained():
             run.update(spec_file=launch.job.file)
             name_flow_run(run.record)
-            start = record_start(run, spec, resplit)
-            parts, test = prepare(run, ingest(run, Source(launch.job, launch.frame)), spec, start)
-            model, reasons = learn(run, parts, spec)
-            if test.rows and not reasons and not no_test:
-                reasons = evaluate(run, model, test, parts, spec)
-            else:
-                run.skip("evaluate")
+            start = record_start(run, resplit)
+            snapshot = ingest(run, Source(launch.job, launch.frame))
+            reasons = train_and_test(run, snapshot, start, may_test=not no_test)
             run.update(status="rejected" if reasons else "completed", reasons=tuple(reasons))
             if not reasons and not no_test:
                 run.update(champion=run.id)
-            report(run)
+            write_report(run)
             run.finish()
     except BaseException as error:
         # On a full disk not even this can be written, and the next run marks the record instead.

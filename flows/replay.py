@@ -5,10 +5,10 @@ from tempfile import TemporaryDirectory
 
 from prefect import flow
 
-from hedgerow.flows.steps import learn, prepare
+from hedgerow.flows.steps import train_and_test
+from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
-from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.start import Start
 from hedgerow.workspace.replays import Replayed, compare_runs
 from hedgerow.workspace.run import Run, load
@@ -25,12 +25,10 @@ def replay(workspace: Path, run: str) -> Replayed:
     start = Start(None, None, original.split.generation)
     if "start_state" in original.artifacts:
         state = load(home.artifact(original, "start_state"), SplitState)
-        start = Start(state, home.artifact(original, "start_memory"), state.generation)
+        start = Start(state, AllRows.of(home.artifact(original, "start_memory")), state.generation)
 
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
-        again = Run(scratch, original.name, use_cache=False)
-        parts, test = prepare(again, home.artifact(original, "snapshot"), spec, start)
-        model, _ = learn(again, parts, spec)
-        if original.test is not None:
-            evaluate(again, model, test, parts, spec)
+        again = Run(scratch, spec, use_cache=False)
+        snapshot = AllRows.of(home.artifact(original, "snapshot"))
+        train_and_test(again, snapshot, start, may_test=original.test is not None)
         return compare_runs(home, original, again.record)

@@ -18,15 +18,15 @@ from hedgerow.tasks.search import StudyPlan
 from hedgerow.tasks.trials import try_candidates
 from hedgerow.workspace.parquet import write_frames
 from hedgerow.workspace.progress import listener
-from hedgerow.workspace.run import Run, save
+from hedgerow.workspace.run import save
 
 
-def run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
+def run_trials(name: str, workspace: Path, plan: StudyPlan, folder: Path) -> None:
     runner: AbstractContextManager[Any]
     if plan.search.dask:
         from hedgerow.flows.runtime.cluster import dask_runner
 
-        runner, threads = dask_runner(plan.search.dask, run.workspace.root), 1
+        runner, threads = dask_runner(plan.search.dask, workspace), 1
     else:
         study = plan.open()
         runner, threads = nullcontext(ThreadPoolTaskRunner(max_workers=study.concurrency)), study.threads
@@ -34,7 +34,6 @@ def run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
     plan = plan.model_copy(update={"search": plan.search.model_copy(update={"dask": None})})
     # BLAS sums in another order on more threads, and only the thread that first limits it is obeyed.
     with runner as task_runner, threadpool_limits(1, "blas"):
-        name = f"{run.record.name} {run.id} trials"
         trials.with_options(task_runner=task_runner, flow_run_name=name)(plan, threads, folder)
 
 

@@ -1,16 +1,20 @@
-"""The order of the steps, which a run and its replay share."""
+"""The order of the steps, which a run and its replay share. Only here is a step given what it may read."""
 
+from functools import partial
 from pathlib import Path
 
+from hedgerow.report.evidence import Evidence
+from hedgerow.review.past import Past
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.spec import Spec
-from hedgerow.search.checks import check_search
 from hedgerow.tasks.audit import audit
+from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.find_copies import find_copies
 from hedgerow.tasks.fit import fit
+from hedgerow.tasks.report import report
 from hedgerow.tasks.review import review
 from hedgerow.tasks.search import StudyPlan, search
 from hedgerow.tasks.split import Parts, split
@@ -19,20 +23,27 @@ from hedgerow.tasks.validate import validate
 from hedgerow.workspace.run import Run, load
 
 
-def prepare(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> tuple[Parts, SealedTest]:
-    """The steps that read every row."""
+def train_and_test(run: Run, snapshot: AllRows, start: Start, may_test: bool) -> list[str]:
+    """From the snapshot to the test score. Gives the reasons to reject the run."""
+    spec = run.spec
     table = validate(run, snapshot, spec, start)
     copies = find_copies(run, table, spec.split, start)
-    return split(run, table, copies, spec, start)
+    parts, test = split(run, table, copies, spec, start, run.workspace.split)
+    model, reasons = learn(run, parts, spec)
+    if test.rows and may_test and not reasons:
+        return evaluate(run, model, test, parts, spec, run.workspace.ledger)
+    run.skip("evaluate")
+    return reasons
 
 
 def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
     """The steps that learn or decide, with no test rows. Gives the model, and the reasons to reject it."""
     problem = load(parts.problem, Problem)
-    check_search(spec.search, problem)
+    # Before the audit's wait; cached, since it loads every learner.
+    run.produce("check_search", [problem, spec.on_dask(None).search], lambda _: _check_search(spec, problem))
     resolved = resolve(spec, problem)
     run.update(resolved=resolved)
-    audited = audit(run, parts.train, parts.problem, spec.audit.allow_leaks, spec.seed)
+    audited = audit(run, parts.train, parts.problem, spec.audit, spec.seed)
     plan = StudyPlan(
         train=parts.train,
         validation=parts.validation,
@@ -42,12 +53,22 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
         cutoff=resolved.cutoff or 0.5,
         seed=spec.seed,
     )
-    searched = search(run, plan, _run_trials)
+    searched = search(run, plan, partial(_run_trials, f"{spec.name} {run.id} trials", run.workspace.root))
     model = fit(run, plan, searched, parts.contract)
-    return model, review(run, parts, searched, model, spec, resolved.metric)
+    return model, review(run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric)
 
 
-def _run_trials(run: Run, plan: StudyPlan, folder: Path) -> None:
+def write_report(run: Run) -> Artifact:
+    return report(run, Evidence(run.record.artifacts), run.workspace.facts)
+
+
+def _check_search(spec: Spec, problem: Problem) -> None:
+    from hedgerow.search.checks import check_search
+
+    check_search(spec.search, problem)
+
+
+def _run_trials(name: str, workspace: Path, plan: StudyPlan, folder: Path) -> None:
     from hedgerow.flows.search import run_trials
 
-    run_trials(run, plan, folder)
+    run_trials(name, workspace, plan, folder)

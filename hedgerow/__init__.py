@@ -28,7 +28,8 @@ def run(
     Gives the record that run.json holds, whose `status` is completed or rejected. Raises InputError if the
     spec or the data is at fault.
     """
-    from hedgerow.flows.launch import Launch, run_here
+    from hedgerow.flows.handover import Launch
+    from hedgerow.flows.launch import run_here
     from hedgerow.schemas.loading import load_job
 
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)

@@ -96,6 +96,9 @@ class RunRecord(Record):
     def is_finished(self) -> bool:
         return self.status in ("completed", "rejected")
 
+    def without_files(self) -> "RunRecord":
+        return self.model_copy(update={"artifacts": {}})
+
     def under(self, folder: Path) -> "RunRecord":
         """With absolute artifact paths."""
         paths = {name: folder / path for name, path in self.artifacts.items()}

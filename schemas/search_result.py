@@ -7,7 +7,9 @@ from pydantic import Field
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.search_spec import Family
+
+WrittenSettings = dict[str, Any]
+"""A candidate's settings as they are stored and shown. Its family reads them into their type."""
 
 
 class Trial(Record):
@@ -15,8 +17,8 @@ class Trial(Record):
 
     trial: int
     """From 1."""
-    family: Family
-    settings: dict[str, Any]
+    family: str
+    settings: WrittenSettings
     """By the keys of the family's grid in the spec."""
     status: Literal["ok", "dropped", "diverged", "oscillating"]
     """A dropped trial lost on a sample of a large table, and its scores are from that sample."""
@@ -45,8 +47,8 @@ class Member(Record):
     """A candidate that is part of the winner."""
 
     trial: int
-    family: Family
-    settings: dict[str, Any]
+    family: str
+    settings: WrittenSettings
     weight: float
     """The members' weights sum to 1."""
     rounds: int | None = None
@@ -58,8 +60,9 @@ class Member(Record):
 
 
 class Winner(Record):
-    family: Family | Literal["blend"]
-    settings: dict[str, Any]
+    family: str
+    """The only member's, or "blend"."""
+    settings: WrittenSettings
     """The only member's settings; for a blend, `members`: each one's family, weight and settings."""
     members: tuple[Member, ...]
     """The heaviest first."""
@@ -90,7 +93,7 @@ class SearchSummary(Record):
     comparison: ComparedOn
     trials: int
     """How many candidates were tried."""
-    best_by_family: dict[Family, Trial] = Field(default_factory=dict)
+    best_by_family: dict[str, Trial] = Field(default_factory=dict)
     standard_error: float | None = None
     """Of the best score, where `select: simplest` used it."""
     importance: tuple[Importance, ...] = ()

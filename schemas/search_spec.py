@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.fields import Choices, listed_from, named_in
 
-Family = Literal["tree", "linear", "boosted"]
 Effort = Literal["quick", "standard", "thorough"]
 
 
@@ -36,6 +36,7 @@ def _checked_schedule(written: str | dict[str, Any]) -> str | dict[str, Any]:
     return checked_schedule(written)
 
 
+FamilyName = Annotated[str, named_in(FAMILIES.keys), listed_from(FAMILIES.keys)]
 Criterion = Annotated[str, named_in(_criteria), listed_from(_criteria)]
 Loss = Annotated[str, named_in(_losses), listed_from(_losses)]
 MetricName = Annotated[str, named_in(_metrics), listed_from(_metrics)]
@@ -114,7 +115,7 @@ class BoostedGrid(Record):
 
 
 class SearchSpec(Record):
-    families: Choices[Family] | None = None
+    families: Choices[FamilyName] | None = None
     """Default: all that can run."""
     effort: Effort = "standard"
     """Sizes the default grids."""
@@ -129,3 +130,7 @@ class SearchSpec(Record):
     boosted: BoostedGrid = BoostedGrid()
     dask: str | None = None
     """`local`, or the address of a Dask scheduler, to spread the trials over."""
+
+    def asked_of(self, family: str) -> dict[str, tuple[Any, ...]]:
+        """The values listed under a family's key, by setting."""
+        return {key: values for key, values in getattr(self, family, ()) if values}

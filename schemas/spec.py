@@ -4,12 +4,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hedgerow.registries import CHECKS
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import DataSpec
-from hedgerow.schemas.fields import Duration, Seed, Several, Text
+from hedgerow.schemas.fields import Duration, Seed, Several, Text, listed_from, named_in
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 
-Droppable = Literal["suspect_labels", "outliers", "conflicts"]
+
+def _droppable() -> list[str]:
+    return [name for name, check in CHECKS.items() if check.can_drop]
+
+
+Droppable = Annotated[str, named_in(_droppable), listed_from(_droppable)]
 
 
 class SplitSpec(Record):

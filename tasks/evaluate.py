@@ -2,50 +2,54 @@ from pathlib import Path
 
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.handles import Artifact, SealedTest
-from hedgerow.schemas.modelling import modelling_digest
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import TestFacts
 from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
 from hedgerow.text import counted
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.ledger import Ledger
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 
-@step
-def evaluate(run: Run, model: Artifact, test: SealedTest, parts: Parts, spec: Spec) -> list[str]:
+@step(sees="test rows")
+def evaluate(
+    scope: StepScope, model: Artifact, test: SealedTest, parts: Parts, spec: Spec, ledger: Ledger
+) -> list[str]:
     """Records the look in the ledger, then scores the one winner. Gives the reason if it may not."""
-    ledger, facts, attempt = run.workspace.ledger, run.record.model, modelling_digest(spec)
+    facts, attempt = scope.facts.model, modelling_digest(spec)
     assert facts is not None
     scored = ledger.specs_scored_on(test)
     look = ledger.find_look(test, facts.digest)
     if look is None:
         limit = spec.evaluate.max_specs
         if limit is not None and attempt not in scored and len(scored) >= limit:
-            run.states["evaluate"] = "skipped"
+            scope.skip()
             return [
                 f"These test rows have already scored {counted(len(scored), 'different spec')}, and "
                 f"evaluate.max_specs is {limit}. Compare specs with --no-test, or wait for new rows."
             ]
-        look = ledger.record_look(test, facts.digest, attempt, run.id)
+        look = ledger.record_look(test, facts.digest, attempt, scope.facts.run)
         scored.add(attempt)
     rows = ledger.unseal(test, facts.digest)
 
-    inputs = [model.digest, rows.digest, parts.train.digest, parts.validation.digest, spec.seed]
-    files = run.produce("evaluate", inputs, lambda folder: _write(folder, model, rows, parts, spec.seed))
+    inputs = [model.digest, rows.digest, parts.train.digest, parts.validation.digest]
+    files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec.seed))
     metrics = load(files["assessment"], Assessment).metrics
-    run.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
+    scope.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
     if len(scored) > 1:
         message = (
             f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever "
             "scores best there tunes the model to those rows, and its score will be better than new rows "
             "give. Compare specs on validation with --no-test, and test only the one that you choose."
         )
-        run.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
+        scope.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
     return []
 
 
-def _write(folder: Path, model: Artifact, test: Artifact, parts: Parts, seed: int) -> None:
+def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, seed: int) -> None:
     import pandas as pd
 
     from hedgerow.evaluation.assess import assess

@@ -1,22 +1,23 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import CopiesSummary, TableSummary
 from hedgerow.tasks.start import Start
 from hedgerow.tasks.step import step
 from hedgerow.tasks.validate import ValidatedTable
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 
 class Copies(NamedTuple):
-    rows: Artifact
+    rows: AllRows
     summary: Artifact
 
 
-@step
-def find_copies(run: Run, table: ValidatedTable, settings: SplitSpec, start: Start) -> Copies:
+@step(sees="all rows")
+def find_copies(scope: StepScope, table: ValidatedTable, settings: SplitSpec, start: Start) -> Copies:
     """Finds the rows that are copies of each other, without reading a label."""
 
     def write(folder: Path) -> None:
@@ -33,7 +34,7 @@ def find_copies(run: Run, table: ValidatedTable, settings: SplitSpec, start: Sta
         write_frames(folder, copies=found)
         save(folder, copies_summary=summary)
 
-    inputs = [table.rows.digest, table.summary.digest, settings.copies]
-    files = run.produce_from_state("find_copies", inputs, start.identity, write)
-    run.add_findings(load(files["copies_summary"], CopiesSummary).findings)
-    return Copies(files["copies"], files["copies_summary"])
+    inputs = [table.rows.digest, table.summary.digest]
+    files = scope.produce_from_state(inputs, start.identity, write)
+    scope.add_findings(load(files["copies_summary"], CopiesSummary).findings)
+    return Copies(AllRows.of(files["copies"]), files["copies_summary"])

@@ -6,11 +6,12 @@ from hedgerow.schemas.run import ModelFacts
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
 from hedgerow.tasks.search import Searched, StudyPlan, open_study
 from hedgerow.tasks.step import step
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 
-@step
-def fit(run: Run, plan: StudyPlan, searched: Searched, contract: Artifact) -> Artifact:
+@step()
+def fit(scope: StepScope, plan: StudyPlan, searched: Searched, contract: Artifact) -> Artifact:
     """Refits the winner on the train and validation rows, and writes the model."""
     winner = load(searched.summary, SearchSummary).winner
 
@@ -25,11 +26,11 @@ def fit(run: Run, plan: StudyPlan, searched: Searched, contract: Artifact) -> Ar
         write_model(folder / "model.json", model, load(contract, Contract))
         save(folder, fit_summary=summary)
 
-    files = run.produce("fit", [plan.identity, winner, contract.digest], write)
+    files = scope.produce([plan.identity, winner, contract.digest], write)
     summary = load(files["fit_summary"], FitSummary)
     facts = ModelFacts(
         family=winner.family, settings=winner.settings, digest=summary.digest, description=summary.description
     )
-    run.update(model=facts)
-    run.add_findings(summary.findings)
+    scope.update(model=facts)
+    scope.add_findings(summary.findings)
     return files["model"]

@@ -1,14 +1,14 @@
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import SourceUnavailableError
 from hedgerow.schemas.findings import Findings
-from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.job import Job
 from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tasks.step import step
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +30,10 @@ def _is_flaky(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), SourceUnavailableError)
 
 
-@partial(step, retries=len(RETRY_DELAYS), retry_delay_seconds=RETRY_DELAYS, retry_condition_fn=_is_flaky)
-def ingest(run: Run, source: Source) -> Artifact:
+@step(
+    sees="all rows", retries=len(RETRY_DELAYS), retry_delay_seconds=RETRY_DELAYS, retry_condition_fn=_is_flaky
+)
+def ingest(scope: StepScope, source: Source) -> AllRows:
     """Snapshots the source as written, before any typing."""
     data, fingerprint = source.data, source.fingerprint()
 
@@ -47,6 +49,6 @@ def ingest(run: Run, source: Source) -> Artifact:
         write_frames(folder, snapshot=snapshot.frame)
         save(folder, ingest_summary=Findings(findings=snapshot.findings))
 
-    files = run.produce("ingest", fingerprint and [fingerprint, data.source, data.read, data.target], write)
-    run.add_findings(load(files["ingest_summary"], Findings).findings)
-    return files["snapshot"]
+    files = scope.produce(fingerprint, write)
+    scope.add_findings(load(files["ingest_summary"], Findings).findings)
+    return AllRows.of(files["snapshot"])

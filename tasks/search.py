@@ -11,7 +11,8 @@ from hedgerow.schemas.run import ValidationFacts
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.tasks.step import step
-from hedgerow.workspace.run import Run, load
+from hedgerow.workspace.run import load
+from hedgerow.workspace.step_scope import StepScope
 
 if TYPE_CHECKING:
     from hedgerow.search.study import Study
@@ -56,19 +57,19 @@ class Searched(NamedTuple):
     held_out: Artifact
 
 
-@step
-def search(run: Run, plan: StudyPlan, run_trials: Callable[[Run, StudyPlan, Path], None]) -> Searched:
+@step()
+def search(scope: StepScope, plan: StudyPlan, run_trials: Callable[[StudyPlan, Path], None]) -> Searched:
     """Tries tree depths and learning-rate schedules, and chooses the winner."""
 
     def write(folder: Path) -> None:
         try:
-            run_trials(run, plan, folder)
+            run_trials(plan, folder)
         finally:
             open_study.cache_clear()
 
-    files = run.produce("search", plan.identity, write)
+    files = scope.produce(plan.identity, write)
     summary = load(files["search_summary"], SearchSummary)
     families = {str(family): best.validation_score for family, best in summary.best_by_family.items()}
-    run.update(validation=ValidationFacts(metrics=summary.validation, families=families))
-    run.add_findings(summary.findings)
+    scope.update(validation=ValidationFacts(metrics=summary.validation, families=families))
+    scope.add_findings(summary.findings)
     return Searched(files["search_summary"], files["held_out"])

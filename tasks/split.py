@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hedgerow.schemas.findings import Findings
-from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import SplitFacts
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import (
@@ -17,7 +17,9 @@ from hedgerow.tasks.start import Start
 from hedgerow.tasks.step import step
 from hedgerow.tasks.validate import ValidatedTable
 from hedgerow.workspace.files import file_digest
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.remembered import RememberedSplit
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 
 class Parts(NamedTuple):
@@ -30,34 +32,39 @@ class Parts(NamedTuple):
     assignments: Artifact
 
 
-@step
+@step(sees="all rows")
 def split(
-    run: Run, table: ValidatedTable, copies: Copies, spec: Spec, start: Start
+    scope: StepScope,
+    table: ValidatedTable,
+    copies: Copies,
+    spec: Spec,
+    start: Start,
+    remembered: RememberedSplit,
 ) -> tuple[Parts, SealedTest]:
     """Assigns train, validation and test, remembers them for ever, and seals the test rows."""
-    inputs = [
-        [file.digest for file in (*table, *copies)],
-        spec.split,
-        spec.data.positive,
-        bool(spec.decision.costs),
-    ]
-    files = run.produce_from_state(
-        "split", inputs, start.identity, lambda folder: _write(folder, table, copies, spec, start, run.id)
+    inputs, run = [file.digest for file in (*table, *copies)], scope.facts.run
+    files = scope.produce_from_state(
+        inputs, start.identity, lambda folder: _write(folder, table, copies, spec, start, run)
     )
     state = load(files["state"], SplitState)
-    run.workspace.split.commit(state, files["memory"].path)
-    run.carry_over(Start(state, files["memory"], state.generation).identity)
+    remembered.commit(state, files["memory"].path)
+    scope.carry_over(Start(state, AllRows.of(files["memory"]), state.generation).identity)
 
     summary, read = load(files["split_summary"], SplitSummary), load(table.summary, TableSummary)
     counts = RowCounts(read=read.read, quarantined=read.quarantined, **summary.parts)
-    run.update(rows=counts, split=SplitFacts(method=summary.method, generation=summary.generation))
-    run.add_findings(summary.findings)
+    scope.update(rows=counts, split=SplitFacts(method=summary.method, generation=summary.generation))
+    scope.add_findings(summary.findings)
     if "split_events" in files:
-        run.add_findings(load(files["split_events"], Findings).findings)
+        scope.add_findings(load(files["split_events"], Findings).findings)
     test = SealedTest(
-        sealed=files["test"], key_list=files["test_keys"], content=summary.test_content, rows=counts.test
+        sealed=AllRows.of(files["test"]),
+        key_list=files["test_keys"],
+        content=summary.test_content,
+        rows=counts.test,
     )
-    return Parts(*(files[name] for name in Parts._fields)), test
+    parts = Parts(*(files[name] for name in Parts._fields))
+    scope.release(parts)
+    return parts, test
 
 
 def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, start: Start, run: str) -> None:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
 from hedgerow.tables.redact import redact
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Start(NamedTuple):
     state: SplitState | None
     """None for the first run of a generation."""
-    memory: Artifact | None
+    memory: AllRows | None
     generation: int
 
     @property
@@ -31,18 +31,19 @@ class Start(NamedTuple):
         return empty_memory() if self.memory is None else read_frame(self.memory)
 
 
-def record_start(run: Run, spec: Spec, resplit: bool) -> Start:
+def record_start(run: Run, resplit: bool) -> Start:
     remembered = run.workspace.split.state()
     state = None if resplit else remembered
     generation = remembered.generation + resplit if remembered else 1
 
     def write(folder: Path) -> None:
-        save(folder, spec=_without_secrets(spec))
+        save(folder, spec=_without_secrets(run.spec))
         if state is not None:
             save(folder, start_state=state)
             shutil.copyfile(run.workspace.split.memory(state), folder / "start_memory.parquet")
 
-    return Start(state, run.produce("start", None, write).get("start_memory"), generation)
+    memory = run.produce("start", None, write).get("start_memory")
+    return Start(state, AllRows.of(memory) if memory else None, generation)
 
 
 def _without_secrets(spec: Spec) -> Spec:

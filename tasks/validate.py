@@ -2,22 +2,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hedgerow.schemas.findings import Findings
-from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import RowCounts, TableSummary
 from hedgerow.tasks.start import Start
 from hedgerow.tasks.step import step
-from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.run import load, save
+from hedgerow.workspace.step_scope import StepScope
 
 
 class ValidatedTable(NamedTuple):
-    rows: Artifact
-    quarantine: Artifact
+    rows: AllRows
+    quarantine: AllRows
     summary: Artifact
 
 
-@step
-def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> ValidatedTable:
+@step(sees="all rows")
+def validate(scope: StepScope, snapshot: AllRows, spec: Spec, start: Start) -> ValidatedTable:
     """Types the columns, applies the contract, and quarantines the rows that break it."""
 
     def write(folder: Path) -> None:
@@ -33,11 +34,10 @@ def validate(run: Run, snapshot: Artifact, spec: Spec, start: Start) -> Validate
         write_frames(folder, rows=rows, quarantine=table.quarantine)
         save(folder, table_summary=summary, key_events=events)
 
-    data = spec.data.model_dump(exclude={"source"})
-    files = run.produce_from_state("validate", [snapshot.digest, data, spec.split], start.identity, write)
+    files = scope.produce_from_state(snapshot.digest, start.identity, write)
     summary = load(files["table_summary"], TableSummary)
-    run.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined))
-    run.add_findings(summary.findings)
+    scope.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined))
+    scope.add_findings(summary.findings)
     if "key_events" in files:
-        run.add_findings(load(files["key_events"], Findings).findings)
-    return ValidatedTable(files["rows"], files["quarantine"], files["table_summary"])
+        scope.add_findings(load(files["key_events"], Findings).findings)
+    return ValidatedTable(AllRows.of(files["rows"]), AllRows.of(files["quarantine"]), files["table_summary"])

@@ -11,7 +11,7 @@ import yaml
 from pipelines import command_here
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.usefixtures("prefect_server")
@@ -34,6 +34,27 @@ def test_the_tutorial_works_as_written(tmp_path, monkeypatch):
     assert "completed, champion" in printed["runs"]
     assert "applications" in printed["export"]
     assert len(Path("scored.csv").read_text().splitlines()) == 1001
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prefect_server")
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guide/*.md")), ids=lambda page: page.name)
+def test_a_guide_page_works_as_written(page, tmp_path, monkeypatch):
+    for table in ROOT.glob("data/examples/*/*.csv*"):
+        shutil.copy(table, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    blocks, names = re.findall(r"```(sh|yaml|python)\n(.*?)```", page.read_text(), re.S), {}
+    assert blocks
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        elif language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", block)):
+            Path(named[1]).write_text(block)
+        for line in block.splitlines() if language == "sh" else ():
+            program, *arguments = shlex.split(line, comments=True)
+            expected = re.search(r"# exits (\d)", line)
+            result = command_here(*arguments)
+            assert (program, result.returncode) == ("hedgerow", int(expected[1]) if expected else 0), result
 
 
 def test_the_spec_reference_is_up_to_date():

@@ -4,7 +4,7 @@ import secrets
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from hedgerow.errors import HedgerowError
@@ -41,7 +41,16 @@ def prefect_connection() -> Iterator[Connection]:
             server = stack.enter_context(temporary_server(password, chosen))
             connection = Connection(server.api_url, password=password, starting=server)
         stack.enter_context(reporting_to(connection, chosen))
+        stack.callback(_let_it_record, connection.starting)
         yield connection
+
+
+def _let_it_record(server: OwnServer | None) -> None:
+    if server and server.ready and not server.has_stopped() and settings.prefect_is_loaded():
+        from hedgerow.flows.runtime.recording import finish_recording
+
+        with suppress(Exception):  # The UI's history must not cost the run its result.
+            finish_recording(send_pending)
 
 
 @contextmanager

@@ -77,6 +77,8 @@ def _environment(lasting: bool, settings: Mapping[str, str]) -> dict[str, str]:
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
         # Nobody watches a temporary server, so it may write task runs in bulk.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1" if lasting else "100",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "5" if lasting else "0.3",
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "5" if lasting else "0.3",
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "ui"),
@@ -109,7 +111,7 @@ def _server(host: str, port: int, lasting: bool, settings: Mapping[str, str]) ->
 
 @contextmanager
 def temporary_server(password: str, settings: Mapping[str, str]) -> Iterator[OwnServer]:
-    """Begins to start a server with no UI or scheduler. On leaving, it records all that it was sent."""
+    """Begins to start a server with no UI or scheduler."""
     with _server("127.0.0.1", 0, False, {**settings, PASSWORD: password}) as server:
         yield server
 

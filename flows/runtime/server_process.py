@@ -9,33 +9,15 @@ import os
 import socket
 import sys
 import threading
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from uvicorn import Server
 
-STALLED_SECONDS = 10
-
 
 def listen(host: str, port: int) -> socket.socket:
     return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-
-
-async def finish_recording() -> None:
-    """Waits for the events in the server's queues, since task runs are recorded from them."""
-    import asyncio
-
-    from prefect.server.utilities.messaging.memory import METRICS
-
-    backlog, since = 0, time.monotonic()
-    while left := sum(counts["published"] - counts["consumed"] for counts in METRICS.values()):
-        if left != backlog:
-            backlog, since = left, time.monotonic()
-        elif time.monotonic() - since > STALLED_SECONDS:
-            return
-        await asyncio.sleep(0.02)
 
 
 async def serve(server: "Server", listener: socket.socket, released: threading.Event) -> None:
@@ -49,7 +31,6 @@ async def serve(server: "Server", listener: socket.socket, released: threading.E
         os.dup2(2, 1)  # Nobody reads the pipe from here on.
         while not (released.is_set() or serving.done()):
             await asyncio.sleep(0.05)
-        await finish_recording()
         server.should_exit = True
     await serving
 

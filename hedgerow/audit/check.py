@@ -1,7 +1,7 @@
 """What every check takes and gives."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.spec import AuditSpec
 
 FOLDS = 5
 SAMPLE_ROWS = 20_000
@@ -33,6 +34,9 @@ class Subject:
     rows: pd.DataFrame
     problem: Problem
     seed: int
+    spec: AuditSpec = field(default_factory=AuditSpec)
+    unusable: tuple[str, ...] = ()
+    """The inputs that were left out of the problem."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -98,16 +102,30 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class CheckResult:
-    """What one check of the rows found."""
-
+class FlaggedRows:
     columns: Mapping[str, Any]
-    """Its columns of the row audit, each with a value for every row."""
+    """A check's columns of the row audit, each with a value for every row."""
     flagged: Flags
     droppable: Flags
     """The rows that `audit.drop` leaves out."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
     findings: tuple[Finding, ...] = ()
     examples: tuple[ExampleRow, ...] = ()
+    rows: FlaggedRows | None = None
+    """None from a check that judges columns or the whole table."""
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    looks_for: str
+    """What the report's list of checks calls it."""
+    run: Callable[[Subject], CheckResult]
+    can_drop: bool = False
+    """Whether it flags rows, so that `audit.drop` may name it."""
 
 
 def worst(scores: Floats, flagged: Flags) -> list[int]:

@@ -62,7 +62,7 @@ def _identifies(values: pd.Series, column: Input, groups: pd.Series) -> bool:
     if len(distinct) < max(_DISTINCT_SHARE * occurrences, len(values) / 2):
         return False
     if column.type != "number":
-        words = values.head(1_000).astype("str").str.split().str.len().mean()
+        words = values.head(1_000).astype("str").str.split().map(len, na_action="ignore").mean()
         return bool(column.type == "category" or words <= _WORDS_IN_A_NAME)
     if _NAMED_AS_ID.search(column.name):
         return True

@@ -3,7 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import SAMPLE_ROWS, SHOWN_ROWS, CheckResult, Subject, share_of_rows
+from hedgerow.audit.check import (
+    SAMPLE_ROWS,
+    SHOWN_ROWS,
+    Check,
+    CheckResult,
+    FlaggedRows,
+    Subject,
+    share_of_rows,
+)
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
 from hedgerow.text import counted
@@ -26,7 +34,7 @@ def find_conflicts(subject: Subject) -> CheckResult:
     odd = np.zeros(len(subject), dtype=np.bool_)
     columns = {"conflict": conflict, "conflict_group": pd.arrays.IntegerArray(group, ~conflict)}
     if not len(rows):
-        return CheckResult({**columns, "likely_outlier": odd}, conflict, odd)
+        return CheckResult(rows=FlaggedRows({**columns, "likely_outlier": odd}, conflict, odd))
 
     odd[rows] = np.abs(target[rows] - _believed_targets(subject, rows, group[rows])) > tolerance
     other = "a different label" if subject.problem.classes else "a far different target"
@@ -38,7 +46,7 @@ def find_conflicts(subject: Subject) -> CheckResult:
     )
     finding = Finding(kind="conflicts", severity="info", message=message)
     examples = subject.show(_notes(group, target, odd))
-    return CheckResult({**columns, "likely_outlier": odd}, conflict, odd, (finding,), examples)
+    return CheckResult((finding,), examples, FlaggedRows({**columns, "likely_outlier": odd}, conflict, odd))
 
 
 def _same_features(subject: Subject) -> Ints:
@@ -126,3 +134,11 @@ def _notes(group: Ints, target: Floats, odd: Flags) -> dict[int, str]:
                 ": likely outlier" if odd[at] else ""
             )
     return notes
+
+
+CONFLICTS = Check(
+    "Conflicting labels",
+    "Rows that agree on every input but not on the target",
+    find_conflicts,
+    can_drop=True,
+)

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from hedgerow.audit.check import Subject
 from hedgerow.audit.columns import find_unusable
-from hedgerow.audit.run import ROW_CHECKS
 from hedgerow.learners.interface import Flags
+from hedgerow.registries import CHECKS
 from hedgerow.schemas.problem import Problem
 
 
@@ -22,7 +22,8 @@ def rows_to_drop(rows: pd.DataFrame, problem: Problem, kinds: Sequence[str], see
     subject = Subject(rows, problem.without(unusable), seed)
     with threadpool_limits(1):
         for kind in kinds:
-            dropped |= ROW_CHECKS[kind](subject).droppable
+            if found := CHECKS[kind].run(subject).rows:
+                dropped |= found.droppable
     classes = subject.examples.target if problem.classes else np.zeros(len(rows))
     surviving = classes[~dropped & (subject.examples.weight > 0)]
     return dropped & np.isin(classes, surviving)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import SAMPLE_ROWS, CheckResult, Subject, share_of_rows, worst
+from hedgerow.audit.check import SAMPLE_ROWS, Check, CheckResult, FlaggedRows, Subject, share_of_rows, worst
 from hedgerow.audit.flips import FlipModel
 from hedgerow.audit.judges import fit_panel
 from hedgerow.audit.tails import point_mass, typical_step
@@ -28,7 +28,7 @@ def find_suspect_labels(subject: Subject) -> CheckResult:
     suggested[suspect] = [classes[int(value)] if classes else f"{value:.6g}" for value in expected[suspect]]
     columns = {"label_suspicion": suspicion, "suspect_label": suspect, "suggested_label": suggested.array}
     if not suspect.any():
-        return CheckResult(columns, suspect, suspect)
+        return CheckResult(rows=FlaggedRows(columns, suspect, suspect))
     found = "The label is probably wrong" if classes else "The target is far from that of similar rows"
     message = (
         f"{found} in {share_of_rows(suspect)}. Mistakes there mislead the model. Check those rows at the "
@@ -38,7 +38,7 @@ def find_suspect_labels(subject: Subject) -> CheckResult:
         at: f"expected {suggested[at]}; suspicion {suspicion[at]:.2f}" for at in worst(suspicion, suspect)
     }
     finding = Finding(kind="suspect_labels", severity="info", message=message)
-    return CheckResult(columns, suspect, suspect, (finding,), subject.show(notes))
+    return CheckResult((finding,), subject.show(notes), FlaggedRows(columns, suspect, suspect))
 
 
 def _judge_classes(subject: Subject) -> tuple[Floats, Floats] | None:
@@ -100,3 +100,6 @@ def _local_scale(misses: Floats, expected: Floats, counted: Flags) -> Floats:
     upper_quartiles = pd.Series(misses[counted]).groupby(band[counted]).quantile(0.75)
     # Three quarters of a normal distribution lie within 1.15 deviations.
     return np.asarray(np.interp(band, upper_quartiles.index, upper_quartiles.to_numpy()) / 1.15)
+
+
+SUSPECT_LABELS = Check("Suspect labels", "Rows whose label looks wrong", find_suspect_labels, can_drop=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Subject, spell
+from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Subject, spell
 from hedgerow.audit.sums import find_sum
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
@@ -132,3 +132,16 @@ def _in_a_sum(subject: Subject) -> Iterator[Leak]:
             how = f"A {kind} of {quoted_list(names)}" if len(names) > 1 else f"{quoted_list(names)} alone"
             yield Leak(names, f'{how} gives "{subject.problem.target}" almost exactly')
             left, terms = np.delete(left, found), np.delete(terms, found, axis=1)
+
+
+def _check_leaks(subject: Subject) -> CheckResult:
+    leaks, inputs = (
+        find_leaks(subject),
+        [*(column.name for column in subject.problem.inputs), *subject.unusable],
+    )
+    return CheckResult(
+        tuple(leak_findings(leaks, subject.spec.allow_leaks, inputs)), leak_examples(subject, leaks)
+    )
+
+
+TARGET_LEAK = Check("Leaks", "Columns that give the target away", _check_leaks)

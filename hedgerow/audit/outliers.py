@@ -5,7 +5,16 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.ensemble import IsolationForest
 
-from hedgerow.audit.check import SAMPLE_ROWS, CheckResult, Subject, share_of_rows, spell, worst
+from hedgerow.audit.check import (
+    SAMPLE_ROWS,
+    Check,
+    CheckResult,
+    FlaggedRows,
+    Subject,
+    share_of_rows,
+    spell,
+    worst,
+)
 from hedgerow.audit.tails import rarity
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.schemas.findings import Finding
@@ -45,7 +54,7 @@ def find_outliers(subject: Subject) -> CheckResult:
         "outlier_value": value.array,
     }
     if not outlier.any():
-        return CheckResult(columns, outlier, outlier)
+        return CheckResult(rows=FlaggedRows(columns, outlier, outlier))
 
     names = tuple(column.value_counts().index)
     shown = worst(score, outlier)
@@ -59,7 +68,7 @@ def find_outliers(subject: Subject) -> CheckResult:
     notes = {at: f"{column[at]} = {value[at]} {reasons[int(by_row[at])]}" for at in shown}
     finding = Finding(kind="outliers", severity="info", columns=names, message=message)
     to_show = column[shown].unique().tolist()
-    return CheckResult(columns, outlier, outlier, (finding,), subject.show(notes, to_show))
+    return CheckResult((finding,), subject.show(notes, to_show), FlaggedRows(columns, outlier, outlier))
 
 
 def _odd_values(subject: Subject, measured: list[int]) -> tuple[Floats, Ints]:
@@ -129,3 +138,6 @@ def _normal_scale(values: Floats) -> tuple[Floats, Floats]:
     shares = (np.cumsum(counts) - counts / 2) / counts.sum()
     knots = np.unique(np.linspace(0, len(distinct) - 1, 256).astype(np.int64))
     return distinct[knots], ndtri(shares[knots].clip(_EXTREME_SHARE, 1 - _EXTREME_SHARE))
+
+
+OUTLIERS = Check("Outliers", "Rows far from the others", find_outliers, can_drop=True)

@@ -1,26 +1,16 @@
 """The whole audit of the training rows."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from hedgerow.audit.check import CheckResult, Subject
+from hedgerow.audit.check import Subject
 from hedgerow.audit.columns import find_unusable
-from hedgerow.audit.conflicts import find_conflicts
-from hedgerow.audit.labels import find_suspect_labels
-from hedgerow.audit.leaks import find_leaks, leak_examples, leak_findings
-from hedgerow.audit.outliers import find_outliers
+from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.problem import Problem
-
-ROW_CHECKS: dict[str, Callable[[Subject], CheckResult]] = {
-    "conflicts": find_conflicts,
-    "suspect_labels": find_suspect_labels,
-    "outliers": find_outliers,
-}
-"""By the name that findings and `audit.drop` use."""
+from hedgerow.schemas.spec import AuditSpec
 
 
 @dataclass(frozen=True)
@@ -30,29 +20,28 @@ class Audit:
     summary: AuditSummary
 
 
-def run_audit(train: pd.DataFrame, problem: Problem, allow_leaks: Mapping[str, str], seed: int) -> Audit:
+def run_audit(train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int) -> Audit:
     """Flags rows and columns, and changes nothing."""
     column_findings = find_unusable(train, problem)
     unusable = tuple(name for finding in column_findings for name in finding.columns)
-    subject = Subject(train, problem.without(unusable), seed)
+    subject = Subject(train, problem.without(unusable), seed, spec, unusable)
     # One thread, so that sums add up in the same order on every machine.
     with threadpool_limits(1):
-        leaks = find_leaks(subject)
-        verdicts = {kind: check(subject) for kind, check in ROW_CHECKS.items()}
+        results = {kind: check.run(subject) for kind, check in CHECKS.items()}
 
-    findings = leak_findings(leaks, allow_leaks, [column.name for column in problem.inputs])
-    leaking = [name for leak in leaks for name in leak.columns if name not in allow_leaks]
-    examples = {"target_leak": leak_examples(subject, leaks)} | {k: v.examples for k, v in verdicts.items()}
+    of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
+    of_table = [found for result in results.values() if not result.rows for found in result.findings]
+    leaking = (name for found in of_table if found.kind == "target_leak" for name in found.columns)
     summary = AuditSummary(
         findings=(
-            *findings,
+            *of_table,
             *column_findings,
-            *(f for verdict in verdicts.values() for f in verdict.findings),
+            *(found for kind in of_rows for found in results[kind].findings),
         ),
         unusable=unusable,
-        leaks=tuple(dict.fromkeys(leaking)),
-        flagged={kind: int(verdict.flagged.sum()) for kind, verdict in verdicts.items()},
-        examples={kind: rows for kind, rows in examples.items() if rows},
+        leaks=tuple(name for name in dict.fromkeys(leaking) if name not in spec.allow_leaks),
+        flagged={kind: int(rows.flagged.sum()) for kind, rows in of_rows.items()},
+        examples={kind: result.examples for kind, result in results.items() if result.examples},
     )
-    columns = {name: values for verdict in verdicts.values() for name, values in verdict.columns.items()}
+    columns = {name: values for rows in of_rows.values() for name, values in rows.columns.items()}
     return Audit(train[["_key", "_row"]].reset_index(drop=True).assign(**columns), summary)

@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hedgerow.cli.options import LatestRun, SpecPath, workspace_of
+from hedgerow.registries import EXPORTERS
 from hedgerow.text import counted
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def predict(
 
 def export(
     spec: SpecPath,
-    form: Annotated[Literal["sql", "rules"], typer.Option("--format", help="One SELECT, or plain words.")],
+    form: Annotated[str, typer.Option("--format", metavar="|".join(EXPORTERS), help="What to write.")],
     dialect: Annotated[str, typer.Option(metavar="D", help="postgres, duckdb or sqlite.")] = "postgres",
     table: Annotated[
         str | None, typer.Option(metavar="T", help="The table that the SQL reads. Default: the spec's name.")
@@ -81,19 +82,12 @@ def export(
 ) -> None:
     """Print the model with its preprocessing, for use elsewhere."""
     from hedgerow.cli.terminal import printable
+    from hedgerow.export.exporter import ExportRequest, exporter_for
 
     record, model, contract = _model_to_use(spec, run)
-    origin = f"hedgerow run {record.run}, model {model.digest[:12]}"
-    if form == "rules":
-        from hedgerow.export.rules import to_rules
-
-        typer.echo(printable(f"From {origin}.\n{to_rules(model)}"))
-        return
-    from hedgerow.export.sql import to_sql
-
-    sql = f"-- From {origin}.\n{to_sql(model, contract, table or record.name, dialect)}"
-    # A file needs each name exactly, whatever a terminal would make of it.
-    typer.echo(printable(sql) if sys.stdout.isatty() else sql.encode())
+    exporter, origin = exporter_for(form, model), f"hedgerow run {record.run}, model {model.digest[:12]}"
+    text = exporter.write(ExportRequest(model, contract, origin, table or record.name, dialect))
+    typer.echo(text.encode() if exporter.is_code and not sys.stdout.isatty() else printable(text))
 
 
 def _model_to_use(spec: Path, run: str | None) -> tuple["RunRecord", "FittedModel", "Contract"]:

@@ -52,7 +52,8 @@ def run(
     """Train, review and score a model, and write its report."""
     from hedgerow.cli.summary import summary_lines
     from hedgerow.cli.terminal import print_labelled, showing_progress
-    from hedgerow.flows.launch import Launch, run_here
+    from hedgerow.flows.handover import Launch
+    from hedgerow.flows.launch import run_here
     from hedgerow.schemas.loading import load_job
 
     launch = None

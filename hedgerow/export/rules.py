@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
 
-from hedgerow.errors import InputError
+from hedgerow.export.exporter import Exporter, unknown_predictor
+from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.explain import describe_prediction, spell_day
@@ -29,22 +31,19 @@ class _Allowed:
 
 
 def to_rules(model: FittedModel) -> str:
-    member, *others = model.members
-    if others or member.family == "boosted":
-        kind = "a blend" if others else "boosted"
-        raise InputError(
-            f"Rules are for one tree or one linear model, and this model is {kind}. "
-            "To get one, set `search: {families: [tree, linear], select: simplest}` and run again. "
-            "--format sql exports any model."
-        )
-    if isinstance(member.predictor, Tree):
-        lines = _tree_rules(member.predictor, model)
-    else:
-        assert isinstance(member.predictor, LinearModel)
-        lines = _linear_rules(member.predictor, model)
-    return "\n".join([describe_prediction(model), *lines])
+    (member,) = model.members
+    return "\n".join([describe_prediction(model), *rules_of(member.predictor, model)])
 
 
+RULES = Exporter(lambda asked: f"From {asked.origin}.\n{to_rules(asked.model)}", takes_blends=False)
+
+
+@singledispatch
+def rules_of(predictor: Predictor, model: FittedModel) -> Iterator[str]:
+    raise unknown_predictor(predictor)
+
+
+@rules_of.register
 def _tree_rules(tree: Tree, model: FittedModel) -> Iterator[str]:
     yield "Exactly one rule fits each row. A missing value meets a condition only where that says so."
     for number, (leaf, allowed) in enumerate(_leaves(tree, tree.nodes[0], {}, model.features), start=1):
@@ -127,6 +126,7 @@ def _verdict(leaf: Node, model: FittedModel) -> str:
     return f"{said}. The tree is undecided between {' and '.join(tied)}" if leaf.undecided else said
 
 
+@rules_of.register
 def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
     classes = model.problem.classes
     if not classes:

@@ -1,17 +1,19 @@
 """Each learner's scores in SQL, from the features' aliases."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import singledispatch
 from typing import NamedTuple
 
 from hedgerow.export.dialects import Dialect, joined
+from hedgerow.export.exporter import unknown_predictor
 from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN
 from hedgerow.export.tree_lists import tree_lists
 from hedgerow.learners.boosted.model import BoostedModel
+from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.features import Feature
-from hedgerow.model.fitted import Learned
 
 
 class _Choice(NamedTuple):
@@ -35,26 +37,6 @@ class Scores:
     lists: dict[str, str] = field(default_factory=dict)
     """The further columns that they read, by alias."""
 
-    def of(self, predictor: Learned, name: str) -> tuple[str, list[str]]:
-        """The link, as boosting names it, and the scores that it maps to the prediction."""
-        if isinstance(predictor, Tree):
-            outputs = range(len(predictor.nodes[0].value))
-            return "identity", [self._tree_output(predictor, output) for output in outputs]
-        if isinstance(predictor, LinearModel):
-            link = {0: "identity", 2: "logit"}.get(predictor.n_classes, "softmax")
-            sums = [list(self._linear(predictor, output)) for output in range(len(predictor.intercept))]
-        elif self.sql.name == "duckdb":
-            lists, totals = tree_lists(predictor, f"{name}_", self.alias, self._slots)
-            self.lists |= lists
-            link = predictor.link
-            sums = [
-                [self.sql.number(start), total] for start, total in zip(predictor.start, totals, strict=True)
-            ]
-        else:
-            link = predictor.link
-            sums = [list(self._boosted(predictor, output)) for output in range(len(predictor.start))]
-        return link, [joined(terms, "+", "\n") for terms in sums]
-
     def tree(self, tree: Tree, leaf: Callable[[Node], str]) -> str:
         def choice(node: Node) -> _Choice:
             if node.column is None:
@@ -68,10 +50,10 @@ class Scores:
         self.used.add(column)
         return f"x{column + 1}"
 
-    def _slots(self, column: int) -> int:
+    def slots(self, column: int) -> int:
         return len(self.features[column].categories or ()) + FIRST_CODE - 1
 
-    def _tree_output(self, tree: Tree, output: int) -> str:
+    def tree_output(self, tree: Tree, output: int) -> str:
         return self.tree(tree, lambda node: self.sql.number(node.value[output]))
 
     def _takes(self, node: Node, branch: Branch) -> str:
@@ -103,7 +85,7 @@ class Scores:
         marks = "".join("01"[slot in slots] for slot in range(1, max(slots, default=0) + 1))
         return f"SUBSTR('{marks}', {value}, 1) {'=' if holds else '<>'} '1'"
 
-    def _boosted(self, model: BoostedModel, output: int) -> Iterator[str]:
+    def boosted(self, model: BoostedModel, output: int) -> Iterator[str]:
         choices: dict[int, _Choice] = {}
         yield self.sql.number(model.start[output])
         for root in model.roots[output :: len(model.start)].tolist():
@@ -124,7 +106,7 @@ class Scores:
                 choices[node] = _either([(left, below[0]), (right, below[1])])
             yield choices.pop(root).sql
 
-    def _linear(self, model: LinearModel, output: int) -> Iterator[str]:
+    def linear(self, model: LinearModel, output: int) -> Iterator[str]:
         number = self.sql.number
         yield number(model.intercept[output])
         for column, term in enumerate(model.terms):
@@ -139,6 +121,37 @@ class Scores:
                 }
                 whens = (f"WHEN {slot} THEN {number(scores[output])}" for slot, scores in effects.items())
                 yield f"CASE {self.alias(column)} {' '.join(whens)} END"
+
+
+@singledispatch
+def scores_of(predictor: Predictor, scores: Scores, name: str) -> list[str]:
+    """The scores that the predictor's link maps to its outputs. `name` is its own, for further aliases."""
+    raise unknown_predictor(predictor)
+
+
+@scores_of.register
+def _of_tree(tree: Tree, scores: Scores, name: str) -> list[str]:
+    return [scores.tree_output(tree, output) for output in range(len(tree.base_scores))]
+
+
+@scores_of.register
+def _of_linear(model: LinearModel, scores: Scores, name: str) -> list[str]:
+    return [summed(scores.linear(model, output)) for output in range(len(model.intercept))]
+
+
+@scores_of.register
+def _of_boosted(model: BoostedModel, scores: Scores, name: str) -> list[str]:
+    if scores.sql.name != "duckdb":
+        return [summed(scores.boosted(model, output)) for output in range(len(model.start))]
+    lists, totals = tree_lists(model, f"{name}_", scores.alias, scores.slots)
+    scores.lists |= lists
+    return [
+        summed([scores.sql.number(start), total]) for start, total in zip(model.start, totals, strict=True)
+    ]
+
+
+def summed(terms: Iterable[str]) -> str:
+    return joined(list(terms), "+", "\n")
 
 
 def _either(branches: Sequence[tuple[str, _Choice]]) -> _Choice:

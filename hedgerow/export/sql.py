@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import assert_never
 
 from sqlglot import exp
 
 from hedgerow.errors import InputError
 from hedgerow.export.dialects import Dialect, dialect_named, joined
+from hedgerow.export.exporter import Exporter
 from hedgerow.export.inputs import InputColumn, problem_of
-from hedgerow.export.scores import Scores
+from hedgerow.export.scores import Scores, scores_of
+from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.outputs import id_name
-from hedgerow.model.reasons import sources
 from hedgerow.schemas.contract import Contract
 
 Columns = dict[str, str]
@@ -64,7 +66,7 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     scoring, outputs = _scoring(model, scores)
     inputs = {
         name: InputColumn(name, contract.columns[name], f"c{number}", contract.missing, sql)
-        for number, name in enumerate(sources(model), start=1)
+        for number, name in enumerate(model.sources, start=1)
     }
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
@@ -86,24 +88,24 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     return query.finish(named | outputs | {"problem": "problem"})
 
 
+SQL = Exporter(
+    lambda asked: (
+        f"-- From {asked.origin}.\n{to_sql(asked.model, asked.contract, asked.table, asked.dialect)}"
+    ),
+    is_code=True,
+)
+
+
 def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Columns]:
     """The steps from the features to the blend's outputs, and the columns that users get from those."""
     sql = scores.sql
     steps: dict[str, Columns] = {"scores": {}, "highest": {}, "totals": {}}
     terms = []
     for number, member in enumerate(model.members, start=1):
-        link, own = scores.of(member.predictor, f"m{number}")
+        own = scores_of(member.predictor, scores, f"m{number}")
         aliases = [f"m{number}_{output}" for output in range(1, len(own) + 1)]
         steps["scores"] |= dict(zip(aliases, own, strict=True))
-        if link == "softmax":
-            steps["highest"][f"highest{number}"] = sql.largest(aliases)
-            powers = [_exp(f"{alias} - highest{number}", sql) for alias in aliases]
-            steps["totals"][f"total{number}"] = joined(powers, "+")
-            linked = [f"{power} / total{number}" for power in powers]
-        elif link == "logit":
-            linked = [f"1 / (1 + {_exp(sign + aliases[0], sql)})" for sign in ("", "-")]
-        else:
-            linked = [_exp(aliases[0], sql)] if link == "log" else aliases
+        linked = _linked(member.predictor.link, aliases, number, steps, sql)
         terms.append(
             [f"{sql.number(member.weight)} * ({one})" if member.weight != 1 else one for one in linked]
         )
@@ -112,13 +114,31 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
         for output, parts in enumerate(zip(*terms, strict=True), start=1)
     }
     chances = list(steps["outputs"])
-    lone = model.members[0].predictor if len(model.members) == 1 else None
+    lone = model.lone and model.lone.predictor
     tied = scores.tree(lone, lambda leaf: str(leaf.undecided).upper()) if isinstance(lone, Tree) else "FALSE"
     steps["scores"]["tied"] = tied
     classes = model.problem.classes
     outputs = {"prediction": _prediction(model, chances, sql)}
     outputs |= {f"probability_{label}": chance for label, chance in zip(classes, chances, strict=False)}
     return steps, outputs | {"undecided": "CASE WHEN problem IS NULL THEN tied END"}
+
+
+def _linked(
+    link: LinkName, scores: list[str], member: int, steps: dict[str, Columns], sql: Dialect
+) -> list[str]:
+    match link:
+        case "identity":
+            return scores
+        case "log":
+            return [_exp(scores[0], sql)]
+        case "logit":
+            return [f"1 / (1 + {_exp(sign + scores[0], sql)})" for sign in ("", "-")]
+        case "softmax":
+            steps["highest"][f"highest{member}"] = sql.largest(scores)
+            powers = [_exp(f"{score} - highest{member}", sql) for score in scores]
+            steps["totals"][f"total{member}"] = joined(powers, "+")
+            return [f"{power} / total{member}" for power in powers]
+    assert_never(link)
 
 
 def _prediction(model: FittedModel, chances: list[str], sql: Dialect) -> str:

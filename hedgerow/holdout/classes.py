@@ -67,7 +67,9 @@ def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tupl
         return tuple(names)
     wanted = spec.data.positive
     if wanted is None:
-        wanted = remembered[1] if len(remembered) == 2 else min(reversed(names), key=counts.get)
+        wanted = (
+            remembered[1] if len(remembered) == 2 else min(reversed(names), key=lambda name: counts[name])
+        )
     if _natural(wanted) not in map(_natural, names):
         raise InputError(
             f'data.positive "{wanted}" is not a class of "{labels.name}". {did_you_mean(wanted, names)}'

@@ -64,7 +64,7 @@ def _rematched(repeats: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     """
     known = known.assign(number=known["key"].str[_DIGITS + 1 :].astype("int64"))
     free = known.sort_values(["exposure", "present", "number"], ascending=[False, False, True])
-    marks, waiting, matched = list(repeats), repeats, []
+    marks, waiting, matched = list(repeats.columns), repeats, []
     for shared in (marks[:count] for count in range(len(marks), 0, -1)):
         taken = free.loc[_paired(waiting, free, shared)].sort_values("number")
         pairs = _paired(waiting, taken, shared)

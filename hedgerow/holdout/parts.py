@@ -16,7 +16,7 @@ def assignments_of(
 ) -> pd.DataFrame:
     """`group` is the first of the rows that stay together; edits show in the two digests."""
     names = pd.array([*PART_NAMES.values(), "unlabelled"], dtype="str")
-    position = pd.Index(list(PART_NAMES)).get_indexer(placed["part"])
+    position = pd.Index(list(PART_NAMES)).get_indexer(pd.Index(placed["part"]))
     return rows[["_key", "_row"]].assign(
         part=names.take(np.where(rows[contract.target].isna(), len(PART_NAMES), position)),
         group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),

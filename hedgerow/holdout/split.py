@@ -53,7 +53,8 @@ def place_rows(
         refuse_leap(rows[contract.time], before, boundaries)
         part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
     elif contract.part is not None:
-        part = rows[contract.part].astype("str").map({n: p for p, n in PART_NAMES.items()}).to_numpy(np.int64)
+        numbers = {name: number for number, name in PART_NAMES.items()}
+        part = np.asarray(rows[contract.part].astype("str").map(numbers), np.int64)
         _refuse_leaky_column(rows, part, _families(active, past, ["group"]), contract)
     else:
         part, undivided = fill_quotas(

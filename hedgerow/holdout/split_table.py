@@ -79,7 +79,7 @@ def divide(
             method=split_method(contract),
             generation=generation,
             keyed_by=contract.id,
-            parts=assignments["part"].value_counts().sort_index().to_dict(),
+            parts={str(name): rows for name, rows in assignments["part"].value_counts().sort_index().items()},
             boundaries=placement.boundaries,
             protections=protections,
             test_content=test_content,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats, Predictor
 
@@ -37,7 +37,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_consistent_length(table, y)
         target, n_classes = self._learn_target(y)
-        weight = _check_sample_weight(sample_weight, target, dtype=np.float64, ensure_non_negative=True)
+        weight = _weights(sample_weight, len(target))
         counted = weight > 0
         table = pd.DataFrame(table, copy=False)
         if not counted.all():
@@ -93,6 +93,19 @@ def _as_table(X: Any, numbers_only: bool = True) -> Any:
     if isinstance(X, pd.DataFrame) and not X.empty:
         return X
     return check_array(X, dtype=np.float64 if numbers_only else object, ensure_all_finite="allow-nan")
+
+
+def _weights(given: Any, rows: int) -> Floats:
+    if given is None or isinstance(given, int | float):
+        given = np.full(rows, 1.0 if given is None else given)
+    weight: Floats = check_array(
+        given, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weight.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weight.shape}, and needs one value a row: ({rows},).")
+    if not weight.any():
+        raise ValueError("Every sample weight is zero. At least one must be above it.")
+    return weight
 
 
 def _column(name: str, values: pd.Series) -> Column:

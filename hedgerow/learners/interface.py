@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Status = Literal["ok", "diverged", "oscillating"]
+LinkName = Literal["identity", "log", "logit", "softmax"]
+"""An output is the score, its exponential, its sigmoid (the second class's chance), or their softmax."""
 
 UNSEEN = -1.0
 """The code of a category that the fitted rows did not hold. A missing value is NaN."""
@@ -49,14 +51,27 @@ class Examples:
 class Predictor(Protocol):
     """A fitted learner. Each row's result is the same, to the bit, in any batch."""
 
+    @property
+    def link(self) -> LinkName: ...
+
+    @property
+    def base_scores(self) -> Floats:
+        """The usual scores, from which contributions are measured."""
+
     def predict(self, values: Floats) -> Floats:
         """Rows by classes of probabilities; for regression, one column."""
 
     def contributions(self, values: Floats, output: Ints) -> Floats:
-        """Rows by columns: how far each column moves the row's `output` (0 for regression) from the usual."""
+        """Rows by columns: how far each column moves the score of the row's `output` (0 for regression)."""
 
     def to_json(self) -> dict[str, Any]:
         """Plain values with no NaN or infinity, from which the class's `from_json` makes an equal."""
+
+
+@runtime_checkable
+class CanTie(Protocol):
+    def undecided(self, values: Floats) -> Flags:
+        """Whether each row is tied between its likeliest classes."""
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,21 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from functools import singledispatch
 from itertools import accumulate
 
 import numpy as np
 
+from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.explain import explain_linear
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedMember, FittedModel
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.text import counted, quoted, spell_number
+from hedgerow.text import quoted, spell_number
 
 _READABLE_LINES = 200
 
@@ -48,19 +51,31 @@ def spell_day(days: float) -> str:
 
 
 def _working(model: FittedModel, depth: int | None) -> str:
-    columns, classes = [feature.column for feature in model.features], model.problem.classes
-    first, *others = model.members
-    if others or first.family == "boosted":
-        return "\n".join(line for member in model.members for line in _member(member, bool(others)))
-    dates = [feature.source for feature in model.features if feature.kind == "days"]
-    key = "\n\nA date counts as its days since 1970-01-01, and Monday as weekday 0." if dates else ""
-    if isinstance(first.predictor, LinearModel):
-        return explain_linear(first.predictor, columns, classes) + key
-    tree = first.predictor
-    assert isinstance(tree, Tree)
+    if model.lone and FAMILIES[model.lone.family].abilities.readable:
+        return working(model.lone.predictor, model, depth)
+    return "\n".join(line for member in model.members for line in _member(member, model.lone is None))
+
+
+@singledispatch
+def working(predictor: Predictor, model: FittedModel, depth: int | None) -> str:
+    """A readable predictor, whole."""
+    raise TypeError(f"{type(predictor).__name__} cannot be explained, though its family is readable.")
+
+
+@working.register
+def _linear_working(predictor: LinearModel, model: FittedModel, depth: int | None) -> str:
+    has_dates = any(feature.kind == "days" for feature in model.features)
+    key = "\n\nA date counts as its days since 1970-01-01, and Monday as weekday 0." if has_dates else ""
+    return (
+        explain_linear(predictor, [feature.column for feature in model.features], model.problem.classes) + key
+    )
+
+
+@working.register
+def _tree_working(tree: Tree, model: FittedModel, depth: int | None) -> str:
     shown = _readable_depth(tree) if depth is None else depth
-    text = explain_tree(tree, columns, classes, shown)
-    for name in dates:
+    text = explain_tree(tree, [feature.column for feature in model.features], model.problem.classes, shown)
+    for name in (feature.source for feature in model.features if feature.kind == "days"):
         bound = rf"(?m)^([| ]*\+-- {re.escape(name)} (?:<=|>) )(-?\d[\d.e+-]*)"
         text = re.sub(bound, lambda found: found[1] + spell_day(float(found[2])), text)
     if any(feature.kind == "weekday" for feature in model.features):
@@ -82,15 +97,7 @@ def _readable_depth(tree: Tree) -> int:
 
 
 def _member(member: FittedMember, is_blended: bool) -> Iterator[str]:
-    predictor = member.predictor
-    if isinstance(predictor, Tree):
-        what = f"A tree of depth {predictor.depth}, with {predictor.n_leaves:,} leaves"
-    elif isinstance(predictor, LinearModel):
-        what = f"A linear model of {counted(len(predictor.terms), 'term')}"
-    else:
-        what = (
-            f"A sum of {counted(len(predictor.roots), 'boosted tree')}, with {len(predictor.leaves):,} leaves"
-        )
+    what = FAMILIES[member.family].outline(member.predictor)
     yield f"{what}, at weight {member.weight:.3f}" if is_blended else what
     # Spaces within a setting do not break, so that none is cut in two.
     settings = [

@@ -1,55 +1,131 @@
 """From typed columns to the numbers and category codes that learners take."""
 
-from collections.abc import Sequence
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, TypeAdapter
 
 from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.problem import Input, Problem
 
-DatePart = Literal["days", "month", "weekday", "hour"]
+CyclePart = Literal["month", "weekday", "hour"]
 BOOLEAN_NAMES = ("no", "yes")
 MAX_CATEGORIES = 1_000
 _DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
 
 
-class Feature(Record):
-    """One learner column, and the table column that it comes from."""
+class _Feature(Record):
+    """One learner column, and the table column that reasons and importance credit it to."""
 
     source: str
-    kind: Literal["number", "category", "boolean"] | DatePart
-    """Days count from 1970-01-01, with the time as a fraction; Monday is weekday 0."""
+    kind: str
     categories: tuple[str, ...] | None = None
     monotone: int = 0
 
     @property
-    def column(self) -> Column:
-        is_part = self.kind in ("month", "weekday", "hour")
-        name = f"{self.source} ({self.kind})" if is_part else self.source
-        return Column(name, self.categories, self.monotone)
+    def sources(self) -> tuple[str, ...]:
+        """The table columns that `encode` reads."""
+        return (self.source,)
 
-    def encode(self, values: pd.Series) -> Floats:
-        if self.kind == "category":
-            return category_codes(values, self.categories or ())
-        if self.kind == "days":
-            values = (values - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
-        elif self.kind not in ("number", "boolean"):
-            values = _date_part(values, self.kind)
-        return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
+    @property
+    def column(self) -> Column:
+        return Column(self.source, self.categories, self.monotone)
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        """The features of this kind that the column gives, if any, from the rows that are fitted on."""
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return _floats(rows[self.source])
+
+
+class Number(_Feature):
+    kind: Literal["number"] = "number"
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "number":
+            yield cls(source=column.name, monotone=_DIRECTIONS[column.monotone])
+
+
+class Boolean(_Feature):
+    kind: Literal["boolean"] = "boolean"
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "boolean":
+            yield cls(source=column.name, categories=BOOLEAN_NAMES)
+
+
+class Category(_Feature):
+    kind: Literal["category"] = "category"
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "category":
+            yield cls(source=column.name, categories=_commonest(rows[column.name]))
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return category_codes(rows[self.source], self.categories or ())
+
+
+class Days(_Feature):
+    """A date as its days since 1970-01-01, with the time as a fraction."""
+
+    kind: Literal["days"] = "days"
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "date":
+            yield cls(source=column.name, monotone=_DIRECTIONS[column.monotone])
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return _floats((rows[self.source] - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1))
+
+
+class Cycle(_Feature):
+    """A part of a date that comes round again. Monday is weekday 0."""
+
+    kind: CyclePart
+
+    @property
+    def column(self) -> Column:
+        return Column(f"{self.source} ({self.kind})")
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        # A cycle would break a monotone constraint.
+        for part in get_args(CyclePart) if column.type == "date" and not column.monotone else ():
+            if _date_part(rows[column.name], part).nunique() > 1:
+                yield cls(source=column.name, kind=part)
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return _floats(_date_part(rows[self.source], self.kind))
+
+
+Feature = Number | Boolean | Category | Days | Cycle
+_STORED: TypeAdapter[tuple[Feature, ...]] = TypeAdapter(
+    tuple[Annotated[Feature, Field(discriminator="kind")], ...], config={"defer_build": True}
+)
 
 
 def learn_features(rows: pd.DataFrame, inputs: Sequence[Input]) -> tuple[Feature, ...]:
-    """The features of `inputs`, with the categories that `rows` hold."""
-    return tuple(feature for column in inputs for feature in _features_of(rows[column.name], column))
+    return tuple(one for column in inputs for kind in get_args(Feature) for one in kind.learn(rows, column))
+
+
+def read_features(stored: object) -> tuple[Feature, ...]:
+    return _STORED.validate_python(stored)
 
 
 def encode(rows: pd.DataFrame, features: Sequence[Feature]) -> Floats:
     values = np.empty((len(rows), len(features)), order="F")
     for position, feature in enumerate(features):
-        values[:, position] = feature.encode(rows[feature.source])
+        values[:, position] = feature.encode(rows)
     return values
 
 
@@ -90,24 +166,12 @@ def category_codes(values: pd.Series, categories: Sequence[str]) -> Floats:
     return np.asarray(lookup[coded.codes.to_numpy()])
 
 
-def _features_of(values: pd.Series, column: Input) -> list[Feature]:
-    direction = _DIRECTIONS[column.monotone]
-    if column.type == "number":
-        return [Feature(source=column.name, kind="number", monotone=direction)]
-    if column.type == "boolean":
-        return [Feature(source=column.name, kind="boolean", categories=BOOLEAN_NAMES)]
-    if column.type == "category":
-        return [Feature(source=column.name, kind="category", categories=_commonest(values))]
-    if column.type == "date":
-        # A cycle would break a monotone constraint.
-        parts: tuple[DatePart, ...] = () if direction else ("month", "weekday", "hour")
-        cycles = [Feature(source=column.name, kind=p) for p in parts if _date_part(values, p).nunique() > 1]
-        return [Feature(source=column.name, kind="days", monotone=direction), *cycles]
-    return []
+def _floats(values: pd.Series) -> Floats:
+    return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
-def _date_part(dates: pd.Series, part: str) -> pd.Series:
-    return getattr(dates.dt, "day_of_week" if part == "weekday" else part)
+def _date_part(dates: "pd.Series[pd.Timestamp]", part: str) -> pd.Series:
+    return dates.dt.month if part == "month" else dates.dt.hour if part == "hour" else dates.dt.day_of_week
 
 
 def _commonest(values: pd.Series) -> tuple[str, ...]:

@@ -1,33 +1,48 @@
-"""The fitted model: its features, and one learner or a weighted blend of several."""
+"""The fitted model, and the one path to its outputs: columns, features, members, blend, output stage."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.interface import Flags, Floats
-from hedgerow.learners.linear.model import LinearModel
-from hedgerow.learners.trees.tree import Tree
-from hedgerow.model.features import Feature, encode
+from hedgerow.families.family import Fitting
+from hedgerow.learners.interface import CanTie, Examples, Flags, Floats, Predictor
+from hedgerow.model.features import Feature, encode, read_features
+from hedgerow.model.output_stage import OutputStage
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.search_spec import Family
+from hedgerow.schemas.search_result import Member, WrittenSettings
 
-Learned = Tree | LinearModel | BoostedModel
-_READERS: dict[Family, type[Learned]] = {"tree": Tree, "linear": LinearModel, "boosted": BoostedModel}
+_ONLY_FOR_FITTING = {"task", "target", "inputs", "weight", "time", "gap"}
+"""The parts of the problem that decide no prediction."""
 
 
 @dataclass(frozen=True)
 class FittedMember:
-    family: Family
-    settings: dict[str, Any]
+    family: str
+    settings: WrittenSettings
     weight: float
-    predictor: Learned
+    predictor: Predictor
+
+
+class Prediction(NamedTuple):
+    values: Floats
+    """Rows by features."""
+    outputs: Floats
+    """Rows by classes of probabilities; for regression, one column."""
+    undecided: Flags
+    """Whether each row ends in a tied leaf, which only a lone tree can have."""
+
+
+def fit_member(member: Member, examples: Examples, seed: int, threads: int) -> FittedMember:
+    family, fitting = FAMILIES[member.family], Fitting(seed, threads, member.trial, member.rates, member.rows)
+    predictor = family.fit(examples, family.read(member.settings), fitting)
+    return FittedMember(member.family, member.settings, member.weight, predictor)
 
 
 def blend(members: Sequence[FittedMember], values: Floats) -> Floats:
@@ -35,38 +50,58 @@ def blend(members: Sequence[FittedMember], values: Floats) -> Floats:
     return np.asarray(sum(member.weight * member.predictor.predict(values) for member in members))
 
 
+def json_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, allow_nan=False).encode()).hexdigest()
+
+
 @dataclass(frozen=True)
 class FittedModel:
     problem: Problem
     features: tuple[Feature, ...]
-    cutoff: float
+    output: OutputStage
     members: tuple[FittedMember, ...]
     """The heaviest first. Their weights sum to 1."""
 
-    def score(self, rows: pd.DataFrame) -> Floats:
-        """Typed rows by classes of probabilities; for regression, one column."""
-        return blend(self.members, encode(rows, self.features))
+    @property
+    def cutoff(self) -> float:
+        return self.output.cutoff
 
-    def undecided(self, rows: pd.DataFrame) -> Flags:
-        """Whether each row ends in a tied leaf, which only a lone tree can have."""
-        predictor = self.members[0].predictor
-        if len(self.members) == 1 and isinstance(predictor, Tree):
-            return predictor.undecided(encode(rows, self.features))
-        return np.zeros(len(rows), dtype=np.bool_)
+    @property
+    def sources(self) -> list[str]:
+        """The table columns that it reads."""
+        return list(dict.fromkeys(name for feature in self.features for name in feature.sources))
+
+    @property
+    def lone(self) -> FittedMember | None:
+        """The only member, unless it is a blend."""
+        return self.members[0] if len(self.members) == 1 else None
+
+    def predict(self, rows: pd.DataFrame) -> Prediction:
+        values, undecided = encode(rows, self.features), np.zeros(len(rows), dtype=np.bool_)
+        if self.lone and isinstance(self.lone.predictor, CanTie):
+            undecided = self.lone.predictor.undecided(values)
+        return Prediction(values, self.output.apply(blend(self.members, values)), undecided)
+
+    def score(self, rows: pd.DataFrame) -> Floats:
+        return self.predict(rows).outputs
 
     @cached_property
     def digest(self) -> str:
-        """Of all that decides a prediction, and not of the settings that led to it."""
+        """Of all that is stored, less what only led to the model. Ledgers hold it, so its layout stays."""
         stored = self.to_json()
-        members = [(member["family"], member["weight"], member["learned"]) for member in stored["members"]]
-        decisive = [self.problem.classes, stored["features"], self.cutoff, members]
-        return hashlib.sha256(json.dumps(decisive, sort_keys=True, allow_nan=False).encode()).hexdigest()
+        del stored["problem"]
+        members = [[v for key, v in member.items() if key != "settings"] for member in stored.pop("members")]
+        first = [self.problem.classes, stored.pop("features"), stored.pop("cutoff"), members]
+        rest = stored | self.problem.model_dump(
+            mode="json", exclude={"classes", *_ONLY_FOR_FITTING}, exclude_defaults=True
+        )
+        return json_digest([*first, rest] if rest else first)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "problem": self.problem.model_dump(mode="json"),
             "features": [feature.model_dump(mode="json") for feature in self.features],
-            "cutoff": self.cutoff,
+            **self.output.model_dump(mode="json", exclude_defaults=True),
             "members": [
                 {
                     "family": m.family,
@@ -80,14 +115,10 @@ class FittedModel:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(
-            problem=Problem.model_validate(stored["problem"]),
-            features=tuple(Feature.model_validate(feature) for feature in stored["features"]),
-            cutoff=stored["cutoff"],
-            members=tuple(
-                FittedMember(
-                    m["family"], m["settings"], m["weight"], _READERS[m["family"]].from_json(m["learned"])
-                )
-                for m in stored["members"]
-            ),
+        rest = dict(stored)
+        problem, features = Problem.model_validate(rest.pop("problem")), read_features(rest.pop("features"))
+        members = tuple(
+            FittedMember(m["family"], m["settings"], m["weight"], FAMILIES[m["family"]].load(m["learned"]))
+            for m in rest.pop("members")
         )
+        return cls(problem, features, OutputStage.model_validate(rest), members)

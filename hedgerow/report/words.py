@@ -7,8 +7,6 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.text import spell_number
 
-FAMILY_NAMES = {"tree": "tree", "linear": "linear model", "boosted": "boosted model"}
-
 
 def interval(figure: Figure) -> str:
     return "-" if figure.low is None else f"{spell_number(figure.low)} to {spell_number(figure.high)}"

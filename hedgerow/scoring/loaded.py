@@ -7,7 +7,6 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.model.file import read_model
-from hedgerow.model.reasons import sources
 from hedgerow.scoring.scorer import Scorer
 
 
@@ -23,7 +22,7 @@ class Model:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that `predict` needs."""
-        return tuple(sources(self._fitted))
+        return tuple(self._fitted.sources)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.interface import UNSEEN, Floats
-from hedgerow.model.features import encode
-from hedgerow.model.fitted import FittedModel, blend
+from hedgerow.model.fitted import FittedModel
 from hedgerow.model.outputs import id_name, output_columns
-from hedgerow.model.reasons import reason_columns, sources
+from hedgerow.model.reasons import reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import ReadOptions
 from hedgerow.tables.scoring_input import read_for_scoring
@@ -55,7 +54,7 @@ class Scorer:
     def chunks(self, source: str | Path | pd.DataFrame, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
-        for rows in _read_ahead(read_for_scoring(source, self.contract, sources(self.model), folder)):
+        for rows in _read_ahead(read_for_scoring(source, self.contract, self.model.sources, folder)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
@@ -80,8 +79,7 @@ class Scorer:
         model, problems = self.model, rows["_problem"]
         broken = problems.notna()
         sound = rows[~broken] if broken.any() else rows
-        values = encode(sound, model.features)
-        predicted, undecided = blend(model.members, values), model.undecided(sound)
+        values, predicted, undecided = model.predict(sound)
         columns = output_columns(model, predicted) | {"undecided": pd.array(undecided, dtype="boolean")}
         place = len(columns)
         if self.reasons:
@@ -92,7 +90,8 @@ class Scorer:
             scores.insert(0, id_name(model, self.contract), rows[self.contract.id].astype("str"))
 
         if broken.any() and not self.problems:
-            self.first_problem = f"row {broken.idxmax() + 1:,}: {problems[broken.idxmax()]}"
+            first = int(broken.argmax())
+            self.first_problem = f"row {rows.index[first] + 1:,}: {problems.iloc[first]}"
         self.rows += len(rows)
         self.problems += len(rows) - len(sound)
         self.undecided += int(undecided.sum())

@@ -1,9 +1,8 @@
 """A batch of candidates that share their work, and what came of trying it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -12,20 +11,15 @@ import numpy as np
 import pandas as pd
 from pydantic_core import from_json, to_json
 
-from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.interface import Attempt, Floats
-from hedgerow.learners.linear.search import try_linear
-from hedgerow.learners.linear.settings import LinearSettings
-from hedgerow.learners.schedules import schedule_name
-from hedgerow.learners.trees.search import try_trees
-from hedgerow.learners.trees.settings import TreeSettings
+from hedgerow.families.family import Folds
+from hedgerow.learners.interface import Attempt, Floats, Predictor
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import probed_folds
 from hedgerow.search.selection import loss_metric, rank
-from hedgerow.search.study import EncodedFold, Study
+from hedgerow.search.study import Study
 
 _CURVE_POINTS = 100
 CURVE_TYPES = {"trial": "int64", "step": "int64", "rate": "float64", "loss": "float64"}
@@ -34,7 +28,7 @@ CURVE_TYPES = {"trial": "int64", "step": "int64", "rate": "float64", "loss": "fl
 class Batch(Record):
     name: str
     candidates: tuple[Candidate, ...]
-    """Of one family; boosted ones come singly."""
+    """Of one family; slow ones come singly."""
     sample: int | None = None
     """Fits on only this many rows."""
 
@@ -48,7 +42,7 @@ class Outcome:
     held_out: Floats
     """In the order of `Study.held_out`. Empty if every candidate failed, or on a sample."""
     rates: tuple[float, ...] = ()
-    models: tuple[BoostedModel, ...] = ()
+    models: tuple[Predictor, ...] = ()
     """Of the folds that importance is measured on, since fitting them again would be slow."""
 
     @property
@@ -69,12 +63,13 @@ class Outcome:
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = from_json((folder / "outcome.json").read_bytes())
+        trials = tuple(Trial.model_validate(trial) for trial in stored["trials"])
         return cls(
-            trials=tuple(Trial.model_validate(trial) for trial in stored["trials"]),
+            trials=trials,
             curves=pd.read_parquet(folder / "curves.parquet"),
             held_out=np.array(pd.read_parquet(folder / "held_out.parquet"), dtype=np.float64, order="C"),
             rates=tuple(stored["rates"]),
-            models=tuple(BoostedModel.from_json(model) for model in stored["models"]),
+            models=tuple(map(FAMILIES[trials[0].family].load, stored["models"])),
         )
 
 
@@ -83,7 +78,11 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
     trials: list[Trial] = []
     curves: list[tuple[int, int, float, float]] = []
     best = Outcome((), pd.DataFrame(), np.empty((0, 0)))
-    tried = _attempts(batch.candidates, folds, study.seed, threads)
+    family, parts = FAMILIES[batch.candidates[0].family], [(fold.fitted, fold.held_out) for fold in folds]
+    tried = family.attempts(
+        {candidate.trial: family.read(candidate.settings) for candidate in batch.candidates},
+        Folds(parts, folds[0].sample.values, study.seed, threads),
+    )
     for candidate, (attempt, models) in zip(batch.candidates, tried, strict=True):
         trial = _measure(study, batch, candidate, attempt)
         trials.append(trial)
@@ -102,43 +101,14 @@ def curve_table(points: Sequence[tuple[int, int, float, float]] = ()) -> pd.Data
 
 
 def untried(study: Study, candidate: Candidate, rows: int) -> Trial:
-    schedule = candidate.settings.get("schedule") if candidate.settings.get("solver") != "normal" else None
+    family = FAMILIES[candidate.family]
     return Trial(
         **dict(candidate),
         status="ok",
         metric=study.metric.name,
-        schedule=schedule_name(schedule) if schedule else None,
+        schedule=family.schedule(family.read(candidate.settings)),
         rows=rows,
     )
-
-
-def _attempts(
-    candidates: Sequence[Candidate], folds: Sequence[EncodedFold], seed: int, threads: int
-) -> Iterator[tuple[Attempt, Iterable[BoostedModel]]]:
-    """Each candidate's attempt on all folds together."""
-    parts, sample = [(fold.fitted, fold.held_out) for fold in folds], folds[0].sample.values
-    if candidates[0].family == "boosted":
-        from hedgerow.learners.boosted.search import try_boosted
-
-        return (
-            try_boosted(BoostedSettings(**c.settings), parts, sample, seed + c.trial, threads)
-            for c in candidates
-        )
-    samples = [sample] + [sample[:0]] * (len(folds) - 1)
-    if candidates[0].family == "tree":
-        attempt = partial(try_trees, [TreeSettings(**candidate.settings) for candidate in candidates])
-    else:
-        attempt = partial(try_linear, [LinearSettings(**candidate.settings) for candidate in candidates])
-    by_fold = [attempt(*part, rows, seed) for part, rows in zip(parts, samples, strict=True)]
-    return ((_pooled(attempts), ()) for attempts in zip(*by_fold, strict=True))
-
-
-def _pooled(attempts: Sequence[Attempt]) -> Attempt:
-    predicted = [attempt.held_out for attempt in attempts if attempt.held_out is not None]
-    if len(predicted) < len(attempts):
-        return next(attempt for attempt in attempts if attempt.status != "ok")
-    size = round(sum(attempt.size for attempt in attempts) / len(attempts))
-    return replace(attempts[0], held_out=np.concatenate(predicted), size=size)
 
 
 def _measure(study: Study, batch: Batch, candidate: Candidate, attempt: Attempt) -> Trial:

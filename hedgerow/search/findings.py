@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hedgerow.learners.linear.model import LinearModel
-from hedgerow.learners.linear.search import fit_linear
-from hedgerow.learners.linear.settings import LinearSettings
+from hedgerow.families.family import Fitting
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.search_result import Trial, Winner
 from hedgerow.search.selection import loss_metric, rank
 from hedgerow.search.study import Study
 from hedgerow.text import counted
 
-_COLLINEAR_ROWS = 50_000
+_LOSER_ROWS = 50_000
 
 
 def search_findings(study: Study, winner: Winner, trials: Sequence[Trial]) -> Iterator[Finding]:
@@ -32,14 +31,11 @@ def search_findings(study: Study, winner: Winner, trials: Sequence[Trial]) -> It
             "Hold out more rows, or choose another search.metric."
         )
         yield Finding(kind="metric_undefined", severity="warning", message=message)
-    normal = [trial for trial in trials if trial.settings.get("solver") == "normal"]
-    # A linear member says so itself when it is refitted.
-    if normal and all(member.family != "linear" for member in winner.members):
-        fitted = study.encoded()[0].fitted
-        rows = fitted.take(study.some_of(np.flatnonzero(fitted.weight), _COLLINEAR_ROWS))
-        yield from collinear(fit_linear(rows, LinearSettings(**min(normal, key=rank).settings), study.seed))
-
-
-def collinear(model: LinearModel) -> Iterator[Finding]:
-    if found := model.collinear:
-        yield Finding(kind="collinear", severity="info", columns=found.columns, message=found.message)
+    # A member speaks for its family when it is refitted.
+    for name in [name for name in FAMILIES if all(member.family != name for member in winner.members)]:
+        family = FAMILIES[name]
+        ranked = (family.read(trial.settings) for trial in sorted(trials, key=rank) if trial.family == name)
+        if settings := next(filter(family.has_findings_if_it_loses, ranked), None):
+            fitted = study.encoded()[0].fitted
+            rows = fitted.take(study.some_of(np.flatnonzero(fitted.weight), _LOSER_ROWS))
+            yield from family.findings(family.fit(rows, settings, Fitting(study.seed)))

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.fit.refit import fit_member
-from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.interface import Examples, Floats
-from hedgerow.model.fitted import FittedMember, blend
+from hedgerow.learners.interface import Examples, Floats, Predictor
+from hedgerow.model.fitted import FittedMember, blend, fit_member
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Importance, Member, Winner
 from hedgerow.search.study import EncodedFold, Study
 
@@ -43,10 +42,10 @@ def probed_folds(study: Study) -> int:
 
 
 def importance(
-    study: Study, winner: Winner, models: Mapping[int, Sequence[BoostedModel]]
+    study: Study, winner: Winner, models: Mapping[int, Sequence[Predictor]]
 ) -> tuple[Importance, ...]:
-    """`models` holds the boosted members' models by trial and fold; other members are fitted on a sample."""
-    trees = sum(len(folds[0].roots) for folds in models.values() if folds)
+    """`models` holds the slow members' models by trial and fold; other members are fitted on a sample."""
+    trees = sum(FAMILIES[m.family].walks(models[m.trial][0]) for m in winner.members if models[m.trial])
     wanted = _TREE_WALKS // (max(trees, 1) * min(study.shape.columns, _MOST_COLUMNS))
     wanted = min(max(wanted, _FEWEST_ROWS), _MOST_ROWS)
     probes: list[_Probe] = []
@@ -74,7 +73,7 @@ def importance(
     return tuple(sorted(measured, key=lambda one: -one.value))
 
 
-def _member(study: Study, member: Member, fold: EncodedFold, kept: Sequence[BoostedModel]) -> FittedMember:
+def _member(study: Study, member: Member, fold: EncodedFold, kept: Sequence[Predictor]) -> FittedMember:
     if kept:
         return FittedMember(member.family, member.settings, member.weight, kept[0])
     rows = study.some_of(np.flatnonzero(fold.fitted.weight), _FITTED_ROWS)

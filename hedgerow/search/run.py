@@ -10,11 +10,12 @@ import pandas as pd
 from hedgerow.errors import InputError
 from hedgerow.evaluation.compare import standard_error
 from hedgerow.evaluation.scored import point_figures
+from hedgerow.families.budget import BUDGETS
 from hedgerow.learners.interface import Floats
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
 from hedgerow.search.batches import Batch, Outcome, curve_table, try_batch, untried
-from hedgerow.search.budget import BUDGETS
-from hedgerow.search.checks import FAMILIES, check_search, usable_families
+from hedgerow.search.checks import check_search, usable_families
 from hedgerow.search.findings import search_findings
 from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import importance
@@ -99,7 +100,7 @@ def _try_all(
     """The trials, their curves, and the outcomes that a blend may draw on, by their best trial."""
     screening: list[Batch] = []
     final: list[Candidate] = []
-    for family in FAMILIES[::-1]:
+    for family in reversed(list(FAMILIES)):
         own = [candidate for candidate in study.candidates if candidate.family == family]
         if sample := sample_size(study, family, len(own)):
             screening += plan(study, own, sample)
@@ -119,9 +120,9 @@ def _try_all(
         curves.append(outcome.curves)
         if outcome.best.status == "ok":
             kept[outcome.best.trial] = outcome
-        boosted = [trials[number] for number in kept if trials[number].family == "boosted"]
-        if len(boosted) > _MOST_KEPT:
-            del kept[max(boosted, key=rank).trial]
+        slow = [trials[number] for number in kept if FAMILIES[trials[number].family].abilities.slow]
+        if len(slow) > _MOST_KEPT:
+            del kept[max(slow, key=rank).trial]
     for number, trial in on_sample.items():
         trials[number] = trials[number].model_copy(update={"sample_score": trial.validation_score})
     table = pd.concat(curves).sort_values(["trial", "step"], ignore_index=True)

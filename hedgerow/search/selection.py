@@ -8,6 +8,7 @@ from dataclasses import replace
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Trial
 
 _BLEND_STEPS = 10
@@ -27,12 +28,14 @@ def rank(trial: Trial) -> tuple[bool, float, float, int]:
 
 
 def simplest(trials: Sequence[Trial], standard_error: float) -> Trial:
-    """Of those within a standard error of the best: the fewest leaves or coefficients, with boosting last."""
+    """Of those within a standard error of the best: a readable one first, then the smallest."""
     best = min(trials, key=rank)
     if best.validation_score is None:
         return best
     near = [t for t in trials if t.status == "ok" and rank(t)[1] <= rank(best)[1] + standard_error]
-    return min(near, key=lambda trial: (trial.family == "boosted", trial.size, rank(trial)))
+    return min(
+        near, key=lambda trial: (not FAMILIES[trial.family].abilities.readable, trial.size, rank(trial))
+    )
 
 
 def blend_weights(

@@ -12,6 +12,7 @@ import pandas as pd
 from hedgerow.audit.drop import rows_to_drop
 from hedgerow.errors import InputError
 from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.families.budget import Shape
 from hedgerow.holdout.folds import Fold, make_folds
 from hedgerow.learners.interface import Examples, Floats, Ints
 from hedgerow.learners.metrics import METRICS, default_metric
@@ -19,7 +20,6 @@ from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import ComparedOn
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.budget import Shape
 from hedgerow.search.grids import Candidate, candidates
 
 SMALL_TABLE = 6_000

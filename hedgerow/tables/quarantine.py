@@ -56,7 +56,10 @@ def quarantine_of(
 def commonest_reasons(quarantine: pd.DataFrame) -> list[tuple[str, str, int, str]]:
     """Column, rule, rows and an example value, commonest first. A whole row's fault has no column."""
     reasons = quarantine.fillna({"column": "", "value": ""}).groupby(["column", "rule"])["value"]
-    listed = [(column, rule, len(values), _shortened(values.iloc[0])) for (column, rule), values in reasons]
+    listed = [
+        (str(column), str(rule), len(values), _shortened(values.iloc[0]))
+        for (column, rule), values in reasons
+    ]
     return sorted(listed, key=lambda reason: -reason[2])
 
 

@@ -97,6 +97,6 @@ def _typed(name: str, column: ColumnContract, key: str, declared: Sequence[str])
     )
     values = pd.Series(typed.values)
     if values.hasnans:
-        text = declared[values.isna().argmax()]
+        text = declared[int(values.isna().argmax())]
         raise InputError(f'data.columns.{name}.{key}: "{text}" {in_words("type", column)}. Correct it.')
     return list(values)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hedgerow.errors import HedgerowError
-from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.schemas.handles import AllRows, SealedTest
 from hedgerow.schemas.ledger import LedgerBook, Look, Promotion
 from hedgerow.workspace.files import copy_whole, is_intact, read_record, write_record
 
@@ -50,7 +50,7 @@ class Ledger:
         write_record(self.path, book.model_copy(update={"looks": (*book.looks, look)}))
         return look
 
-    def unseal(self, test: SealedTest, model: str) -> Artifact:
+    def unseal(self, test: SealedTest, model: str) -> AllRows:
         if self.find_look(test, model) is None:
             raise PermissionError("The test rows open only for a look that the ledger has recorded.")
         return test.sealed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hedgerow.schemas.handles import Artifact
+from hedgerow.schemas.handles import AllRows, Artifact
 
 
 def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
@@ -23,5 +23,5 @@ def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
         )
 
 
-def read_frame(artifact: Artifact, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    return pd.read_parquet(artifact.path, columns=columns and list(columns))
+def read_frame(artifact: Artifact | AllRows, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    return pd.read_parquet(artifact.path, columns=None if columns is None else list(columns))

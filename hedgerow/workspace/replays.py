@@ -54,5 +54,5 @@ def _table_difference(workspace: Workspace, original: RunRecord, again: RunRecor
     now = pd.read_parquet(again.artifacts[name])
     if len(was) != len(now):
         return f"{name} has {len(now):,} rows and had {len(was):,}"
-    moved = [column for column in was if column not in now or not was[column].equals(now[column])]
+    moved = [column for column in was.columns if column not in now or not was[column].equals(now[column])]
     return f"{name} differs in {', '.join(moved[:5])}" if moved else None

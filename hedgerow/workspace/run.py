@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.run import RunRecord, Status, StepRecord, StepState
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec_keys import read_by
 from hedgerow.workspace.files import read_record, write_record
 from hedgerow.workspace.store import cache_key
 from hedgerow.workspace.versions import library_versions
@@ -33,14 +35,18 @@ def load(artifact: Artifact, kind: type[R]) -> R:
 class Run:
     """Make one only while the workspace is locked."""
 
-    def __init__(self, workspace: Workspace, name: str, use_cache: bool, flow_run: str | None = None) -> None:
-        self.workspace, self.use_cache = workspace, use_cache
+    def __init__(
+        self, workspace: Workspace, spec: Spec, use_cache: bool, flow_run: str | None = None
+    ) -> None:
+        self.workspace, self.spec, self.use_cache = workspace, spec, use_cache
+        self.restricted: set[str] = set()
+        """The digests of the tables that hold test rows."""
         self.id = f"{_last_number(workspace) + 1:04d}"
         self.folder = workspace.folder(self.id)
         self.states: dict[str, StepState] = {}
         self._record = RunRecord(
             run=self.id,
-            name=name,
+            name=spec.name,
             started=datetime.now(UTC).replace(microsecond=0),
             champion=workspace.ledger.champion(),
             versions=library_versions(),
@@ -69,7 +75,7 @@ class Run:
         """Lets the next run find those steps' files under the new state, less the events, which are past."""
         for step, inputs, stored in self._lasting:
             kept = {name: digest for name, digest in stored.items() if not name.endswith("_events.json")}
-            self.workspace.store.remember(cache_key(step, [inputs, state]), kept)
+            self.workspace.store.remember(self._key(step, [inputs, state]), kept)
 
     def update(self, **fields: Any) -> None:
         self._record = self._record.model_copy(update=fields)
@@ -105,9 +111,12 @@ class Run:
             self.update(status=status, reasons=(reason,), champion=champion)
             self._write()
 
+    def _key(self, step: str, inputs: object) -> str:
+        return cache_key(step, [inputs, read_by(step, self.spec)])
+
     def _stored(self, step: str, inputs: object, write: Callable[[Path], None]) -> dict[str, str]:
         store = self.workspace.store
-        key = None if inputs is None else cache_key(step, inputs)
+        key = None if inputs is None else self._key(step, inputs)
         if key and self.use_cache and (stored := store.recall(key)) is not None:
             self.states.setdefault(step, "cached")
             return stored

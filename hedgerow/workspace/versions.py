@@ -1,9 +1,9 @@
 """Which code a result came from."""
 
 import hashlib
+import os
 import platform
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,10 +11,7 @@ _LIBRARIES = (
     "hedgerow", "lightgbm", "matplotlib", "numba", "numpy", "pandas", "pandera", "prefect", "pyarrow",
     "python-calamine", "scikit-learn", "scipy",
 )  # fmt: skip
-_PACKAGES = (
-    "audit", "evaluation", "holdout", "learners", "model", "report", "review", "schemas", "search", "tables",
-    "tasks",
-)  # fmt: skip
+_CODE = (".py", ".j2", ".css")
 
 
 @cache
@@ -25,8 +22,13 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_digest() -> str:
     """Of the source itself, since an install from git changes without a new version number."""
+    return digest_of_code(Path(__file__).parent.parent)
+
+
+def digest_of_code(package: Path) -> str:
+    # In a clone, flows/, tasks/ and schemas/ are links.
+    paths = (Path(folder, name) for folder, _, names in os.walk(package, followlinks=True) for name in names)
     digest = hashlib.sha256()
-    for package in _PACKAGES:
-        for path in sorted(Path(import_module(f"hedgerow.{package}").__path__[0]).rglob("*.py")):
-            digest.update(path.read_bytes())
+    for path in sorted(path for path in paths if path.suffix in _CODE):
+        digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -110,6 +110,10 @@ class Workspace:
             except HedgerowError:
                 continue
 
+    def facts(self) -> Iterator[RunRecord]:
+        """The same, with no way to any run's files."""
+        return (record.without_files() for record in self.records())
+
     def finished_run(self, run: str | None = None, *, prefer_champion: bool = False) -> RunRecord:
         """The named run, or else the latest one that has a model and a report."""
         run = run or (self.ledger.champion() if prefer_champion else None)

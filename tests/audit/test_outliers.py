@@ -40,10 +40,10 @@ def test_impossible_sizes_are_blamed_and_merely_large_stones_are_not():
     z[0], y[1] = -1, 58.9
     carat[2], x[2], y[2], z[2] = 0.3, 8.5, 4.3, 2.7
     verdict = find_outliers(subject({"carat": carat, "x": x, "width": y, "z": z, "y": carat}))
-    assert positions(verdict.flagged) == [0, 1, 2]
-    assert list(verdict.columns["outlier_column"][:3]) == ["z", "width", "x"]
-    assert list(verdict.columns["outlier_value"][:3]) == ["-1", "58.9", "8.5"]
-    assert np.array_equal(verdict.columns["outlier_score"] > 0.5, verdict.flagged)
+    assert positions(verdict.rows.flagged) == [0, 1, 2]
+    assert list(verdict.rows.columns["outlier_column"][:3]) == ["z", "width", "x"]
+    assert list(verdict.rows.columns["outlier_value"][:3]) == ["-1", "58.9", "8.5"]
+    assert np.array_equal(verdict.rows.columns["outlier_score"] > 0.5, verdict.rows.flagged)
     assert {row.row: row.note for row in verdict.examples}[3] == "x = 8.5 does not fit the rest of the row"
 
 
@@ -51,19 +51,19 @@ def test_a_row_that_is_extreme_in_many_unrelated_columns_is_unusual():
     columns, _ = normal(1000, "abcdefghijy")
     for name in "abcdefghij":
         columns[name][0] = 4
-    assert positions(find_outliers(subject(columns)).flagged) == [0]
+    assert positions(find_outliers(subject(columns)).rows.flagged) == [0]
 
 
 def test_a_blank_does_not_make_its_partner_look_odd():
     columns, _ = normal(1000, "aby")
     columns["b"] = columns["a"] + columns["b"] / 100
     columns["b"][columns["a"].argmax()] = np.nan
-    assert not find_outliers(subject(columns)).flagged.any()
+    assert not find_outliers(subject(columns)).rows.flagged.any()
 
 
 def test_a_placeholder_date_is_an_outlier():
     opened = pd.Series(pd.date_range("2020-01-01", periods=200, unit="us"))
     opened[5] = pd.Timestamp("1900-01-01")
     verdict = find_outliers(subject({"opened": opened, "y": np.arange(200)}))
-    assert positions(verdict.flagged) == [5]
-    assert verdict.columns["outlier_value"][5] == "1900-01-01"
+    assert positions(verdict.rows.flagged) == [5]
+    assert verdict.rows.columns["outlier_value"][5] == "1900-01-01"

@@ -6,8 +6,10 @@ from threadpoolctl import threadpool_limits
 
 from hedgerow.audit import check, judges
 from hedgerow.audit.drop import rows_to_drop
-from hedgerow.audit.run import ROW_CHECKS, run_audit
+from hedgerow.audit.run import run_audit
+from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
+from hedgerow.schemas.spec import AuditSpec
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -26,7 +28,7 @@ def faulty(**settings):
 def test_the_summary_and_the_rows_agree_and_the_table_is_untouched():
     rows, problem = faulty(time="when")
     before = rows.copy()
-    audit = run_audit(rows, problem, {}, 0)
+    audit = run_audit(rows, problem, AuditSpec(), 0)
     assert rows.equals(before)
     assert [f.kind for f in audit.summary.findings] == ["target_leak"] * 2 + [
         "identifier",
@@ -47,9 +49,9 @@ def test_threads_the_index_row_numbers_and_group_names_change_nothing():
         [5] * len(rows)
     )
     with threadpool_limits(1):
-        first = run_audit(rows, problem, {"a": "known"}, 0)
+        first = run_audit(rows, problem, AuditSpec(allow_leaks={"a": "known"}), 0)
     with threadpool_limits(4):
-        second = run_audit(renamed, problem, {"a": "known"}, 0)
+        second = run_audit(renamed, problem, AuditSpec(allow_leaks={"a": "known"}), 0)
     assert first.rows.drop(columns="_row").equals(second.rows.drop(columns="_row"))
     assert first.summary.leaks == second.summary.leaks == ("closed",)
 
@@ -58,7 +60,7 @@ def test_models_fitted_on_samples_score_every_row(monkeypatch):
     monkeypatch.setattr(judges, "_FITTED_ROWS", 150)
     monkeypatch.setattr(check, "_CHUNK_ROWS", 133)
     rows, problem = faulty()
-    audit = run_audit(rows[::-1], problem, {}, 0)
+    audit = run_audit(rows[::-1], problem, AuditSpec(), 0)
     assert sorted(audit.rows["_row"][audit.rows["suspect_label"]]) == list(range(1, 11))
     assert audit.rows["_row"][audit.rows["outlier"]].tolist() == [21]
 
@@ -87,7 +89,7 @@ def awkward_tables():
 @pytest.mark.parametrize("columns", [pytest.param(c, id=name) for name, c in awkward_tables()])
 def test_awkward_tables_get_a_score_for_every_row(columns):
     rows, problem = table(columns)
-    audit = run_audit(rows, problem, {}, 0)
+    audit = run_audit(rows, problem, AuditSpec(), 0)
     assert audit.rows["_key"].tolist() == rows["_key"].tolist()
     assert audit.rows["label_suspicion"].between(0, 1).all()
     assert audit.rows["outlier_score"].between(0, 1).all()
@@ -97,7 +99,7 @@ def test_awkward_tables_get_a_score_for_every_row(columns):
 def test_only_the_checks_asked_for_run_and_drop(monkeypatch):
     rows, problem = faulty()
     assert positions(rows_to_drop(rows, problem, ["suspect_labels", "outliers"], 0)) == [*range(10), 20]
-    monkeypatch.setitem(ROW_CHECKS, "suspect_labels", None)
+    monkeypatch.setitem(CHECKS, "suspect_labels", None)
     assert positions(rows_to_drop(rows, problem, ["outliers"], 0)) == [20]
     assert positions(rows_to_drop(rows, problem, [], 0)) == []
 

@@ -23,18 +23,20 @@ def test_flipped_labels_are_flagged_with_the_right_class(flips):
     columns["a"] += np.sign(columns["a"]) / 2
     truth = columns["a"] > 0
     verdict = find_suspect_labels(subject({**columns, "y": labels(truth ^ (np.arange(500) < flips))}))
-    assert set(np.argsort(-verdict.columns["label_suspicion"])[:flips]) == set(range(flips))
-    assert verdict.flagged[:flips].mean() > 0.6
-    assert not verdict.flagged[flips:].any()
-    assert list(verdict.columns["suggested_label"][verdict.flagged]) == list(labels(truth)[verdict.flagged])
+    assert set(np.argsort(-verdict.rows.columns["label_suspicion"])[:flips]) == set(range(flips))
+    assert verdict.rows.flagged[:flips].mean() > 0.6
+    assert not verdict.rows.flagged[flips:].any()
+    assert list(verdict.rows.columns["suggested_label"][verdict.rows.flagged]) == list(
+        labels(truth)[verdict.rows.flagged]
+    )
 
 
 def test_unlikely_outcomes_are_not_wrong_labels():
     credit = pd.read_csv(EXAMPLES / "credit" / "german_credit.csv").rename(columns={"creditability": "y"})
-    assert not find_suspect_labels(subject(credit)).flagged.any()
+    assert not find_suspect_labels(subject(credit)).rows.flagged.any()
     columns, rng = normal(2000, "ab")
     rare = rng.random(2000) < expit(2 * columns["a"] - 4)
-    assert not find_suspect_labels(subject({**columns, "y": labels(rare)})).flagged.any()
+    assert not find_suspect_labels(subject({**columns, "y": labels(rare)})).rows.flagged.any()
 
 
 def test_a_class_too_small_to_learn_is_not_called_wrong():
@@ -42,8 +44,8 @@ def test_a_class_too_small_to_learn_is_not_called_wrong():
     y = labels((columns["a"] > 0) ^ (np.arange(300) < 20)).astype(object)
     y[-2:] = "rare"
     verdict = find_suspect_labels(subject({**columns, "y": y}))
-    assert verdict.flagged[:20].sum() >= 15
-    assert not verdict.flagged[-2:].any()
+    assert verdict.rows.flagged[:20].sum() >= 15
+    assert not verdict.rows.flagged[-2:].any()
 
 
 def test_no_judge_sees_the_row_or_its_group():
@@ -64,13 +66,13 @@ def test_slipped_digits_are_found_where_errors_grow_with_the_target():
     columns, rng = normal(1500, "ab")
     price = np.exp(8 + columns["a"] + 0.1 * rng.normal(size=1500))
     price[:4] *= [10, 1000, 0.1, -1]
-    assert positions(find_suspect_labels(subject({**columns, "y": price})).flagged) == [0, 1, 2, 3]
+    assert positions(find_suspect_labels(subject({**columns, "y": price})).rows.flagged) == [0, 1, 2, 3]
 
 
 def test_rare_claims_are_not_wrong_targets():
     columns, rng = normal(1500, "ab")
     claims = (rng.random(1500) < 0.08) * rng.lognormal(7, 1.5, 1500)
-    assert not find_suspect_labels(subject({**columns, "y": claims})).flagged.any()
+    assert not find_suspect_labels(subject({**columns, "y": claims})).rows.flagged.any()
 
 
 def test_the_flip_rate_and_the_temperature_are_recovered():

@@ -11,6 +11,7 @@ import pytest
 from model.making import REGION, client_model, clients, fit
 
 from hedgerow.errors import InputError
+from hedgerow.export.exporter import exporter_for
 from hedgerow.export.rules import to_rules
 from hedgerow.scoring.scorer import Scorer
 
@@ -100,4 +101,4 @@ def test_a_tree_of_one_leaf_has_one_rule():
 @pytest.mark.parametrize("members", [("boosted",), ("boosted", "linear", "tree")])
 def test_other_models_are_refused_with_the_way_to_get_rules(members):
     with pytest.raises(InputError, match=r"families: \[tree, linear\], select: simplest"):
-        to_rules(client_model(2, members)[0])
+        exporter_for("rules", client_model(2, members)[0])

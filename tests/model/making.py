@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from hedgerow.fit.refit import fit_member
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.model.file import write_model
-from hedgerow.model.fitted import FittedModel
+from hedgerow.model.fitted import FittedModel, fit_member
+from hedgerow.model.output_stage import OutputStage
+from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.run import ModelFacts
 from hedgerow.schemas.search_result import ComparedOn, Importance, Member, SearchSummary, Winner
@@ -91,7 +92,7 @@ def fit(table, members, classes=(), cutoff=0.5, **data):
             trial=1, family=family, settings=settings, weight=weight, rates=rates, rows=len(examples)
         )
         fitted.append(fit_member(member, examples, 0, 1))
-    return FittedModel(problem, features, cutoff, tuple(fitted)), typed.contract
+    return FittedModel(problem, features, OutputStage(cutoff=cutoff), tuple(fitted)), typed.contract
 
 
 @cache
@@ -121,7 +122,7 @@ def spec_with(folder, *models, status="completed", **sections):
                 write_model(draft / "model.json", model, contract)
                 save(draft, search_summary=summary)
 
-            run = Run(workspace, "clients", use_cache=False)
+            run = Run(workspace, load_job(spec).spec, use_cache=False)
             run.produce("fit", None, write)
             facts = ModelFacts(family=family, settings={}, digest=model.digest, description="A model.")
             run.update(status=status, model=facts)

@@ -8,10 +8,11 @@ import pytest
 from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 
 import hedgerow
-from hedgerow.flows import pipeline, steps
-from hedgerow.schemas.handles import Artifact, SealedTest
+from hedgerow.flows import steps
+from hedgerow.flows.steps import learn
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
+from hedgerow.schemas.spec import AuditSpec
 from hedgerow.tasks.audit import audit
-from hedgerow.workspace.run import Run
 from hedgerow.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -86,9 +87,9 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
             (folder / "split" / "test.parquet").unlink()
             for name in ("ingest/snapshot", "validate/rows", "validate/quarantine", "find_copies/copies"):
                 (folder / f"{name}.parquet").unlink()
-        return steps.learn(run, parts, spec)
+        return learn(run, parts, spec)
 
-    monkeypatch.setattr(pipeline, "learn", learn_with_the_parts_alone)
+    monkeypatch.setattr(steps, "learn", learn_with_the_parts_alone)
     record = hedgerow.run(spec, no_test=True)
     assert record.status == "completed"
     assert record.changes.comparison.verdict != "not_compared"
@@ -96,19 +97,29 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
 
 @pytest.fixture
 def sealed(tmp_path):
-    rows = Artifact(path=tmp_path / "test.parquet", digest="0")
+    rows = AllRows(path=tmp_path / "test.parquet", digest="0")
     pd.DataFrame({"key": [1]}).to_parquet(tmp_path / "keys.parquet")
     return SealedTest(
         sealed=rows, key_list=Artifact(path=tmp_path / "keys.parquet", digest="1"), content="2", rows=1
     )
 
 
-def test_no_other_step_takes_the_test_handle_or_its_file(sealed, tmp_path):
-    with Workspace.locked(tmp_path / "workspace") as workspace:
-        run = Run(workspace, "loans", use_cache=False)
-        for smuggled in (sealed, sealed.sealed, {"inside": [sealed]}):
-            with pytest.raises(TypeError, match="Only evaluate"):
-                audit(run, smuggled, smuggled, {}, 0)
+def test_a_step_that_learns_is_refused_every_way_to_the_test_rows(sealed, tmp_path, monkeypatch):
+    refused = []
+
+    def smuggle(run, parts, spec):
+        record = run.record
+        tables = ("snapshot", "rows", "copies", "test", "memory")
+        renamed = [Artifact(path=tmp_path / "train.parquet", digest=record.digests[name]) for name in tables]
+        for smuggled in (sealed, sealed.sealed, {"inside": [sealed]}, run, run.workspace, record, *renamed):
+            with pytest.raises(TypeError, match="may read fitted rows only"):
+                audit(run, smuggled, parts.problem, AuditSpec(), 0)
+            refused.append(smuggled)
+        return learn(run, parts, spec)
+
+    monkeypatch.setattr(steps, "learn", smuggle)
+    assert hedgerow.run(write_spec(tmp_path, loans())).status == "completed"
+    assert len(refused) == 11
 
 
 def test_the_test_file_opens_only_once_the_look_is_recorded(sealed, tmp_path):
@@ -123,4 +134,5 @@ def test_the_test_file_opens_only_once_the_look_is_recorded(sealed, tmp_path):
 
 def test_for_a_type_checker_the_test_handle_is_no_artifact():
     assert not issubclass(SealedTest, Artifact)
+    assert not issubclass(AllRows, Artifact)
     assert audit.__annotations__["train"] is Artifact

@@ -5,8 +5,8 @@ import pytest
 from pipelines import ONE_TREE, command_here, kinds, loans, states, write_spec
 
 import hedgerow
-from hedgerow.schemas.modelling import modelling_digest
 from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("prefect_server")

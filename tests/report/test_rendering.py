@@ -11,7 +11,7 @@ import yaml
 from hedgerow.report.blocks import Drawn
 from hedgerow.report.draw import draw
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.first_screen import verdict
+from hedgerow.report.first_screen import first_screen
 from hedgerow.report.page import render_page
 from hedgerow.report.plots import Scale, bars
 from hedgerow.report.sections.provenance import spec_block
@@ -23,13 +23,17 @@ from hedgerow.workspace.workspace import Workspace
 AGAIN = """
 import inspect, pathlib, sys
 from hedgerow.tasks.report import report
+from hedgerow.report.evidence import Evidence
 from hedgerow.workspace.run import Run
+from hedgerow.workspace.step_scope import StepScope
 from hedgerow.workspace.workspace import Workspace
 
 with Workspace.locked(pathlib.Path(sys.argv[1])) as workspace:
-    run = Run(workspace, "loans", use_cache=True)
-    run.update(**dict(workspace.record("2")))
-    digest = inspect.unwrap(report)(run).digest
+    record = workspace.record("2")
+    evidence = Evidence(record.artifacts)
+    run = Run(workspace, evidence.spec, use_cache=True)
+    run.update(**dict(record))
+    digest = inspect.unwrap(report)(StepScope(run, "report", False), evidence, workspace.facts).digest
 print(digest, *sorted({"matplotlib", "numba", "pandas", "pyarrow", "scipy"} & set(sys.modules)))
 """
 
@@ -80,7 +84,7 @@ def test_the_verdict_sets_the_score_against_the_constant(weeks, metric, figure, 
         }
     )
     evidence, drawn = Evidence(record.artifacts), read_record(record.artifacts["report_sections"], Drawn)
-    assert expected in verdict(record, evidence).meaning
+    assert expected in first_screen(record, evidence).meaning
     assert "None" not in render_page(record, evidence, drawn, [])
 
 

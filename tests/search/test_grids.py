@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from hedgerow.errors import InputError
+from hedgerow.families.budget import Shape
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.budget import Shape
 from hedgerow.search.checks import check_search, usable_families
 from hedgerow.search.grids import candidates
 

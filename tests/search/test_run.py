@@ -9,13 +9,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hedgerow.errors import InputError
+from hedgerow.families.budget import BUDGETS
 from hedgerow.fit.refit import refit
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.search_result import Member, SearchSummary, Winner
-from hedgerow.search import stages
 from hedgerow.search.batches import Batch, Outcome, try_batch
-from hedgerow.search.budget import BUDGETS
 from hedgerow.search.run import run_search, try_locally
 
 ONE_TREE = {"families": "tree", "tree": {"max_depth": 3, "min_leaf": 1}}
@@ -109,7 +109,7 @@ def test_a_stored_blend_scores_the_same_without_lightgbm_or_scikit_learn(searche
     )
     text = json.dumps(model.to_json(), allow_nan=False)
     loaded, rows = FittedModel.from_json(json.loads(text)), table(seed=1)[0]
-    assert loaded.digest == summary.digest != replace(model, cutoff=0.2).digest
+    assert loaded.digest == summary.digest != replace(model, output=OutputStage(cutoff=0.2)).digest
     assert np.array_equal(np.vstack([loaded.score(rows[:1]), loaded.score(rows[1:])]), model.score(rows))
     assert roc_auc_score(rows["y"] == "b", loaded.score(rows)[:, 1]) > 0.93
     script = (
@@ -149,7 +149,7 @@ def test_simplest_takes_the_smallest_within_one_standard_error(table, study_of):
 
 
 def test_weak_candidates_are_dropped_on_a_sample(table, study_of, monkeypatch):
-    monkeypatch.setattr(stages, "_FEWEST_ROWS", 100)
+    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
     boosted = {"max_depth": [1, 3], "learning_rate": [0.001, 0.3], "schedule": "constant", "rounds": 15}
     result = search(study_of(*table(1200), families="boosted", boosted=boosted))

@@ -7,9 +7,9 @@ import lightgbm
 import numpy as np
 
 from hedgerow.learners.boosted.convert import from_dump
-from hedgerow.learners.boosted.model import BoostedModel, Link
+from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.learners.interface import Examples, Floats
+from hedgerow.learners.interface import Examples, Floats, LinkName
 from hedgerow.learners.losses import REGRESSION_LOSSES
 
 _OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary", "softmax": "multiclass"}
@@ -137,7 +137,7 @@ class Booster:
         )
 
 
-def _link(fitted: Examples, settings: BoostedSettings) -> Link:
+def _link(fitted: Examples, settings: BoostedSettings) -> LinkName:
     if fitted.n_classes:
         return "logit" if fitted.n_classes == 2 else "softmax"
     # A fold whose targets are all 0 has no logarithm.

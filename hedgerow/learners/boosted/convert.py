@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-from hedgerow.learners.boosted.model import BoostedModel, Link
-from hedgerow.learners.interface import Floats, Ints
+from hedgerow.learners.boosted.model import BoostedModel
+from hedgerow.learners.interface import Floats, Ints, LinkName
 
 _DIGITS = 9
 # The bits of LightGBM's decision_type.
@@ -16,7 +16,7 @@ _CATEGORICAL, _DEFAULT_LEFT, _SAW_MISSING = 1, 2, 8
 
 
 def from_dump(
-    dump: str, link: Link, n_columns: int, n_outputs: int, centre: float, unit: float
+    dump: str, link: LinkName, n_columns: int, n_outputs: int, centre: float, unit: float
 ) -> BoostedModel:
     """The model whose scores are `centre` plus `unit` times the booster's."""
     lines: dict[str, list[str]] = {}

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
 from hedgerow.learners.boosted.walk import Routes, add_contributions, add_leaves, apply_link
-from hedgerow.learners.interface import Flags, Floats, Ints
-
-Link = Literal["identity", "log", "logit", "softmax"]
+from hedgerow.learners.interface import Flags, Floats, Ints, LinkName
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +17,7 @@ class BoostedModel:
     Tree t belongs to output ``t % len(start)``. A node n is split n if n >= 0, and otherwise leaf ``~n``.
     """
 
-    link: Link
-    """The prediction is the score, its exponential, its sigmoid (the second class's chance), or softmax."""
+    link: LinkName
     n_columns: int
     start: Floats
     roots: Ints
@@ -49,6 +46,12 @@ class BoostedModel:
             and np.array_equal(np.sort(nodes), np.arange(-len(self.leaves), splits))
         ):
             raise ValueError("The stored splits do not form trees.")
+
+    @property
+    def base_scores(self) -> Floats:
+        # Leaf ~n lies n + 1 from the end of the reversed leaves.
+        at_roots = np.concatenate([self.expected, self.leaves[::-1]])[self.roots]
+        return np.asarray(self.start + at_roots.reshape(-1, len(self.start)).sum(axis=0))
 
     def predict(self, values: Floats) -> Floats:
         scores = np.tile(self.start, (len(values), 1))

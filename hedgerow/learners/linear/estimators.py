@@ -1,11 +1,9 @@
 """The linear models as scikit-learn estimators."""
 
-from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
 from hedgerow.learners.interface import Examples, Floats
@@ -13,17 +11,17 @@ from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.linear.search import fit_linear
 from hedgerow.learners.linear.settings import LinearSettings
 from hedgerow.learners.losses import REGRESSION_LOSSES
+from hedgerow.learners.parameters import Count, NotNegative, Positive, checked_parameters
 
 
 class _LinearEstimator(TableEstimator):
     model_: LinearModel
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "l2": [Interval(Real, 0, None, closed="left")],
-        "epochs": [Interval(Integral, 1, None, closed="left")],
-        "batch_size": [StrOptions({"full"}), Interval(Integral, 1, None, closed="left")],
-        "schedule": [str, dict],
-        "random_state": ["random_state"],
+    _allowed: ClassVar[dict[str, Any]] = {
+        "learning_rate": Positive,
+        "l2": NotNegative,
+        "epochs": Count,
+        "batch_size": Literal["full"] | Count,
+        "schedule": str | dict[str, Any],
     }
 
     def __init__(
@@ -44,10 +42,8 @@ class _LinearEstimator(TableEstimator):
         self.random_state = random_state
 
     def _fit_examples(self, examples: Examples) -> LinearModel:
-        self._validate_params()
-        settings = self.get_params()
-        seed = int(check_random_state(settings.pop("random_state")).randint(2**31 - 1))
-        return fit_linear(examples, LinearSettings(**settings), seed)
+        settings = LinearSettings(**checked_parameters(self, self._allowed))
+        return fit_linear(examples, settings, int(check_random_state(self.random_state).randint(2**31 - 1)))
 
     def _slopes(self) -> Floats:
         if not all(isinstance(term, NumberTerm) for term in self.model_.terms):
@@ -75,10 +71,10 @@ class LinearRegressor(TableRegressor, _LinearEstimator):
     [21.0]
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **_LinearEstimator._parameter_constraints,
-        "solver": [StrOptions({"normal", "descent"})],
-        "loss": [StrOptions(set(REGRESSION_LOSSES))],
+    _allowed: ClassVar[dict[str, Any]] = {
+        **_LinearEstimator._allowed,
+        "solver": Literal["normal", "descent"],
+        "loss": Literal[*REGRESSION_LOSSES],
     }
 
     def __init__(

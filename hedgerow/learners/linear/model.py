@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from hedgerow.learners.interface import Floats, Ints
+from hedgerow.learners.interface import Floats, Ints, LinkName
+from hedgerow.learners.links import LINKS, total, usual_link
 from hedgerow.text import quoted_list
 
 LARGEST = 1e100
@@ -96,23 +97,25 @@ class LinearModel:
     """The one that ran: a table too wide for the normal equation is fitted by descent."""
     collinear: Collinear | None = None
 
+    @property
+    def link(self) -> LinkName:
+        return usual_link(self.n_classes)
+
+    @property
+    def base_scores(self) -> Floats:
+        return total([np.array(self.intercept), *(term.usual for term in self.terms)])
+
     def predict(self, values: Floats) -> Floats:
         scores = np.empty((len(values), len(self.intercept)))
         size = max(4096, 65_536 // len(self.intercept))
         for start in range(0, len(values), size):
             rows = values[start : start + size]
             # Column by column, since a matrix product would round a row differently in another batch.
-            total = np.repeat(np.array(self.intercept)[:, None], len(rows), axis=1)
+            summed = np.repeat(np.array(self.intercept)[:, None], len(rows), axis=1)
             for term, column in zip(self.terms, rows.T, strict=True):
-                total += term.effects(column)
-            scores[start : start + size] = total.T
-        if self.n_classes == 2:
-            return np.exp(-np.logaddexp(0, scores * [1, -1]))
-        if self.n_classes:
-            scores -= scores.max(axis=1, keepdims=True)
-            np.exp(scores, out=scores)
-            scores /= scores.sum(axis=1, keepdims=True)
-        return scores
+                summed += term.effects(column)
+            scores[start : start + size] = summed.T
+        return LINKS[self.link].outputs(scores)
 
     def contributions(self, values: Floats, output: Ints) -> Floats:
         """In the target's units, or in the log-odds or score of each row's class `output`."""

@@ -1,32 +1,31 @@
 """The tree as scikit-learn estimators."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
-from sklearn.utils._param_validation import Interval, StrOptions
+from pydantic import Field
 
 from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
 from hedgerow.learners.interface import Examples, Flags, Floats
+from hedgerow.learners.parameters import Count, NotNegative, checked_parameters
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.search import fit_tree
 from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.learners.trees.tree import Tree
 
-_COUNT = Interval(Integral, 1, None, closed="left")
+_ALLOWED = {
+    "max_depth": Annotated[int, Field(ge=1, le=64)],
+    "min_leaf": Count,
+    "criterion": Literal[*CRITERIA],
+    "splits": Literal["multiway", "binary"],
+    "keep_features": Literal["all"] | Count,
+    "prune_leaf": Count,
+    "prune_cost": NotNegative,
+}
 
 
 class _TreeEstimator(TableEstimator):
     model_: Tree
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "max_depth": [Interval(Integral, 1, 64, closed="both")],
-        "min_leaf": [_COUNT],
-        "criterion": [StrOptions(set(CRITERIA))],
-        "splits": [StrOptions({"multiway", "binary"})],
-        "keep_features": [StrOptions({"all"}), _COUNT],
-        "prune_leaf": [_COUNT],
-        "prune_cost": [Interval(Real, 0, None, closed="left")],
-    }
 
     def __init__(
         self,
@@ -48,9 +47,7 @@ class _TreeEstimator(TableEstimator):
         self.prune_cost = prune_cost
 
     def _fit_examples(self, examples: Examples) -> Tree:
-        self._validate_params()
-        settings = TreeSettings(**{name: getattr(self, name) for name in self._parameter_constraints})
-        return fit_tree(examples, settings, seed=0)
+        return fit_tree(examples, TreeSettings(**checked_parameters(self, _ALLOWED)), seed=0)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -14,8 +14,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compiles a loop that allocates nothing. Without reference counts it compiles and runs faster."""
-    options: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
+    """Compiles a loop that frees the interpreter while it runs."""
+    options: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
     return cast(_Function, njit(**options)(function))
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hedgerow.learners.interface import Flags, Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints, LinkName
 from hedgerow.learners.trees.layout import Layout
 from hedgerow.learners.trees.routes import Routes
 
@@ -68,6 +68,14 @@ class Tree:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tree) and self.to_json() == other.to_json()
+
+    @property
+    def link(self) -> LinkName:
+        return "identity"
+
+    @property
+    def base_scores(self) -> Floats:
+        return np.asarray(self._values[0])
 
     @property
     def n_leaves(self) -> int:

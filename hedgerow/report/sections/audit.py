@@ -2,49 +2,44 @@
 
 from collections.abc import Sequence
 
+from hedgerow.registries import CHECKS
 from hedgerow.report.blocks import Block, Check, Checks, Notes, Section, Table
 from hedgerow.report.evidence import Evidence
-from hedgerow.schemas.audit import ExampleRow
+from hedgerow.schemas.audit import AuditSummary, ExampleRow
 from hedgerow.text import counted, listed, sentences
-
-_CHECKS = {
-    "target_leak": ("Leaks", "Columns that give the target away"),
-    "conflicts": ("Conflicting labels", "Rows that agree on every input but not on the target"),
-    "suspect_labels": ("Suspect labels", "Rows whose label looks wrong"),
-    "outliers": ("Outliers", "Rows far from the others"),
-}
-
 
 _ZERO = "A zero means that none was found, not that there is none."
 
 
 def audit_section(evidence: Evidence) -> Section:
     audit, dropped = evidence.audit, evidence.spec.audit.drop
-    leaks = {name for finding in audit.findings if finding.kind == "target_leak" for name in finding.columns}
-    counts = audit.flagged | {"target_leak": len(leaks)}
-    checks = [
-        Check(
-            state="passed" if not count else "failed" if kind == "target_leak" and audit.leaks else "noted",
-            text=question,
-            result=f"{count:,}",
-        )
-        for kind, (_, question) in _CHECKS.items()
-        if (count := counts.get(kind)) is not None
-    ]
+    checks = [_outcome(kind, audit) for kind in CHECKS]
     fate = "Flagged rows stay in the fit." if any(audit.flagged.values()) else ""
     if dropped:
         fate = f"Each fit leaves out the {listed(kind.replace('_', ' ') for kind in dropped)}."
         fate += " No held-out row is ever dropped."
     blocks: list[Block] = [Checks(checks=checks, caption=sentences(_ZERO, fate), wide=True)]
-    for kind, (title, _) in _CHECKS.items():
+    for kind, check in CHECKS.items():
         if findings := [finding for finding in audit.findings if finding.kind == kind]:
-            blocks.append(Notes(title=title, findings=findings))
+            blocks.append(Notes(title=check.title, findings=findings))
         if examples := audit.examples.get(kind):
             blocks.append(_examples(examples, evidence))
-    if others := [finding for finding in audit.findings if finding.kind not in _CHECKS]:
+    if others := [finding for finding in audit.findings if finding.kind not in CHECKS]:
         blocks.append(Notes(title="Columns", findings=others))
     rows = counted(evidence.split.parts.get("train", 0), "training row")
     return Section(title="Audit", lead=f"The audit read the {rows}, and no others.", blocks=blocks)
+
+
+def _outcome(kind: str, audit: AuditSummary) -> Check:
+    """It counts the flagged rows, or else the columns named, or else the findings."""
+    findings = [finding for finding in audit.findings if finding.kind == kind]
+    count = audit.flagged.get(kind, len({name for one in findings for name in one.columns}) or len(findings))
+    has_failed = kind not in audit.flagged and any(finding.severity == "warning" for finding in findings)
+    return Check(
+        state="failed" if has_failed else "noted" if count else "passed",
+        text=CHECKS[kind].looks_for,
+        result=f"{count:,}",
+    )
 
 
 def _examples(examples: Sequence[ExampleRow], evidence: Evidence) -> Table:

@@ -1,14 +1,17 @@
 """The winner: what it is made of, what it leans on, and its coefficients."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import singledispatch
 
-from hedgerow.learners.interface import Column
+from hedgerow.learners.interface import Column, Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
+from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import bars
@@ -28,26 +31,54 @@ def model_section(evidence: Evidence) -> Section:
     return Section(title="Model", lead=lead, blocks=blocks)
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """What is known around a member that is drawn."""
+
+    model: FittedModel
+    share: str
+    """For its title: its part of a blend, or no text."""
+    ranking: Sequence[str]
+    """The table's columns, the most important first."""
+
+    @property
+    def columns(self) -> list[Column]:
+        return [feature.column for feature in self.model.features]
+
+
+@singledispatch
+def blocks_of(predictor: Predictor, drawing: Drawing) -> Iterable[Block]:
+    raise TypeError(f"{type(predictor).__name__} cannot be drawn, though its family is readable.")
+
+
+@blocks_of.register
+def _tree_blocks(tree: Tree, drawing: Drawing) -> Iterable[Block]:
+    classes, cutoff = drawing.model.problem.classes, None if drawing.share else drawing.model.cutoff
+    return TreeDrawing(tree, drawing.columns, classes, cutoff).blocks(f"The tree{drawing.share}")
+
+
+@blocks_of.register
+def _linear_blocks(linear: LinearModel, drawing: Drawing) -> Iterable[Block]:
+    ranking, model = drawing.ranking, drawing.model
+    places = [ranking.index(f.source) if f.source in ranking else len(ranking) for f in model.features]
+    yield _coefficients(
+        f"Coefficients{drawing.share}", linear, drawing.columns, model.problem.classes, places
+    )
+
+
 def _readable(evidence: Evidence) -> Iterator[Block]:
-    """Boosted trees are too many to draw, and slow to load."""
-    if all(member.family == "boosted" for member in evidence.search.winner.members):
+    """The other members are too large to draw, and slow to load."""
+    drawn = {one.family for one in evidence.search.winner.members if FAMILIES[one.family].abilities.readable}
+    if not drawn:
         return
     stored = json.loads(evidence.paths["model"].read_bytes())["model"]
     model = FittedModel.from_json(
-        stored | {"members": [m for m in stored["members"] if m["family"] != "boosted"]}
+        stored | {"members": [m for m in stored["members"] if m["family"] in drawn]}
     )
-    columns, classes = [feature.column for feature in model.features], model.problem.classes
+    ranking = [one.column for one in evidence.search.importance]
     for member in model.members:
         share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
-        if isinstance(member.predictor, Tree):
-            cutoff = None if share else model.cutoff
-            yield from TreeDrawing(member.predictor, columns, classes, cutoff).blocks(f"The tree{share}")
-        elif isinstance(member.predictor, LinearModel):
-            ranking = [one.column for one in evidence.search.importance]
-            places = [
-                ranking.index(f.source) if f.source in ranking else len(ranking) for f in model.features
-            ]
-            yield _coefficients(f"Coefficients{share}", member.predictor, columns, classes, places)
+        yield from blocks_of(member.predictor, Drawing(model, share, ranking))
 
 
 def _members(summary: SearchSummary) -> Table:

@@ -4,24 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hedgerow.families.family import Course
 from hedgerow.learners.metrics import METRICS
+from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
 from hedgerow.schemas.search_result import Trial
+from hedgerow.search.stages import depth_of
 from hedgerow.text import counted, listed, sentences, spell_number
 
 Steps = Sequence[Mapping[str, Any]]
 """Rows of the curves artifact."""
-_WORDS = {"boosted": ("Boosting", "round", "held-out"), "linear": ("Gradient descent", "epoch", "training")}
 
 
 def schedule_charts(trials: Sequence[Trial], curves: Steps) -> Iterator[Chart]:
     steps = defaultdict(list)
     for point in curves:
         steps[point["trial"]].append(point)
-    for family in _WORDS:
-        if own := [trial for trial in trials if trial.family == family and trial.trial in steps]:
-            yield from _rate_and_loss([(trial, steps[trial.trial]) for trial in _one_a_schedule(own)])
+    for name, family in reversed(list(FAMILIES.items())):
+        own = [trial for trial in trials if trial.family == name and trial.trial in steps]
+        if own and (course := family.abilities.course):
+            yield from _rate_and_loss([(trial, steps[trial.trial]) for trial in _one_a_schedule(own)], course)
 
 
 def _one_a_schedule(ranked: Sequence[Trial]) -> list[Trial]:
@@ -38,9 +41,9 @@ def _one_a_schedule(ranked: Sequence[Trial]) -> list[Trial]:
     return sorted(chosen.values(), key=ranked.index)[:TONES]
 
 
-def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]]) -> Iterator[Chart]:
+def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], words: Course) -> Iterator[Chart]:
     best, best_steps = followed[0]
-    method, unit, rows = _WORDS[best.family]
+    method, unit, rows = words
     x = Scale.over(unit.capitalize(), [0, *(steps[-1]["step"] + 1 for _, steps in followed)], least_step=1)
 
     def lines(name: str) -> list[Series]:
@@ -98,7 +101,7 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]]) -> Iterator[Chart]:
 
 
 def depth_by_schedule(trials: Sequence[Trial]) -> Iterator[Grid]:
-    boosted = [trial for trial in trials if trial.family == "boosted"]
+    boosted = [trial for trial in trials if trial.schedule and depth_of(trial)]
     # Only on the sample did every candidate have the same rows.
     on_sample = any(trial.status == "dropped" for trial in boosted)
     metric = METRICS[trials[0].metric]
@@ -106,7 +109,7 @@ def depth_by_schedule(trials: Sequence[Trial]) -> Iterator[Grid]:
     scores: dict[tuple[int, str], float] = {}
     for trial in boosted:
         if (score := trial.sample_score if on_sample else trial.validation_score) is not None:
-            cell = trial.settings["max_depth"], trial.schedule or ""
+            cell = depth_of(trial), trial.schedule or ""
             scores[cell] = max(sign * score, scores.get(cell, sign * score))
     if len(scores) < 2:
         return

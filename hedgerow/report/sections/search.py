@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
+from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
-from hedgerow.report.words import FAMILY_NAMES, axis_label, direction, spell_settings
+from hedgerow.report.words import axis_label, direction, spell_settings
 from hedgerow.schemas.search_result import SearchSummary, Trial
 from hedgerow.search.selection import rank
 from hedgerow.text import counted, listed, sentences, spell_number
@@ -51,7 +52,9 @@ def _lead(evidence: Evidence) -> str:
         choice = f"The simplest won, of those within {spell_number(summary.standard_error)} of the best."
     elif summary.winner.family == "blend":
         choice = f"A blend of {len(summary.winner.members)} of them won."
-    has_one_loss = evidence.table.contract.task == "classification" and set(summary.best_by_family) - {"tree"}
+    has_one_loss = evidence.table.contract.task == "classification" and any(
+        FAMILIES[family].abilities.course for family in summary.best_by_family
+    )
     return sentences(
         f"The search scored {counted(summary.trials, 'candidate')} by {label} on {where}.",
         choice if summary.trials > 1 else "",
@@ -61,11 +64,11 @@ def _lead(evidence: Evidence) -> str:
 
 def _families(summary: SearchSummary, trials: Sequence[Trial]) -> Iterator[Chart]:
     scored = [(t, t.validation_score) for t in trials if t.status == "ok" and t.validation_score is not None]
-    lanes: list[str] = [family for family in FAMILY_NAMES if any(t.family == family for t, _ in scored)]
+    lanes: list[str] = [family for family in FAMILIES if any(t.family == family for t, _ in scored)]
     if len(lanes) < 2:
         return
     best = listed(
-        f"the best {FAMILY_NAMES[family]} {spell_number(trial.validation_score)}"
+        f"the best {FAMILIES[family].noun} {spell_number(trial.validation_score)}"
         for family, trial in summary.best_by_family.items()
     )
     # Spread across the lane by trial number, so that equal scores do not hide one another.
@@ -107,7 +110,7 @@ def _losses(trials: Sequence[Trial]) -> Iterator[Table]:
             ],
             marked=[0],
             caption=f"Each line is the best candidate that was fitted with that loss. The {loss} loss in a "
-            f"{FAMILY_NAMES[family]} does best on held-out rows.",
+            f"{FAMILIES[family].noun} does best on held-out rows.",
         )
 
 

@@ -44,7 +44,7 @@ def spelled_as(values: pd.Categorical, spellings: Sequence[str]) -> pd.Categoric
         [chosen.get(name.casefold(), name) for name in values.categories.tolist()], dtype="str"
     )
     codes, names = renamed.factorize(sort=True)
-    return pd.Categorical.from_codes(np.append(codes, -1)[values.codes], names, validate=False)
+    return pd.Categorical.from_codes(np.append(codes, -1)[values.codes], pd.Index(names), validate=False)
 
 
 def merge_cases(

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from hedgerow.errors import InputError
+from hedgerow.families.budget import Budget, Shape
 from hedgerow.learners.boosted.settings import BoostedSettings
-from hedgerow.search.budget import Budget, Shape
 
 _USUAL = {"rounds": 800, "min_leaf": 5, "max_leaves": 96, "l2": 0.1, "smoothing": 10.0, "column_share": 0.5}
 _NOISY = {"min_leaf": 15, "l2": 3.0, "row_share": 0.75}
@@ -46,7 +45,7 @@ def boosted_axes(
 
 def boosted_settings(
     default: dict[str, Any], asked: dict[str, Any], budget: Budget, shape: Shape
-) -> dict[str, Any]:
+) -> BoostedSettings:
     """Fits the defaults to the table and to the spec's values, which stay as they are."""
     usual = {**_USUAL, **default}
     chosen = {**usual, **asked}
@@ -68,12 +67,7 @@ def boosted_settings(
         "column_share": _two_digits(min(usual["column_share"], 5 / math.sqrt(shape.columns))),
         "max_leaves": max(8, min(usual["max_leaves"], _MOST_LEAVES // int(rounds * shape.outputs))),
     }
-    settings = asdict(BoostedSettings(**{**usual, **fitted, **asked}))
-    if shape.classes or settings["link"] == "log":
-        del settings["loss"]
-    if shape.classes:
-        del settings["link"]
-    return settings
+    return BoostedSettings(**{**usual, **fitted, **asked})
 
 
 def _haste(shape: Shape) -> float:

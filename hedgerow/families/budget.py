@@ -34,6 +34,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Budget:
+    effort: Effort
     tree_depths: tuple[int, ...]
     tree_leaves: tuple[int, ...]
     boosted_depths: tuple[int, ...]
@@ -52,6 +53,7 @@ class Budget:
 
 BUDGETS: dict[Effort, Budget] = {
     "quick": Budget(
+        effort="quick",
         tree_depths=(1, 2, 3, 4, 6, 8, 12),
         tree_leaves=(5, 20),
         boosted_depths=(3, 7),
@@ -63,6 +65,7 @@ BUDGETS: dict[Effort, Budget] = {
         members=3,
     ),
     "standard": Budget(
+        effort="standard",
         tree_depths=tuple(range(1, 13)),
         tree_leaves=(1, 5, 20, 50),
         boosted_depths=(2, 5, 9),
@@ -74,6 +77,7 @@ BUDGETS: dict[Effort, Budget] = {
         members=4,
     ),
     "thorough": Budget(
+        effort="thorough",
         tree_depths=(*range(1, 13), 14, 16),
         tree_leaves=(1, 2, 5, 10, 20, 50, 200),
         boosted_depths=(1, 2, 4, 6, 9, 14),

@@ -1,0 +1,50 @@
+"""What every exporter takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hedgerow.errors import InputError
+from hedgerow.model.fitted import FittedModel
+from hedgerow.registries import EXPORTERS, FAMILIES
+from hedgerow.schemas.contract import Contract
+from hedgerow.text import did_you_mean, listed
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    model: FittedModel
+    contract: Contract
+    origin: str
+    """Names the run and the model, for the export's first line."""
+    table: str
+    dialect: str
+
+
+@dataclass(frozen=True)
+class Exporter:
+    write: Callable[[ExportRequest], str]
+    takes_blends: bool = True
+    is_code: bool = False
+    """A file of it needs each name exactly, whatever a terminal would make of that."""
+
+
+def exporter_for(name: str, model: FittedModel) -> Exporter:
+    """Refuses a model with a member whose family does not declare this export."""
+    if name not in EXPORTERS:
+        raise InputError(
+            f'--format "{name}" is not one that hedgerow writes. {did_you_mean(name, EXPORTERS)}'
+        )
+    able = [family for family in FAMILIES if name in FAMILIES[family].abilities.exports]
+    unable = [member.family for member in model.members if member.family not in able]
+    is_refused_blend = model.lone is None and not EXPORTERS[name].takes_blends
+    if unable or is_refused_blend:
+        raise InputError(
+            f"--format {name} is for {listed(able)} models, and this model is "
+            f"{'a blend' if is_refused_blend else unable[0]}. To get one, set "
+            f"`search: {{families: [{', '.join(able)}], select: simplest}}` and run again."
+        )
+    return EXPORTERS[name]
+
+
+def unknown_predictor(predictor: object) -> TypeError:
+    return TypeError(f"{type(predictor).__name__} has no form here, though its family declares one.")

@@ -1,0 +1,1 @@
+"""The model families: each is one module, and one line in `hedgerow.registries`."""

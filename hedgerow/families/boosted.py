@@ -1,0 +1,128 @@
+"""Boosted trees. LightGBM is imported only to fit them, so that a stored model scores without it."""
+
+import importlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.families.boosted_grid import boosted_axes, boosted_settings
+from hedgerow.families.budget import Budget, Shape
+from hedgerow.families.family import (
+    Abilities,
+    Axes,
+    Course,
+    Family,
+    Fitting,
+    Folds,
+    check_choices,
+    combinations,
+)
+from hedgerow.learners.boosted.model import BoostedModel
+from hedgerow.learners.boosted.settings import BoostedSettings
+from hedgerow.learners.interface import Attempt, Examples
+from hedgerow.learners.schedules import schedule_name
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.search_result import WrittenSettings
+from hedgerow.schemas.search_spec import SearchSpec
+from hedgerow.text import counted
+
+
+class BoostedFamily(Family[BoostedSettings, BoostedModel]):
+    noun = "boosted model"
+    settings_type = BoostedSettings
+    abilities = Abilities(
+        monotone=True, slow=True, exports=frozenset({"sql"}), course=Course("Boosting", "round", "held-out")
+    )
+
+    def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[BoostedSettings]:
+        for block in boosted_axes(asked, budget, shape):
+            for default, own in itertools.product(combinations(block), combinations(asked)):
+                yield boosted_settings(default, own, budget, shape)
+
+    def attempts(
+        self, candidates: Mapping[int, BoostedSettings], folds: Folds
+    ) -> Iterator[tuple[Attempt, Iterable[BoostedModel]]]:
+        from hedgerow.learners.boosted.search import try_boosted
+
+        for trial, settings in candidates.items():
+            yield try_boosted(settings, folds.parts, folds.sample, folds.seed + trial, folds.threads)
+
+    def fit(self, examples: Examples, settings: BoostedSettings, fitting: Fitting) -> BoostedModel:
+        from hedgerow.learners.boosted.search import fit_boosted
+
+        rates = _stretched(fitting.rates, len(examples) / max(fitting.searched_rows, 1), settings.rounds)
+        return fit_boosted(examples, settings, fitting.seed + fitting.trial, fitting.threads, rates)
+
+    def load(self, stored: dict[str, Any]) -> BoostedModel:
+        return BoostedModel.from_json(stored)
+
+    def outline(self, predictor: BoostedModel) -> str:
+        return f"A sum of {_trees(predictor)}, with {len(predictor.leaves):,} leaves"
+
+    def describe(self, predictor: BoostedModel, settings: BoostedSettings, columns: str) -> str:
+        return (
+            f"A sum of {_trees(predictor)} of depth up to {settings.max_depth}, on {columns}, "
+            f"learned with the {self.schedule(settings)} schedule."
+        )
+
+    def walks(self, predictor: BoostedModel) -> int:
+        return len(predictor.roots)
+
+    def check(self, spec: SearchSpec, problem: Problem) -> None:
+        if problem.classes:
+            check_choices("boosted.loss", spec.boosted.loss, [], problem)
+            check_choices("boosted.link", spec.boosted.link, [], problem)
+        if spec.boosted.loss and "log" in (spec.boosted.link or ()):
+            raise InputError(
+                "search.boosted: the log link has its own loss, Poisson deviance. Remove loss or link."
+            )
+
+    def obstacle(self, problem: Problem) -> Finding | None:
+        try:
+            importlib.import_module("lightgbm")
+        except (ImportError, OSError) as error:
+            message = (
+                f"LightGBM did not load ({str(error).partition(chr(10))[0]}), so no boosted model is tried. "
+                "It needs OpenMP: run `apt-get install libgomp1` on Debian or Ubuntu, `dnf install libgomp` "
+                "on Fedora, or `brew install libomp` on macOS."
+            )
+            return Finding(kind="family_left_out", severity="warning", message=message)
+        return None
+
+    def schedule(self, settings: BoostedSettings) -> str:
+        return schedule_name(settings.schedule)
+
+    def depth(self, settings: BoostedSettings) -> int:
+        return settings.max_depth
+
+    def work(self, settings: BoostedSettings) -> int:
+        return int(settings.rounds * min(2**settings.max_depth, settings.max_leaves))
+
+    def write(self, settings: BoostedSettings, shape: Shape) -> WrittenSettings:
+        written = asdict(settings)
+        if shape.classes or settings.link == "log":
+            del written["loss"]
+        if shape.classes:
+            del written["link"]
+        return written
+
+
+def _trees(model: BoostedModel) -> str:
+    return counted(len(model.roots), "boosted tree")
+
+
+def _stretched(rates: tuple[float, ...], growth: float, most: int) -> list[float]:
+    """More rows bear more rounds before they overfit: about the square root of their growth.
+
+    >>> _stretched((0.3, 0.2), growth=4, most=10)
+    [0.3, 0.3, 0.2, 0.2]
+    """
+    rounds = min(most, round(len(rates) * math.sqrt(max(growth, 1))))
+    return [rates[step * len(rates) // rounds] for step in range(rounds)]
+
+
+BOOSTED = BoostedFamily()

@@ -1,0 +1,100 @@
+"""Linear, logistic and softmax regression."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.families.budget import Budget, Shape
+from hedgerow.families.family import (
+    Abilities,
+    Axes,
+    Course,
+    Family,
+    Fitting,
+    Folds,
+    check_choices,
+    combinations,
+    rows_for_width,
+)
+from hedgerow.families.shared_work import fold_by_fold
+from hedgerow.learners.interface import Attempt, Examples
+from hedgerow.learners.linear.model import LinearModel
+from hedgerow.learners.linear.search import fit_linear, try_linear
+from hedgerow.learners.linear.settings import LinearSettings, default_linear_grid
+from hedgerow.learners.schedules import schedule_name
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.search_result import WrittenSettings
+from hedgerow.schemas.search_spec import SearchSpec
+from hedgerow.text import counted
+
+
+class LinearFamily(Family[LinearSettings, LinearModel]):
+    noun = "linear model"
+    settings_type = LinearSettings
+    abilities = Abilities(
+        monotone=True,
+        readable=True,
+        exports=frozenset({"sql", "rules"}),
+        course=Course("Gradient descent", "epoch", "training"),
+    )
+
+    def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[LinearSettings]:
+        usual = default_linear_grid(shape.rows, shape.columns, shape.classes, budget.effort)
+        if set(asked) - {"solver", "l2"}:
+            # Only descent has any use for the other keys.
+            usual["solver"] = ("descent",)
+        return (LinearSettings(**one).effective(shape.classes) for one in combinations({**usual, **asked}))
+
+    def attempts(
+        self, candidates: Mapping[int, LinearSettings], folds: Folds
+    ) -> Iterator[tuple[Attempt, Iterable[LinearModel]]]:
+        return fold_by_fold(try_linear, candidates, folds)
+
+    def fit(self, examples: Examples, settings: LinearSettings, fitting: Fitting) -> LinearModel:
+        return fit_linear(examples, settings, fitting.seed)
+
+    def load(self, stored: dict[str, Any]) -> LinearModel:
+        return LinearModel.from_json(stored)
+
+    def outline(self, predictor: LinearModel) -> str:
+        return f"A linear model of {counted(len(predictor.terms), 'term')}"
+
+    def describe(self, predictor: LinearModel, settings: LinearSettings, columns: str) -> str:
+        kind = {0: "linear", 2: "logistic"}.get(predictor.n_classes, "softmax")
+        method = "least squares" if predictor.solver == "normal" else "gradient descent"
+        return f"A {kind} regression on {columns}, fitted by {method}."
+
+    def check(self, spec: SearchSpec, problem: Problem) -> None:
+        if problem.classes:
+            check_choices("linear.solver", spec.linear.solver, ["descent"], problem)
+            check_choices("linear.loss", spec.linear.loss, [], problem)
+        if spec.linear.solver == ("normal",) and set(spec.linear.loss or ()) - {"squared"}:
+            raise InputError(
+                'search.linear: the solver "normal" fits only the squared loss. Add "descent" to solver.'
+            )
+
+    def findings(self, predictor: LinearModel) -> Iterable[Finding]:
+        if found := predictor.collinear:
+            yield Finding(kind="collinear", severity="info", columns=found.columns, message=found.message)
+
+    def has_findings_if_it_loses(self, settings: LinearSettings) -> bool:
+        return settings.solver == "normal"
+
+    def screening_rows(self, budget: Budget, shape: Shape) -> int:
+        return rows_for_width(150_000, shape.columns * shape.outputs)
+
+    def schedule(self, settings: LinearSettings) -> str | None:
+        return None if settings.solver == "normal" else schedule_name(settings.schedule)
+
+    def write(self, settings: LinearSettings, shape: Shape) -> WrittenSettings:
+        written = asdict(settings)
+        if settings.solver == "normal":
+            return {key: written[key] for key in ("solver", "loss", "l2")}
+        if shape.classes:
+            del written["loss"]
+        return written
+
+
+LINEAR = LinearFamily()

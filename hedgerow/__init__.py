@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from hedgerow.schemas.run import RunRecord
     from hedgerow.scoring.loaded import Model
+    from hedgerow.workspace.named import SpecLike
 
 __all__ = ["HedgerowError", "InputError", "load", "run"]
 
@@ -35,8 +36,25 @@ def run(
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)
 
 
-def load(path: str | os.PathLike[str]) -> "Model":
-    """The model in a run's model.json, which is all that it needs."""
+def load(
+    spec_or_model: "SpecLike | None" = None,
+    run: str | int | None = None,
+    *,
+    path: str | os.PathLike[str] | None = None,
+) -> "Model":
+    """A spec's champion (its latest run if it has none) or its `run`; or the model in a model.json.
+
+    A spec is a path, a dict or its workspace folder. `path` is another name for the first argument.
+    """
+    import warnings
+
+    from hedgerow.scoring.chosen import choose_model
     from hedgerow.scoring.loaded import Model
 
-    return Model(path)
+    named = path if spec_or_model is None else spec_or_model
+    if named is None:
+        raise InputError("load takes a spec, or the path of a model.json.")
+    chosen = choose_model(named, None if run is None else str(run))
+    if chosen.warning:
+        warnings.warn(f"hedgerow {chosen.warning}", stacklevel=2)
+    return Model(chosen)

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hedgerow.cli.options import LatestRun, SpecPath, workspace_of
+from hedgerow.cli.options import LatestRun, SpecOrModel
 from hedgerow.registries import EXPORTERS
 from hedgerow.text import counted
 
 if TYPE_CHECKING:
-    from hedgerow.model.fitted import FittedModel
-    from hedgerow.schemas.contract import Contract
-    from hedgerow.schemas.run import RunRecord
+    from hedgerow.scoring.chosen import ChosenModel
 
 ChampionRun = Annotated[
     str | None, typer.Option("--run", metavar="ID", help="Default: the champion, or else the latest run.")
@@ -21,7 +19,7 @@ ChampionRun = Annotated[
 
 
 def explain(
-    spec: SpecPath,
+    spec: SpecOrModel,
     run: LatestRun = None,
     depth: Annotated[
         int | None,
@@ -31,22 +29,23 @@ def explain(
     """Print the model with its working."""
     from hedgerow.cli.terminal import printable
     from hedgerow.model.explain import explain_model
-    from hedgerow.model.file import read_model
     from hedgerow.schemas.search_result import SearchSummary
+    from hedgerow.scoring.chosen import choose_model
     from hedgerow.workspace.files import read_record
+    from hedgerow.workspace.workspace import Workspace
 
-    workspace = workspace_of(spec)
-    record = workspace.finished_run(run)
-    assert record.model
-    model, _ = read_model(workspace.artifact(record, "model").path)
-    search = read_record(workspace.artifact(record, "search_summary").path, SearchSummary)
-    standing = "the champion" if record.run == workspace.ledger.champion() else record.status
-    heading = f"Run {record.run} ({standing}). {record.model.description}"
-    typer.echo(printable(f"{heading}\n{explain_model(model, search, depth)}"))
+    chosen = choose_model(spec, run, prefer_champion=False)
+    heading, search = f"Model {chosen.model.digest[:12]}, from {spec}.", None
+    if chosen.job and (record := chosen.record) and record.model:
+        summary = Workspace(chosen.job.workspace).artifact(record, "search_summary")
+        search = read_record(summary.path, SearchSummary)
+        standing = "the champion" if chosen.is_champion else record.status
+        heading = f"Run {record.run} ({standing}). {record.model.description}"
+    typer.echo(printable(f"{heading}\n{explain_model(chosen.model, search, depth)}"))
 
 
 def predict(
-    spec: SpecPath,
+    spec: SpecOrModel,
     source: Annotated[str, typer.Argument(metavar="INPUT", help="The table to score: a path, glob or URL.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUTPUT", help="A .parquet or .csv file.")
@@ -58,21 +57,19 @@ def predict(
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
-    from hedgerow.schemas.loading import load_job
     from hedgerow.scoring.score_file import check_output, write_scores
-    from hedgerow.scoring.scorer import Scorer, reading_as
+    from hedgerow.scoring.scorer import Scorer
 
-    job = load_job(spec)
-    check_output(output, job, source, Path.cwd())
-    record, model, contract = _model_to_use(spec, run)
-    scorer = Scorer(model, reading_as(contract, job.spec.data.read), reasons)
+    chosen = _model_to_use(spec, run)
+    check_output(output, chosen.job, source, Path.cwd())
+    scorer = Scorer(chosen.model, chosen.contract, reasons)
     write_scores(scorer.chunks(source, Path.cwd()), output)
-    done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by run {record.run}."
+    done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by {chosen.title}."
     typer.echo(printable("\n".join([done, *scorer.notes()])))
 
 
 def export(
-    spec: SpecPath,
+    spec: SpecOrModel,
     form: Annotated[str, typer.Option("--format", metavar="|".join(EXPORTERS), help="What to write.")],
     dialect: Annotated[str, typer.Option(metavar="D", help="postgres, duckdb or sqlite.")] = "postgres",
     table: Annotated[
@@ -84,18 +81,18 @@ def export(
     from hedgerow.cli.terminal import printable
     from hedgerow.export.exporter import ExportRequest, exporter_for
 
-    record, model, contract = _model_to_use(spec, run)
-    exporter, origin = exporter_for(form, model), f"hedgerow run {record.run}, model {model.digest[:12]}"
-    text = exporter.write(ExportRequest(model, contract, origin, table or record.name, dialect))
+    chosen = _model_to_use(spec, run)
+    exporter = exporter_for(form, chosen.model)
+    request = ExportRequest(chosen.model, chosen.contract, chosen.origin, table or chosen.name, dialect)
+    text = exporter.write(request)
     typer.echo(text.encode() if exporter.is_code and not sys.stdout.isatty() else printable(text))
 
 
-def _model_to_use(spec: Path, run: str | None) -> tuple["RunRecord", "FittedModel", "Contract"]:
+def _model_to_use(spec: Path, run: str | None) -> "ChosenModel":
     from hedgerow.cli.terminal import printable
-    from hedgerow.model.file import read_model
+    from hedgerow.scoring.chosen import choose_model
 
-    workspace = workspace_of(spec)
-    record = workspace.finished_run(run, prefer_champion=True)
-    if record.status == "rejected" and record.run != workspace.ledger.champion():
-        typer.echo(printable(f"Warning: run {record.run} was rejected. {' '.join(record.reasons)}"), err=True)
-    return record, *read_model(workspace.artifact(record, "model").path)
+    chosen = choose_model(spec, run)
+    if chosen.warning:
+        typer.echo(printable(f"Warning: {chosen.warning}"), err=True)
+    return chosen

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from hedgerow.workspace.workspace import Workspace
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
+SpecOrModel = Annotated[
+    Path, typer.Argument(metavar="SPEC", help="The YAML spec, its workspace folder, or a model.json.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 LatestRun = Annotated[
     str | None, typer.Option("--run", metavar="ID", help="Default: the latest finished run.")
@@ -16,7 +19,6 @@ LatestRun = Annotated[
 
 
 def workspace_of(spec: Path) -> "Workspace":
-    from hedgerow.schemas.loading import load_job
-    from hedgerow.workspace.workspace import Workspace
+    from hedgerow.workspace.named import workspace_named
 
-    return Workspace.open(load_job(spec).workspace)
+    return workspace_named(spec)

@@ -24,7 +24,7 @@ from hedgerow.text import quoted, spell_number
 _READABLE_LINES = 200
 
 
-def explain_model(model: FittedModel, search: SearchSummary, depth: int | None = None) -> str:
+def explain_model(model: FittedModel, search: SearchSummary | None, depth: int | None = None) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
     parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search))]
     return "\n\n".join(filter(None, parts))
@@ -109,8 +109,8 @@ def _member(member: FittedMember, is_blended: bool) -> Iterator[str]:
         yield "    " + line.replace("\xa0", " ")
 
 
-def _importance(search: SearchSummary) -> Iterator[str]:
-    if not search.importance:
+def _importance(search: SearchSummary | None) -> Iterator[str]:
+    if not search or not search.importance:
         return
     metric = METRICS[search.metric].label
     yield f"Importance: how much worse {metric} gets on held-out rows when a column is shuffled."

@@ -1,20 +1,25 @@
 """The model as users hold it in Python."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from hedgerow.errors import InputError
-from hedgerow.model.file import read_model
+from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
+
+Rows = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
 
 
 class Model:
     """A fitted model with its preprocessing. Make one with `hedgerow.load`."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._fitted, self._contract = read_model(Path(path).expanduser())
+    def __init__(self, chosen: ChosenModel) -> None:
+        self._chosen, self._fitted, self._contract = chosen, chosen.model, chosen.contract
 
     def __repr__(self) -> str:
         return f"<hedgerow model {self._fitted.digest[:12]} of {self._contract.target!r}>"
@@ -29,20 +34,41 @@ class Model:
         """The labels: of two, the positive one is second. Empty for regression."""
         return self._fitted.problem.classes
 
-    def predict(self, data: pd.DataFrame | str | os.PathLike[str], reasons: int = 0) -> pd.DataFrame:
+    def predict(self, data: Rows, reasons: int = 0) -> pd.DataFrame:
         """One row for each row of a DataFrame, under its index, or of a file.
 
+        A dict is one row, or columns if it holds lists; a list of dicts is rows.
         The columns are the id, `prediction`, `probability_<label>`, `undecided` and `problem`, and then each
         row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column.
         """
-        if not isinstance(data, pd.DataFrame | str | os.PathLike):
-            raise InputError(f"predict takes a pandas DataFrame or a path, not {type(data).__name__}.")
         if reasons < 0:
             raise InputError(f"reasons is {reasons}. Give how many to list for each row, or 0 for none.")
+        source = as_source(data)
         scorer = Scorer(self._fitted, self._contract, reasons)
-        source = data if isinstance(data, pd.DataFrame) else os.fspath(data)
         scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
-        if isinstance(data, pd.DataFrame):
-            scores.index = data.index
+        if isinstance(source, pd.DataFrame):
+            scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
         return scores
+
+
+def as_source(data: Rows) -> pd.DataFrame | str:
+    """A table, or the path of one."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return os.fspath(data)
+    if isinstance(data, pd.Series):
+        return pd.DataFrame([data.to_dict()], index=None if data.name is None else [data.name])
+    if isinstance(data, Mapping):
+        try:
+            return pd.DataFrame(dict(data) if any(map(is_list_like, data.values())) else [dict(data)])
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"The dict is not a table ({error}). Give one value for each column, or lists of one length."
+            ) from None
+    if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame([dict(row) for row in data])
+    raise InputError(
+        f"predict takes a pandas DataFrame, a dict, a list of dicts or a path, not {type(data).__name__}."
+    )

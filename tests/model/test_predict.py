@@ -38,8 +38,8 @@ def test_bad_calls_say_what_is_wrong(loaded, tmp_path):
     model = loaded(*client_model())
     with pytest.raises(hedgerow.InputError, match='lacks "age", "plan"'):
         model.predict(clients(rows=3).drop(columns=["age", "plan"]))
-    with pytest.raises(hedgerow.InputError, match="not dict"):
-        model.predict({"age": 3})
+    with pytest.raises(hedgerow.InputError, match="not int"):
+        model.predict(3)
     with pytest.raises(hedgerow.InputError, match="reasons is -1"):
         model.predict(clients(rows=3), reasons=-1)
     with pytest.raises(hedgerow.InputError, match="cannot be read"):

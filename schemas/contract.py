@@ -31,6 +31,8 @@ class Contract(Record):
     time: str | None = None
     part: str | None = None
     """The user's own split column."""
+    as_of: str | None = None
+    """As declared. `moment` adds the default."""
     ignored: tuple[str, ...] = ()
     columns: dict[str, ColumnContract] = Field(default_factory=dict)
     """Every column of the source, in its order."""
@@ -39,7 +41,21 @@ class Contract(Record):
     """As declared, with the separator that was found."""
 
     @property
+    def moment(self) -> str | None:
+        """The date column that says when each row's prediction is made."""
+        return self.as_of or self.time
+
+    @property
     def inputs(self) -> dict[str, ColumnContract]:
         """The columns with no other role, from which features are chosen."""
-        taken = {self.target, self.id, self.weight, self.group, self.time, self.part, *self.ignored}
+        taken = {
+            self.target,
+            self.id,
+            self.weight,
+            self.group,
+            self.time,
+            self.part,
+            self.as_of,
+            *self.ignored,
+        }
         return {name: column for name, column in self.columns.items() if name not in taken}

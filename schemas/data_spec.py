@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.fields import Several, Text
+from hedgerow.schemas.fields import Duration, Several, Text
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
@@ -61,6 +61,10 @@ class DataSpec(Record):
     """The column that names each row for good, so that an edited row keeps its part."""
     weight: Text | None = None
     """The column of row weights, for fitting and for every metric."""
+    as_of: Text | None = None
+    """The date column that says when each row's prediction is made. Default: split.time."""
+    outcome_after: Duration | None = None
+    """How long an outcome takes to be known, as in 12mo. Younger rows are immature, and are not used."""
     ignore: Several[Text] = ()
     """Columns that are never features."""
     missing: Several[Text] = ()

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -11,13 +12,46 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainSerializer,
+    PlainValidator,
     WithJsonSchema,
 )
 
 from hedgerow.text import did_you_mean
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_DURATION = r"^(\d{1,9}) ?([wdhms])$"
+_MONTHS = {"y": 12, "mo": 1}
+_DURATION = r"^(\d{1,9}) ?(mo|[ywdhms])$"
+_MOST_YEARS = 100
+_Dates = TypeVar("_Dates")
+
+
+@dataclass(frozen=True)
+class Months:
+    """Calendar months. Like a timedelta, they can be added to or taken from a date or a column of dates.
+
+    >>> str(datetime(2024, 3, 31) - Months(1))
+    '2024-02-29 00:00:00'
+    """
+
+    count: int
+    __pandas_priority__ = 5000  # Makes a Series leave the arithmetic to this class.
+
+    def __radd__(self, dates: _Dates) -> _Dates:
+        import pandas as pd
+
+        moved: _Dates = dates + pd.DateOffset(months=self.count)  # type: ignore[operator]
+        return moved
+
+    def __rsub__(self, dates: _Dates) -> _Dates:
+        return dates + Months(-self.count)
+
+
+Span = timedelta | Months
+
+
+def usual_length(duration: Span) -> timedelta:
+    """For comparing durations: a month counts as a twelfth of a year."""
+    return timedelta(days=duration.count * 365.25 / 12) if isinstance(duration, Months) else duration
 
 
 def _as_list(value: Any) -> Any:
@@ -29,21 +63,38 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _parse_duration(value: Any) -> timedelta:
-    if isinstance(value, timedelta):
+def _parse_duration(value: Any) -> Span:
+    if isinstance(value, Span):
         return value
-    match = re.match(_DURATION, str(value).strip())
-    if match is None or int(match[1]) * _SECONDS[match[2]] > 100 * 366 * _SECONDS["d"]:
-        raise ValueError(f'"{value}" is not a duration. Write a whole number and s, m, h, d or w, as in 30d.')
-    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+    if match := re.match(_DURATION, str(value).strip()):
+        count, unit = int(match[1]), match[2]
+        if unit in _MONTHS and count * _MONTHS[unit] <= _MOST_YEARS * 12:
+            return Months(count * _MONTHS[unit]) if count else timedelta(0)
+        if unit in _SECONDS and count * _SECONDS[unit] <= _MOST_YEARS * 366 * _SECONDS["d"]:
+            return timedelta(seconds=count * _SECONDS[unit])
+    raise ValueError(
+        f'"{value}" is not a duration. Write a whole number and s, m (minutes), h, d, w, mo or y, as in 30d.'
+    )
 
 
-def spell_duration(duration: timedelta) -> str:
+def _parse_moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f'"{value}" is not a date. Write it as in 2024-06-01.') from None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def spell_duration(duration: Span) -> str:
     """A duration as the spec writes it.
 
     >>> spell_duration(timedelta(days=30))
     '30d'
+    >>> spell_duration(Months(12))
+    '12mo'
     """
+    if isinstance(duration, Months):
+        return f"{duration.count}mo"
     seconds = int(duration.total_seconds())
     unit = next(unit for unit in "dhms" if seconds % _SECONDS[unit] == 0)
     return f"{seconds // _SECONDS[unit]}{unit}"
@@ -77,8 +128,9 @@ Choices = Annotated[tuple[_Item, ...], Field(min_length=1), BeforeValidator(_as_
 Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Seed = Annotated[int, Field(ge=0, lt=2**31 - 1)]
 Duration = Annotated[
-    timedelta,
-    BeforeValidator(_parse_duration),
-    PlainSerializer(spell_duration, when_used="json"),
+    Span,
+    PlainValidator(_parse_duration),
+    PlainSerializer(spell_duration),
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
+Moment = Annotated[datetime, BeforeValidator(_parse_moment), WithJsonSchema({"type": "string"})]

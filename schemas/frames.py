@@ -2,7 +2,7 @@
 
 import pandera.pandas as pa
 
-PARTS = ("train", "validation", "test", "unused", "unlabelled")
+PARTS = ("train", "validation", "test", "unused", "unlabelled", "immature")
 
 _SHARE = pa.Check.in_range(0, 1)
 _ROW = {"_row": pa.Column("int64", pa.Check.ge(1))}

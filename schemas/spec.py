@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import DataSpec
-from hedgerow.schemas.fields import Duration, Seed, Several, Text, listed_from, named_in
+from hedgerow.schemas.fields import Duration, Moment, Months, Seed, Several, Text, listed_from, named_in
+from hedgerow.schemas.findings import DOUBTS
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 
 
@@ -16,6 +17,8 @@ def _droppable() -> list[str]:
 
 
 Droppable = Annotated[str, named_in(_droppable), listed_from(_droppable)]
+Doubt = Annotated[str, named_in(lambda: DOUBTS), listed_from(lambda: DOUBTS)]
+Reason = Annotated[Text, Field(pattern=r"\S")]
 
 
 class SplitSpec(Record):
@@ -30,11 +33,16 @@ class SplitSpec(Record):
     time: Text | None = None
     """A date column: the latest rows are the test set."""
     gap: Duration | None = None
-    """Rows this close before a time boundary are unused, as in 30d."""
+    """Rows this close before a time boundary are unused, as in 30d or 6mo."""
+    validation_from: Moment | None = None
+    """With split.time, the first date of the validation period, in place of its share."""
+    test_from: Moment | None = None
+    """With split.time, the first date of the test period, in place of its share."""
     column: Text | None = None
     """A column that holds your own split: train, validation or test."""
-    copies: Literal["auto", "together", "independent"] = "auto"
-    """Whether rows with the same features stay together; auto, unless chance explains them."""
+    copies: Literal["auto", "together", "independent", "near"] = "auto"
+    """Whether rows with the same features stay together: auto, unless chance explains them; near, even
+    if they only nearly agree."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -42,6 +50,10 @@ class SplitSpec(Record):
             raise ValueError("validation and test leave no rows to train on. Make their sum less than 1.")
         if self.gap and self.time is None:
             raise ValueError("gap needs a date column. Set split.time, or remove gap.")
+        if (self.validation_from or self.test_from) and self.time is None:
+            raise ValueError("validation_from and test_from need a date column. Set split.time.")
+        if self.validation_from and self.test_from and self.validation_from >= self.test_from:
+            raise ValueError("validation_from must be earlier than test_from.")
         if self.time is not None and self.column is not None:
             raise ValueError("time and column each decide the split. Keep one of them.")
         return self
@@ -52,6 +64,8 @@ class AuditSpec(Record):
     """Flagged rows to leave out of each fit. Held-out rows are never dropped."""
     allow_leaks: dict[Text, Text] = Field(default_factory=dict)
     """Columns that look like leaks but are not, each with your reason."""
+    accept: dict[Doubt, Reason] = Field(default_factory=dict)
+    """Doubts about the score that you have settled, by kind, each with your reason for the report."""
 
 
 class Costs(Record):
@@ -116,6 +130,8 @@ class ServeSpec(Record):
     def _one_schedule(self) -> Self:
         if self.cron is not None and self.interval is not None:
             raise ValueError("cron and interval each give a schedule. Keep one of them.")
+        if isinstance(self.interval, Months):
+            raise ValueError('months differ in length, so interval cannot count them. Set cron: "0 6 1 * *".')
         return self
 
 
@@ -136,6 +152,12 @@ class Spec(Record):
     review: ReviewSpec = ReviewSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     serve: ServeSpec = ServeSpec()
+
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        if self.data.outcome_after and self.data.as_of is None and self.split.time is None:
+            raise ValueError("data.outcome_after needs a date to count from. Set data.as_of.")
+        return self
 
     def on_dask(self, where: str | None) -> Self:
         return self.model_copy(update={"search": self.search.model_copy(update={"dask": where})})

@@ -45,6 +45,7 @@ class RowCounts(Record):
     read: int = 0
     quarantined: int = 0
     unlabelled: int = 0
+    immature: int = 0
     unused: int = 0
     train: int = 0
     validation: int = 0

@@ -29,6 +29,7 @@ PLAIN = Spec.model_validate({"data": {"target": "y"}})
 SHAPING = {
     "seed",
     "data.target", "data.task", "data.positive", "data.weight", "data.ignore", "data.missing", "data.columns",
+    "data.as_of", "data.outcome_after",
     "audit.drop",
     "search.families", "search.effort", "search.metric", "search.select", "search.folds",
     "search.tree", "search.linear", "search.boosted",

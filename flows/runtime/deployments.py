@@ -20,6 +20,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from hedgerow.errors import InputError
 from hedgerow.flows.runtime import scheduled_entrypoint
+from hedgerow.schemas.fields import usual_length
 from hedgerow.schemas.job import Job
 from hedgerow.text import did_you_mean
 
@@ -32,7 +33,7 @@ def schedule_of(job: Job) -> Schedule:
         raise InputError(f'{job.origin}: serve.timezone "{zone}" is not a time zone. {hint}')
     if serve.interval:
         # Counted from a fixed Monday midnight, so that a restart does not put off the next run.
-        return Interval(serve.interval, datetime(2024, 1, 1, tzinfo=ZoneInfo(zone)), zone)
+        return Interval(usual_length(serve.interval), datetime(2024, 1, 1, tzinfo=ZoneInfo(zone)), zone)
     if serve.cron is None:
         raise InputError(
             f'{job.origin}: there is no schedule. Set serve.cron, as in "0 6 * * MON", '

@@ -15,10 +15,12 @@ def assignments_of(
     rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
 ) -> pd.DataFrame:
     """`group` is the first of the rows that stay together; edits show in the two digests."""
-    names = pd.array([*PART_NAMES.values(), "unlabelled"], dtype="str")
+    names = pd.array([*PART_NAMES.values(), "unlabelled", "immature"], dtype="str")
     position = pd.Index(list(PART_NAMES)).get_indexer(pd.Index(placed["part"]))
+    position[rows[contract.target].isna()] = len(PART_NAMES)
+    position[placed["immature"]] = len(PART_NAMES) + 1
     return rows[["_key", "_row"]].assign(
-        part=names.take(np.where(rows[contract.target].isna(), len(PART_NAMES), position)),
+        part=names.take(position),
         group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),
         first_run=placed["first_run"].array,
         values=row_words(rows, [*(name for name in key_columns if name in rows), contract.target]),

@@ -4,11 +4,19 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from hedgerow.errors import InputError
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
 from hedgerow.learners.interface import Ints
+from hedgerow.schemas.fields import Span
 from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import Boundaries
+
+
+def too_young(moments: pd.Series, outcome_after: Span) -> NDArray[np.bool_]:
+    """The rows whose outcome was not yet due at the table's latest moment."""
+    return np.asarray(moments + outcome_after > moments.max())
 
 
 def roll_boundaries(times: pd.Series, settings: SplitSpec, old: Boundaries) -> Boundaries:
@@ -21,16 +29,30 @@ def roll_boundaries(times: pd.Series, settings: SplitSpec, old: Boundaries) -> B
 
     test, validation = None, None
     end = len(moments)
-    if settings.test:
-        end = nearest(settings.test, 2 if settings.validation else 1, end - 1)
+    test_share = settings.test
+    if settings.test_from:
+        test, end = settings.test_from, int(np.searchsorted(moments, np.datetime64(settings.test_from)))
+        test_share = counts[end:].sum() / len(times)
+    elif settings.test:
+        first = 2 if settings.validation else 1
+        if settings.validation_from:
+            first = int(np.searchsorted(moments, np.datetime64(settings.validation_from))) + 1
+        end = nearest(settings.test, first, end - 1)
         test = _later(moments[end].item(), old.test)
-    if settings.validation and end > 1:
-        start = nearest(settings.test + settings.validation, 1, end - 1)
+    if settings.validation_from:
+        validation = settings.validation_from
+        if test is not None and test <= validation:
+            raise InputError(
+                f'split.validation_from leaves too few dates for validation and test: "{times.name}" ends on '
+                f"{times.max():%Y-%m-%d}. Choose an earlier date."
+            )
+    elif settings.validation and end > 1:
+        start = nearest(test_share + settings.validation, 1, end - 1)
         validation = _later(moments[start].item(), old.validation)
     return Boundaries(validation=validation or old.validation, test=test)
 
 
-def parts_by_time(times: pd.Series, exposure: Ints, boundaries: Boundaries, gap: timedelta | None) -> Ints:
+def parts_by_time(times: pd.Series, exposure: Ints, boundaries: Boundaries, gap: Span | None) -> Ints:
     """UNPLACED marks the unused rows: those in a gap, and fitted rows whose dates were moved later."""
     part = np.full(len(times), TRAIN)
     for start, period in ((boundaries.validation, VALIDATION), (boundaries.test, TEST)):

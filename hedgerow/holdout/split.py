@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -11,10 +12,11 @@ from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT, refuse_leap
 from hedgerow.holdout.hashing import Words, mix, text_words, value_words
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
-from hedgerow.holdout.periods import parts_by_time, roll_boundaries
+from hedgerow.holdout.periods import parts_by_time, roll_boundaries, too_young
 from hedgerow.holdout.quotas import fill_quotas
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.fields import Span, spell_duration
 from hedgerow.schemas.spec import SplitSpec
 from hedgerow.schemas.split import Boundaries
 from hedgerow.text import counted, quoted_list
@@ -25,7 +27,8 @@ PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: 
 @dataclass(frozen=True)
 class Placement:
     rows: pd.DataFrame
-    """In the given order: the memory's columns, `part`, `was` (the exposure before), `family` and `word`."""
+    """In the given order: the memory's columns, `part`, `was` (the exposure before), `family`, `word`
+    and `immature`."""
     boundaries: Boundaries
     undivided: dict[str, int]
     """Row counts of the classes too small to divide."""
@@ -39,10 +42,12 @@ def place_rows(
     memory: pd.DataFrame,
     boundaries: Boundaries,
     run: str,
+    outcome_after: Span | None = None,
 ) -> Placement:
     memory = valid_rows(memory)
     placed = _recalled(rows, copies, contract, memory, run)
-    labelled = rows[contract.target].notna().to_numpy()
+    placed["immature"] = _immature(rows, contract, outcome_after)
+    labelled = (rows[contract.target].notna().to_numpy()) & ~placed["immature"].to_numpy()
     active, rows = placed[labelled], rows[labelled]
     was = active["was"].to_numpy(np.int64)
     past = memory[memory["exposure"] > UNPLACED]
@@ -63,12 +68,27 @@ def place_rows(
     if not (part == TRAIN).any():
         raise InputError(
             f"The split leaves none of the {counted(len(rows), 'labelled row')} to train on. Check that the "
-            "split's column has train rows, that its dates differ, and that split.gap is not too long."
+            "split's column has train rows, that its dates differ, that split.gap is not too long, "
+            "and that some rows come before split.validation_from and test_from."
         )
     placed.loc[labelled, "part"] = part
     placed.loc[labelled, "family"] = family
     placed["exposure"] = np.maximum(placed["was"], placed["part"])
     return Placement(placed, boundaries, undivided)
+
+
+def _immature(rows: pd.DataFrame, contract: Contract, outcome_after: Span | None) -> NDArray[np.bool_]:
+    if not outcome_after or contract.moment is None:
+        return np.zeros(len(rows), dtype=bool)
+    moments = rows[contract.moment]
+    immature = too_young(moments, outcome_after)
+    if rows[contract.target][~immature].isna().all():
+        raise InputError(
+            f"data.outcome_after is {spell_duration(outcome_after)}, and no labelled row is that old: "
+            f'"{contract.moment}" runs from {moments.min():%Y-%m-%d} to {moments.max():%Y-%m-%d}. '
+            "Shorten it, or add older rows."
+        )
+    return immature
 
 
 def _recalled(

@@ -51,7 +51,9 @@ def divide(
     contract = table.summary.contract
     rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
     boundaries = before.boundaries if before else Boundaries()
-    placement = place_rows(rows, table.copies, contract, spec.split, memory, boundaries, run)
+    placement = place_rows(
+        rows, table.copies, contract, spec.split, memory, boundaries, run, spec.data.outcome_after
+    )
     placed = placement.rows.assign(later=row_words(rows, later_columns(contract, table.summary.key_columns)))
     refuse_lost_test_rows(placed, contract)
     labels = rows[contract.target][placed["part"] > TEST]

@@ -14,7 +14,9 @@ def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
         name: "feature" if column.type != "text" else "unused" for name, column in contract.inputs.items()
     }
     roles |= dict.fromkeys(contract.ignored, "ignored")
-    roles |= {getattr(contract, role): role for role in ("part", "time", "group", "weight", "id", "target")}
+    roles |= {
+        getattr(contract, role): role for role in ("as_of", "part", "time", "group", "weight", "id", "target")
+    }
     return {
         "task": contract.task,
         "rows": {

@@ -85,7 +85,7 @@ def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) ->
 
 def _with_role_rules(column: ColumnContract, name: str, roles: Roles) -> ColumnContract:
     rules: dict[str, Any] = {}
-    if name in (roles.named.get(role) for role in ("id", "weight", "time", "part")):
+    if name in (roles.named.get(role) for role in ("id", "weight", "time", "part", "as_of")):
         rules["nullable"] = False
     if roles.of(name) == "weight" and (column.min is None or column.min.startswith("-")):
         rules["min"] = "0"

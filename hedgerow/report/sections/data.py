@@ -13,10 +13,12 @@ from hedgerow.text import counted, listed, percent, sentences
 
 _PARTS: dict[str, Tone] = {
     "train": 9, "validation": 2, "test": 0, "unused": 1, "unlabelled": "muted", "quarantined": 3,
+    "immature": 4,
 }  # fmt: skip
 _SET_ASIDE = {
     "unused": "Unused rows lie in the gap before a time boundary.",
     "unlabelled": "Unlabelled rows have no target.",
+    "immature": "Immature rows are too young for their outcome to be known.",
     "quarantined": "Quarantined rows break the contract.",
 }
 _MOST_COLUMNS = 2_500
@@ -71,6 +73,7 @@ def _quarantine(table: TableSummary) -> Iterator[Table]:
 def _columns(evidence: Evidence) -> Table:
     contract, audit = evidence.table.contract, evidence.audit
     given = {
+        contract.as_of: "time of the prediction",
         contract.id: "row key", contract.weight: "weight", contract.group: "group of the split",
         contract.time: "time of the split", contract.part: "part of the split", contract.target: "target",
     }  # fmt: skip

@@ -25,6 +25,7 @@ _ROLE_TYPES: dict[str | None, ColumnType] = {
     "id": "text",
     "weight": "number",
     "time": "date",
+    "as_of": "date",
     "part": "category",
 }
 
@@ -82,7 +83,7 @@ class Decider:
                 else 2 * cells.rows(cells.numbers.read) < cells.rows(cells.filled)
             )
             column = column.model_copy(update={"words": words})
-        if (recalled or name == self.roles.named.get("time")) and (stranger := _stranger(cells, column)):
+        if (recalled or self.roles.dating(name)) and (stranger := _stranger(cells, column)):
             if self.is_lenient(name):
                 return ColumnContract(type="text")
             raise InputError(self._changed(name, column, stranger, recalled))
@@ -100,12 +101,12 @@ class Decider:
         return self.remembered.columns.get(name) if was in (None, self.roles.of(name)) else None
 
     def _required_type(self, name: str, cells: Cells, declared: ColumnSpec) -> ColumnType | None:
-        role = "time" if name == self.roles.named.get("time") else self.roles.of(name)
+        role = self.roles.dating(name) or self.roles.of(name)
         if role == "target":
             return self._target_type(name, cells, declared)
         if role == "group":
             return declared.type or "category"
-        if role in ("weight", "time") and declared.type not in (None, _ROLE_TYPES[role]):
+        if role in ("weight", "time", "as_of") and declared.type not in (None, _ROLE_TYPES[role]):
             raise InputError(
                 f'{KEYS[role]} needs a {_ROLE_TYPES[role]}, but data.columns declares "{name}" as '
                 f"{declared.type}. Change one of them."
@@ -144,9 +145,9 @@ class Decider:
         return formats[0]
 
     def _changed(self, name: str, column: ColumnContract, stranger: str, recalled: bool) -> str:
-        if not recalled:
+        if not recalled and (role := self.roles.dating(name)):
             return (
-                f'{self.where}: split.time needs dates, but "{name}" holds values such as "{stranger}". '
+                f'{self.where}: {KEYS[role]} needs dates, but "{name}" holds values such as "{stranger}". '
                 f'If they are dates, set data.columns.{name}.format, as in "%d/%m/%Y" or "%Y".'
             )
         return (

@@ -19,8 +19,10 @@ KEYS = {
     "group": "split.group",
     "time": "split.time",
     "part": "split.column",
+    "as_of": "data.as_of",
 }
 """The spec's key for each role in the contract."""
+_MAY_SHARE_A_DATE = {"time", "group", "as_of"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Roles:
     def of(self, column: str) -> str | None:
         return next((role for role, name in self.named.items() if name == column), None)
 
+    def dating(self, column: str) -> str | None:
+        """The role, if any, that needs this column to hold dates."""
+        return next((role for role in ("time", "as_of") if self.named.get(role) == column), None)
+
 
 def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> list[str]:
     known = {fold(name): name for name in remembered.columns} if remembered else {}
@@ -41,9 +47,8 @@ def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> 
 
 def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
     data, split = spec.data, spec.split
-    given = dict(
-        zip(KEYS, (data.target, data.id, data.weight, split.group, split.time, split.column), strict=True)
-    )
+    names = (data.target, data.id, data.weight, split.group, split.time, split.column, data.as_of)
+    given = dict(zip(KEYS, names, strict=True))
     named = {
         role: resolve(name, columns, KEYS[role], where) for role, name in given.items() if name is not None
     }
@@ -104,5 +109,5 @@ def _refuse_shared_roles(named: dict[str, str]) -> None:
     first: dict[str, str] = {}
     for role, name in named.items():
         other = first.setdefault(name, role)
-        if other != role and {other, role} not in ({"id", "group"}, {"time", "group"}):
+        if other != role and not ({other, role} == {"id", "group"} or {other, role} <= _MAY_SHARE_A_DATE):
             raise InputError(f'{KEYS[other]} and {KEYS[role]} both name "{name}". Give each its own column.')

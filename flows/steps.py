@@ -54,7 +54,7 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
         seed=spec.seed,
     )
     searched = search(run, plan, partial(_run_trials, f"{spec.name} {run.id} trials", run.workspace.root))
-    model = fit(run, plan, searched, parts.contract)
+    model, searched = fit(run, plan, searched, parts.contract, spec.decision)
     return model, review(run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric)
 
 

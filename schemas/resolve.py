@@ -16,11 +16,18 @@ def resolve(spec: Spec, problem: Problem) -> Resolved:
             raise InputError(
                 f'review.gates.{name} does not apply to "{problem.target}". Use {quoted_list(fitting, 15)}.'
             )
+    decision = spec.decision
+    if n_classes != 2 and (decision.cutoff or decision.flag_share):
+        raise InputError(
+            f"decision.{'cutoff' if decision.cutoff else 'flag_share'} needs two classes, but "
+            f'"{problem.target}" '
+            f"{f'has {n_classes}' if n_classes else 'is read as a number to predict'}. Remove it."
+        )
     return Resolved(
         task=problem.task,
         target=problem.target,
         classes=problem.classes,
         positive=problem.positive,
         metric=spec.search.metric or default_metric(n_classes),
-        cutoff=(spec.decision.costs or Costs()).cutoff if problem.positive is not None else None,
+        cutoff=decision.cutoff or (decision.costs or Costs()).cutoff if n_classes == 2 else None,
     )

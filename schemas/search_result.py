@@ -109,4 +109,8 @@ class FitSummary(Record):
     """How many rows the model was fitted on."""
     dropped: int
     """How many more `audit.drop` left out."""
+    cutoff: float | None = None
+    """For two classes."""
+    validation: dict[str, Figure] | None = None
+    """The search's figures again, after calibration and at that cut-off."""
     findings: tuple[Finding, ...] = ()

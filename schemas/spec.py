@@ -82,7 +82,19 @@ class Costs(Record):
 
 class DecisionSpec(Record):
     costs: Costs | None = None
-    """Sets the cut-off between two classes. Default: equal costs, so one half."""
+    """Prices the errors of two classes, and sets the cut-off unless one is given. Default: equal costs."""
+    cutoff: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The positive class is predicted above this probability. Default: from the costs, or one half."""
+    flag_share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Sets the cut-off so that about this share of rows is predicted positive."""
+    calibrate: bool = False
+    """Corrects the predictions by a rising curve that is fitted on held-out rows."""
+
+    @model_validator(mode="after")
+    def _one_cutoff(self) -> Self:
+        if self.cutoff is not None and self.flag_share is not None:
+            raise ValueError("cutoff and flag_share each set the cut-off. Keep one of them.")
+        return self
 
 
 class Gate(Record):
@@ -104,6 +116,8 @@ class ReviewSpec(Record):
 
 
 class EvaluateSpec(Record):
+    segments: Several[Text | dict[Text, Several[Text]]] = ()
+    """Columns, ignored ones too, to break the figures down by. `{age: [25, 50]}` cuts a number up."""
     max_specs: Annotated[int, Field(ge=1)] | None = None
     """The most different modelling specs that may be scored on the same test rows. Default: no limit."""
 

@@ -20,7 +20,7 @@ HARMLESS = {
     "audit.allow_leaks", "audit.accept",
     "search.dask",
     "review.gates",
-    "evaluate.max_specs",
+    "evaluate.max_specs", "evaluate.segments",
     "serve.cron", "serve.interval", "serve.timezone", "serve.keep", "serve.predict",
 }  # fmt: skip
 """The keys that make no new modelling spec. Those that choose the rows need --resplit, which is told."""
@@ -69,6 +69,10 @@ READ_BY: dict[str, tuple[str, ...]] = {
     "search.boosted": _STUDY,
     "search.dask": (),
     "decision.costs": ("split", *_STUDY),
+    "decision.cutoff": _STUDY,
+    "decision.flag_share": ("fit",),
+    "decision.calibrate": ("fit",),
+    "evaluate.segments": ("evaluate", "segments"),
     "review.gates": (),
     "evaluate.max_specs": (),
     "serve.cron": (),

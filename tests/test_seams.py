@@ -33,7 +33,7 @@ SHAPING = {
     "audit.drop",
     "search.families", "search.effort", "search.metric", "search.select", "search.folds",
     "search.tree", "search.linear", "search.boosted",
-    "decision.costs",
+    "decision.costs", "decision.cutoff", "decision.flag_share", "decision.calibrate",
 }  # fmt: skip
 
 

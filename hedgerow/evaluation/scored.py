@@ -1,12 +1,13 @@
 """Rows with their predictions, ready to be measured."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hedgerow.learners.interface import Floats, Ints
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.learners.tallies import Outcomes, Tally
 from hedgerow.model.features import targets, weights
@@ -37,6 +38,10 @@ class Scored:
         if self.by_time:
             return "time block"
         return "row" if pd.Index(self.units).is_unique else "group"
+
+    def take(self, rows: Ints | Flags) -> Self:
+        kept = {name: getattr(self, name)[rows] for name in ("target", "predicted", "weight", "units")}
+        return replace(self, **kept)
 
     def score(self, metric: Metric) -> float:
         return metric(self.target, self.predicted, self.weight, self.cutoff)

@@ -14,6 +14,7 @@ from hedgerow.export.scores import Scores, scores_of
 from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
 from hedgerow.model.outputs import id_name
 from hedgerow.schemas.contract import Contract
 
@@ -114,6 +115,8 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
         for output, parts in enumerate(zip(*terms, strict=True), start=1)
     }
     chances = list(steps["outputs"])
+    if calibration := model.output.calibration:
+        chances = _calibrated(calibration, chances, steps, sql)
     lone = model.lone and model.lone.predictor
     tied = scores.tree(lone, lambda leaf: str(leaf.undecided).upper()) if isinstance(lone, Tree) else "FALSE"
     steps["scores"]["tied"] = tied
@@ -121,6 +124,28 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
     outputs = {"prediction": _prediction(model, chances, sql)}
     outputs |= {f"probability_{label}": chance for label, chance in zip(classes, chances, strict=False)}
     return steps, outputs | {"undecided": "CASE WHEN problem IS NULL THEN tied END"}
+
+
+def _calibrated(
+    calibration: Calibration, blended: list[str], steps: dict[str, Columns], sql: Dialect
+) -> list[str]:
+    is_number = len(blended) == 1
+    inputs = (
+        blended if is_number else [f"LN({sql.greatest}({p}, {sql.number(LEAST_CHANCE)}))" for p in blended]
+    )
+    lines = zip(calibration.slopes, inputs, calibration.shifts, strict=True)
+    steps["lines"] = {
+        f"line{output}": f"{sql.number(slope)} * {one} + {sql.number(shift)}"
+        for output, (slope, one, shift) in enumerate(lines, start=1)
+    }
+    own: dict[str, Columns] = {"highest": {}, "totals": {}}
+    linked = _linked("identity" if is_number else "softmax", list(steps["lines"]), 0, own, sql)
+    steps |= {f"{name}_of_lines": columns for name, columns in own.items()}
+    steps["calibrated"] = {
+        f"q{output}": f"CASE WHEN problem IS NULL THEN {one} END"
+        for output, one in enumerate(linked, start=1)
+    }
+    return list(steps["calibrated"])
 
 
 def _linked(

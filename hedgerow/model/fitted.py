@@ -90,6 +90,7 @@ class FittedModel:
         """Of all that is stored, less what only led to the model. Ledgers hold it, so its layout stays."""
         stored = self.to_json()
         del stored["problem"]
+        stored.pop("ranges", None)
         members = [[v for key, v in member.items() if key != "settings"] for member in stored.pop("members")]
         first = [self.problem.classes, stored.pop("features"), stored.pop("cutoff"), members]
         rest = stored | self.problem.model_dump(

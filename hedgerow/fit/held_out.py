@@ -1,0 +1,39 @@
+"""The winner's held-out predictions, joined to their rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.model.output_stage import OutputStage
+from hedgerow.schemas.problem import Problem
+
+_OUTPUTS = r"^output_\d+$"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    rows: pd.DataFrame
+    scored: Scored
+
+    @classmethod
+    def of(cls, fitted: pd.DataFrame, table: pd.DataFrame, problem: Problem, cutoff: float) -> Self:
+        """`fitted` holds the train and validation rows, and `table` is the artifact `held_out`."""
+        rows = fitted.take(pd.Index(fitted["_row"]).get_indexer(pd.Index(table["_row"])))
+        predicted = np.array(table.filter(regex=_OUTPUTS), dtype=np.float64, order="C")
+        return cls(rows, scored_rows(rows, predicted, problem, cutoff))
+
+    def through(self, stage: OutputStage) -> Self:
+        scored = replace(self.scored, predicted=stage.apply(self.scored.predicted), cutoff=stage.cutoff)
+        return replace(self, scored=scored)
+
+    def sample(self, most: int, seed: int) -> Self:
+        kept = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[:most])
+        return replace(self, rows=self.rows.take(kept), scored=self.scored.take(kept))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        outputs = pd.DataFrame(self.scored.predicted).add_prefix("output_")
+        return pd.concat([self.rows[["_key", "_row"]].reset_index(drop=True), outputs], axis=1)

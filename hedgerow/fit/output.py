@@ -1,0 +1,67 @@
+"""The output stage, learned from the winner's held-out predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import InputError
+from hedgerow.evaluation.cutoffs import cutoff_flagging
+from hedgerow.fit.calibrate import fit_calibration
+from hedgerow.fit.held_out import HeldOut
+from hedgerow.fit.ranges import Binned, fit_ranges
+from hedgerow.learners.interface import CanTie
+from hedgerow.model.features import weights
+from hedgerow.model.fitted import FittedModel
+from hedgerow.model.ranges import Ranges
+from hedgerow.schemas.spec import DecisionSpec
+
+_RANGE_ROWS = 20_000
+_RANGE_FEATURES = 20
+
+
+def with_output_stage(
+    model: FittedModel,
+    fitted: pd.DataFrame,
+    held_out: HeldOut,
+    decision: DecisionSpec,
+    ranking: Sequence[str],
+    seed: int,
+) -> FittedModel:
+    """`fitted` holds the train and validation rows, and `ranking` the columns, the most important first."""
+
+    def staged(**fields: object) -> FittedModel:
+        return replace(model, output=model.output.model_copy(update=fields))
+
+    if decision.calibrate:
+        if not held_out.scored.weight.any():
+            raise InputError(
+                "decision.calibrate is learned from held-out predictions, and no row was held out. "
+                "Set split.validation above 0, or search.folds: 5."
+            )
+        model = staged(calibration=fit_calibration(held_out.scored))
+    held_out = held_out.through(model.output)
+    if decision.flag_share is not None:
+        chances, weight = held_out.scored.predicted, held_out.scored.weight
+        # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
+        if not weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
+            chances, weight = model.score(fitted), weights(fitted, model.problem)
+        model = staged(cutoff=cutoff_flagging(decision.flag_share, chances[:, 1], weight))
+    if not model.problem.classes:
+        floor = 0.0 if fitted[model.problem.target].min() >= 0 else None
+        model = staged(ranges=_ranges(model, held_out.sample(_RANGE_ROWS, seed), ranking, floor, seed))
+    return model
+
+
+def _ranges(
+    model: FittedModel, held_out: HeldOut, ranking: Sequence[str], floor: float | None, seed: int
+) -> Ranges | None:
+    places = {name: place for place, name in enumerate(ranking)}
+    order = np.argsort([places.get(feature.source, len(places)) for feature in model.features], kind="stable")
+    inputs = [
+        Binned.of(at, feature.encode(held_out.rows), (feature.categories and len(feature.categories)) or None)
+        for at in order[:_RANGE_FEATURES].tolist()
+        for feature in [model.features[at]]
+    ]
+    return fit_ranges(held_out.scored, inputs, floor, seed)

@@ -1,11 +1,13 @@
 """The table contract: each column's type and rules, as declared or as inferred once."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
+from hedgerow.schemas.fields import Duration
 
 
 class ColumnContract(ColumnSpec):
@@ -18,6 +20,47 @@ class ColumnContract(ColumnSpec):
     """Whether its categories or text are mostly not numbers, so that a change to numbers is noticed."""
     empty: bool = False
     """Whether it is text only because it had no values when it was first read."""
+
+
+Statistic = Literal[
+    "count", "sum", "mean", "min", "max", "share", "latest", "days_since_first", "days_since_latest",
+    "count_vs_usual", "mean_vs_usual", "value",
+]  # fmt: skip
+
+
+class Aggregate(Record):
+    """What one related feature measures. A `value` comes from a table with one row a key."""
+
+    statistic: Statistic
+    column: str | None = None
+    window: str = "all"
+    category: str | None = None
+    """The one whose share it is."""
+
+
+class RelatedContract(Record):
+    """All that is needed to read a related table again, and to compute the same features from it."""
+
+    key: dict[str, str]
+    """Our columns, and theirs."""
+    time: str | None = None
+    known_after: Duration | None = None
+    columns: dict[str, ColumnContract]
+    ignored: tuple[str, ...] = ()
+    read: ReadOptions = ReadOptions()
+    daily: bool = False
+    """Whether `time` holds days, so that midnight stands for some time that day."""
+    features: dict[str, Aggregate] = Field(default_factory=dict)
+    """By name. They are chosen after the split."""
+    matched: float | None = None
+    """The share of the training rows that found a match."""
+
+
+class Expression(Record):
+    sql: str
+    """As the spec has it."""
+    reads: tuple[str, ...]
+    """The columns that it names."""
 
 
 class Contract(Record):
@@ -35,10 +78,49 @@ class Contract(Record):
     """As declared. `moment` adds the default."""
     ignored: tuple[str, ...] = ()
     columns: dict[str, ColumnContract] = Field(default_factory=dict)
-    """Every column of the source, in its order."""
+    """Every column of the source in its order, then those that are made."""
     missing: tuple[str, ...] = ()
     read: ReadOptions = ReadOptions()
     """As declared, with the separator that was found."""
+
+    derived: dict[str, Expression] = Field(default_factory=dict)
+    where: Expression | None = None
+    related: dict[str, RelatedContract] = Field(default_factory=dict)
+    kept: tuple[str, ...] | None = None
+    """`data.features`, if it is given."""
+
+    @property
+    def made(self) -> list[str]:
+        """The derived and related columns. They come and go with the spec, so no row is known by them."""
+        return [*self.derived, *(name for table in self.related.values() for name in table.features)]
+
+    @property
+    def of_source(self) -> "Contract":
+        """As it would be if the spec made no column and kept them all."""
+        columns = dict(self.columns)
+        for name in self.made:
+            del columns[name]
+        ignored = tuple(name for name in self.ignored if name in columns or name not in self.columns)
+        plain: dict[str, object] = {"derived": {}, "where": None, "related": {}, "kept": None}
+        return self.model_copy(update=plain | {"columns": columns, "ignored": ignored})
+
+    def needs(self, names: Iterable[str]) -> list[str]:
+        """These columns and all that they and `where` are computed from, each after what it reads."""
+        keys = {
+            name: (*table.key, *([self.moment] if table.time and self.moment else []))
+            for table in self.related.values()
+            for name in table.features
+        }
+        reads = {name: expression.reads for name, expression in self.derived.items()} | keys
+        needed = dict.fromkeys([*names, *(self.where.reads if self.where else ())])
+        for name in reversed(reads):
+            needed |= dict.fromkeys(reads[name] if name in needed else ())
+        return [*(name for name in needed if name not in reads), *(name for name in reads if name in needed)]
+
+    def raw_columns(self, names: Iterable[str]) -> list[str]:
+        """The source's columns from which these are computed."""
+        made = set(self.made)
+        return [name for name in self.needs(names) if name not in made]
 
     @property
     def moment(self) -> str | None:
@@ -58,4 +140,6 @@ class Contract(Record):
             self.as_of,
             *self.ignored,
         }
+        if self.kept is not None:
+            taken = (taken - {self.time, self.as_of}) | (self.columns.keys() - set(self.kept))
         return {name: column for name, column in self.columns.items() if name not in taken}

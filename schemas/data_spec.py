@@ -1,11 +1,12 @@
 """The `data` part of the spec: where the table is and what its columns must hold."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.fields import Duration, Several, Text
+from hedgerow.schemas.fields import Choices, Duration, Several, Text, Window
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
@@ -33,7 +34,7 @@ class ReadOptions(Record):
 
 class ColumnSpec(Record):
     type: ColumnType | None = None
-    """Default: inferred on the first run, then remembered. Text is kept, but is never a feature."""
+    """Default: inferred on the first run, then remembered. Text is a feature only with `use: words`."""
     min: Text | None = None
     """The least number or date allowed."""
     max: Text | None = None
@@ -46,6 +47,49 @@ class ColumnSpec(Record):
     """A date's strptime format, such as "%d/%m/%Y"."""
     monotone: Literal["increasing", "decreasing"] | None = None
     """The prediction may only rise, or only fall, as this number grows."""
+    use: Literal["words"] | None = None
+    """Learn from the words of a text column."""
+
+    @model_validator(mode="after")
+    def _words_are_text(self) -> Self:
+        if self.use and self.type not in (None, "text"):
+            raise ValueError(f"use: words needs type text, not {self.type}. Change one of them.")
+        return self
+
+
+def _as_pairs(key: Any) -> Any:
+    names = key if isinstance(key, list | tuple) else [key]
+    return {name: name for name in names} if all(isinstance(name, str | int) for name in names) else key
+
+
+class RelatedSpec(Record):
+    source: str | Query
+    """A path, a glob, an fsspec URL or a query."""
+    key: Annotated[
+        dict[Text, Text],
+        Field(min_length=1),
+        BeforeValidator(_as_pairs),
+        WithJsonSchema({"type": ["string", "array", "object"]}),
+    ]
+    """The column or columns that both tables have, or a mapping from our names to theirs."""
+    time: Text | None = None
+    """The date column that says when each row became known. Without it, a key must have one row."""
+    known_after: Duration | None = None
+    """How long a row takes to reach this table, as in 2d."""
+    windows: Annotated[Choices[Window], Field(max_length=12)] | None = None
+    """The periods to summarise, as in [30d, 12mo, all]. Default: chosen from the gaps between events."""
+    ignore: Several[Text] = ()
+    """Columns that give no features, such as those that are filled in later."""
+    read: ReadOptions = ReadOptions()
+    """As `data.read`, for this table."""
+    columns: dict[Text, ColumnSpec] = Field(default_factory=dict)
+    """As `data.columns`, for this table."""
+
+    @model_validator(mode="after")
+    def _timed(self) -> Self:
+        if self.time is None and (self.known_after or self.windows):
+            raise ValueError("windows and known_after need a date column. Set time, or remove them.")
+        return self
 
 
 class DataSpec(Record):
@@ -67,6 +111,14 @@ class DataSpec(Record):
     """How long an outcome takes to be known, as in 12mo. Younger rows are immature, and are not used."""
     ignore: Several[Text] = ()
     """Columns that are never features."""
+    features: Choices[Text] | None = None
+    """The only columns to learn from. A related table's name keeps all its features. Default: all."""
+    where: Text | None = None
+    """SQL over one row, as in age >= 18. Other rows are filtered out, and `predict` does not score them."""
+    derive: dict[Text, Text] = Field(default_factory=dict)
+    """New columns by name, each as SQL over one row. One may use those before it."""
+    related: dict[str, RelatedSpec] = Field(default_factory=dict)
+    """Other tables by name. Each gives features from what was known at each row's `as_of`."""
     missing: Several[Text] = ()
     """Further spellings of a missing value."""
     read: ReadOptions = ReadOptions()
@@ -74,3 +126,14 @@ class DataSpec(Record):
     """Types and rules by column name. A row that breaks one is quarantined."""
     max_quarantined: float = Field(default=0.05, ge=0, le=1)
     """The share of all rows, and of the new ones, that may be quarantined before the run is refused."""
+
+    @field_validator("related")
+    @classmethod
+    def _plain_names(cls, related: dict[str, RelatedSpec]) -> dict[str, RelatedSpec]:
+        """They name files, features and SQL tables."""
+        for name in related:
+            if not re.fullmatch(r"[^\W\d_]\w{0,39}", name):
+                raise ValueError(f'"{name}" cannot name a table. Use up to 40 letters, digits and _.')
+        if len({name.casefold() for name in related}) < len(related):
+            raise ValueError("two tables' names differ only in case. Rename one.")
+        return related

@@ -77,6 +77,19 @@ def _parse_duration(value: Any) -> Span:
     )
 
 
+def window_length(window: str) -> Span | None:
+    """None for all time."""
+    return None if window == "all" else _parse_duration(window)
+
+
+def _parse_window(value: Any) -> str:
+    """It stays as it is written, since it names features."""
+    window = str(value).replace(" ", "")
+    if window_length(window) == timedelta(0):
+        raise ValueError(f'"{value}" holds no time. Write a window as in 30d, or all.')
+    return window
+
+
 def _parse_moment(value: Any) -> datetime:
     try:
         moment = datetime.fromisoformat(str(value))
@@ -134,3 +147,4 @@ Duration = Annotated[
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
 Moment = Annotated[datetime, BeforeValidator(_parse_moment), WithJsonSchema({"type": "string"})]
+Window = Annotated[str, BeforeValidator(_parse_window)]

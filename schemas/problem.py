@@ -11,6 +11,11 @@ class Input(Record):
     name: str
     type: ColumnType
     monotone: Literal["increasing", "decreasing"] | None = None
+    use: Literal["words"] | None = None
+
+    @property
+    def is_usable(self) -> bool:
+        return self.type != "text" or self.use is not None
 
 
 class Problem(Record):

@@ -25,7 +25,7 @@ HARMLESS = {
 }  # fmt: skip
 """The keys that make no new modelling spec. Those that choose the rows need --resplit, which is told."""
 
-_UNORDERED = ("data.ignore", "data.missing", "audit.drop", "search.families")
+_UNORDERED = ("data.ignore", "data.features", "data.missing", "audit.drop", "search.families")
 _SPLIT = ("validate", "split")
 _STUDY = ("search", "fit")
 READ_BY: dict[str, tuple[str, ...]] = {
@@ -43,6 +43,10 @@ READ_BY: dict[str, tuple[str, ...]] = {
     "data.as_of": ("validate",),
     "data.outcome_after": _SPLIT,
     "data.ignore": ("validate",),
+    "data.features": ("validate", "features"),
+    "data.where": ("validate",),
+    "data.derive": ("validate",),
+    "data.related": ("ingest_related", "validate", "features"),
     "data.missing": ("validate",),
     "data.columns": ("validate",),
     "data.max_quarantined": ("validate",),
@@ -108,5 +112,7 @@ def modelling_digest(spec: Spec) -> str:
             holder.pop(key, None)
         else:
             holder.get(key, []).sort()
+    for table in shaping["data"].get("related", {}).values():
+        table.pop("source"), table.pop("read", None)  # Harmless, as they are for the main table.
     used = {section: value for section, value in shaping.items() if value != {}}
     return hashlib.sha256(json.dumps(used, sort_keys=True).encode()).hexdigest()

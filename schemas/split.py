@@ -44,6 +44,7 @@ class SplitState(Record):
 class RowCounts(Record):
     read: int = 0
     quarantined: int = 0
+    filtered: int = 0
     unlabelled: int = 0
     immature: int = 0
     unused: int = 0
@@ -86,6 +87,7 @@ class TableSummary(Record):
     key_columns: tuple[str, ...]
     read: int
     quarantined: int
+    filtered: int = 0
     reasons: tuple[QuarantineReason, ...]
     findings: tuple[Finding, ...]
 

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hedgerow.schemas.run import RunRecord
+    from hedgerow.schemas.run_comparison import RunComparison
     from hedgerow.scoring.loaded import Model
     from hedgerow.workspace.named import SpecLike
 
-__all__ = ["HedgerowError", "InputError", "load", "run"]
+__all__ = ["HedgerowError", "InputError", "compare", "load", "run", "runs"]
 
 
 def run(
@@ -58,3 +59,19 @@ def load(
     if chosen.warning:
         warnings.warn(f"hedgerow {chosen.warning}", stacklevel=2)
     return Model(chosen)
+
+
+def runs(spec: "SpecLike") -> "pd.DataFrame":
+    """One row for each of a spec's runs, oldest first, with its scores and whether it is the champion."""
+    from hedgerow.workspace.named import workspace_named
+    from hedgerow.workspace.run_table import run_table
+
+    return run_table(workspace_named(spec))
+
+
+def compare(spec: "SpecLike", a: str | int, b: str | int) -> "RunComparison":
+    """Run `b` against run `a`, on the validation rows that they share. It spends no look."""
+    from hedgerow.review.two_runs import compare_runs
+    from hedgerow.workspace.named import workspace_named
+
+    return compare_runs(workspace_named(spec), str(a), str(b))

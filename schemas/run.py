@@ -8,6 +8,7 @@ from pydantic import Field
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
+from hedgerow.schemas.display import Shown
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.review import Changes
@@ -63,7 +64,7 @@ class TestFacts(Record):
     metrics: dict[str, Figure]
 
 
-class RunRecord(Record):
+class RunRecord(Record, Shown):
     format: Literal[1] = 1
     run: str
     name: str
@@ -103,3 +104,11 @@ class RunRecord(Record):
         """With absolute artifact paths."""
         paths = {name: folder / path for name, path in self.artifacts.items()}
         return self.model_copy(update={"artifacts": paths})
+
+    def _shown(self) -> tuple[str, list[tuple[str, str]]]:
+        from hedgerow.schemas.run_summary import summary_lines
+
+        title = f"{self.name}, run {self.run}: {self.status}"
+        if "report" not in self.artifacts:
+            return title, [("Reason", reason) for reason in self.reasons]
+        return title, [(label, text) for label, _, text in summary_lines(self)]

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hedgerow.cli import history, models, running, serving, tables
+from hedgerow.cli import comparing, history, models, running, serving, tables
 from hedgerow.errors import HedgerowError, explained
 
 app = typer.Typer(
@@ -18,7 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    running.demo, tables.init, tables.check, running.run, history.runs, history.report, models.explain,
+    running.demo, tables.init, tables.check, running.run, history.runs, comparing.compare,
+    history.report, models.explain,
     models.predict, models.export, running.reproduce, history.promote, history.prune,
     serving.serve, serving.ui,
 ):  # fmt: skip

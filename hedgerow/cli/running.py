@@ -50,11 +50,11 @@ def run(
     ] = None,
 ) -> None:
     """Train, review and score a model, and write its report."""
-    from hedgerow.cli.summary import summary_lines
     from hedgerow.cli.terminal import print_labelled, showing_progress
     from hedgerow.flows.handover import Launch
     from hedgerow.flows.launch import run_here
     from hedgerow.schemas.loading import load_job
+    from hedgerow.schemas.run_summary import summary_lines
 
     launch = None
     try:

@@ -23,9 +23,11 @@ def standard_error(metric: Metric, scored: Scored, seed: int) -> float:
     return Spread.of(left_out, left_out[0]).error if np.isfinite(left_out).all() else 0.0
 
 
-def paired_difference(metric: Metric, scored: Scored, other: Floats, seed: int) -> Figure:
+def paired_difference(
+    metric: Metric, scored: Scored, other: Floats, seed: int, other_cutoff: float | None = None
+) -> Figure:
     """The score of `scored` minus that of the `other` predictions for the same rows, with its interval."""
-    rival = replace(scored, predicted=other)
+    rival = replace(scored, predicted=other, cutoff=scored.cutoff if other_cutoff is None else other_cutoff)
     ours, theirs = scored.score(metric), rival.score(metric)
     value = 0.0 if math.isclose(ours, theirs) else ours - theirs
     if math.isnan(value):

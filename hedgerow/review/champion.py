@@ -27,7 +27,7 @@ def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Flo
         difference = Figure(reason=f"It takes at least {MIN_ROWS}.")
     else:
         difference = paired_difference(measure, newcomer, champion_predicted, seed)
-    verdict = _verdict(measure, difference)
+    verdict = verdict_on(measure, difference)
     where = counted(rows, "new held-out row")
     if verdict == "not_compared":
         message = f"There was no comparison with the champion on the {where}. {difference.reason}"
@@ -52,7 +52,7 @@ def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Flo
     )
 
 
-def _verdict(metric: Metric, difference: Figure) -> Verdict:
+def verdict_on(metric: Metric, difference: Figure) -> Verdict:
     if difference.value is None or difference.reason not in (None, NO_SPREAD):
         return "not_compared"
     if difference.low is None or difference.high is None:

@@ -70,8 +70,8 @@ def measure_changes(newcomer: Contender, champion: Contender, since: str, metric
         return changes.model_copy(update={"comparison": no_comparison(metric, obstacle)})
 
     predicted = champion.model.score(arrived)
-    moved = score_drift(_outputs(champion.held_out), predicted)
-    predicted = _in_order_of(problem, predicted, champion.model.problem)
+    moved = score_drift(held_out_outputs(champion.held_out), predicted)
+    predicted = in_order_of(problem, predicted, champion.model.problem)
     on_new_rows = scored_rows(arrived, predicted, problem, newcomer.model.cutoff).score(METRICS[metric])
 
     ours = positions(arrived["_key"], newcomer.held_out["_key"])
@@ -79,7 +79,7 @@ def measure_changes(newcomer: Contender, champion: Contender, since: str, metric
     if problem.time is None:  # The champion knows its rows' groups and copies; the held-out fits do not.
         is_fair &= ~arrived["_group"].isin(rows["_group"][~is_new]).to_numpy()
     held_out = scored_rows(
-        arrived[is_fair], _outputs(newcomer.held_out)[ours[is_fair]], problem, newcomer.model.cutoff
+        arrived[is_fair], held_out_outputs(newcomer.held_out)[ours[is_fair]], problem, newcomer.model.cutoff
     )
     measured = {
         "score_drift": moved,
@@ -96,12 +96,16 @@ def _obstacle(champion: FittedModel, newcomer: Contender) -> str | None:
         column.name for column in champion.problem.inputs if (column.name, column.type) not in offered
     ]:
         return f"It reads {quoted_list(lost)}, which this run ignores, lacks or types differently."
-    if sorted(_folded(champion.problem)) != sorted(_folded(newcomer.model.problem)):
+    if not same_classes(champion.problem, newcomer.model.problem):
         return "It predicts other classes than this run."
     return None
 
 
-def _in_order_of(problem: Problem, predicted: Floats, theirs: Problem) -> Floats:
+def same_classes(ours: Problem, theirs: Problem) -> bool:
+    return sorted(_folded(ours)) == sorted(_folded(theirs))
+
+
+def in_order_of(problem: Problem, predicted: Floats, theirs: Problem) -> Floats:
     return predicted[:, [_folded(theirs).index(name) for name in _folded(problem)] or [0]]
 
 
@@ -109,5 +113,5 @@ def _folded(problem: Problem) -> list[str]:
     return [name.casefold() for name in problem.classes]
 
 
-def _outputs(held_out: pd.DataFrame) -> Floats:
+def held_out_outputs(held_out: pd.DataFrame) -> Floats:
     return np.asarray(held_out.filter(regex=r"^output_").to_numpy(np.float64))

@@ -1,21 +1,29 @@
 """The model as users hold it in Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from hedgerow.errors import InputError
+from hedgerow.learners.metrics import METRICS
+from hedgerow.registries import FAMILIES
+from hedgerow.schemas.display import Shown
+from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.text import quoted_list
+
+if TYPE_CHECKING:
+    from hedgerow.scoring.estimator import Classifier, Regressor
 
 Rows = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
 
 
-class Model:
+class Model(Shown):
     """A fitted model with its preprocessing. Make one with `hedgerow.load`."""
 
     def __init__(self, chosen: ChosenModel) -> None:
@@ -50,6 +58,27 @@ class Model:
             scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
         return scores
+
+    def estimator(self) -> "Classifier | Regressor":
+        """The same model as a fitted scikit-learn estimator, which takes the table's own columns."""
+        from hedgerow.scoring.estimator import Classifier, Regressor
+
+        return (Classifier if self.classes else Regressor)(self, tuple(self._contract.inputs))
+
+    def _shown(self) -> tuple[str, Iterator[tuple[str, str]]]:
+        return self._chosen.origin + (", the champion" if self._chosen.is_champion else ""), self._lines()
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        from hedgerow.model.explain import describe_prediction
+
+        yield "Task", describe_prediction(self._fitted)
+        for member in self._fitted.members:
+            weight = "" if self._fitted.lone else f", at weight {member.weight:.3f}"
+            yield "Model", FAMILIES[member.family].outline(member.predictor) + weight
+        yield "Columns", quoted_list(self.columns, most=50)
+        if (record := self._chosen.record) and record.test and record.resolved:
+            metric = record.resolved.metric
+            yield "Test", f"{METRICS[metric].label} {spell_figure(record.test.metrics[metric])}"
 
 
 def as_source(data: Rows) -> pd.DataFrame | str:

@@ -1,4 +1,4 @@
-"""The few lines that end a run."""
+"""The few lines that end a run, in a terminal or a notebook."""
 
 import re
 from collections.abc import Iterator

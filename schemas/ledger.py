@@ -23,6 +23,9 @@ class Promotion(Record):
     run: str
     at: datetime
     by: Literal["review", "hand"]
+    name: str | None = None
+    """Who signed it off, as given to `promote --by`."""
+    note: str | None = None
 
 
 class LedgerBook(Record):

@@ -11,6 +11,7 @@ from hedgerow.schemas.data_spec import Task
 from hedgerow.schemas.display import Shown
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.split import Method, RowCounts
 
@@ -75,6 +76,10 @@ class RunRecord(Record, Shown):
     """Why it was rejected, or failed."""
     champion: str | None = None
     """The champion when this run ended."""
+    awaits_sign_off: bool = False
+    """Whether it passed under `review.promote: manual`, and has not been promoted since."""
+    sign_offs: tuple[Promotion, ...] = ()
+    """Each time that it was made champion by hand."""
     started: datetime
     resolved: Resolved | None = None
     rows: RowCounts | None = None

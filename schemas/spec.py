@@ -113,6 +113,8 @@ class Gate(Record):
 class ReviewSpec(Record):
     gates: dict[MetricName, Gate] = Field(default_factory=dict)
     """Bounds on validation figures, by metric. A run that breaks one is rejected."""
+    promote: Literal["auto", "manual"] = "auto"
+    """With manual, a run that passes is scored and reported, and waits for `hedgerow promote`."""
 
 
 class EvaluateSpec(Record):
@@ -139,6 +141,8 @@ class ServeSpec(Record):
     keep: Annotated[int, Field(ge=1)] | None = None
     """Prunes all but this many runs after each scheduled one."""
     predict: ServePredict | None = None
+    monitor: bool = False
+    """Whether to run `hedgerow monitor` after each scheduled run."""
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:

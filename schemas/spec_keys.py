@@ -19,9 +19,9 @@ HARMLESS = {
     "split.copies", "split.validation_from", "split.test_from",
     "audit.allow_leaks", "audit.accept",
     "search.dask",
-    "review.gates",
+    "review.gates", "review.promote",
     "evaluate.max_specs", "evaluate.segments",
-    "serve.cron", "serve.interval", "serve.timezone", "serve.keep", "serve.predict",
+    "serve.cron", "serve.interval", "serve.timezone", "serve.keep", "serve.predict", "serve.monitor",
 }  # fmt: skip
 """The keys that make no new modelling spec. Those that choose the rows need --resplit, which is told."""
 
@@ -78,12 +78,14 @@ READ_BY: dict[str, tuple[str, ...]] = {
     "decision.calibrate": ("fit",),
     "evaluate.segments": ("evaluate", "segments"),
     "review.gates": (),
+    "review.promote": (),
     "evaluate.max_specs": (),
     "serve.cron": (),
     "serve.interval": (),
     "serve.timezone": (),
     "serve.keep": (),
     "serve.predict": (),
+    "serve.monitor": (),
 }
 """The steps whose cached files depend on each key, other than through an earlier step's files."""
 

@@ -2,7 +2,10 @@
 
 import atexit
 import gc
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -26,10 +29,31 @@ for command in (
     app.command()(command)
 
 
+class _Terminated(BaseException):
+    pass
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+@contextmanager
+def _tidy_when_terminated() -> Iterator[None]:
+    """SIGTERM unwinds the command as Ctrl-C does, so that drafts are deleted, and then ends the process."""
+    before = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def main() -> None:
     atexit.register(gc.freeze)  # Spares the interpreter a last walk over every imported object.
     try:
-        with explained():
+        with _tidy_when_terminated(), explained():
             app()
     except HedgerowError as error:
         from hedgerow.cli.terminal import printable

@@ -5,6 +5,8 @@ import itertools
 import os
 import re
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -50,9 +52,14 @@ def write_scores(chunks: Iterable[pd.DataFrame], path: Path) -> None:
     draft = path.with_name(f".scores-{secrets.token_hex(6)}.draft")
     writer_of = pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter
     try:
-        with draft.open("xb") as file, writer_of(file, first.schema) as writer:
-            for table in itertools.chain([first], tables):
-                writer.write_table(table)
+        # While the rows are scored the file has no name, so that not even a kill leaves it behind.
+        with tempfile.TemporaryFile(dir=path.parent) as nameless:
+            with writer_of(nameless, first.schema) as writer:
+                for table in itertools.chain([first], tables):
+                    writer.write_table(table)
+            nameless.seek(0)
+            with draft.open("xb") as file:
+                shutil.copyfileobj(nameless, file)
         commit(draft, path)
     finally:
         draft.unlink(missing_ok=True)

@@ -20,12 +20,16 @@ class RememberedSplit:
     folder: Path
     store: Store
 
+    @property
+    def path(self) -> Path:
+        return self.folder / "state.json"
+
     def create(self) -> None:
-        if not (self.folder / "state.json").exists():  # It may have been restored from a backup.
-            write_record(self.folder / "state.json", _Current())
+        if not self.path.exists():  # It may have been restored from a backup.
+            write_record(self.path, _Current())
 
     def state(self) -> SplitState | None:
-        return read_record(self.folder / "state.json", _Current).state
+        return read_record(self.path, _Current).state
 
     def memory(self, state: SplitState) -> Path:
         own = self.folder / f"{state.memory}.parquet"
@@ -41,7 +45,7 @@ class RememberedSplit:
         own = self.folder / f"{state.memory}.parquet"
         if not is_intact(own, state.memory):
             copy_whole(memory, own)
-        write_record(self.folder / "state.json", _Current(state=state))
+        write_record(self.path, _Current(state=state))
         for path in self.folder.glob("*.parquet"):
             if path != own:
                 path.unlink()

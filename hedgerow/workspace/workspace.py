@@ -23,6 +23,7 @@ from hedgerow.workspace.store import Store
 
 FORMAT = 1
 _MARKER = "workspace.json"
+_MEND = "Restore its folder from a backup, or make a new champion with `hedgerow promote` or `hedgerow run`."
 
 
 class _Marker(BaseModel):
@@ -38,8 +39,9 @@ class Workspace:
         """An existing workspace, for reading: no lock is needed, since every file is replaced whole."""
         workspace = cls(root)
         if not workspace.exists:
+            workspace._refuse_remains()
             raise InputError(f"{root} holds no runs yet. Make one with `hedgerow run`.")
-        found = read_record(root / _MARKER, _Marker).format
+        found = read_record(root / _MARKER, _Marker).format if workspace._is_marked else FORMAT
         if found > FORMAT:
             raise HedgerowError(
                 f"{root} has format {found}, and this version reads {FORMAT}. Upgrade hedgerow."
@@ -59,7 +61,7 @@ class Workspace:
             listener.get().say(f"Another run is using {root.name}. Waiting for it to finish.")
             lock.acquire()
         try:
-            if not cls(root).exists:
+            if not cls(root)._is_marked:
                 cls(root)._create()
             workspace = cls.open(root)
             shutil.rmtree(workspace.scratch, ignore_errors=True)
@@ -69,6 +71,11 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
+        """The ledger and the split are all that cannot be made again, so they are enough."""
+        return self._is_marked or (self.ledger.path.is_file() and self.split.path.is_file())
+
+    @property
+    def _is_marked(self) -> bool:
         return (self.root / _MARKER).is_file()
 
     @property
@@ -99,6 +106,14 @@ class Workspace:
         """With absolute artifact paths. `run` may lack its leading zeros."""
         name = f"{int(run):04d}" if run.isdecimal() else run
         if name not in (known := self.run_ids()):
+            if name == self.ledger.champion():
+                raise HedgerowError(
+                    f"The champion, run {name}, is lost: {self.folder(name) / 'run.json'} is missing. {_MEND}"
+                )
+            if known and name.isdecimal() and 0 < int(name) < int(known[-1]):
+                raise InputError(
+                    f"Run {name} was pruned or deleted. `hedgerow runs` lists those that remain."
+                )
             raise InputError(f'{self.root.name} has no run "{run}". {did_you_mean(name, reversed(known))}')
         return read_record(self.folder(name) / "run.json", RunRecord).under(self.folder(name))
 
@@ -135,9 +150,14 @@ class Workspace:
         raise HedgerowError(f"{record.artifacts[name]} is missing or damaged. `hedgerow run` makes it again.")
 
     def prune(self, keep: int) -> tuple[list[str], int]:
-        """Deletes all runs but the champion and the latest `keep`. Gives their ids and the bytes freed."""
-        champion = self.ledger.champion()
-        removed = [run for run in self.run_ids()[:-keep] if run != champion]
+        """Deletes all runs but the champion and the latest `keep`. Gives their ids and the bytes freed.
+
+        While there is no champion, the last completed run is spared in its place.
+        """
+        spared = self._sound_champion() or next(
+            (r.run for r in self.records() if r.status == "completed"), None
+        )
+        removed = [run for run in self.run_ids()[:-keep] if run != spared]
         self.scratch.mkdir(exist_ok=True)
         for run in removed:
             self.folder(run).rename(self.scratch / run)  # In one move, so that no run is left half there.
@@ -145,9 +165,27 @@ class Workspace:
         needed = {digest for record in self.records() for digest in record.digests.values()}
         return removed, self.store.keep_only(needed)
 
+    def _sound_champion(self) -> str | None:
+        if champion := self.ledger.champion():
+            try:
+                self.artifact(self.record(champion), "model")
+            except HedgerowError:
+                raise HedgerowError(
+                    f"Nothing was pruned: the champion, run {champion}, is lost or damaged, so an older run "
+                    f"may be the only good one. {_MEND}"
+                ) from None
+        return champion
+
+    def _refuse_remains(self) -> None:
+        """Runs without the ledger or the split. Starting afresh would forget what they looked at."""
+        if any(self.records()):
+            lost = self.split.path if self.ledger.path.is_file() else self.ledger.path
+            raise HedgerowError(f"{lost} is missing or damaged. Restore it from a backup.")
+
     def _refuse_foreign_folder(self) -> None:
         if self.exists or not self.root.exists():
             return
+        self._refuse_remains()
         ours = {"lock", "ledger", "split", ".gitignore", f".{_MARKER}.draft"}  # What `_create` makes first.
         if not self.root.is_dir() or any(path.name not in ours for path in self.root.iterdir()):
             raise InputError(

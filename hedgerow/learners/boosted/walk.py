@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 
 _BLOCK = 256
@@ -32,7 +33,7 @@ class Routes(NamedTuple):
     leaves: Floats
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _slots(n_codes: Ints, values: Floats) -> NDArray[np.uint32]:
     slots = np.zeros((len(values), len(n_codes)), dtype=np.uint32)
     for row in range(len(values)):
@@ -45,7 +46,7 @@ def _slots(n_codes: Ints, values: Floats) -> NDArray[np.uint32]:
     return slots
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(inline="always")
 def _child(routes: Routes, split: int, values: Floats, slots: NDArray[np.uint32], row: int) -> int:
     # Unsigned, so that numba adds no test for negative indices.
     at = np.uint64(split)
@@ -56,7 +57,7 @@ def _child(routes: Routes, split: int, values: Floats, slots: NDArray[np.uint32]
     return routes.children[at + at + np.uint64(right)]  # type: ignore[no-any-return]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def add_leaves(routes: Routes, values: Floats, scores: Floats) -> None:
     """A block of rows goes down each tree level by level, so that their steps overlap in the processor."""
     node = np.empty(_BLOCK, dtype=np.int32)
@@ -81,7 +82,7 @@ def add_leaves(routes: Routes, values: Floats, scores: Floats) -> None:
                 scores[first + row, output] += routes.leaves[~node[row]]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def add_contributions(routes: Routes, values: Floats, output: Ints, n_outputs: int, moved: Floats) -> None:
     for first in range(0, len(values), _BLOCK):
         block = values[first : first + _BLOCK]
@@ -104,7 +105,7 @@ def apply_link(link: str, scores: Floats) -> Floats:
     return scores
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _exponentiate(scores: Floats, to_chances: bool) -> None:
     """One value at a time: a vectorised exponential may round a row differently in another batch."""
     for row in scores:

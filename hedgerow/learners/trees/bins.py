@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
-from hedgerow.learners.trees.routes import Rows, by_column, kernel
+from hedgerow.learners.trees.routes import Rows, by_column
 
 MAX_BINS = 256
 Codes = NDArray[np.uint16]

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.bins import Codes
-from hedgerow.learners.trees.routes import Routes, Rows, kernel
+from hedgerow.learners.trees.routes import Routes, Rows
 
 FEW_CATEGORIES = 8
 """A column with no more than these has no rare category."""

@@ -1,22 +1,15 @@
 """Sending rows down branches. Growing and predicting share the one rule here."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Floats, Ints
 
 Rows = NDArray[np.uint32]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def kernel(function: _Function) -> _Function:
-    """Compiles a loop that frees the interpreter while it runs."""
-    options: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
-    return cast(_Function, njit(**options)(function))
 
 
 class Routes(NamedTuple):

@@ -39,7 +39,8 @@ def run_here(
         finally:
             launched.reset(token)
         if state.name != "Rejected":
-            state.result()
+            # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
+            state.result(_sync=True)  # type: ignore[call-overload]
     assert launch.record is not None
     return launch.record
 

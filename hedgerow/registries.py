@@ -57,4 +57,6 @@ CHECKS: "Registry[Check]" = Registry(
 EXPORTERS: "Registry[Exporter]" = Registry(
     sql="hedgerow.export.sql:SQL",
     rules="hedgerow.export.rules:RULES",
+    onnx="hedgerow.export.handover:ONNX",
+    mlflow="hedgerow.export.handover:MLFLOW",
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hedgerow.cli.options import LatestRun, SpecOrModel
+from hedgerow.errors import InputError
 from hedgerow.registries import EXPORTERS
 from hedgerow.text import counted
 
@@ -71,19 +72,34 @@ def predict(
 def export(
     spec: SpecOrModel,
     form: Annotated[str, typer.Option("--format", metavar="|".join(EXPORTERS), help="What to write.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PATH", help="Where to write it. Default: print it."),
+    ] = None,
     dialect: Annotated[str, typer.Option(metavar="D", help="postgres, duckdb or sqlite.")] = "postgres",
     table: Annotated[
         str | None, typer.Option(metavar="T", help="The table that the SQL reads. Default: the spec's name.")
     ] = None,
     run: ChampionRun = None,
 ) -> None:
-    """Print the model with its preprocessing, for use elsewhere."""
+    """Write the model with its preprocessing, for use elsewhere."""
     from hedgerow.cli.terminal import printable
     from hedgerow.export.exporter import ExportRequest, exporter_for
+    from hedgerow.export.saving import save_export
 
     chosen = _model_to_use(spec, run)
     exporter = exporter_for(form, chosen.model)
     request = ExportRequest(chosen.model, chosen.contract, chosen.origin, table or chosen.name, dialect)
+    if output:
+        if chosen.job and output.resolve().is_relative_to(chosen.job.workspace):
+            raise InputError(f"{output} is inside the workspace, which holds runs alone. Write it elsewhere.")
+        notes = save_export(exporter, request, form, output)
+        typer.echo(printable("\n".join([f"Wrote {output}, from {chosen.title}.", *notes])))
+        return
+    if exporter.write is None:
+        raise InputError(
+            f"--format {form} needs a path. Add -o model{'' if exporter.is_folder else f'.{form}'}"
+        )
     text = exporter.write(request)
     typer.echo(text.encode() if exporter.is_code and not sys.stdout.isatty() else printable(text))
 

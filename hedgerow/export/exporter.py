@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from hedgerow.errors import InputError
 from hedgerow.model.fitted import FittedModel
@@ -22,7 +23,13 @@ class ExportRequest:
 
 @dataclass(frozen=True)
 class Exporter:
-    write: Callable[[ExportRequest], str]
+    write: Callable[[ExportRequest], str] | None = None
+    """For an export that is text."""
+    save: Callable[[ExportRequest, Path], list[str]] | None = None
+    """For any other. It makes the path, and gives what the user must know."""
+    is_folder: bool = False
+    takes_any_family: bool = False
+    """Otherwise a family must declare it."""
     takes_blends: bool = True
     is_code: bool = False
     """A file of it needs each name exactly, whatever a terminal would make of that."""
@@ -34,6 +41,8 @@ def exporter_for(name: str, model: FittedModel) -> Exporter:
         raise InputError(
             f'--format "{name}" is not one that hedgerow writes. {did_you_mean(name, EXPORTERS)}'
         )
+    if EXPORTERS[name].takes_any_family:
+        return EXPORTERS[name]
     able = [family for family in FAMILIES if name in FAMILIES[family].abilities.exports]
     unable = [member.family for member in model.members if member.family not in able]
     is_refused_blend = model.lone is None and not EXPORTERS[name].takes_blends

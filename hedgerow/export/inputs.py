@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hedgerow.export.dialects import Dialect, joined
+from hedgerow.learners.trees.tree import Branch, Node
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.limits import LARGEST_NUMBER
@@ -19,8 +20,8 @@ MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
 """A category's slot, which is never NULL and counts from 1 as SQL's strings do."""
 
 _SPACES = SPACES.replace("\0", "")  # No SQL text may hold it.
-_BLANKS = ("", *sorted(value.upper() for value in NOT_A_VALUE if value.startswith("#")))
-_BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
+BLANKS = ("", *sorted(value.upper() for value in NOT_A_VALUE if value.startswith("#")))
+BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
 _INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 
 
@@ -43,7 +44,7 @@ class InputColumn:
         """NULL for every spelling of a missing value."""
         cell, kind = self.alias, self.contract.type
         if kind == "category":
-            gaps = [f"{cell} IN ({', '.join(map(self.sql.text, _BLANKS))})"]
+            gaps = [f"{cell} IN ({', '.join(map(self.sql.text, BLANKS))})"]
         else:
             gaps = [self._among(cell, sorted(NOT_A_VALUE))]
         if markers := cleaned(self.missing):
@@ -56,7 +57,7 @@ class InputColumn:
         """A number, microseconds, a boolean as 0 or 1, or a category in lower case."""
         cell, kind = self.alias, self.contract.type
         if kind == "boolean":
-            readings = (f"WHEN {self._among(cell, words)} THEN {bit}" for bit, words in enumerate(_BOOLEANS))
+            readings = (f"WHEN {self._among(cell, words)} THEN {bit}" for bit, words in enumerate(BOOLEANS))
             return f"CASE {' '.join(readings)} END"
         templates = {"number": self.sql.to_number, "date": self.sql.to_microseconds}
         return templates.get(kind, "LOWER({0})").format(cell)
@@ -115,10 +116,7 @@ class InputColumn:
             yield "values", f"{value} NOT IN ({self._declared(column.values)})"
 
     def _declared(self, texts: Sequence[str]) -> str:
-        """A rule's values from the spec, as the typed column holds them."""
-        column = self.contract.model_copy(update={"percent": any("%" in text for text in texts)})
-        values = pd.Series(convert(cells_of(texts), column).values).dropna()
-        return ", ".join(map(self.sql.number, values.astype("int64") if column.type == "date" else values))
+        return ", ".join(map(self.sql.number, declared_numbers(texts, self.contract)))
 
     def _among(self, cell: str, names: Iterable[str]) -> str:
         return f"LOWER({cell}) IN ({', '.join(one for name in names for one in self._spellings(name))})"
@@ -133,6 +131,22 @@ class InputColumn:
         return (
             [f"LOWER({self.sql.text(form)})" for form in forms] if len(forms) > 1 else [self.sql.text(name)]
         )
+
+
+def declared_numbers(texts: Sequence[str], column: ColumnContract) -> list[float]:
+    """A rule's values from the spec, as the typed column holds them."""
+    column = column.model_copy(update={"percent": any("%" in text for text in texts)})
+    values = pd.Series(convert(cells_of(texts), column).values).dropna()
+    return list(map(float, values.astype("int64") if column.type == "date" else values))
+
+
+def slots_taken(node: Node, branch: Branch, n_categories: int) -> set[int]:
+    """Those that go down one branch of a split on a category."""
+    codes = set(branch.categories)
+    if branch.other:
+        codes |= set(range(n_categories)) - {code for one in node.branches for code in one.categories}
+    slots = {code + FIRST_CODE for code in codes}
+    return slots | {slot for slot, taken in ((MISSING, branch.missing), (UNKNOWN, branch.other)) if taken}
 
 
 def problem_of(columns: Sequence[InputColumn]) -> str:

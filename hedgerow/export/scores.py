@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hedgerow.export.dialects import Dialect, joined
 from hedgerow.export.exporter import unknown_predictor
-from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN
+from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN, slots_taken
 from hedgerow.export.tree_lists import tree_lists
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.interface import Predictor
@@ -60,12 +60,7 @@ class Scores:
         assert node.column is not None
         categories = self.features[node.column].categories
         if categories is not None:
-            codes = set(branch.categories)
-            if branch.other:
-                codes |= set(range(len(categories))) - {c for one in node.branches for c in one.categories}
-            slots = {code + FIRST_CODE for code in codes}
-            slots |= {slot for slot, taken in ((MISSING, branch.missing), (UNKNOWN, branch.other)) if taken}
-            return self._among(node.column, slots)
+            return self._among(node.column, slots_taken(node, branch, len(categories)))
         threshold = node.branches[0].at_most
         sides = self._sides(node.column, 1e300 if threshold is None else threshold, node.branches[0].missing)
         return sides[branch is not node.branches[0]]

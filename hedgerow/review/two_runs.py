@@ -53,8 +53,7 @@ class _Side:
         return positions(rows["_key"], self.held_out["_key"]) >= 0
 
     def outputs(self, rows: pd.DataFrame) -> Floats:
-        blended = held_out_outputs(self.held_out)[positions(rows["_key"], self.held_out["_key"])]
-        return self.model.output.apply(blended)
+        return held_out_outputs(self.held_out)[positions(rows["_key"], self.held_out["_key"])]
 
 
 def compare_runs(workspace: Workspace, a: str, b: str) -> RunComparison:

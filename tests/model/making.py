@@ -120,7 +120,7 @@ def spec_with(folder, *models, status="completed", **sections):
 
             def write(draft, model=model, contract=contract, summary=summary):
                 write_model(draft / "model.json", model, contract)
-                save(draft, search_summary=summary)
+                save(draft, search_summary=summary, spec=load_job(spec).spec)
 
             run = Run(workspace, load_job(spec).spec, use_cache=False)
             run.produce("fit", None, write)

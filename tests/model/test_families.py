@@ -122,7 +122,7 @@ def test_it_keeps_a_column_monotone_or_says_that_it_cannot(name, classes):
 
 
 @every_family
-@pytest.mark.parametrize("form", EXPORTERS)
+@pytest.mark.parametrize("form", [form for form in EXPORTERS if not EXPORTERS[form].takes_any_family])
 def test_it_makes_each_export_that_it_declares_and_refuses_the_others(name, classes, form):
     (model, contract), rows = fitted(name, classes), table(classes)
     if form not in FAMILIES[name].abilities.exports:

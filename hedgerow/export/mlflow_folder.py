@@ -1,0 +1,56 @@
+"""An MLflow model folder: model.json, the code that scores with it, and no pickle."""
+
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow.pyfunc
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+from hedgerow.export.exporter import ExportRequest
+from hedgerow.model.file import write_model
+
+SCORING_LIBRARIES = (
+    "filelock", "fsspec", "lightgbm", "numba", "numpy", "pandas", "pandera", "pyarrow", "pydantic", "pyyaml",
+    "scikit-learn", "scipy", "threadpoolctl",
+)  # fmt: skip
+"""What scoring a DataFrame imports. Prefect is not among them."""
+
+
+def save_folder(asked: ExportRequest, path: Path) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        stored, code = Path(scratch, "model.json"), Path(scratch, "hedgerow")
+        write_model(stored, asked.model, asked.contract)
+        # The code travels with the model, since no package index holds it. numba's cache holds pickles.
+        unwanted = shutil.ignore_patterns("__pycache__", "examples")
+        shutil.copytree(Path(__file__).parent.parent, code, ignore=unwanted, copy_function=shutil.copyfile)
+        types = {name: asked.contract.columns[name].type for name in asked.model.sources}
+        mlflow.pyfunc.save_model(
+            str(path),
+            loader_module="hedgerow.scoring.served",
+            data_path=str(stored),
+            code_paths=[str(code)],
+            signature=_signature(asked, list(types)),
+            pip_requirements=[f"{name}=={version(name)}" for name in ("mlflow", *SCORING_LIBRARIES)],
+            metadata={"origin": asked.origin, "column_types": types},
+        )
+    return ["Serve it with `mlflow models serve -m FOLDER`. Its requirements.txt lists all that it needs."]
+
+
+def _signature(asked: ExportRequest, columns: list[str]) -> ModelSignature:
+    """The contract types the inputs. MLflow would refuse 42 for a double, and read "no" as true."""
+    classes, id_column = asked.model.problem.classes, asked.contract.id
+    inputs = [ColSpec(AnyType(), name) for name in columns]
+    inputs += (
+        [ColSpec(AnyType(), id_column, required=False)] if id_column and id_column not in columns else []
+    )
+    outputs = {"prediction": "string" if classes else "double"}
+    outputs |= {f"probability_{label}": "double" for label in classes}
+    outputs |= {"undecided": "boolean", "problem": "string"}
+    return ModelSignature(
+        Schema(inputs),
+        Schema([ColSpec(kind, name, required=False) for name, kind in outputs.items()]),
+        ParamSchema([ParamSpec("reasons", "long", 0)]),
+    )

@@ -1,0 +1,1 @@
+"""The model as an ONNX graph of standard operators, in double precision throughout."""

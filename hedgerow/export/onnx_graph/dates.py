@@ -1,0 +1,49 @@
+"""Reads ISO dates, for which ONNX has no operator."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.export.onnx_graph.graph import Value
+
+DAY = 86_400e6
+"""In microseconds."""
+_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?(Z|\+00:00)?"
+_ISO = rf"\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]{_TIME})?"
+
+
+class Moment(NamedTuple):
+    microseconds: Value
+    """Since 1970 began."""
+    month: Value
+    """Both are NaN where the text is no date."""
+
+
+def read_dates(text: Value) -> Moment:
+    """From text such as 2024-03-25 or 2024-03-25T09:30:00Z."""
+    is_iso = text.op("RegexFullMatch", pattern=_ISO)
+    # A spare last row keeps the pieces' shape when there are no rows.
+    padded = is_iso.choose(text, "1970-01-01").op("Concat", np.array(["1970-01-01"]), axis=0)
+    start, time = _pieces(padded, "T", "00:00")
+    date, time = _pieces(start, " ", time)
+    time = _pieces(_pieces(time, "Z", "")[0], "+", "")[0]
+    year, month, day, hour, minute, second = (
+        piece.as_number().op("Slice", np.array([0]), np.array([-1]))
+        for piece in (*_pieces(date, "-", "", 3), *_pieces(time, ":", "0", 3))
+    )
+    days = _month_start(year, month) + day - 1
+    is_date = is_iso & (days < _month_start(year, month + 1))
+    microseconds = days * DAY + (hour * 60 + minute) * 60e6 + (second * 1e9).op("Round") // 1000
+    return Moment(is_date.choose(microseconds, np.nan), is_date.choose(month, np.nan))
+
+
+def _pieces(text: Value, mark: str, spare: Value | str, count: int = 2) -> list[Value]:
+    """The first pieces between the marks. `spare` stands in for a last one that the text lacks."""
+    split = text.op("StringConcat", mark).op("StringConcat", spare).op("StringSplit", delimiter=mark)
+    return [split.column(at) for at in range(count)]
+
+
+def _month_start(year: Value, month: Value) -> Value:
+    """Days since 1970-01-01. Years are counted from March, so that a leap day comes last."""
+    year, month = year + (month - 3) // 12, (month - 3) % 12
+    return year * 365 + year // 4 - year // 100 + year // 400 + (month * 153 + 2) // 5 - 719_468

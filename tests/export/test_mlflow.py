@@ -1,0 +1,133 @@
+"""The exported folder, under MLflow's own server and loader."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from importlib.metadata import packages_distributions, requires
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+import yaml
+from model.making import REGION, client_model, clients, spec_with
+from packaging.requirements import Requirement
+from pipelines import command_here
+from waiting import eventually
+
+import hedgerow
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The folder, and the model that it was made from."""
+    pytest.importorskip("mlflow")
+    folder = tmp_path_factory.mktemp("exported")
+    spec = spec_with(folder, client_model(2, ("boosted", "linear", "tree")))
+    done = command_here("export", spec, "--format", "mlflow", "-o", folder / "served")
+    assert done.returncode == 0, done.stderr
+    return folder / "served", hedgerow.load(spec)
+
+
+@pytest.fixture
+def server(exported, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    line = [
+        "models",
+        "serve",
+        "-m",
+        exported[0],
+        "--env-manager",
+        "local",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+    ]
+    # MLflow starts uvicorn by name. numba would write its cache into the folder.
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "PYTHONPATH": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    process = psutil.Popen([sys.executable, "-m", "mlflow", *line], cwd=tmp_path, env=environment)
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+
+    def is_up():
+        assert process.poll() is None
+        try:
+            return client.get("/ping").is_success
+        except httpx.TransportError:
+            return False
+
+    try:
+        eventually(is_up, 240)
+        yield client
+    finally:
+        client.close()
+        for one in [*process.children(recursive=True), process] if process.poll() is None else ():
+            one.kill()
+        process.wait()
+
+
+def awkward_clients():
+    table = clients(rows=40, seed=1).astype({"owner": "str"})
+    table.loc[0, "age"], table.loc[1, "owner"], table.loc[2, REGION] = 3, "no", "Mars"
+    return table
+
+
+def test_the_folder_has_a_signature_and_no_pickle(exported):
+    folder, model = exported
+    assert not [one for one in folder.rglob("*") if one.is_file() and one.read_bytes().startswith(b"\x80")]
+    assert not [one for one in folder.rglob("*") if one.suffix in (".pkl", ".nbi", ".nbc")]
+    signature = yaml.safe_load((folder / "MLmodel").read_text())["signature"]
+    inputs, outputs = ([one["name"] for one in json.loads(signature[side])] for side in ("inputs", "outputs"))
+    assert inputs == [*model.columns, "id"]
+    assert ["id", *outputs] == list(model.predict(clients(rows=3)))
+
+
+def test_mlflow_serves_what_predict_gives(exported, server):
+    table = awkward_clients()
+    expected = json.loads(
+        exported[1].predict(table, reasons=1).to_json(orient="records", double_precision=15)
+    )
+    for orient in ("records", "split"):
+        rows = json.loads(table.to_json(orient=orient, date_format="iso"))
+        answer = server.post("/invocations", json={f"dataframe_{orient}": rows, "params": {"reasons": 1}})
+        assert "NaN" not in answer.text
+        assert answer.json()["predictions"] == [pytest.approx(row) for row in expected]
+    refusal = server.post("/invocations", json={"dataframe_records": [{"age": 30}]})
+    assert (refusal.status_code, "plan" in refusal.text) == (400, True)
+
+
+def test_the_folder_scores_by_its_own_code_and_lists_what_that_imports(exported, tmp_path):
+    folder, model = exported
+    table = awkward_clients().assign(age=30)  # Whole numbers, which MLflow refuses for a double.
+    table.to_parquet(tmp_path / "rows.parquet")
+    script = """if True:
+        import json, sys, mlflow.pyfunc, pandas
+        mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.read_parquet("rows.parquet")).to_parquet("out")
+        ours = [module for name, module in list(sys.modules.items()) if name.startswith("hedgerow")]
+        assert all(module.__file__.startswith(sys.argv[1]) for module in ours)
+        print(json.dumps(list({name.split(".")[0] for name in sys.modules})))"""
+    environment = os.environ | {"PYTHONPATH": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script, folder], cwd=tmp_path, env=environment)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out"), model.predict(table), check_dtype=False)
+
+    def with_dependencies(names):
+        found = set()
+        while names:
+            found |= names
+            needed = (Requirement(line) for name in names for line in requires(name) or ())
+            names = {one.name.lower() for one in needed if not one.marker or one.marker.evaluate()} - found
+        return found
+
+    owners = packages_distributions()
+    imported = {owner.lower() for name in json.loads(printed) for owner in owners.get(name, ())}
+    listed = {Requirement(line).name for line in (folder / "requirements.txt").read_text().split()}
+    ours = {Requirement(line).name for line in requires("hedgerow") if "extra" not in line}
+    assert "prefect" not in imported | listed
+    assert imported & ours <= with_dependencies(listed)

@@ -1,0 +1,148 @@
+"""The graph runs under onnxruntime, and agrees with predict."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from model.making import CASES, DEBT, MEMBERS, REGION, client_model, clients, fit
+
+from hedgerow.model.output_stage import Calibration, OutputStage
+from hedgerow.scoring.scorer import Scorer
+
+onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+
+
+def run_graph(model, contract, table):
+    from hedgerow.export.onnx_graph.whole import to_onnx
+
+    graph, _ = to_onnx(model, contract, "a test")
+    onnx.checker.check_model(graph, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    feed = {}
+    for one in session.get_inputs():
+        cells = table[one.name.removeprefix("input_")]
+        is_number = one.type == "tensor(double)"
+        feed[one.name] = (
+            cells.to_numpy(float) if is_number else cells.astype("str").fillna("").to_numpy(object)
+        )
+    return pd.DataFrame(
+        dict(zip([one.name for one in session.get_outputs()], session.run(None, feed), strict=True))
+    )
+
+
+def agreed(model, contract, table):
+    """What the graph gives, once it has been compared with predict."""
+    found = run_graph(model, contract, table)
+    expected = pd.concat(Scorer(model, contract).chunks(table, Path())).drop(columns="id", errors="ignore")
+    assert list(found) == list(expected)
+    assert (found["problem"] != "").tolist() == expected.pop("problem").notna().tolist()
+    assert found["undecided"].tolist() == expected.pop("undecided").fillna(False).tolist()
+    for name, values in expected.items():
+        if pd.api.types.is_numeric_dtype(values):
+            np.testing.assert_allclose(found[name], values.astype(float), rtol=1e-11, atol=1e-11)
+        else:
+            assert found[name].tolist() == values.fillna("").tolist()
+    return found
+
+
+def awkward_clients():
+    table = clients(rows=200, seed=1)
+    regions = [
+        "Mars",
+        " NoRtH\t",
+        "south\xa0",
+        "o'neill",
+        "ÎLE",
+        "I\u0302le",
+        "STRASSE",
+        "7.0",
+        "07",
+        "?",
+        "",
+        "#N/A",
+    ]
+    table.loc[: len(regions) - 1, REGION] = regions
+    table.loc[12:15, "age"] = [17.5, 110.5, -999, 18]
+    table.loc[16:19, DEBT] = [np.inf, 1e39, 1e30, -1e30]
+    table.loc[20:22, "plan"] = ["gold", None, " PLUS"]
+    table.loc[23, "opened"] = pd.Timestamp("1959-12-31 23:00")
+    table["owner"] = table["owner"].astype("str")
+    table.loc[24:29, "owner"] = ["perhaps", "YES", "n", "1", "0.0", "NA"]
+    return table
+
+
+@pytest.mark.parametrize(("classes", "members"), CASES)
+def test_every_family_and_blend_agrees_with_predict(classes, members):
+    found = agreed(*client_model(classes, members), awkward_clients())
+    assert found.index[found["problem"] != ""].tolist() == [12, 13, 16, 17, 20, 21, 23, 24]
+    assert found["problem"][12] == "age is below the minimum, 18"
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_one_row_or_none(rows):
+    assert len(agreed(*client_model(3, ("boosted", "linear", "multiway")), clients()[:rows])) == rows
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_calibration_and_the_cutoff_are_in_the_graph(classes):
+    model, contract = client_model(classes, ("tree",))
+    curve = Calibration(slopes=(0.7, 1.4, 2.0)[: classes or 1], shifts=(0.3, -0.2, 0.1)[: classes or 1])
+    agreed(replace(model, output=OutputStage(cutoff=0.2, calibration=curve)), contract, awkward_clients())
+
+
+def test_dates_are_read_over_the_whole_calendar():
+    rng, (model, contract) = np.random.default_rng(0), client_model(0, ("linear",))
+    contract = contract.model_copy(
+        update={
+            "columns": contract.columns
+            | {"opened": contract.columns["opened"].model_copy(update={"min": None})}
+        }
+    )
+    moments = pd.to_datetime(rng.integers(-4e9, 7e9, 600), unit="s").astype(str).tolist()
+    moments[:7] = [
+        "2000-02-29", "2100-03-01T00:00", "2024-12-31T23:59:59.999999Z", "1969-12-31 23:00:00+00:00",
+        "2023-02-29", "2024-04-31", "soon",
+    ]  # fmt: skip
+    found = agreed(model, contract, clients(0, 600).assign(opened=moments))
+    assert found.index[found["problem"] != ""].tolist() == [4, 5, 6]
+
+
+@pytest.mark.parametrize("family", ["tree", "boosted"])
+def test_a_thousand_categories_in_deep_trees_and_prices_in_millions(family):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 1_100, (2, 8_000))
+    table = pd.DataFrame(
+        {"street": [f"Rue de l'Église (nº {n}) .*" for n in codes[0]], "kind": codes[1] % 70}
+    )
+    table["y"] = 1e6 * (rng.normal(size=1_100)[codes[0]] + rng.normal(size=70)[table["kind"]])
+    settings = MEMBERS[family][1] | {"max_depth": 9, "min_leaf": 2}
+    made = fit(
+        table, [(family, settings)], columns={name: {"type": "category"} for name in ("street", "kind")}
+    )
+    assert agreed(*made, table[:3_000])["prediction"].nunique() > 50
+
+
+def test_a_value_on_a_threshold_takes_the_same_side():
+    model, contract = client_model(0, ("boosted",))
+    trees = model.members[0].predictor
+    bounds = np.array([test for test, column in zip(trees.test, trees.column, strict=True) if column == 1])
+    edges = np.concatenate([bounds[bounds < 100], np.nextafter(bounds[bounds < 100], 100)])
+    assert len(edges) > 10
+    agreed(model, contract, clients(0, len(edges)).assign(**{DEBT: edges}))
+
+
+def test_a_tied_leaf_and_a_column_named_like_an_output():
+    table = pd.DataFrame({"problem": list("aabbcc"), "_1": 1.5, "y": ["no", "yes", "yes", "yes", "no", "no"]})
+    made = fit(table, [("tree", {"max_depth": 2, "min_leaf": 1, "splits": "multiway"})], ("no", "yes"))
+    assert agreed(*made, table)["undecided"].tolist() == [True, True, False, False, False, False]
+
+
+@pytest.mark.parametrize("family", ["tree", "boosted"])
+def test_a_model_without_a_split(family):
+    table = pd.DataFrame({"size": [1.5, 2.5, 3.5, 4.5], "y": [1.0, 2.0, 6.0, 3.0]})
+    made = fit(table, [(family, MEMBERS[family][1] | {"min_leaf": 4})])
+    assert agreed(*made, table)["prediction"].tolist() == pytest.approx([3] * 4)

@@ -43,6 +43,8 @@ FAMILIES: "Registry[Family[Any, Any]]" = Registry(
     tree="hedgerow.families.tree:TREE",
     linear="hedgerow.families.linear:LINEAR",
     boosted="hedgerow.families.boosted:BOOSTED",
+    scorecard="hedgerow.families.scorecard:SCORECARD",
+    additive="hedgerow.families.additive:ADDITIVE",
 )
 """Trials are numbered in this order."""
 

@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterable
+from decimal import Decimal
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:
@@ -85,3 +86,17 @@ def spell_number(value: float | None) -> str:
     if size >= 1e15 or 0 < size < 0.01:
         return f"{value:.3g}"
     return f"{value:,.{0 if size >= 1_000 else 1 if size >= 100 else 2 if size >= 10 else 3}f}"
+
+
+def spell_decimal(value: float, digits: int) -> str:
+    """To so many significant digits, with an exponent only where the zeros could not be counted.
+
+    >>> [spell_decimal(value, 4) for value in (-1.895772e-05, 1234567.0, -0.0, 1e-30)]
+    ['-0.00001896', '1235000', '0', '1e-30']
+    """
+    short = f"{value:z.{digits}g}"
+    return f"{Decimal(short):f}" if 1e-12 < abs(value) < 1e15 else short
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -70,6 +70,7 @@ class Contract(Record):
     target: str
     id: str | None = None
     weight: str | None = None
+    exposure: str | None = None
     group: str | None = None
     time: str | None = None
     part: str | None = None
@@ -134,6 +135,7 @@ class Contract(Record):
             self.target,
             self.id,
             self.weight,
+            self.exposure,
             self.group,
             self.time,
             self.part,

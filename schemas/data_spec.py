@@ -109,6 +109,8 @@ class DataSpec(Record):
     """The date column that says when each row's prediction is made. Default: split.time."""
     outcome_after: Duration | None = None
     """How long an outcome takes to be known, as in 12mo. Younger rows are immature, and are not used."""
+    exposure: Text | None = None
+    """The target is a count or amount over this column's exposure, and predictions grow in step with it."""
     ignore: Several[Text] = ()
     """Columns that are never features."""
     features: Choices[Text] | None = None

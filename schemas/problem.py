@@ -25,6 +25,7 @@ class Problem(Record):
     """Of two, the positive one is second."""
     inputs: tuple[Input, ...]
     weight: str | None = None
+    exposure: str | None = None
     time: str | None = None
     gap: Duration | None = None
 

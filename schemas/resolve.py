@@ -10,6 +10,10 @@ from hedgerow.text import quoted_list
 
 def resolve(spec: Spec, problem: Problem) -> Resolved:
     n_classes = len(problem.classes)
+    if spec.decision.points and problem.positive is None:
+        raise InputError(
+            f'decision.points needs two classes, which "{problem.target}" does not have. Remove it.'
+        )
     for name in spec.review.gates:
         if not METRICS[name].applies(n_classes):
             fitting = (metric.name for metric in METRICS.values() if metric.applies(n_classes))
@@ -28,6 +32,6 @@ def resolve(spec: Spec, problem: Problem) -> Resolved:
         target=problem.target,
         classes=problem.classes,
         positive=problem.positive,
-        metric=spec.search.metric or default_metric(n_classes),
+        metric=spec.search.metric or default_metric(n_classes, problem.exposure is not None),
         cutoff=decision.cutoff or (decision.costs or Costs()).cutoff if n_classes == 2 else None,
     )

@@ -37,6 +37,10 @@ class Trial(Record):
     """Leaves or coefficients."""
     rounds: int | None = None
     """Where early stopping found the best round of boosting."""
+    steps: int | None = None
+    """How many rounds or epochs its schedule took to get there, which settles a tie between schedules."""
+    sample_steps: int | None = None
+    """The same, where it has a `sample_score`."""
     rows: int = 0
     """How many rows it was fitted on, in the mean fold."""
     weight: float = 0
@@ -84,6 +88,15 @@ class Importance(Record):
     """How much worse the metric gets on held-out rows when the column is shuffled. Noise can be below 0."""
 
 
+class RateProbe(Record):
+    """A short run at a constant rate, on a sample."""
+
+    family: str
+    rate: float
+    losses: tuple[float, ...]
+    diverged: bool
+
+
 class SearchSummary(Record):
     metric: str
     select: Literal["best", "simplest"]
@@ -98,6 +111,8 @@ class SearchSummary(Record):
     """Of the best score, where `select: simplest` used it."""
     importance: tuple[Importance, ...] = ()
     """The most important first. Of a wide table, only the columns that the winner leans on most."""
+    rate_probes: tuple[RateProbe, ...] = ()
+    """A rate that is too low, a sound one, and one that diverges if any did."""
     findings: tuple[Finding, ...] = ()
 
 

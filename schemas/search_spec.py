@@ -19,9 +19,9 @@ def _criteria() -> Collection[str]:
 
 
 def _losses() -> Collection[str]:
-    from hedgerow.learners.losses import REGRESSION_LOSSES
+    from hedgerow.learners.losses import LOSS_NAMES
 
-    return REGRESSION_LOSSES
+    return LOSS_NAMES
 
 
 def _metrics() -> Collection[str]:
@@ -64,13 +64,15 @@ class TreeGrid(Record):
     """Prunes the grown tree until each leaf holds this many rows."""
     prune_cost: Choices[Penalty] | None = None
     """Prunes the grown tree by cost-complexity: the impurity that a leaf must save."""
+    smoothing: Choices[Penalty] | None = None
+    """For classes: draws each leaf towards its parent, as this many rows would. Default: searched."""
 
 
 class LinearGrid(Record):
     solver: Choices[Literal["normal", "descent"]] | None = None
     """Least squares (regression only), or gradient descent."""
     loss: Choices[Loss] | None = None
-    """The regression loss. Classes use log loss."""
+    """The regression loss; poisson, gamma and tweedie have a log link. Classes use log loss."""
     learning_rate: Choices[Rate] | None = None
     """The rate that the schedule starts from or peaks at."""
     l2: Choices[Penalty] | None = None
@@ -91,9 +93,9 @@ class BoostedGrid(Record):
     schedule: Choices[Schedule] | None = None
     """A schedule's name, or its `kind` with settings. It steps once a round."""
     rounds: Choices[Steps] | None = None
-    """The most rounds; early stopping may take fewer."""
+    """The most rounds. The schedule is laid over as many as the table needs."""
     loss: Choices[Loss] | None = None
-    """The regression loss. Classes use log loss."""
+    """The regression loss; poisson, gamma and tweedie have a log link. Classes use log loss."""
     link: Choices[Literal["identity", "log"]] | None = None
     """For regression: the trees add up to the prediction, or to its logarithm (with Poisson deviance)."""
     min_leaf: Choices[Count] | None = None
@@ -103,7 +105,7 @@ class BoostedGrid(Record):
     l2: Choices[Penalty] | None = None
     """The penalty on squared leaf values."""
     smoothing: Choices[Penalty] | None = None
-    """Draws each leaf towards its parent, with the weight of this many rows."""
+    """Draws each leaf towards its parent, as this many rows would. A monotone column turns it off."""
     column_share: Choices[Share] | None = None
     """The share of the columns offered to each split."""
     row_share: Choices[Share] | None = None
@@ -114,13 +116,29 @@ class BoostedGrid(Record):
     """Splits one category from the rest, not two subsets, which resists noise in long lists."""
 
 
+class ScorecardGrid(Record):
+    max_bins: Choices[Annotated[int, Field(ge=2, le=32)]] | None = None
+    """The most bins in a column, apart from those for missing and unseen values."""
+    max_columns: Choices[Annotated[int, Field(ge=1, le=60)]] | None = None
+    """The most columns that earn points."""
+    min_share: Choices[Annotated[float, Field(gt=0, le=0.5)]] | None = None
+    """The least share of the rows in a bin. Default: 0.03."""
+
+
+class AdditiveGrid(Record):
+    loss: Choices[Literal["squared", "poisson", "gamma", "tweedie"]] | None = None
+    """The regression loss; all but squared have a log link. Classes use log loss."""
+    smoothing: Choices[Annotated[float, Field(ge=0.01, le=100)]] | None = None
+    """Above 1, curves are smoother than the rows alone suggest."""
+
+
 class SearchSpec(Record):
     families: Choices[FamilyName] | None = None
     """Default: all that can run."""
     effort: Effort = "standard"
     """Sizes the default grids."""
     metric: MetricName | None = None
-    """Default: roc_auc for two classes, log_loss for more, rmse for regression."""
+    """Default: roc_auc for two classes, log_loss for more, poisson_deviance with an exposure, else rmse."""
     select: Literal["best", "simplest"] = "best"
     """The best score, perhaps of a blend; or the simplest model within one standard error of the best."""
     folds: Literal["auto", "holdout"] | Annotated[int, Field(ge=2, le=50)] = "auto"
@@ -128,6 +146,8 @@ class SearchSpec(Record):
     tree: TreeGrid = TreeGrid()
     linear: LinearGrid = LinearGrid()
     boosted: BoostedGrid = BoostedGrid()
+    scorecard: ScorecardGrid = ScorecardGrid()
+    additive: AdditiveGrid = AdditiveGrid()
     dask: str | None = None
     """`local`, or the address of a Dask scheduler, to spread the trials over."""
 

@@ -80,6 +80,15 @@ class Costs(Record):
         return self.false_positive / (self.false_positive + self.false_negative)
 
 
+class Points(Record):
+    base: float = Field(default=600, ge=-1e6, le=1e6)
+    """The points that stand for `odds`."""
+    odds: float = Field(default=50, ge=1e-6, le=1e6)
+    """How many rows of the other class there are for each positive one, at `base` points."""
+    double: float = Field(default=20, ge=1, le=1e6)
+    """The points that double those odds."""
+
+
 class DecisionSpec(Record):
     costs: Costs | None = None
     """Prices the errors of two classes, and sets the cut-off unless one is given. Default: equal costs."""
@@ -87,6 +96,8 @@ class DecisionSpec(Record):
     """The positive class is predicted above this probability. Default: from the costs, or one half."""
     flag_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Sets the cut-off so that about this share of rows is predicted positive."""
+    points: Points | None = None
+    """Adds whole `points` to the predictions of two classes; more are safer. A scorecard always has them."""
     calibrate: bool = False
     """Corrects the predictions by a rising curve that is fitted on held-out rows."""
 

@@ -33,7 +33,8 @@ SHAPING = {
     "data.features", "data.where", "data.derive", "data.related",
     "audit.drop",
     "search.families", "search.effort", "search.metric", "search.select", "search.folds",
-    "search.tree", "search.linear", "search.boosted",
+    "search.tree", "search.linear", "search.boosted", "search.scorecard", "search.additive",
+    "data.exposure", "decision.points",
     "decision.costs", "decision.cutoff", "decision.flag_share", "decision.calibrate",
 }  # fmt: skip
 

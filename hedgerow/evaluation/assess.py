@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from hedgerow.evaluation import aggregates
 from hedgerow.evaluation.intervals import with_interval
 from hedgerow.evaluation.jackknife import Jackknife
@@ -38,7 +36,7 @@ def assess(scored: Scored, baseline: Floats, classes: Sequence[str], seed: int) 
 
 
 def _baselines(scored: Scored, baseline: Floats) -> dict[str, float | None]:
-    constant = replace(scored, predicted=np.broadcast_to(baseline, scored.predicted.shape))
+    constant = scored.at_constant(baseline)
     figures = point_figures(constant)
     if scored.n_classes == 2 and figures["precision"].value is None:
         # A constant that flags no row has no precision; flagging rows blindly has the positives' share.

@@ -10,7 +10,7 @@ import pandas as pd
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.learners.tallies import Outcomes, Tally
-from hedgerow.model.features import targets, weights
+from hedgerow.model.features import exposures, targets, weights
 from hedgerow.schemas.evaluation import Figure, Unit
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Costs
@@ -29,6 +29,7 @@ class Scored:
     cutoff: float
     by_time: bool = False
     """Whether the units are blocks of time."""
+    exposure: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -41,7 +42,12 @@ class Scored:
 
     def take(self, rows: Ints | Flags) -> Self:
         kept = {name: getattr(self, name)[rows] for name in ("target", "predicted", "weight", "units")}
-        return replace(self, **kept)
+        return replace(self, **kept, exposure=None if self.exposure is None else self.exposure[rows])
+
+    def at_constant(self, constant: Floats) -> Self:
+        """With what `constant_prediction` gives in place of the predictions."""
+        same = np.broadcast_to(constant, self.predicted.shape)
+        return replace(self, predicted=same if self.exposure is None else same * self.exposure[:, None])
 
     def score(self, metric: Metric) -> float:
         return metric(self.target, self.predicted, self.weight, self.cutoff)
@@ -60,6 +66,7 @@ def scored_rows(rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff:
         n_classes=len(problem.classes),
         cutoff=cutoff,
         by_time=problem.time is not None,
+        exposure=exposures(rows, problem),
     )
 
 
@@ -73,10 +80,12 @@ def cutoff_for(costs: Costs | None) -> float:
 
 
 def constant_prediction(rows: pd.DataFrame, problem: Problem) -> Floats:
-    """One row's prediction: the classes' weighted shares, or the weighted mean alone."""
+    """One row's prediction: the classes' weighted shares, or the weighted mean for a unit of exposure."""
     target, weight = targets(rows, problem), weights(rows, problem)
     if not problem.classes:
-        return np.array([np.average(target, weights=weight)])
+        exposure = exposures(rows, problem)
+        usual = 1.0 if exposure is None else np.average(exposure, weights=weight)
+        return np.array([np.average(target, weights=weight) / usual])
     totals = np.bincount(target.astype(np.int64), weight, len(problem.classes))
     return np.asarray(totals / totals.sum())
 

@@ -1,4 +1,4 @@
-"""A tree or a linear model as rules in plain words, exact enough to apply by hand."""
+"""A readable model as rules in plain words, exact enough to apply by hand."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from functools import singledispatch
 
 from hedgerow.export.exporter import Exporter, unknown_predictor
+from hedgerow.learners.additive.model import AdditiveModel
+from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
-from hedgerow.model.explain import describe_prediction, spell_day
+from hedgerow.model.bin_labels import spell_day
+from hedgerow.model.curve_text import curves_text, points_text
+from hedgerow.model.explain import describe_prediction
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
-from hedgerow.text import counted, quoted
+from hedgerow.text import counted, quoted, spell_decimal
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -130,14 +134,14 @@ def _verdict(leaf: Node, model: FittedModel) -> str:
 def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
     classes = model.problem.classes
     if not classes:
-        yield "The prediction is the score."
+        yield f"The prediction is {'exp(score)' if linear.log else 'the score'}."
     elif len(classes) == 2:
         yield f"The probability of {quoted(classes[1])} is 1 / (1 + exp(-score))."
     else:
         yield "A class's probability is exp(its score), divided by the sum of that over all the classes."
     for output, start in enumerate(linear.intercept):
         whose = f" for {quoted(classes[output])}" if len(classes) > 2 else ""
-        yield f"\nThe score{whose} starts at {start:.10g}."
+        yield f"\nThe score{whose} starts at {spell_decimal(start, 10)}."
         for feature, term in zip(model.features, linear.terms, strict=True):
             subject = _subject(feature)
             if isinstance(term, NumberTerm):
@@ -155,13 +159,23 @@ def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
                 yield f"  If {subject} is missing, {_add(term.missing[output])}."
 
 
+@rules_of.register
+def _additive_rules(additive: AdditiveModel, model: FittedModel) -> Iterator[str]:
+    return curves_text(additive, model, whole=True)
+
+
+@rules_of.register
+def _scorecard_rules(card: Scorecard, model: FittedModel) -> Iterator[str]:
+    return points_text(card, model)
+
+
 def _subject(feature: Feature) -> str:
     part = f"the {feature.kind} of " if feature.kind in ("month", "weekday", "hour") else ""
     return part + quoted(feature.source)
 
 
 def _add(amount: float) -> str:
-    return f"{'subtract' if amount < 0 else 'add'} {abs(amount):.10g}"
+    return f"{'subtract' if amount < 0 else 'add'} {spell_decimal(abs(amount), 10)}"
 
 
 def _either(names: Sequence[str]) -> str | None:

@@ -9,6 +9,8 @@ from hedgerow.export.dialects import Dialect, joined
 from hedgerow.export.exporter import unknown_predictor
 from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN, slots_taken
 from hedgerow.export.tree_lists import tree_lists
+from hedgerow.learners.additive.model import AdditiveModel, Curve
+from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
@@ -101,6 +103,18 @@ class Scores:
                 choices[node] = _either([(left, below[0]), (right, below[1])])
             yield choices.pop(root).sql
 
+    def curve(self, curve: Curve, by_bin: Sequence[str]) -> str:
+        """The expression in `by_bin` for the bin that the row falls in."""
+        value, (*present, missing) = self.alias(curve.column), by_bin
+        if curve.groups is None:
+            bounds = zip(map(self.sql.number, curve.cuts), present, strict=False)
+            whens = "".join(f"WHEN {value} <= {cut} THEN {effect} " for cut, effect in bounds)
+            return f"CASE WHEN {value} IS NULL THEN {missing} {whens}ELSE {present[-1]} END"
+        *known, other = (present[group] for group in curve.groups)
+        slots = {MISSING: missing, **dict(enumerate(known, FIRST_CODE))}
+        whens = "".join(f"WHEN {slot} THEN {effect} " for slot, effect in slots.items() if effect != other)
+        return f"CASE {value} {whens}ELSE {other} END" if whens else other
+
     def linear(self, model: LinearModel, output: int) -> Iterator[str]:
         number = self.sql.number
         yield number(model.intercept[output])
@@ -132,6 +146,25 @@ def _of_tree(tree: Tree, scores: Scores, name: str) -> list[str]:
 @scores_of.register
 def _of_linear(model: LinearModel, scores: Scores, name: str) -> list[str]:
     return [summed(scores.linear(model, output)) for output in range(len(model.intercept))]
+
+
+@scores_of.register
+def _of_additive(model: AdditiveModel, scores: Scores, name: str) -> list[str]:
+    number = scores.sql.number
+    return [
+        summed(
+            [number(start), *(scores.curve(c, [number(e[output]) for e in c.effects]) for c in model.curves)]
+        )
+        for output, start in enumerate(model.intercept)
+    ]
+
+
+@scores_of.register
+def _of_scorecard(card: Scorecard, scores: Scores, name: str) -> list[str]:
+    if not card.is_whole:
+        return _of_additive(card, scores, name)
+    points = summed([str(card.start), *(scores.curve(c, [*map(str, card.points(c))]) for c in card.curves)])
+    return [f"{scores.sql.number(card.origin)} + {scores.sql.number(card.step)} * ({points})"]
 
 
 @scores_of.register

@@ -13,9 +13,11 @@ from hedgerow.export.inputs import InputColumn, problem_of
 from hedgerow.export.scores import Scores, scores_of
 from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.features import Number
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
 from hedgerow.model.outputs import id_name
+from hedgerow.model.points import SMALLEST_CHANCE, PointScale
 from hedgerow.schemas.contract import Contract
 
 Columns = dict[str, str]
@@ -70,6 +72,8 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
         for number, name in enumerate(model.sources, start=1)
     }
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
+    if model.problem.exposure:
+        features["exposure"] = Number(source=model.problem.exposure)
     ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
 
     query = _Query(sql, _table(table), list(ids))
@@ -79,6 +83,7 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     query.add("typed", typed | {"problem": problem_of(list(inputs.values()))})
     query.carried.append("problem")
     query.add("features", {alias: inputs[one.source].feature(one) for alias, one in features.items()})
+    query.carried += ["exposure"] if model.problem.exposure else []
     if scores.lists:
         query.add("lists", {alias: alias for alias in features} | scores.lists)
     for name, columns in scoring.items():
@@ -110,20 +115,31 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
         terms.append(
             [f"{sql.number(member.weight)} * ({one})" if member.weight != 1 else one for one in linked]
         )
+    total = "exposure * ({})" if model.problem.exposure else "{}"
     steps["outputs"] = {
-        f"p{output}": f"CASE WHEN problem IS NULL THEN {joined(parts, '+')} END"
+        f"p{output}": f"CASE WHEN problem IS NULL THEN {total.format(joined(parts, '+'))} END"
         for output, parts in enumerate(zip(*terms, strict=True), start=1)
     }
     chances = list(steps["outputs"])
     if calibration := model.output.calibration:
         chances = _calibrated(calibration, chances, steps, sql)
+    if model.output.never_negative:
+        chances = [f"CASE WHEN {one} < 0 THEN 0 ELSE {one} END" for one in chances]
     lone = model.lone and model.lone.predictor
     tied = scores.tree(lone, lambda leaf: str(leaf.undecided).upper()) if isinstance(lone, Tree) else "FALSE"
     steps["scores"]["tied"] = tied
     classes = model.problem.classes
     outputs = {"prediction": _prediction(model, chances, sql)}
     outputs |= {f"probability_{label}": chance for label, chance in zip(classes, chances, strict=False)}
+    if scale := model.output.points:
+        outputs["points"] = _points(scale, chances, sql)
     return steps, outputs | {"undecided": "CASE WHEN problem IS NULL THEN tied END"}
+
+
+def _points(scale: PointScale, chances: list[str], sql: Dialect) -> str:
+    other, positive = (f"LN({sql.greatest}({one}, {sql.number(SMALLEST_CHANCE)}))" for one in chances)
+    exact = f"{sql.number(scale.offset)} + {sql.number(scale.factor)} * ({other} - {positive})"
+    return f"CASE WHEN problem IS NULL THEN CAST(FLOOR({exact} + 0.5) AS BIGINT) END"
 
 
 def _calibrated(

@@ -3,8 +3,9 @@
 import importlib
 import itertools
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from hedgerow.errors import InputError
@@ -23,12 +24,13 @@ from hedgerow.families.family import (
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.interface import Attempt, Examples
+from hedgerow.learners.losses import DEVIANCES
 from hedgerow.learners.schedules import schedule_name
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.text import counted
+from hedgerow.text import counted, listed
 
 
 class BoostedFamily(Family[BoostedSettings, BoostedModel]):
@@ -48,14 +50,14 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
     ) -> Iterator[tuple[Attempt, Iterable[BoostedModel]]]:
         from hedgerow.learners.boosted.search import try_boosted
 
-        for trial, settings in candidates.items():
-            yield try_boosted(settings, folds.parts, folds.sample, folds.seed + trial, folds.threads)
+        for settings in candidates.values():
+            yield try_boosted(settings, folds.parts, folds.sample, _seed(folds.seed, settings), folds.threads)
 
     def fit(self, examples: Examples, settings: BoostedSettings, fitting: Fitting) -> BoostedModel:
         from hedgerow.learners.boosted.search import fit_boosted
 
         rates = _stretched(fitting.rates, len(examples) / max(fitting.searched_rows, 1), settings.rounds)
-        return fit_boosted(examples, settings, fitting.seed + fitting.trial, fitting.threads, rates)
+        return fit_boosted(examples, settings, _seed(fitting.seed, settings), fitting.threads, rates)
 
     def load(self, stored: dict[str, Any]) -> BoostedModel:
         return BoostedModel.from_json(stored)
@@ -76,10 +78,12 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
         if problem.classes:
             check_choices("boosted.loss", spec.boosted.loss, [], problem)
             check_choices("boosted.link", spec.boosted.link, [], problem)
-        if spec.boosted.loss and "log" in (spec.boosted.link or ()):
-            raise InputError(
-                "search.boosted: the log link has its own loss, Poisson deviance. Remove loss or link."
-            )
+        for loss, link in itertools.product(spec.boosted.loss or (), spec.boosted.link or ()):
+            if (loss in DEVIANCES) != (link == "log"):
+                raise InputError(
+                    f"search.boosted: the log link has its own losses, {listed(DEVIANCES)}, so "
+                    f'"{loss}" cannot have the {link} link. Remove loss or link.'
+                )
 
     def obstacle(self, problem: Problem) -> Finding | None:
         try:
@@ -96,6 +100,9 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
     def schedule(self, settings: BoostedSettings) -> str:
         return schedule_name(settings.schedule)
 
+    def at_rate(self, settings: BoostedSettings, times: float, steps: int) -> BoostedSettings:
+        return replace(settings, schedule="constant", learning_rate=0.2 * times, rounds=steps)
+
     def depth(self, settings: BoostedSettings) -> int:
         return settings.max_depth
 
@@ -104,7 +111,7 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
 
     def write(self, settings: BoostedSettings, shape: Shape) -> WrittenSettings:
         written = asdict(settings)
-        if shape.classes or settings.link == "log":
+        if shape.classes or (settings.link == "log" and settings.loss not in DEVIANCES):
             del written["loss"]
         if shape.classes:
             del written["link"]
@@ -113,6 +120,12 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
 
 def _trees(model: BoostedModel) -> str:
     return counted(len(model.roots), "boosted tree")
+
+
+def _seed(seed: int, settings: BoostedSettings) -> int:
+    """Candidates that differ only in their rates draw the same columns and rows, and others draw apart."""
+    rest = replace(settings, schedule="constant", learning_rate=1.0)
+    return (seed + zlib.crc32(repr(rest).encode())) % (2**31 - 1)
 
 
 def _stretched(rates: tuple[float, ...], growth: float, most: int) -> list[float]:

@@ -43,6 +43,8 @@ class Abilities:
     """It can hold a prediction to one direction in a column."""
     readable: bool = False
     """`explain` and the report show it whole, and `select: simplest` prefers it."""
+    blends: bool = True
+    """It may be one of several members. Otherwise it wins alone or not at all."""
     slow: bool = False
     """Each candidate is a batch of its own, and its fitted models are kept, since a refit would be dear."""
     exports: frozenset[str] = frozenset()
@@ -119,6 +121,10 @@ class Family(ABC, Generic[S, P]):
     def check(self, spec: SearchSpec, problem: Problem) -> None:
         """Raises InputError where its grid in the spec asks for what the problem rules out."""
 
+    def suits(self, problem: Problem) -> bool:
+        """Whether a default search should consider it at all, and say so if it cannot run."""
+        return True
+
     def obstacle(self, problem: Problem) -> Finding | None:
         """Why it cannot be tried here at all."""
         constrained = tuple(column.name for column in problem.inputs if column.monotone)
@@ -126,7 +132,7 @@ class Family(ABC, Generic[S, P]):
             return None
         message = (
             f"A single {self.noun} cannot be held to the monotone rule on {quoted_list(constrained)}, so "
-            "none is tried. Linear and boosted models obey it."
+            "none is tried. The other families obey it."
         )
         return Finding(kind="family_left_out", severity="info", columns=constrained, message=message)
 
@@ -144,6 +150,10 @@ class Family(ABC, Generic[S, P]):
     def schedule(self, settings: S) -> str | None:
         """The short name of the schedule that these settings follow."""
         return None
+
+    def at_rate(self, settings: S, times: float, steps: int) -> S:
+        """Of a family with a course: a short run at a constant rate, so many times the usual one."""
+        raise NotImplementedError
 
     def depth(self, settings: S) -> int:
         """0 for what has none."""

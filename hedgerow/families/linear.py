@@ -1,7 +1,7 @@
 """Linear, logistic and softmax regression."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from hedgerow.errors import InputError
@@ -17,17 +17,25 @@ from hedgerow.families.family import (
     combinations,
     rows_for_width,
 )
+from hedgerow.families.losses import check_target
 from hedgerow.families.shared_work import fold_by_fold
+from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Examples
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.linear.search import fit_linear, try_linear
 from hedgerow.learners.linear.settings import LinearSettings, default_linear_grid
+from hedgerow.learners.losses import DEVIANCES
 from hedgerow.learners.schedules import schedule_name
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
 from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.text import counted
+
+_SETTLED = 1e-6
+_ROOM = 3
+"""A schedule is laid over this many times the epochs that a constant rate needs, since most are slower."""
+_FEWEST_EPOCHS = 10
 
 
 class LinearFamily(Family[LinearSettings, LinearModel]):
@@ -42,15 +50,25 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[LinearSettings]:
         usual = default_linear_grid(shape.rows, shape.columns, shape.classes, budget.effort)
-        if set(asked) - {"solver", "l2"}:
+        check_target("search.linear.loss", asked.get("loss", ()), shape)
+        for_descent = set(asked) - {"solver", "l2"}
+        if shape.loss and not for_descent - {"loss"}:
+            usual["loss"] = (shape.loss,)
+        if for_descent:
             # Only descent has any use for the other keys.
             usual["solver"] = ("descent",)
+        is_plain = all(isinstance(schedule, str) for schedule in asked.get("schedule", ()))
+        if is_plain and for_descent <= {"loss", "schedule"} and usual["batch_size"] == ("full",):
+            usual["shorten"] = (True,)
         return (LinearSettings(**one).effective(shape.classes) for one in combinations({**usual, **asked}))
 
     def attempts(
         self, candidates: Mapping[int, LinearSettings], folds: Folds
     ) -> Iterator[tuple[Attempt, Iterable[LinearModel]]]:
-        return fold_by_fold(try_linear, candidates, folds)
+        tuned = _real_lengths(candidates, folds)
+        laid = {trial: replace(settings, **tuned[trial]) for trial, settings in candidates.items()}
+        for trial, (attempt, models) in zip(laid, fold_by_fold(try_linear, laid, folds), strict=True):
+            yield replace(attempt, tuned=tuned[trial]), models
 
     def fit(self, examples: Examples, settings: LinearSettings, fitting: Fitting) -> LinearModel:
         return fit_linear(examples, settings, fitting.seed)
@@ -62,6 +80,8 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
         return f"A linear model of {counted(len(predictor.terms), 'term')}"
 
     def describe(self, predictor: LinearModel, settings: LinearSettings, columns: str) -> str:
+        if predictor.log:
+            return f"A {settings.loss.capitalize()} regression with a log link, on {columns}."
         kind = {0: "linear", 2: "logistic"}.get(predictor.n_classes, "softmax")
         method = "least squares" if predictor.solver == "normal" else "gradient descent"
         return f"A {kind} regression on {columns}, fitted by {method}."
@@ -70,9 +90,10 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
         if problem.classes:
             check_choices("linear.solver", spec.linear.solver, ["descent"], problem)
             check_choices("linear.loss", spec.linear.loss, [], problem)
-        if spec.linear.solver == ("normal",) and set(spec.linear.loss or ()) - {"squared"}:
+        if spec.linear.solver == ("normal",) and set(spec.linear.loss or ()) - {"squared", *DEVIANCES}:
             raise InputError(
-                'search.linear: the solver "normal" fits only the squared loss. Add "descent" to solver.'
+                'search.linear: the solver "normal" fits only the squared loss and deviances. Add "descent" '
+                "to solver."
             )
 
     def findings(self, predictor: LinearModel) -> Iterable[Finding]:
@@ -88,13 +109,29 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
     def schedule(self, settings: LinearSettings) -> str | None:
         return None if settings.solver == "normal" else schedule_name(settings.schedule)
 
+    def at_rate(self, settings: LinearSettings, times: float, steps: int) -> LinearSettings:
+        return LinearSettings(learning_rate=times, l2=settings.l2, epochs=steps, schedule="constant")
+
     def write(self, settings: LinearSettings, shape: Shape) -> WrittenSettings:
         written = asdict(settings)
         if settings.solver == "normal":
             return {key: written[key] for key in ("solver", "loss", "l2")}
         if shape.classes:
             del written["loss"]
+        if not settings.shorten:
+            del written["shorten"]
         return written
+
+
+def _real_lengths(candidates: Mapping[int, LinearSettings], folds: Folds) -> dict[int, dict[str, Any]]:
+    """By trial, the epochs to lay its schedule over, from a run at a constant rate on the first fold."""
+    pilots = {n: replace(one, schedule="constant") for n, one in candidates.items() if one.shorten}
+    distinct, needed = list(dict.fromkeys(pilots.values())), {}
+    tried = try_linear(distinct, *folds.parts[0], folds.sample[:0], folds.seed) if distinct else ()
+    for pilot, attempt in zip(distinct, tried, strict=True):
+        steps = steps_to_settle(attempt.losses, _SETTLED) if attempt.status == "ok" else pilot.epochs
+        needed[pilot] = {"epochs": min(pilot.epochs, max(_FEWEST_EPOCHS, _ROOM * steps)), "shorten": False}
+    return {trial: needed[pilots[trial]] if trial in pilots else {} for trial in candidates}
 
 
 LINEAR = LinearFamily()

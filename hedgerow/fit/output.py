@@ -11,6 +11,7 @@ from hedgerow.evaluation.cutoffs import cutoff_flagging
 from hedgerow.fit.calibrate import fit_calibration
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
+from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
 from hedgerow.learners.interface import CanTie
 from hedgerow.model.features import weights
 from hedgerow.model.fitted import FittedModel
@@ -40,7 +41,9 @@ def with_output_stage(
                 "decision.calibrate is learned from held-out predictions, and no row was held out. "
                 "Set split.validation above 0, or search.folds: 5."
             )
-        model = staged(calibration=fit_calibration(held_out.scored))
+        calibrate = straight_calibration if lone_scorecard(model) else fit_calibration
+        model = staged(calibration=calibrate(held_out.scored))
+    model = with_points(model, decision.points)
     held_out = held_out.through(model.output)
     if decision.flag_share is not None:
         chances, weight = held_out.scored.predicted, held_out.scored.weight

@@ -3,6 +3,8 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from hedgerow.fit.monotone import check_monotone
+from hedgerow.fit.readable import narrowed, with_short_numbers
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.registries import FAMILIES
@@ -18,7 +20,10 @@ def refit(study: Study, winner: Winner) -> tuple[FittedModel, FitSummary]:
     threads = max(1, study.cores // at_once)
     with ThreadPoolExecutor(at_once) as pool:
         members = tuple(pool.map(lambda one: fit_member(one, examples, study.seed, threads), winner.members))
-    model = FittedModel(study.problem, features, OutputStage(cutoff=study.cutoff), members)
+    output = OutputStage(cutoff=study.cutoff, never_negative=study.shape.allows_log)
+    model = with_short_numbers(FittedModel(study.problem, features, output, members), examples.values)
+    check_monotone(model, examples.values, study.seed)
+    model = narrowed(model)
     return model, FitSummary(
         digest=model.digest,
         description=_describe(model),

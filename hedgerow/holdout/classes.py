@@ -31,6 +31,7 @@ def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered
             Input(name=name, type=c.type, monotone=c.monotone) for name, c in contract.inputs.items()
         ),
         weight=contract.weight,
+        exposure=contract.exposure,
         time=contract.time,
         gap=spec.split.gap,
     )

@@ -56,5 +56,9 @@ def identify_test(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract) 
 
 
 def _modelled(contract: Contract) -> list[str]:
-    roles = [name for name in (contract.target, contract.weight, contract.time) if name is not None]
+    roles = [
+        name
+        for name in (contract.target, contract.weight, contract.exposure, contract.time)
+        if name is not None
+    ]
     return list(dict.fromkeys([*contract.inputs, *roles]))

@@ -91,6 +91,16 @@ def descend(
     ]
 
 
+def steps_to_settle(losses: Sequence[float], within: float) -> int:
+    """After how many steps the loss stays within this share of its lowest.
+
+    >>> steps_to_settle([2.0, 1.05, 1.2, 1.01, 1.0], within=0.1)
+    4
+    """
+    above = np.flatnonzero(np.array(losses) > min(losses) * (1 + within) + 1e-12 * losses[0])
+    return min(int(above[-1]) + 2, len(losses)) if len(above) else 1
+
+
 def _verdict(losses: list[float], promised: float, n_batches: int) -> Status:
     """`promised` is the fall in loss that the gradient foretold for a step of the last epoch."""
     first, last, earlier = losses[0], losses[-1], losses[:-1]

@@ -1,7 +1,7 @@
 """What every learner takes and gives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -40,12 +40,43 @@ class Examples:
     weight: Floats
     n_classes: int
     """0 for regression. A class may have no row here."""
+    exposure: Floats | None = None
+    """Where given, `target` is a rate for each unit of it, and `weight` has been multiplied by it."""
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: Ints | Flags) -> Self:
-        return replace(self, values=self.values[rows], target=self.target[rows], weight=self.weight[rows])
+        return replace(
+            self,
+            values=self.values[rows],
+            target=self.target[rows],
+            weight=self.weight[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
+        )
+
+    def offset_weight(self, power: float) -> Floats:
+        """The weights under which a deviance of the rates is that of the totals, with a log offset."""
+        if self.exposure is None:
+            return self.weight
+        weight: Floats = self.weight * self.exposure ** (1 - power)
+        return weight / (float(weight.mean()) or 1.0)
+
+    def totals(self, rates: Floats) -> Floats:
+        """From a learner's predictions for these rows, to those for each row's whole exposure."""
+        return rates if self.exposure is None else rates * self.exposure[:, None]
+
+    def in_totals(self) -> Self:
+        """With the target and the weights that metrics take."""
+        if self.exposure is None:
+            return self
+        weight = self.weight / self.exposure
+        return replace(
+            self,
+            target=self.target * self.exposure,
+            weight=weight / (float(weight.mean()) or 1.0),
+            exposure=None,
+        )
 
 
 class Predictor(Protocol):
@@ -89,3 +120,5 @@ class Attempt:
     """By epoch or round, as are `rates`."""
     rounds: int | None = None
     """Where early stopping found the best round."""
+    tuned: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that it chose for itself, for the refit to keep."""

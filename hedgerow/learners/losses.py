@@ -1,4 +1,4 @@
-"""Regression losses, as functions of the residual: the prediction less the target."""
+"""Regression losses: functions of the residual (the prediction less the target), and deviances."""
 
 import math
 from dataclasses import dataclass
@@ -77,3 +77,42 @@ REGRESSION_LOSSES: dict[str, Loss] = {
     "huber": Huber(),
     "log_cosh": LogCosh(),
 }
+
+
+@dataclass(frozen=True)
+class Deviance:
+    """For a target whose variance grows as its mean to a `power` from 1 to 2. Fitted with a log link.
+
+    >>> Deviance(1).value(np.array([0.0, 2.0]), np.array([0.5, 2.0])).tolist()
+    [1.0, 0.0]
+    """
+
+    power: float
+
+    @property
+    def needs(self) -> str:
+        return "a target that is always above 0" if self.power == 2 else "a target that is never below 0"
+
+    def allows(self, least_target: float) -> bool:
+        return least_target > 0 if self.power == 2 else least_target >= 0
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def value(self, target: Floats, mean: Floats) -> Floats:
+        """Each row's deviance, as scikit-learn defines it, for means above 0."""
+        if self.power == 1:
+            half = np.where(target > 0, target * np.log(target / mean), 0) - target + mean
+        elif self.power == 2:
+            half = np.log(mean / target) + target / mean - 1
+        else:
+            one, two = 1 - self.power, 2 - self.power
+            half = target**two / (one * two) - target * mean**one / one + mean**two / two
+        return np.asarray(2 * np.maximum(half, 0))
+
+    def derivatives(self, target: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        """The slope of half the deviance in the mean's logarithm, and its expected curvature."""
+        scale = mean ** (1 - self.power)
+        return (mean - target) * scale, mean * scale
+
+
+DEVIANCES: dict[str, Deviance] = {"poisson": Deviance(1), "gamma": Deviance(2), "tweedie": Deviance(1.5)}
+LOSS_NAMES = (*REGRESSION_LOSSES, *DEVIANCES)

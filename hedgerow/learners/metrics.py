@@ -9,6 +9,7 @@ import numpy as np
 
 from hedgerow.learners import tallies
 from hedgerow.learners.interface import Flags, Floats
+from hedgerow.learners.losses import DEVIANCES
 from hedgerow.learners.tallies import Outcomes, Tally, decide
 
 __all__ = ["METRICS", "Metric", "decide", "default_metric"]
@@ -35,6 +36,8 @@ class Metric:
     """The rows whose number limits how well it can be known."""
     is_peak: bool = False
     """Whether it is the best over all cut-offs, which luck raises."""
+    loss: str | None = None
+    """The loss with a log link that it is the deviance of."""
 
     @property
     def higher_is_better(self) -> bool:
@@ -58,8 +61,8 @@ class Metric:
         return np.where(np.isfinite(mean), mean.clip(low, high), np.nan)
 
 
-def default_metric(n_classes: int) -> str:
-    return {0: "rmse", 2: "roc_auc"}.get(n_classes, "log_loss")
+def default_metric(n_classes: int, has_exposure: bool = False) -> str:
+    return {0: "poisson_deviance" if has_exposure else "rmse", 2: "roc_auc"}.get(n_classes, "log_loss")
 
 
 def _mean_where(scores: Floats, counts: Flags) -> Floats:
@@ -156,5 +159,8 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in (
     Metric("mae", "MAE", "regression", tallies.absolute_errors, _mean, worst=math.inf, best=0),
     Metric("r2", "R²", "regression", tallies.squared_errors, _r2, worst=-math.inf,
            needs="a target that varies"),
+    *(Metric(f"{name}_deviance", f"{name.capitalize()} deviance", "regression", tallies.deviances(deviance),
+             _mean, worst=math.inf, best=0, needs=deviance.needs, loss=name)
+      for name, deviance in DEVIANCES.items()),
 )}
 # fmt: on

@@ -119,6 +119,17 @@ class Warmup(Linear):
 
 
 @dataclass(frozen=True)
+class Rising(Linear):
+    """A line that rises to ``rate`` over the whole run, from 0.3 to 1.7 times its mean.
+
+    In boosting, the first trees each change the model most, and the late ones need long steps to matter.
+    """
+
+    start_factor: Factor = 0.3 / 1.7
+    end_factor: Share = 1.0
+
+
+@dataclass(frozen=True)
 class Polynomial(Schedule):
     """``rate * (1 - step / total_iters) ** power``, and then 0."""
 
@@ -263,6 +274,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
     "exponential": Exponential,
     "linear": Linear,
     "warmup": Warmup,
+    "rising": Rising,
     "polynomial": Polynomial,
     "cosine": Cosine,
     "cosine_restarts": CosineRestarts,
@@ -303,6 +315,15 @@ def build_schedule(written: str | dict[str, Any], rate: float, steps: int) -> Sc
     """
     kind, settings = _parts(checked_schedule(written))
     return SCHEDULES[kind](rate, steps, **settings)
+
+
+def rates_of(written: str | dict[str, Any], rate: float, steps: int) -> list[float]:
+    """Each step's rate, if the loss never stalls.
+
+    >>> rates_of("step", rate=1, steps=2)
+    [1.0, 0.3]
+    """
+    return list(map(build_schedule(written, rate, steps), range(steps)))
 
 
 def schedule_name(written: str | dict[str, Any]) -> str:

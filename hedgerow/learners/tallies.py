@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.learners.interface import Floats, Ints
+from hedgerow.learners.losses import Deviance
 
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 _BATCHED_SCORES = 256
@@ -105,6 +106,16 @@ def squared_errors(rows: Outcomes) -> Iterator[Floats]:
     # Measured from one of its own values, a large target keeps its digits and a constant one is exactly 0.
     shifted = rows.target - rows.target[rows.weight.argmax()]
     yield rows.sums(1.0, (rows.target - rows.predicted[:, 0]) ** 2, shifted, shifted**2)
+
+
+def deviances(deviance: Deviance) -> Tally:
+    def tally(rows: Outcomes) -> Iterator[Floats]:
+        """Batches by (weight, deviance). As in log loss, a prediction of 0 costs much, but not infinitely."""
+        least = _LEAST_PROBABILITY * (float(np.abs(rows.target).max()) or 1.0)
+        values = deviance.value(rows.target, np.maximum(rows.predicted[:, 0], least))
+        yield rows.sums(1.0, values if deviance.allows(rows.target.min()) else np.nan)
+
+    return tally
 
 
 def _chance_of_actual(rows: Outcomes) -> Floats:

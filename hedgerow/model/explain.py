@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from functools import singledispatch
 from itertools import accumulate
 
-import numpy as np
-
+from hedgerow.learners.additive.model import AdditiveModel
+from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.explain import explain_linear
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.bin_labels import spell_day
+from hedgerow.model.curve_text import curves_text, points_text
 from hedgerow.model.fitted import FittedMember, FittedModel
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import SearchSummary
@@ -37,17 +39,12 @@ def describe_prediction(model: FittedModel) -> str:
     if problem.positive is not None:
         other, positive = map(quoted, problem.classes)
         return f"{said}: {positive} where its probability is above {model.cutoff:.6g}, and otherwise {other}."
-    return f"{said}: the likeliest of {len(problem.classes)} classes." if problem.classes else f"{said}."
-
-
-def spell_day(days: float) -> str:
-    """A date feature's value as a date.
-
-    >>> spell_day(19807), spell_day(-0.5)
-    ('2024-03-25', '1969-12-31 12:00:00')
-    """
-    moment = np.datetime64(round(days * 86_400_000_000) // 1_000_000, "s")
-    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
+    if problem.classes:
+        return f"{said}: the likeliest of {len(problem.classes)} classes."
+    said += ", and never less than 0." if model.output.never_negative else "."
+    if problem.exposure:
+        said += f" The model gives it for one unit of {quoted(problem.exposure)}: multiply by the row's own."
+    return said
 
 
 def _working(model: FittedModel, depth: int | None) -> str:
@@ -69,6 +66,16 @@ def _linear_working(predictor: LinearModel, model: FittedModel, depth: int | Non
     return (
         explain_linear(predictor, [feature.column for feature in model.features], model.problem.classes) + key
     )
+
+
+@working.register
+def _additive_working(additive: AdditiveModel, model: FittedModel, depth: int | None) -> str:
+    return "\n".join(curves_text(additive, model, whole=False))
+
+
+@working.register
+def _scorecard_working(card: Scorecard, model: FittedModel, depth: int | None) -> str:
+    return "\n".join(points_text(card, model))
 
 
 @working.register

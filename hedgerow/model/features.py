@@ -130,12 +130,16 @@ def encode(rows: pd.DataFrame, features: Sequence[Feature]) -> Floats:
 
 
 def to_examples(rows: pd.DataFrame, problem: Problem, features: Sequence[Feature]) -> Examples:
+    target, weight, exposure = targets(rows, problem), weights(rows, problem), exposures(rows, problem)
+    if exposure is not None and len(rows):
+        target, weight = target / exposure, weight * exposure / (float(weight @ exposure) / len(rows) or 1.0)
     return Examples(
         columns=tuple(feature.column for feature in features),
         values=encode(rows, features),
-        target=targets(rows, problem),
-        weight=weights(rows, problem),
+        target=target,
+        weight=weight,
         n_classes=len(problem.classes),
+        exposure=exposure,
     )
 
 
@@ -152,6 +156,10 @@ def weights(rows: pd.DataFrame, problem: Problem) -> Floats:
         return np.ones(len(rows))
     weight = np.array(rows[problem.weight], dtype=np.float64)
     return weight / (float(weight.mean()) or 1.0)
+
+
+def exposures(rows: pd.DataFrame, problem: Problem) -> Floats | None:
+    return None if problem.exposure is None else np.array(rows[problem.exposure], dtype=np.float64)
 
 
 def category_codes(values: pd.Series, categories: Sequence[str]) -> Floats:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hedgerow.families.family import Fitting
 from hedgerow.learners.interface import CanTie, Examples, Flags, Floats, Predictor
-from hedgerow.model.features import Feature, encode, read_features
+from hedgerow.model.features import Feature, encode, exposures, read_features
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.problem import Problem
@@ -69,7 +69,8 @@ class FittedModel:
     @property
     def sources(self) -> list[str]:
         """The table columns that it reads."""
-        return list(dict.fromkeys(name for feature in self.features for name in feature.sources))
+        names = [name for feature in self.features for name in feature.sources]
+        return list(dict.fromkeys([*names, *filter(None, [self.problem.exposure])]))
 
     @property
     def lone(self) -> FittedMember | None:
@@ -80,7 +81,10 @@ class FittedModel:
         values, undecided = encode(rows, self.features), np.zeros(len(rows), dtype=np.bool_)
         if self.lone and isinstance(self.lone.predictor, CanTie):
             undecided = self.lone.predictor.undecided(values)
-        return Prediction(values, self.output.apply(blend(self.members, values)), undecided)
+        blended, exposure = blend(self.members, values), exposures(rows, self.problem)
+        # Members predict for one unit of exposure.
+        totals = blended if exposure is None else blended * exposure[:, None]
+        return Prediction(values, self.output.apply(totals), undecided)
 
     def score(self, rows: pd.DataFrame) -> Floats:
         return self.predict(rows).outputs

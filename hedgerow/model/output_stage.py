@@ -4,6 +4,7 @@ import numpy as np
 
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.links import LINKS
+from hedgerow.model.points import PointScale
 from hedgerow.model.ranges import Ranges
 from hedgerow.schemas.base import Record
 
@@ -36,9 +37,13 @@ class OutputStage(Record):
     cutoff: float
     """Of two classes, the positive one is predicted above this probability, after calibration."""
     calibration: Calibration | None = None
+    never_negative: bool = False
+    """Whether a number below 0 becomes 0, since no fitted target was below it."""
+    points: PointScale | None = None
     ranges: Ranges | None = None
     """For regression. They change no prediction, so the model's digest leaves them out."""
 
     def apply(self, blended: Floats) -> Floats:
         """The probabilities or numbers that users get. A cut-off alone leaves them as they are."""
-        return self.calibration.apply(blended) if self.calibration else blended
+        outputs = self.calibration.apply(blended) if self.calibration else blended
+        return np.maximum(outputs, 0.0) if self.never_negative else outputs

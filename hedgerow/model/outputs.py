@@ -12,12 +12,16 @@ from hedgerow.tables.names import fold
 
 
 def output_columns(model: FittedModel, predicted: Floats) -> dict[str, Any]:
-    """`prediction`, and `probability_<label>` for each class."""
+    """`prediction`, `probability_<label>` for each class, and `points` where the model has a scale."""
     classes = model.problem.classes
     if not classes:
         return {"prediction": predicted[:, 0]}
     chances = {f"probability_{label}": predicted[:, position] for position, label in enumerate(classes)}
-    return {"prediction": pd.array(classes, dtype="str").take(decide(predicted, model.cutoff)), **chances}
+    points = (
+        {"points": pd.array(scale.of(predicted), dtype="Int64")} if (scale := model.output.points) else {}
+    )
+    labels = pd.array(classes, dtype="str").take(decide(predicted, model.cutoff))
+    return {"prediction": labels, **chances, **points}
 
 
 def id_name(model: FittedModel, contract: Contract) -> str:
@@ -25,6 +29,7 @@ def id_name(model: FittedModel, contract: Contract) -> str:
     name = contract.id or ""
     taken = {"prediction", "undecided", "problem"}
     taken |= {fold(f"probability_{label}") for label in model.problem.classes}
+    taken |= {"points"} if model.output.points else set()
     stem, _, rank = fold(name).partition("_")
     is_taken = fold(name) in taken or (stem in ("reason", "contribution") and rank.isdecimal())
     return f"id_{name}" if is_taken else name

@@ -12,17 +12,22 @@ import pandas as pd
 from pydantic_core import from_json, to_json
 
 from hedgerow.families.family import Folds
+from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Floats, Predictor
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import probed_folds
-from hedgerow.search.selection import loss_metric, rank
+from hedgerow.search.selection import is_tied, loss_metric, rank, ranking
 from hedgerow.search.study import Study
 
 _CURVE_POINTS = 100
+_SETTLED = 1e-4
 CURVE_TYPES = {"trial": "int64", "step": "int64", "rate": "float64", "loss": "float64"}
+
+
+_NO_CURVES = pd.DataFrame()
 
 
 class Batch(Record):
@@ -47,7 +52,7 @@ class Outcome:
 
     @property
     def best(self) -> Trial:
-        return min(self.trials, key=rank)
+        return ranking(self.trials)[0]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -77,7 +82,7 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
     folds = study.encoded(batch.sample)
     trials: list[Trial] = []
     curves: list[tuple[int, int, float, float]] = []
-    best = Outcome((), pd.DataFrame(), np.empty((0, 0)))
+    leaders: list[tuple[Trial, Outcome]] = []
     family, parts = FAMILIES[batch.candidates[0].family], [(fold.fitted, fold.held_out) for fold in folds]
     tried = family.attempts(
         {candidate.trial: family.read(candidate.settings) for candidate in batch.candidates},
@@ -87,12 +92,15 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
         trial = _measure(study, batch, candidate, attempt)
         trials.append(trial)
         curves += _curve(trial.trial, attempt)
-        leads = trial.status == "ok" and (not best.trials or rank(trial) < rank(best.best))
-        if leads and batch.sample is None and attempt.held_out is not None:
-            kept = tuple(islice(models, probed_folds(study)))
-            best = Outcome(
-                (trial,), best.curves, attempt.held_out, tuple(attempt.rates[: attempt.rounds or 0]), kept
-            )
+        if trial.status == "ok" and batch.sample is None and attempt.held_out is not None:
+            rates, kept = attempt.rates[: attempt.rounds or 0], islice(models, probed_folds(study))
+            held_out = study.totals(attempt.held_out)
+            leaders.append((trial, Outcome((), _NO_CURVES, held_out, tuple(rates), tuple(kept))))
+            # One that ties with the best may yet lead, by being faster.
+            top = min((one for one, _ in leaders), key=rank)
+            leaders = [(t, found) for t, found in leaders if t is top or (t.steps and is_tied(t, top))]
+    first = ranking(trials)[0]
+    best = next((found for t, found in leaders if t is first), Outcome((), _NO_CURVES, np.empty((0, 0))))
     return replace(best, trials=tuple(trials), curves=curve_table(curves))
 
 
@@ -112,18 +120,25 @@ def untried(study: Study, candidate: Candidate, rows: int) -> Trial:
 
 
 def _measure(study: Study, batch: Batch, candidate: Candidate, attempt: Attempt) -> Trial:
-    folds = study.encoded(batch.sample)
+    folds, family = study.encoded(batch.sample), FAMILIES[candidate.family]
+    if attempt.tuned:
+        settings = family.write(family.read({**candidate.settings, **attempt.tuned}), study.shape)
+        candidate = candidate.model_copy(update={"settings": settings})
     trial = untried(study, candidate, rows=round(sum(len(fold.fitted) for fold in folds) / len(folds)))
     if attempt.held_out is None or attempt.sample is None or not np.isfinite(attempt.held_out).all():
         return trial.model_copy(update={"status": "diverged" if attempt.status == "ok" else attempt.status})
-    scored, sample = replace(study.unscored(batch.sample), predicted=attempt.held_out), folds[0].sample
+    predicted = study.floored(study.totals(attempt.held_out, batch.sample))
+    scored, sample = replace(study.unscored(batch.sample), predicted=predicted), folds[0].sample
     scores = {
-        "train_score": study.metric(sample.target, attempt.sample, sample.weight, study.cutoff),
+        "train_score": study.score([sample], [attempt.sample]),
         "validation_score": scored.score(study.metric),
         "validation_loss": scored.score(loss_metric(scored.n_classes)),
     }
     measured = {name: score for name, score in scores.items() if math.isfinite(score)}
-    return trial.model_copy(update={**measured, "size": attempt.size, "rounds": attempt.rounds})
+    steps = attempt.rounds or (steps_to_settle(attempt.losses, _SETTLED) if attempt.losses else None)
+    return trial.model_copy(
+        update={**measured, "size": attempt.size, "rounds": attempt.rounds, "steps": steps}
+    )
 
 
 def _curve(trial: int, attempt: Attempt) -> list[tuple[int, int, float, float]]:

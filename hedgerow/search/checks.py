@@ -19,6 +19,12 @@ def check_search(spec: SearchSpec, problem: Problem) -> None:
     _check_inputs(problem)
     n_classes = len(problem.classes)
     metrics = [name for name, metric in METRICS.items() if metric.applies(n_classes)]
+    if n_classes and spec.metric and METRICS[spec.metric].loss:
+        raise InputError(
+            f'search.metric: "{spec.metric}" does not apply to {n_classes} classes. If "{problem.target}" '
+            f"holds "
+            "counts or amounts, set data.task: regression."
+        )
     check_choices("metric", [spec.metric] if spec.metric else None, metrics, problem)
     for name, family in FAMILIES.items():
         family.check(spec, problem)
@@ -37,9 +43,8 @@ def check_size(family: str, candidates: int) -> None:
 
 def usable_families(spec: SearchSpec, problem: Problem) -> tuple[list[str], list[Finding]]:
     """The families to search, and why the others were left out."""
-    obstacles = {
-        name: FAMILIES[name].obstacle(problem) for name in FAMILIES if name in (spec.families or FAMILIES)
-    }
+    wanted = spec.families or [name for name, family in FAMILIES.items() if family.suits(problem)]
+    obstacles = {name: FAMILIES[name].obstacle(problem) for name in FAMILIES if name in wanted}
     usable = [family for family, obstacle in obstacles.items() if obstacle is None]
     return usable, [obstacle for obstacle in obstacles.values() if obstacle]
 

@@ -3,6 +3,7 @@
 import json
 
 from hedgerow.families.budget import BUDGETS, Shape
+from hedgerow.families.losses import check_target
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.problem import Problem
@@ -18,6 +19,7 @@ class Candidate(Record):
 
 
 def candidates(spec: SearchSpec, problem: Problem, shape: Shape) -> list[Candidate]:
+    check_target("search.metric" if spec.metric else "data.exposure", [shape.loss], shape)
     listed: list[tuple[str, WrittenSettings]] = []
     for name in usable_families(spec, problem)[0]:
         family = FAMILIES[name]

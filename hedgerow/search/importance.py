@@ -57,12 +57,11 @@ def importance(
             # Descent that is steady on all rows may not be on a sample, and the search must outlive that.
             return ()
         probes.append(_Probe(members, rows, [feature.source for feature in fold.features]))
-    target = np.concatenate([probe.rows.target for probe in probes])
-    weight = np.concatenate([probe.rows.weight for probe in probes])
 
     def score(shuffled: str | None) -> float:
-        predicted = np.concatenate([probe.predict(shuffled, study.seed) for probe in probes])
-        return study.metric(target, predicted, weight, study.cutoff)
+        return study.score(
+            [one.rows for one in probes], [one.predict(shuffled, study.seed) for one in probes]
+        )
 
     usual, sources = score(None), _shortlist(probes[0])
     with ThreadPoolExecutor(study.concurrency) as pool:

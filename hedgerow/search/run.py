@@ -19,7 +19,8 @@ from hedgerow.search.checks import check_search, usable_families
 from hedgerow.search.findings import search_findings
 from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import importance
-from hedgerow.search.selection import blend_weights, mix, rank, simplest
+from hedgerow.search.rate_probes import rate_probes
+from hedgerow.search.selection import blend_weights, error_of, mix, rank, ranking, simplest
 from hedgerow.search.stages import finalists, plan, sample_size
 from hedgerow.search.study import Study
 
@@ -29,7 +30,7 @@ _SCORES = ("train_score", "validation_score", "validation_loss", "sample_score")
 _TRIAL_TYPES = {
     **dict.fromkeys(_SCORES, "float64"),
     "schedule": "str",
-    "rounds": "Int64",
+    **dict.fromkeys(("rounds", "steps", "sample_steps"), "Int64"),
     "weight": "float64",
 }
 
@@ -64,7 +65,7 @@ def run_search(study: Study, try_batches: TryBatches) -> SearchResult:
 
 def _search(study: Study, try_batches: TryBatches) -> SearchResult:
     trials, curves, kept = _try_all(study, try_batches)
-    ranked = sorted(trials.values(), key=rank)
+    ranked = ranking(trials.values())
     if ranked[0].status != "ok":
         raise InputError(
             f"Every one of the {len(trials):,} candidates diverged or oscillated. "
@@ -72,26 +73,40 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
         )
     error = None
     if study.spec.select == "simplest":
-        best = replace(study.unscored(), predicted=kept[ranked[0].trial].held_out)
+        leader = next(trial for trial in ranked if trial.trial in kept)
+        best = replace(study.unscored(), predicted=study.floored(kept[leader.trial].held_out))
         error = standard_error(study.metric, best, study.seed)
         chosen = simplest(ranked, error)
         if chosen.trial not in kept:
             (kept[chosen.trial],) = try_batches(plan(study, [_candidate(chosen)]))
         weights = {chosen.trial: 1.0}
     else:
-        pool = {trial.trial: kept[trial.trial].held_out for trial in ranked if trial.trial in kept}
-        weights = blend_weights(pool, study.unscored(), study.metric, BUDGETS[study.spec.effort].members)
+        weights = _best_weights(study, [trial for trial in ranked if trial.trial in kept], kept)
     trials |= {number: trials[number].model_copy(update={"weight": w}) for number, w in weights.items()}
     winner = _winner([_member(trials[number], kept[number].rates) for number in weights])
-    held_out = mix({number: kept[number].held_out for number in weights}, weights)
+    held_out = study.floored(mix({number: kept[number].held_out for number in weights}, weights))
     summary = _summary(study, winner, list(trials.values())).model_copy(
         update={
             "validation": point_figures(replace(study.unscored(), predicted=held_out)),
             "standard_error": error,
+            "rate_probes": rate_probes(study, ranked),
             "importance": importance(study, winner, {number: kept[number].models for number in weights}),
         }
     )
     return SearchResult(_trial_table(trials.values()), curves, _held_out_table(study, held_out), summary)
+
+
+def _best_weights(study: Study, ranked: Sequence[Trial], kept: dict[int, Outcome]) -> dict[int, float]:
+    """A blend of the families that take part in one, unless another's candidate does as well alone."""
+    pool = {t.trial: kept[t.trial].held_out for t in ranked if FAMILIES[t.family].abilities.blends}
+    alone = {ranked[0].trial: 1.0}
+    if not pool:
+        return alone
+    weights = blend_weights(pool, study.unscored(), study.metric, BUDGETS[study.spec.effort].members)
+    if ranked[0].trial in pool:
+        return weights
+    score = replace(study.unscored(), predicted=mix(pool, weights)).score(study.metric)
+    return weights if abs(study.metric.best - score) < error_of(ranked[0]) else alone
 
 
 def _try_all(
@@ -108,7 +123,8 @@ def _try_all(
             final += own
     screened = list(try_batches(screening)) if screening else []
     on_sample = {trial.trial: trial for outcome in screened for trial in outcome.trials}
-    final += map(_candidate, finalists(study, list(on_sample.values())))
+    # As they were first listed, so that what a candidate tunes for itself is tuned on all rows.
+    final += (study.candidates[trial.trial - 1] for trial in finalists(study, list(on_sample.values())))
     numbers = [candidate.trial for candidate in final]
     curves = [outcome.curves[~outcome.curves["trial"].isin(numbers)] for outcome in screened]
     trials = {
@@ -124,7 +140,8 @@ def _try_all(
         if len(slow) > _MOST_KEPT:
             del kept[max(slow, key=rank).trial]
     for number, trial in on_sample.items():
-        trials[number] = trials[number].model_copy(update={"sample_score": trial.validation_score})
+        measured = {"sample_score": trial.validation_score, "sample_steps": trial.steps}
+        trials[number] = trials[number].model_copy(update=measured)
     table = pd.concat(curves).sort_values(["trial", "step"], ignore_index=True)
     return dict(sorted(trials.items())), table, kept
 
@@ -138,8 +155,7 @@ def _take_only_candidate(study: Study) -> SearchResult:
 
 
 def _summary(study: Study, winner: Winner, trials: Sequence[Trial]) -> SearchSummary:
-    usable = sorted((trial for trial in trials if trial.status == "ok"), key=rank, reverse=True)
-    leaders = {trial.family: trial for trial in usable}
+    leaders = {trial.family: trial for trial in reversed(ranking(trials)) if trial.status == "ok"}
     return SearchSummary(
         metric=study.metric.name,
         select=study.spec.select,

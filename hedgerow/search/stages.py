@@ -7,7 +7,7 @@ from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.batches import Batch
 from hedgerow.search.grids import Candidate
-from hedgerow.search.selection import rank
+from hedgerow.search.selection import ranking
 from hedgerow.search.study import Study
 from hedgerow.text import counted
 
@@ -24,7 +24,7 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
     """Each family's best, then in turn the best of the deeper ones, which gain most from more rows."""
     chosen: list[Trial] = []
     for family in FAMILIES:
-        left = sorted((t for t in screened if t.family == family and t.status == "ok"), key=rank)
+        left = ranking(t for t in screened if t.family == family and t.status == "ok")
         depth = 0
         for _ in range(min(len(left), BUDGETS[study.spec.effort].finalists)):
             pick = next((trial for trial in left if depth_of(trial) > depth), left[0])

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -57,8 +57,10 @@ class Study:
     ) -> None:
         self.rows = _joined(train, validation) if len(validation) else train
         self.problem, self.spec, self.drop, self.cutoff, self.seed = problem, spec, drop, cutoff, seed
-        self.metric = METRICS[spec.metric or default_metric(len(problem.classes))]
-        self.shape = Shape.of(self.rows, problem)
+        self.metric = METRICS[
+            spec.metric or default_metric(len(problem.classes), problem.exposure is not None)
+        ]
+        self.shape = Shape.of(self.rows, problem, self.metric.name)
         self._n_train = len(train)
         self._known: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
@@ -96,12 +98,32 @@ class Study:
     def unscored(self, most: int | None = None) -> Scored:
         """The held-out rows, awaiting predictions."""
         problem = self.problem
-        needed = [name for name in ("_group", problem.target, problem.weight, problem.time) if name]
+        needed = [
+            name
+            for name in ("_group", problem.target, problem.weight, problem.exposure, problem.time)
+            if name
+        ]
         nothing: Floats = np.empty((0, 0))
         return self._once(
             ("unscored", most),
             lambda: scored_rows(self.rows[needed].iloc[self.held_out(most)], nothing, problem, self.cutoff),
         )
+
+    def totals(self, held_out: Floats, most: int | None = None) -> Floats:
+        """From a learner's held-out predictions, to those for each row's whole exposure."""
+        exposure = self.unscored(most).exposure
+        return held_out if exposure is None else held_out * exposure[:, None]
+
+    def floored(self, predicted: Floats) -> Floats:
+        """As the output stage will leave them."""
+        return np.maximum(predicted, 0.0) if self.shape.allows_log else predicted
+
+    def score(self, parts: Sequence[Examples], predicted: Sequence[Floats]) -> float:
+        """The metric of a learner's predictions for each of these parts, taken together."""
+        totals = np.concatenate([part.totals(own) for part, own in zip(parts, predicted, strict=True)])
+        whole = [part.in_totals() for part in parts]
+        target, weight = np.concatenate([p.target for p in whole]), np.concatenate([p.weight for p in whole])
+        return self.metric(target, self.floored(totals), weight, self.cutoff)
 
     def to_fit(self, rows: pd.DataFrame) -> tuple[tuple[Feature, ...], Examples]:
         """The features learned from these rows alone, and the rows that `drop` leaves."""

@@ -15,7 +15,8 @@ def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
     }
     roles |= dict.fromkeys(contract.ignored, "ignored")
     roles |= {
-        getattr(contract, role): role for role in ("as_of", "part", "time", "group", "weight", "id", "target")
+        getattr(contract, role): role
+        for role in ("as_of", "part", "time", "group", "weight", "exposure", "id", "target")
     }
     return {
         "task": contract.task,

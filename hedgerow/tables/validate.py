@@ -89,6 +89,8 @@ def _with_role_rules(column: ColumnContract, name: str, roles: Roles) -> ColumnC
         rules["nullable"] = False
     if roles.of(name) == "weight" and (column.min is None or column.min.startswith("-")):
         rules["min"] = "0"
+    if roles.of(name) == "exposure" and not (column.min or "").strip("0.,"):
+        rules["min"] = "0.000001"  # Nothing can be learned from no exposure.
     if roles.of(name) == "part":
         rules["values"] = tuple(PARTS)
     return column.model_copy(update=rules)

@@ -1,6 +1,7 @@
 """LightGBM on one set of rows, one round at a time."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import lightgbm
@@ -10,9 +11,9 @@ from hedgerow.learners.boosted.convert import from_dump
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.interface import Examples, Floats, LinkName
-from hedgerow.learners.losses import REGRESSION_LOSSES
+from hedgerow.learners.losses import DEVIANCES, REGRESSION_LOSSES, Squared
 
-_OBJECTIVES = {"identity": "regression", "log": "poisson", "logit": "binary", "softmax": "multiclass"}
+_OBJECTIVES = {"identity": "regression", "logit": "binary", "softmax": "multiclass"}
 _LEAST_CHANCE = 1e-15
 _LEAST_RESIDUAL = 0.1
 _FEWEST_DRAWN = 30
@@ -28,13 +29,18 @@ class Booster:
         self, fitted: Examples, held_out: Examples | None, settings: BoostedSettings, seed: int, threads: int
     ) -> None:
         self._link = _link(fitted, settings)
-        self._loss = REGRESSION_LOSSES[settings.loss]
-        self._robust = self._link == "identity" and settings.loss != "squared"
+        self._loss = REGRESSION_LOSSES.get(settings.loss, Squared())
+        self._robust = self._link == "identity" and self._loss != Squared()
+        self._deviance = DEVIANCES[settings.deviance or "poisson"]
+        if self._link == "log":
+            fitted, held_out = self._with_offset(fitted), held_out and self._with_offset(held_out)
         self._centre, self._unit = self._scale(fitted)
         self._fitted, self._held_out = fitted, held_out
-        self._rate = settings.learning_rate
+        self._rate, self._seeds = settings.learning_rate, np.random.default_rng(seed)
         parameters = _parameters(fitted, settings, seed, threads)
-        parameters["objective"] = "none" if self._robust else _OBJECTIVES[self._link]
+        parameters["objective"] = "none" if self._robust else _OBJECTIVES.get(self._link, settings.deviance)
+        if parameters["objective"] == "tweedie":
+            parameters["tweedie_variance_power"] = self._deviance.power
         if self._link != "identity":
             # For a rare class or a large count, Newton's step overshoots: no round moves a score by over 1.
             parameters["max_delta_step"] = 1 / settings.learning_rate
@@ -54,7 +60,8 @@ class Booster:
         if rate <= 0:
             return
         if rate != self._rate:
-            self._inner.reset_parameter({"learning_rate": rate})
+            # Any change starts the random thresholds afresh, and one seed would draw the same each round.
+            self._inner.reset_parameter({"learning_rate": rate, "extra_seed": self._seeds.integers(2**30)})
             self._rate = rate
         self._inner.update(fobj=self._slopes if self._robust else None)
 
@@ -66,7 +73,7 @@ class Booster:
             if self._link == "identity":
                 losses = self._loss.value(outputs - target)
             elif self._link == "log":
-                losses = outputs - target + target * np.log(np.maximum(target, _LEAST_CHANCE) / outputs)
+                losses = self._deviance.value(target, outputs) / 2
             else:
                 is_binary = self._link == "logit"
                 chance = abs(1 - target - outputs) if is_binary else outputs[self._own_class()]
@@ -85,6 +92,9 @@ class Booster:
         dump = self._inner.model_to_string(iterations) if iterations else "\nend of trees"
         centre, unit = (math.log(self._unit), 1.0) if self._link == "log" else (self._centre, self._unit)
         return from_dump(dump, self._link, len(self._fitted.columns), _n_outputs(self._fitted), centre, unit)
+
+    def _with_offset(self, rows: Examples) -> Examples:
+        return replace(rows, weight=rows.offset_weight(self._deviance.power), exposure=None)
 
     def _own_class(self) -> tuple[Any, Any]:
         return np.arange(len(self._held_target)), self._held_target.astype(np.int64)
@@ -141,7 +151,7 @@ def _link(fitted: Examples, settings: BoostedSettings) -> LinkName:
     if fitted.n_classes:
         return "logit" if fitted.n_classes == 2 else "softmax"
     # A fold whose targets are all 0 has no logarithm.
-    return settings.link if (fitted.target * fitted.weight).any() else "identity"
+    return "log" if settings.deviance and (fitted.target * fitted.weight).any() else "identity"
 
 
 def _n_outputs(rows: Examples) -> int:
@@ -188,4 +198,6 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         parameters |= {"min_data_per_group": max(100, rare), "cat_l2": 10, "cat_smooth": max(10, rare)}
     if any(column.monotone for column in fitted.columns):
         parameters["monotone_constraints"] = [column.monotone for column in fitted.columns]
+        # LightGBM smooths a leaf towards its parent in a way that can undo the constraint.
+        parameters["path_smooth"] = 0
     return parameters

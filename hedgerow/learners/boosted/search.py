@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, tee
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.learners.boosted.booster import Booster
+from hedgerow.learners.boosted.length import real_length
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.interface import Attempt, Examples, Floats
 from hedgerow.learners.schedules import build_schedule
 
 _LEAST_PATIENCE = 25
+_AS_GOOD = 1.0025
+"""A decaying schedule is kept to its end unless the loss there is this many times the lowest."""
 _DIVERGED = 1e3
 _WATCHED_ROWS = 50_000
 """The most held-out rows that are scored after each round."""
@@ -33,24 +37,39 @@ def try_boosted(
     """
     stride = math.ceil(sum(len(held_out) for _, held_out in folds) / _WATCHED_ROWS)
     watched = [(fitted, held_out.take(np.arange(0, len(held_out), stride))) for fitted, held_out in folds]
-    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in watched]
-    schedule = build_schedule(settings.schedule, settings.learning_rate, settings.rounds)
     weight = sum(float(held_out.weight.sum()) for _, held_out in watched) or 1.0
+
+    def start(rate: float) -> list[Booster]:
+        own = replace(settings, learning_rate=rate)
+        return [Booster(fitted, held_out, own, seed, threads) for fitted, held_out in watched]
+
+    def advance(boosters: Sequence[Booster], rate: float) -> float:
+        for booster in boosters:
+            booster.advance(rate)
+        return sum(booster.held_out_loss() for booster in boosters) / weight
+
+    def pilot(rate: float) -> Iterator[float]:
+        boosters = start(rate)
+        while True:
+            yield advance(boosters, rate)
+
+    length = real_length(settings, pilot)
+    boosters = start(settings.learning_rate)
+    schedule = build_schedule(settings.schedule, settings.learning_rate, length)
     rates: list[float] = []
     losses: list[float] = []
     best = 0
-    for step in range(settings.rounds):
+    for step in range(length):
         rates.append(schedule(step, losses))
-        for booster in boosters:
-            booster.advance(rates[-1])
-        losses.append(sum(booster.held_out_loss() for booster in boosters) / weight)
+        losses.append(advance(boosters, rates[-1]))
         if not losses[-1] < _DIVERGED * (1 + losses[0]):
             return Attempt("diverged", None, None, 0, rates[:-1], losses[:-1]), iter(())
-        if step == 0 or losses[-1] < losses[best]:
+        ends_well = step == length - 1 and rates[-1] < rates[best] and losses[-1] < _AS_GOOD * losses[best]
+        if step == 0 or losses[-1] < losses[best] or ends_well:
             best = step
             iterations = [booster.iterations for booster in boosters]
             predicted = [booster.held_out_predictions() for booster in boosters]
-        elif step - best >= _LEAST_PATIENCE + best // 5:
+        elif length == settings.rounds and step - best >= _LEAST_PATIENCE + best // 5:
             break
     models: Iterator[BoostedModel] = map(Booster.model, boosters, iterations)
     if stride > 1:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from hedgerow.learners.losses import DEVIANCES
+
 
 @dataclass(frozen=True)
 class BoostedSettings:
@@ -13,7 +15,7 @@ class BoostedSettings:
     schedule: str | dict[str, Any] = "constant"
     rounds: int = 500
     loss: str = "squared"
-    """For regression. Classes use log loss, and the log link Poisson deviance."""
+    """For regression. Classes use log loss."""
     link: Literal["identity", "log"] = "identity"
     """For regression: the trees add up to the prediction, or to its logarithm."""
     min_leaf: int = 20
@@ -24,3 +26,8 @@ class BoostedSettings:
     row_share: float = 1.0
     extra_trees: bool = False
     one_hot: bool = False
+
+    @property
+    def deviance(self) -> str | None:
+        """The deviance that it fits, if its link is the log: Poisson's, unless `loss` names another."""
+        return self.loss if self.loss in DEVIANCES else "poisson" if self.link == "log" else None

@@ -5,8 +5,10 @@ for each category and for each column's missing values.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,14 +54,17 @@ class Block:
 class Design:
     """Rows are shuffled once, so that any run of them is a fair batch. Weights sum to 1."""
 
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, seed: int, log: bool = False) -> None:
         self.columns, self.n_classes = examples.columns, examples.n_classes
         self.n_scores = self.n_classes if self.n_classes > 2 else 1
         order = np.random.default_rng(seed).permutation(np.flatnonzero(examples.weight > 0))
         self.n_rows, self._given_weight = len(order), examples.weight[order]
         self.weight = self._given_weight / self._given_weight.sum()
         self.target, self.centre, self.spread = examples.target[order], 0.0, 1.0
-        if not self.n_classes:
+        if log:
+            mean = float(self.target @ self.weight)
+            self.target, self.centre = self.target / mean, float(np.log(mean))
+        elif not self.n_classes:
             self.target = np.clip(self.target, -LARGEST, LARGEST)
             self.centre = _median(self.target, self._given_weight)
             self.spread = self.spread_of(self.target - self.centre) or 1.0
@@ -67,6 +72,15 @@ class Design:
         gaps = self._standardise(examples.values, order)
         self._indicate(examples.values, order, gaps)
         self.width, self.core = len(self.owners), self.terms_within(MAX_CORE)
+
+    def reweighted(self, weight: Floats, target: Floats) -> Self:
+        """The same terms, under other weights and for another target."""
+        other = copy(self)
+        vars(other).pop("all_products", None)
+        other.weight, other.target = weight / weight.sum(), target
+        indicated = np.repeat(other.weight, np.diff(self._starts))
+        other.shares = np.bincount(self._codes + len(self.dense), indicated, self.width).astype(np.float64)
+        return other
 
     def spread_of(self, deviations: Floats) -> float:
         """A standard deviation that ignores wild values, and a mass of exact zeros."""

@@ -4,7 +4,7 @@ A row's scores are `intercept` plus each column's effect. Regression has one sco
 classes have one, the log-odds of the second; more classes have one each, which softmax turns into chances.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from hedgerow.text import quoted_list
 
 LARGEST = 1e100
 """A number further from 0 counts as this, so that no sum overflows."""
+
+_LARGEST_POWER = 300
 
 Scores = tuple[float, ...]
 
@@ -32,6 +34,12 @@ class NumberTerm:
     @property
     def usual(self) -> Floats:
         return np.array([slope * self.mean for slope in self.slope])
+
+    @property
+    def unit(self) -> float:
+        """A step in the number over which its slope is easy to read: 1, 1,000, a million and so on."""
+        slope = max(map(abs, self.slope))
+        return next((unit for unit in (1, 1e3, 1e6, 1e9, 1e12) if slope * unit >= 1e-3), 1)
 
     def effects(self, values: Floats) -> Floats:
         """Scores by rows."""
@@ -96,10 +104,12 @@ class LinearModel:
     solver: Literal["normal", "descent"]
     """The one that ran: a table too wide for the normal equation is fitted by descent."""
     collinear: Collinear | None = None
+    log: bool = False
+    """Whether a number's score is the logarithm of the prediction."""
 
     @property
     def link(self) -> LinkName:
-        return usual_link(self.n_classes)
+        return "log" if self.log else usual_link(self.n_classes)
 
     @property
     def base_scores(self) -> Floats:
@@ -115,7 +125,7 @@ class LinearModel:
             for term, column in zip(self.terms, rows.T, strict=True):
                 summed += term.effects(column)
             scores[start : start + size] = summed.T
-        return LINKS[self.link].outputs(scores)
+        return LINKS[self.link].outputs(np.minimum(scores, _LARGEST_POWER) if self.log else scores)
 
     def contributions(self, values: Floats, output: Ints) -> Floats:
         """In the target's units, or in the log-odds or score of each row's class `output`."""
@@ -125,19 +135,53 @@ class LinearModel:
             found[:, place] = sign * (term.effects(values[:, place])[score, rows] - term.usual[score])
         return found
 
+    def rounded(self, digits: int) -> Self:
+        """With slopes of so many digits, and other effects to the decimals that the smallest column needs."""
+
+        def short(scores: Floats | Scores) -> Scores:
+            return tuple(round(float(score), decimals) + 0.0 for score in scores)
+
+        spans = [np.abs(t.categories).max(initial=0) for t in self.terms if isinstance(t, CategoryTerm)]
+        spans += [np.abs(t.usual).max() for t in self.terms if isinstance(t, NumberTerm)]
+        decimals = digits - int(np.ceil(np.log10(min(filter(None, spans), default=1)).clip(-290, 290)))
+        terms: list[NumberTerm | CategoryTerm] = []
+        intercept = np.array(self.intercept)
+        for term in self.terms:
+            if isinstance(term, CategoryTerm):
+                terms.append(
+                    CategoryTerm(tuple(map(short, term.categories)), short(term.missing), short(term.unseen))
+                )
+                continue
+            sloped = replace(term, slope=tuple(float(f"{slope:.{digits}g}") for slope in term.slope))
+            # The intercept takes up what the rounding does to the mean row.
+            lost = term.usual - sloped.usual
+            terms.append(replace(sloped, missing=short(term.missing - lost)))
+            intercept += lost
+        return replace(self, intercept=short(intercept), terms=tuple(terms))
+
     def to_json(self) -> dict[str, Any]:
-        return {name: _nested(list, value) for name, value in asdict(self).items()}
+        stored = {name: nested(list, value) for name, value in asdict(self).items()}
+        if not self.log:
+            del stored["log"]  # The digests of earlier models stay.
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        stored = _nested(tuple, stored)
+        stored = nested(tuple, stored)
         terms = tuple(NumberTerm(**t) if "slope" in t else CategoryTerm(**t) for t in stored["terms"])
         collinear = stored["collinear"] and Collinear(**stored["collinear"])
-        return cls(stored["n_classes"], stored["intercept"], terms, stored["solver"], collinear)
+        return cls(
+            stored["n_classes"],
+            stored["intercept"],
+            terms,
+            stored["solver"],
+            collinear,
+            bool(stored.get("log")),
+        )
 
 
-def _nested(sequence: type[list[Any] | tuple[Any, ...]], value: Any) -> Any:
+def nested(sequence: type[list[Any] | tuple[Any, ...]], value: Any) -> Any:
     """`value` with every sequence in it made a list, or a tuple."""
     if isinstance(value, dict):
-        return {name: _nested(sequence, item) for name, item in value.items()}
-    return sequence(_nested(sequence, item) for item in value) if isinstance(value, list | tuple) else value
+        return {name: nested(sequence, item) for name, item in value.items()}
+    return sequence(nested(sequence, item) for item in value) if isinstance(value, list | tuple) else value

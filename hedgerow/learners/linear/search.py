@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +18,9 @@ from hedgerow.learners.linear.dependence import Dependence, find_dependence
 from hedgerow.learners.linear.design import Design
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.linear.objective import LinearObjective, Logistic, Regression, Softmax
+from hedgerow.learners.linear.reweighted import fit_log_link
 from hedgerow.learners.linear.settings import LinearSettings
-from hedgerow.learners.losses import REGRESSION_LOSSES, Absolute, Squared
+from hedgerow.learners.losses import DEVIANCES, REGRESSION_LOSSES, Absolute, Deviance, Squared
 from hedgerow.learners.schedules import build_schedule
 
 _POOLS = ThreadpoolController()
@@ -29,16 +31,20 @@ def try_linear(
     candidates: Sequence[LinearSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
 ) -> Iterator[Attempt]:
     """An attempt for each candidate, in order. Each is the same whatever other candidates there are."""
-    with _one_blas_thread():
-        fitter = _Fitter(fitted, seed)
-        descents = fitter.fit(candidates)
+    with one_blas_thread():
+        fits: dict[int, tuple[_Fitter, Descent]] = {}
+        for kind in dict.fromkeys(map(_deviance, candidates)):
+            own = {place: one for place, one in enumerate(candidates) if _deviance(one) == kind}
+            fitter = _Fitter(fitted, seed, kind)
+            fits |= {at: (fitter, found) for at, found in zip(own, fitter.fit([*own.values()]), strict=True)}
     held_values, sample = np.asfortranarray(held_out.values), np.asfortranarray(sample)
-    for settings, descent in zip(candidates, descents, strict=True):
+    for place, settings in enumerate(candidates):
+        fitter, descent = fits[place]
         size = int(np.count_nonzero(descent.point))
         if descent.status != "ok":
             yield Attempt(descent.status, None, None, size, descent.rates, descent.losses)
             continue
-        model = LinearModel(fitted.n_classes, *fitter.design.in_own_units(descent.point), settings.solver)
+        model = fitter.model(descent, settings)
         yield Attempt(
             "ok", model.predict(held_values), model.predict(sample), size, descent.rates, descent.losses
         )
@@ -46,8 +52,8 @@ def try_linear(
 
 def fit_linear(examples: Examples, settings: LinearSettings, seed: int) -> LinearModel:
     """The model that `try_linear` scores for these settings and rows."""
-    with _one_blas_thread():
-        fitter = _Fitter(examples, seed)
+    with one_blas_thread():
+        fitter = _Fitter(examples, seed, _deviance(settings))
         [descent] = fitter.fit([settings])
         collinear = fitter.dependence.finding(settings.l2)
     if descent.status != "ok":
@@ -56,12 +62,15 @@ def fit_linear(examples: Examples, settings: LinearSettings, seed: int) -> Linea
             f"Gradient descent {verb} at learning_rate {settings.learning_rate:g}. "
             "Try a lower rate, a decaying schedule such as cosine, or a larger batch_size."
         )
-    solver = fitter.runnable(settings).solver
-    return LinearModel(examples.n_classes, *fitter.design.in_own_units(descent.point), solver, collinear)
+    return replace(fitter.model(descent, settings), collinear=collinear)
+
+
+def _deviance(settings: LinearSettings) -> Deviance | None:
+    return DEVIANCES.get(settings.loss)
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """How BLAS shares out a product changes its rounding.
 
     Its limit is the whole process's and only the thread that set it can lift it, so fits take turns.
@@ -73,10 +82,19 @@ def _one_blas_thread() -> Iterator[None]:
 class _Fitter:
     """What the candidates on one set of rows have in common."""
 
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, seed: int, deviance: Deviance | None) -> None:
         if not (examples.weight > 0).any():
             raise InputError("No row to fit has a weight above 0. Check the weight column.")
-        self.design = Design(examples, seed)
+        # Targets that are all 0 have no logarithm, and any loss fits them.
+        is_log = not examples.n_classes and (examples.target * examples.weight).any()
+        self._deviance = deviance if is_log else None
+        if self._deviance:
+            examples = replace(examples, weight=examples.offset_weight(self._deviance.power))
+        self.design = Design(examples, seed, log=bool(self._deviance))
+
+    def model(self, descent: Descent, settings: LinearSettings) -> LinearModel:
+        learned, solver = self.design.in_own_units(descent.point), self.runnable(settings).solver
+        return LinearModel(self.design.n_classes, *learned, solver, log=bool(self._deviance))
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -84,11 +102,15 @@ class _Fitter:
 
     def runnable(self, settings: LinearSettings) -> LinearSettings:
         settings = settings.effective(self.design.n_classes)
+        if settings.loss in DEVIANCES and not self._deviance:
+            settings = replace(settings, loss="squared")
         too_wide = settings.solver == "normal" and self.design.core < self.design.width
         return LinearSettings(l2=settings.l2) if too_wide else settings
 
     def fit(self, candidates: Sequence[LinearSettings]) -> list[Descent]:
         runnable = [self.runnable(settings) for settings in candidates]
+        if deviance := self._deviance:
+            return [fit_log_link(self.design, deviance, s.l2, self._needed([s.l2])) for s in runnable]
         groups = defaultdict(list)
         for place, settings in enumerate(runnable):
             groups[settings.solver, settings.loss, settings.epochs, settings.batch_size].append(place)
@@ -100,19 +122,21 @@ class _Fitter:
     def _together(self, group: Sequence[LinearSettings]) -> list[Descent]:
         shared, penalties = group[0], [settings.l2 for settings in group]
         n_batches = 1 if shared.batch_size == "full" else math.ceil(self.design.n_rows / shared.batch_size)
-        needed = self._every_term if all(penalties) else self.dependence.needed
         objective = LinearObjective(
             self.design,
             self._kind(shared.loss),
             penalties,
             n_batches,
-            needed,
+            self._needed(penalties),
             exact=shared.solver == "normal",
         )
         if shared.solver == "normal":
             return _solve(objective, len(group))
         schedules = [build_schedule(s.schedule, s.learning_rate, s.epochs) for s in group]
         return descend(objective, objective.start, schedules, shared.epochs, momentum=n_batches == 1)
+
+    def _needed(self, penalties: Sequence[float]) -> Flags:
+        return self._every_term if all(penalties) else self.dependence.needed
 
     @property
     def _every_term(self) -> Flags:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from hedgerow.learners.losses import REGRESSION_LOSSES
+from hedgerow.learners.losses import DEVIANCES, LOSS_NAMES
 from hedgerow.learners.schedules import checked_schedule
 from hedgerow.text import did_you_mean
 
@@ -18,16 +18,20 @@ class LinearSettings:
     epochs: int = 300
     batch_size: Literal["full"] | int = "full"
     schedule: str | dict[str, Any] = "cosine"
+    shorten: bool = False
+    """Whether the search may cut `epochs` to what these rows need."""
 
     def __post_init__(self) -> None:
-        if self.loss not in REGRESSION_LOSSES:
-            raise ValueError(f'"{self.loss}" is not a loss. {did_you_mean(self.loss, REGRESSION_LOSSES)}')
+        if self.loss not in LOSS_NAMES:
+            raise ValueError(f'"{self.loss}" is not a loss. {did_you_mean(self.loss, LOSS_NAMES)}')
         checked_schedule(self.schedule)
 
     def effective(self, n_classes: int) -> Self:
         """These settings with the ones that play no part reset, so that the same fit compares equal."""
         if n_classes:
             return replace(self, solver="descent", loss="squared")
+        if self.loss in DEVIANCES:
+            return type(self)(solver="normal", loss=self.loss, l2=self.l2)
         return type(self)(solver="normal", l2=self.l2) if self.solver == "normal" else self
 
 
@@ -43,9 +47,9 @@ _REGRESSION_PENALTIES = {
     "thorough": (0.01, 1, 10, 100, 1000),
 }
 _SCHEDULES = {
-    "quick": ("cosine",),
-    "standard": ("cosine", "step"),
-    "thorough": ("cosine", "step", "one_cycle"),
+    "quick": ("cosine", "constant"),
+    "standard": ("cosine", "constant"),
+    "thorough": ("cosine", "constant", "step", "one_cycle"),
 }
 
 

@@ -28,9 +28,14 @@ def fit_tree(examples: Examples, settings: TreeSettings, seed: int) -> Tree:
     layout, origins = grown.pruned(settings)
     splits = np.flatnonzero(layout.routes.branches).tolist()
     working = {node: grower.working[origins[node]] for node in splits if origins[node] in grower.working}
-    return Tree(
-        layout, len(examples.columns), examples.n_classes, settings.criterion, _smoothing(examples), working
-    )
+    smoothing = _smoothing(examples, settings.smoothing)
+    return Tree(layout, len(examples.columns), examples.n_classes, settings.criterion, smoothing, working)
+
+
+def strongest_columns(examples: Examples, count: int) -> Ints:
+    """The columns that split all the rows best, in the table's order."""
+    settings = TreeSettings(1, criterion=criteria_for(examples.n_classes)[0], keep_features=count)
+    return _kept_columns(bin_columns(examples), settings)
 
 
 def try_trees(
@@ -38,10 +43,11 @@ def try_trees(
 ) -> Iterator[Attempt]:
     """One attempt for each candidate, in order, with the predictions that `fit_tree` would give."""
     _check(candidates, fitted)
-    binned, smoothing = bin_columns(fitted), _smoothing(fitted)
+    binned = bin_columns(fitted)
+    smoothings = {rows: _smoothing(fitted, rows) for rows in {one.smoothing for one in candidates}}
     matrices = [np.asfortranarray(values) for values in (held_out.values, sample)]
     kinds = [_kind(binned, candidate) for candidate in candidates]
-    grown: dict[TreeSettings, dict[int, tuple[Layout, Floats, list[Ints]]]] = {}
+    grown: dict[TreeSettings, dict[int, tuple[Layout, dict[float | None, Floats], list[Ints]]]] = {}
     for position, (candidate, kind) in enumerate(zip(candidates, kinds, strict=True)):
         if kind not in grown:
             kin = [other for other, its_kind in zip(candidates, kinds, strict=True) if its_kind == kind]
@@ -49,23 +55,30 @@ def try_trees(
             grower = Grower(_splitter(binned, kind, min_leaves))
             layouts = grower.grow(_kept_columns(binned, kind), max(other.max_depth for other in kin))
             grown[kind] = {
-                min_leaf: (tree, tree.values(smoothing), [tree.leaves(m) for m in matrices])
+                min_leaf: (
+                    tree,
+                    {rows: tree.values(weight) for rows, weight in smoothings.items()},
+                    [tree.leaves(m) for m in matrices],
+                )
                 for min_leaf, tree in zip(min_leaves, layouts, strict=True)
             }
         layout, values, leaves = grown[kind][candidate.min_leaf]
         if kind not in kinds[position + 1 :]:
             del grown[kind]
         splits, holder = layout.prune(candidate)
-        on_held_out, on_sample = (values.take(holder[reached], axis=0) for reached in leaves)
+        on_held_out, on_sample = (
+            values[candidate.smoothing].take(holder[reached], axis=0) for reached in leaves
+        )
         yield Attempt("ok", on_held_out, on_sample, size=1 + int((layout.routes.branches[splits] - 1).sum()))
 
 
-def _smoothing(examples: Examples) -> float:
-    """The weight of ten rows, or of a tenth of a small table. A row heavier than 1 stands for several."""
+def _smoothing(examples: Examples, rows: float | None) -> float:
+    """The weight of so many rows, or of a tenth of a small table. A row heavier than 1 stands for several."""
     if not examples.n_classes:
         return 0.0
     total = float(examples.weight.sum())
-    return min(SMOOTHING_ROWS * min(total / int(np.count_nonzero(examples.weight)), 1.0), total / 10)
+    each = min(total / int(np.count_nonzero(examples.weight)), 1.0)
+    return min((SMOOTHING_ROWS if rows is None else rows) * each, total / 10)
 
 
 def _kind(binned: Binned, settings: TreeSettings) -> TreeSettings:

@@ -19,3 +19,5 @@ class TreeSettings:
     """Undoes each split that has a branch of fewer rows."""
     prune_cost: float = 0.0
     """The impurity, averaged over all rows, that each further leaf must save."""
+    smoothing: float | None = None
+    """For classes: draws each leaf towards its parent with the weight of this many rows. Default: 10."""

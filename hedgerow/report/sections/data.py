@@ -74,7 +74,8 @@ def _columns(evidence: Evidence) -> Table:
     contract, audit = evidence.table.contract, evidence.audit
     given = {
         contract.as_of: "time of the prediction",
-        contract.id: "row key", contract.weight: "weight", contract.group: "group of the split",
+        contract.id: "row key", contract.weight: "weight", contract.exposure: "exposure",
+        contract.group: "group of the split",
         contract.time: "time of the split", contract.part: "part of the split", contract.target: "target",
     }  # fmt: skip
     roles = dict.fromkeys(contract.ignored, "ignored") | dict.fromkeys(

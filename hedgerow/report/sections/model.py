@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import singledispatch
 
+import numpy as np
+
+from hedgerow.learners.additive.model import AdditiveModel
+from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Column, Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
@@ -15,6 +19,7 @@ from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import bars
+from hedgerow.report.sections.curves import curve_blocks, points_table
 from hedgerow.report.sections.tree import TreeDrawing
 from hedgerow.report.words import spell_settings
 from hedgerow.schemas.search_result import SearchSummary
@@ -64,6 +69,16 @@ def _linear_blocks(linear: LinearModel, drawing: Drawing) -> Iterable[Block]:
     yield _coefficients(
         f"Coefficients{drawing.share}", linear, drawing.columns, model.problem.classes, places
     )
+
+
+@blocks_of.register
+def _additive_blocks(additive: AdditiveModel, drawing: Drawing) -> Iterable[Block]:
+    return curve_blocks(additive, drawing.model, drawing.share)
+
+
+@blocks_of.register
+def _scorecard_blocks(card: Scorecard, drawing: Drawing) -> Iterable[Block]:
+    yield points_table(card, drawing.model)
 
 
 def _readable(evidence: Evidence) -> Iterator[Block]:
@@ -127,19 +142,31 @@ def _coefficients(
             if any(term.unseen):
                 terms.append((column.name, "is any other", term.unseen))
         else:
-            terms.append((column.name, "for each unit", term.slope))
-        if list(term.missing) != term.usual.tolist():
+            step = "unit" if term.unit == 1 else f"{term.unit:,.0f}"
+            terms.append((column.name, f"for each {step}", tuple(slope * term.unit for slope in term.slope)))
+        if not np.allclose(term.missing, term.usual, rtol=1e-3, atol=0):
             terms.append((column.name, "is missing", term.missing))
     heads, total = ["Coefficient"], f'the log-odds of "{classes[-1]}"' if classes else "the prediction"
     if len(classes) > 2:
         heads, total = list(classes[:_MOST_CLASSES]), "each class's score; the highest is the likeliest"
+    if model.log:
+        heads, total = (
+            ["Coefficient", "Relativity"],
+            "the logarithm of the prediction, so relativities multiply",
+        )
     is_cut = len(terms) > _MOST_TERMS or len(classes) > _MOST_CLASSES
     return Table(
         title=title,
         header=["Column", "Applies", *heads],
         align="ll" + "r" * len(heads),
         rows=[
-            [name, when, *map(_signed, scores[: len(heads)])] for name, when, scores in terms[:_MOST_TERMS]
+            [
+                name,
+                when,
+                *map(_signed, scores[: len(heads)]),
+                *([f"{np.exp(min(scores[0], 300)):.4g}"] if model.log else []),
+            ]
+            for name, when, scores in terms[:_MOST_TERMS]
         ],
         shown=12,
         caption=sentences(

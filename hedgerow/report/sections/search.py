@@ -12,7 +12,7 @@ from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
 from hedgerow.report.words import axis_label, direction, spell_settings
 from hedgerow.schemas.search_result import SearchSummary, Trial
-from hedgerow.search.selection import rank
+from hedgerow.search.selection import ranking
 from hedgerow.text import counted, listed, sentences, spell_number
 
 _MOST_TRIALS = 200
@@ -22,7 +22,7 @@ _STATUSES = {"ok": "", "dropped": "lost on a sample", "diverged": "diverged", "o
 def ranked_trials(evidence: Evidence) -> list[Trial]:
     """The best first."""
     rows = evidence.rows_of("trials")
-    return sorted((Trial(**row | {"settings": json.loads(row["settings"])}) for row in rows), key=rank)
+    return ranking(Trial(**row | {"settings": json.loads(row["settings"])}) for row in rows)
 
 
 def search_section(evidence: Evidence, trials: Sequence[Trial]) -> Section:

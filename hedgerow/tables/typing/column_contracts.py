@@ -24,6 +24,7 @@ from hedgerow.tables.typing.roles import KEYS, Roles
 _ROLE_TYPES: dict[str | None, ColumnType] = {
     "id": "text",
     "weight": "number",
+    "exposure": "number",
     "time": "date",
     "as_of": "date",
     "part": "category",
@@ -46,6 +47,10 @@ class Decider:
 
     def contract(self, name: str, cells: Cells) -> ColumnContract:
         declared = self.roles.declared.get(name, ColumnSpec())
+        if self.roles.of(name) == "exposure":
+            # In the contract itself, since rows to score need one too.
+            least = "0" if (declared.min or "-").startswith("-") else declared.min
+            declared = declared.model_copy(update={"nullable": False, "min": least})
         before = self._before(name)
         kind = self._required_type(name, cells, declared) or declared.type or _implied_type(declared)
         recalled = kind is None and before is not None
@@ -106,7 +111,7 @@ class Decider:
             return self._target_type(name, cells, declared)
         if role == "group":
             return declared.type or "category"
-        if role in ("weight", "time", "as_of") and declared.type not in (None, _ROLE_TYPES[role]):
+        if role in ("weight", "exposure", "time", "as_of") and declared.type not in (None, _ROLE_TYPES[role]):
             raise InputError(
                 f'{KEYS[role]} needs a {_ROLE_TYPES[role]}, but data.columns declares "{name}" as '
                 f"{declared.type}. Change one of them."
@@ -115,6 +120,13 @@ class Decider:
 
     def _target_type(self, name: str, cells: Cells, declared: ColumnSpec) -> ColumnType:
         task = self.data.task
+        if self.data.exposure is not None:
+            if task == "classification" or self.data.positive is not None:
+                raise InputError(
+                    f'data.exposure needs a count or an amount, but "{name}" is declared to hold classes. '
+                    "Remove data.task and data.positive, or use data.weight."
+                )
+            task = "regression"
         if task is None and (self.data.positive is not None or declared.values is not None):
             task = "classification"
         if task is None and declared.type is not None:

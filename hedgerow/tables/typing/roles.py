@@ -16,6 +16,7 @@ KEYS = {
     "target": "data.target",
     "id": "data.id",
     "weight": "data.weight",
+    "exposure": "data.exposure",
     "group": "split.group",
     "time": "split.time",
     "part": "split.column",
@@ -47,7 +48,16 @@ def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> 
 
 def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
     data, split = spec.data, spec.split
-    names = (data.target, data.id, data.weight, split.group, split.time, split.column, data.as_of)
+    names = (
+        data.target,
+        data.id,
+        data.weight,
+        data.exposure,
+        split.group,
+        split.time,
+        split.column,
+        data.as_of,
+    )
     given = dict(zip(KEYS, names, strict=True))
     named = {
         role: resolve(name, columns, KEYS[role], where) for role, name in given.items() if name is not None

@@ -1,0 +1,65 @@
+"""Scorecards, for two classes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hedgerow.families.additive import attempt_of
+from hedgerow.families.budget import Budget, Shape
+from hedgerow.families.family import Abilities, Axes, Family, Fitting, Folds, combinations, rows_for_width
+from hedgerow.families.shared_work import fold_by_fold
+from hedgerow.learners.additive.scorecard import Scorecard, fit_scorecards
+from hedgerow.learners.additive.settings import ScorecardSettings
+from hedgerow.learners.interface import Attempt, Examples, Floats
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Problem
+from hedgerow.text import counted
+
+
+class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
+    noun = "scorecard"
+    settings_type = ScorecardSettings
+    abilities = Abilities(monotone=True, readable=True, blends=False, exports=frozenset({"sql", "rules"}))
+
+    def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[ScorecardSettings]:
+        usual = {
+            "max_bins": budget.scorecard_bins,
+            "max_columns": sorted({min(most, shape.columns) for most in budget.scorecard_columns}),
+        }
+        return (ScorecardSettings(**one) for one in combinations({**usual, **asked}))
+
+    def attempts(
+        self, candidates: Mapping[int, ScorecardSettings], folds: Folds
+    ) -> Iterator[tuple[Attempt, Iterable[Scorecard]]]:
+        return fold_by_fold(_try_fold, candidates, folds)
+
+    def fit(self, examples: Examples, settings: ScorecardSettings, fitting: Fitting) -> Scorecard:
+        return next(fit_scorecards(examples, [settings], fitting.seed))
+
+    def load(self, stored: dict[str, Any]) -> Scorecard:
+        return Scorecard.from_json(stored)
+
+    def outline(self, predictor: Scorecard) -> str:
+        return f"A scorecard of {counted(predictor.n_bins, 'bin')}"
+
+    def suits(self, problem: Problem) -> bool:
+        return problem.positive is not None
+
+    def obstacle(self, problem: Problem) -> Finding | None:
+        if self.suits(problem):
+            return None
+        message = (
+            f'A scorecard needs two classes. For "{problem.target}", the "additive" family is as readable.'
+        )
+        return Finding(kind="family_left_out", severity="info", message=message)
+
+    def screening_rows(self, budget: Budget, shape: Shape) -> int:
+        return rows_for_width(100_000, shape.columns)
+
+
+def _try_fold(
+    candidates: Sequence[ScorecardSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
+) -> Iterator[Attempt]:
+    return (attempt_of(card, held_out, sample) for card in fit_scorecards(fitted, candidates, seed))
+
+
+SCORECARD = ScorecardFamily()

@@ -1,0 +1,1 @@
+"""Models that add one curve a column: learned curves, and scorecards."""

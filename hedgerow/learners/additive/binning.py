@@ -1,0 +1,140 @@
+"""A few bins for one column, from a tree on that column alone, with the evidence in each."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from hedgerow.learners.additive.model import Curve
+from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats
+from hedgerow.learners.trees.search import fit_tree
+from hedgerow.learners.trees.settings import TreeSettings
+from hedgerow.learners.trees.tree import Node, Tree
+
+_DEPTH = 5
+_FEWEST_ROWS = 10
+"""A category with fewer is pooled with the other rare ones, and a bin with fewer gives no evidence."""
+_RARE_SHARE = 0.002
+_LEAST_GAIN = 3.84
+"""A split must lower the deviance by this much: chi-squared at 5%."""
+_LEAST_GAIN_TO_TURN = 15.0
+"""What bins that change direction must gain over bins that keep to one."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The weight of each class in each bin.
+
+    >>> evidence = Evidence(negatives=(80.0, 20.0), positives=(10.0, 10.0))
+    >>> evidence.woe.round(3).tolist(), round(evidence.information_value, 3)
+    ([0.47, -0.916], 0.416)
+    """
+
+    negatives: tuple[float, ...]
+    positives: tuple[float, ...]
+
+    @property
+    def woe(self) -> Floats:
+        """The weight of evidence, ``ln(share of the negatives / share of the positives)``.
+
+        A bin that lacks a class gets half a row more of each.
+        """
+        counts = np.array([self.negatives, self.positives])
+        shares = (counts + 0.5 * (counts.min(axis=0) == 0)) / np.maximum(counts.sum(axis=1), 1e-9)[:, None]
+        return np.where(counts.sum(axis=0) < _FEWEST_ROWS, 0.0, np.log(shares[0] / shares[1]))
+
+    @property
+    def information_value(self) -> float:
+        negatives, positives = np.array(self.negatives), np.array(self.positives)
+        return float((negatives / negatives.sum() - positives / positives.sum()) @ self.woe)
+
+
+class ColumnBinner:
+    """One column's tree, which can be cut to any number of bins."""
+
+    def __init__(self, examples: Examples, column: int, min_share: float) -> None:
+        self._examples, self._place, self._column = examples, column, examples.columns[column]
+        values = examples.values[:, column]
+        known = ~np.isnan(values)
+        self._tree: Tree | None = None
+        if not known.any():
+            return
+        alone, values = Column(self._column.name), values[known]
+        if self._column.categories is not None:
+            values = self._rank_categories(values, known)
+        rows = Examples((alone,), values[:, None], examples.target[known], examples.weight[known], 2)
+        least = max(_FEWEST_ROWS, math.ceil(min_share * len(examples)))
+        self._tree = fit_tree(rows, TreeSettings(_DEPTH, least), seed=0)
+
+    def binned(self, max_bins: int) -> tuple[Curve, Evidence]:
+        """A curve whose effects are the weights of evidence."""
+        cuts = np.sort(_best_cuts(self._tree, max_bins - 1) if self._tree else [])
+        curve = self._curve(cuts)
+        evidence = self._evidence(curve)
+        if self._column.categories is None and len(cuts):
+            curve = self._curve(_steady(cuts, evidence, self._column.monotone))
+            evidence = self._evidence(curve)
+        return replace(curve, effects=tuple((woe,) for woe in evidence.woe.tolist())), evidence
+
+    def _rank_categories(self, codes: Floats, known: np.ndarray) -> Floats:
+        """Each row's category as its rate of positives, along which the best subsets lie."""
+        size = len(self._column.categories or ()) + 1
+        slots = np.where(codes == UNSEEN, size - 1, codes).astype(np.int64)
+        is_rare = np.bincount(slots, minlength=size) < max(_FEWEST_ROWS, _RARE_SHARE * len(codes))
+        pooled = np.where(is_rare, size - 1, np.arange(size))
+        weight, target = self._examples.weight[known], self._examples.target[known]
+        totals, positives = (np.bincount(pooled[slots], w, size) for w in (weight, weight * target))
+        rates = np.divide(positives, totals, out=np.full(size, np.nan), where=totals > 0)
+        self._rates = rates[pooled]
+        return np.asarray(self._rates[slots])
+
+    def _curve(self, cuts: Floats) -> Curve:
+        bins = len(cuts) + 1
+        if self._column.categories is None or self._tree is None:
+            return Curve(self._place, tuple(cuts.tolist()), None, ((0.0,),) * (bins + 1))
+        # With no rare category to learn from, the unseen ones get an empty bin of their own.
+        groups = np.where(np.isnan(self._rates), bins, np.searchsorted(cuts, self._rates))
+        return Curve(self._place, (), tuple(groups.tolist()), ((0.0,),) * (int(groups.max()) + 2))
+
+    def _evidence(self, curve: Curve) -> Evidence:
+        rows = self._examples
+        cells = 2 * curve.bins(rows.values[:, self._place]) + rows.target.astype(np.int64)
+        counts = np.bincount(cells, rows.weight, 2 * len(curve.effects)).reshape(-1, 2).round(6)
+        return Evidence(*map(tuple, counts.T.tolist()))
+
+
+def _best_cuts(tree: Tree, most: int) -> list[float]:
+    """The thresholds of the splits that gain most, each after its parent's."""
+
+    def gain(node: Node) -> float:
+        children = (tree.nodes[branch.child] for branch in node.branches)
+        bits = node.weight * node.impurity - sum(child.weight * child.impurity for child in children)
+        return 2 * math.log(2) * bits if node.branches else 0.0
+
+    cuts: list[float] = []
+    leaves = [tree.nodes[0]]
+    while len(cuts) < most and gain(best := max(leaves, key=gain)) >= _LEAST_GAIN:
+        leaves.remove(best)
+        leaves += [tree.nodes[branch.child] for branch in best.branches]
+        cuts += [branch.at_most for branch in best.branches if branch.at_most is not None]
+    return cuts
+
+
+def _steady(cuts: Floats, evidence: Evidence, declared: int) -> Floats:
+    """Merges bins until they keep to the declared direction; with none, unless the turns are beyond doubt."""
+    negatives, positives = np.array(evidence.negatives[:-1]), np.array(evidence.positives[:-1])
+    totals = negatives + positives
+
+    def deviance(rates: Floats) -> float:
+        rates = rates.clip(1e-12, 1 - 1e-12)
+        return float(-2 * (positives @ np.log(rates) + negatives @ np.log1p(-rates)))
+
+    fits = [
+        isotonic_regression(positives / totals, weights=totals, increasing=direction > 0)
+        for direction in ([declared] if declared else [1, -1])
+    ]
+    best = min(fits, key=lambda fit: deviance(fit.x))
+    if not declared and deviance(best.x) - deviance(positives / totals) > _LEAST_GAIN_TO_TURN:
+        return cuts
+    return np.asarray(cuts[best.blocks[1:-1] - 1])

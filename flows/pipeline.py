@@ -68,7 +68,8 @@ def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
             reasons = train_and_test(run, snapshot, start, may_test=not no_test)
             run.update(status="rejected" if reasons else "completed", reasons=tuple(reasons))
             if not reasons and not no_test:
-                run.update(champion=run.id)
+                is_manual = run.spec.review.promote == "manual"
+                run.update(**{"awaits_sign_off": True} if is_manual else {"champion": run.id})
             write_report(run)
             run.finish()
     except BaseException as error:

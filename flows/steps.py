@@ -11,6 +11,7 @@ from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.audit import audit
+from hedgerow.tasks.check_feed import champion_rows, check_feed
 from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.find_copies import find_copies
 from hedgerow.tasks.fit import fit
@@ -29,6 +30,8 @@ def train_and_test(run: Run, snapshot: AllRows, start: Start, may_test: bool) ->
     table = validate(run, snapshot, spec, start)
     copies = find_copies(run, table, spec.split, start)
     parts, test = split(run, table, copies, spec, start, run.workspace.split)
+    if champion := champion_rows(run.workspace, table.rows):
+        check_feed(run, table.rows, parts, champion)
     model, reasons = learn(run, parts, spec)
     if test.rows and may_test and not reasons:
         return evaluate(run, model, test, parts, spec, run.workspace.ledger)

@@ -27,6 +27,11 @@ class Promotion(Record):
     """Who signed it off, as given to `promote --by`."""
     note: str | None = None
 
+    @property
+    def in_words(self) -> str:
+        who = self.name or ("the review" if self.by == "review" else "hand")
+        return f"By {who}, on {self.at:%Y-%m-%d}" + (f': "{self.note}".' if self.note else ".")
+
 
 class LedgerBook(Record):
     looks: tuple[Look, ...] = ()

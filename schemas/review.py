@@ -24,6 +24,8 @@ class Comparison(Record):
     verdict: Verdict
     """The newcomer's standing."""
     message: str
+    basis: Literal["new_rows", "same_rows"] = "new_rows"
+    """With no new rows, the two searches' held-out predictions are compared, and that rejects no run."""
 
 
 class ColumnDrift(Record):

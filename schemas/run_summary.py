@@ -1,6 +1,7 @@
 """The few lines that end a run, in a terminal or a notebook."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from hedgerow.learners.metrics import METRICS
@@ -13,7 +14,8 @@ Line = tuple[str, str, str]
 
 def summary_lines(record: RunRecord) -> Iterator[Line]:
     assert record.rows and record.resolved and record.model and record.validation
-    yield from (("Warning", "bold yellow", f.message) for f in record.findings if f.severity == "warning")
+    warnings = (f.message for f in record.findings if f.severity == "warning")
+    yield from (("Warning", "bold yellow", text) for text in warnings if text not in " ".join(record.reasons))
     parts = ", ".join(f"{count:,} {name}" for name, count in record.rows if count and name != "read")
     yield "Rows", "bold", f"{record.rows.read:,} read: {parts}"
     yield "Task", "bold", _task(record.resolved)
@@ -56,6 +58,9 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             else "There is no champion yet."
         )
         yield "Run", "bold", f"{record.run} {record.status}. {standing}"
+    if record.awaits_sign_off:
+        command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run} --by NAME"
+        yield "Sign-off", "bold yellow", f"It waits for `{command}`."
     yield "Report", "bold", str(record.artifacts["report"])
 
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from hedgerow.review.policy import below_constant
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
@@ -39,6 +40,8 @@ def evaluate(
     files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec.seed))
     metrics = load(files["assessment"], Assessment).metrics
     scope.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
+    if resolved := scope.facts.resolved:
+        scope.add_findings(below_constant(resolved.metric, metrics[resolved.metric]))
     if len(scored) > 1:
         message = (
             f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever "

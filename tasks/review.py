@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.review.past import COMPARED, Past
-from hedgerow.review.policy import Measured, against_champion, objections, stale_feed
+from hedgerow.review.policy import Measured, Rival, measure_run, objections, stale_feed
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.search import Searched
@@ -23,39 +23,47 @@ def review(
     """Applies the gates, compares with the champion and measures what changed. Gives reasons to reject."""
     ours = parts._asdict() | {"model": model, "held_out": searched.held_out}
 
-    def measure(theirs: Mapping[str, Artifact], champion: str) -> Measured:
-        inputs = [[side[name].digest for side in (ours, theirs) for name in COMPARED], champion, metric]
-        files = scope.produce(
-            inputs, lambda folder: _write(folder, ours, theirs, champion, metric, spec.seed)
-        )
+    def alone() -> Measured:
+        inputs = [ours[name].digest for name in COMPARED]
+        files = scope.produce(inputs, lambda folder: _write_alone(folder, ours, spec.seed))
+        return load(files["review_summary"], Measured)
+
+    def against(theirs: Mapping[str, Artifact], rival: Rival) -> Measured:
+        inputs = [[side[name].digest for side in (ours, theirs) for name in COMPARED], rival, metric]
+        files = scope.produce(inputs, lambda folder: _write(folder, ours, theirs, rival, metric, spec.seed))
         return load(files["review_summary"], Measured)
 
     scope.add_findings(stale_feed(parts.assignments, past.latest, spec.serve))
-    if measured := against_champion(scope.facts, past, metric, measure):
-        scope.update(changes=measured.changes)
-        scope.add_findings(measured.findings)
-    return objections(scope.facts, spec.review.gates, past.champion.facts if past.champion else None)
+    measured = measure_run(scope.facts, past, metric, alone, against)
+    scope.update(changes=measured.changes)
+    scope.add_findings(measured.findings)
+    return objections(scope.facts, spec.review.gates, past)
+
+
+def _write_alone(folder: Path, ours: Mapping[str, Artifact], seed: int) -> None:
+    from hedgerow.review.changes import judge_alone
+
+    save(folder, review_summary=judge_alone(_contender(ours), seed))
 
 
 def _write(
     folder: Path,
     ours: Mapping[str, Artifact],
     theirs: Mapping[str, Artifact],
-    champion: str,
+    rival: Rival,
     metric: str,
     seed: int,
 ) -> None:
     import pandas as pd
 
-    from hedgerow.review.changes import measure_changes
-    from hedgerow.review.drift import drift_findings
+    from hedgerow.review.changes import judge
     from hedgerow.workspace.parquet import write_frames
 
-    changes = measure_changes(_contender(ours), _contender(theirs), champion, metric, seed)
-    drift = [(one.column, one.psi, one.drifted) for one in changes.drift]
+    measured = judge(_contender(ours), _contender(theirs), rival, metric, seed)
+    assert measured.changes
+    drift = [(one.column, one.psi, one.drifted) for one in measured.changes.drift]
     write_frames(folder, drift=pd.DataFrame(drift, columns=["column", "psi", "drifted"]))
-    findings = tuple(drift_findings(changes.drift, changes.score_drift))
-    save(folder, review_summary=Measured(changes=changes, findings=findings))
+    save(folder, review_summary=measured)
 
 
 def _contender(files: Mapping[str, Artifact]) -> "Contender":
@@ -67,5 +75,5 @@ def _contender(files: Mapping[str, Artifact]) -> "Contender":
 
     model, contract = read_model(files["model"].path)
     fitted = pd.concat([read_frame(files["train"]), read_frame(files["validation"])], ignore_index=True)
-    assignments = read_frame(files["assignments"], ["_key", "values", "later"])
+    assignments = read_frame(files["assignments"], ["_key", "values", "later", "part", "first_run"])
     return Contender(model, contract, assignments, fitted, read_frame(files["held_out"]))

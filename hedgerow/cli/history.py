@@ -46,7 +46,8 @@ def _line(record: "RunRecord", champion: str | None) -> list[object]:
     line: list[object] = [
         record.run,
         f"{record.started:%Y-%m-%d %H:%M}",
-        record.status + (", champion" if record.run == champion else ""),
+        record.status
+        + (", champion" if record.run == champion else ", awaits sign-off" * record.awaits_sign_off),
         f"{record.rows.read:,}" if record.rows else "-",
         record.model.family if record.model else "-",
         metric,
@@ -74,17 +75,28 @@ def report(
 
 
 def promote(
-    spec: SpecPath, run: Annotated[str, typer.Option("--run", metavar="ID", help="A finished run.")]
+    spec: SpecPath,
+    run: Annotated[str, typer.Option("--run", metavar="ID", help="A finished run.")],
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who signs it off.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
 ) -> None:
-    """Make a run the champion by hand. The ledger records it."""
+    """Make a run the champion by hand. The ledger and the run's report record it."""
+    from hedgerow.errors import HedgerowError
+    from hedgerow.report.sign_off import show_sign_offs
     from hedgerow.workspace.workspace import Workspace
 
     with Workspace.locked(workspace_of(spec).root) as workspace:
         record = workspace.finished_run(run)
         workspace.artifact(record, "model")
         before = workspace.ledger.champion()
-        workspace.ledger.promote(record.run, "hand")
-    typer.echo(f"Run {record.run} is the champion" + (f", in place of run {before}." if before else "."))
+        workspace.ledger.promote(record.run, "hand", by, note)
+        typer.echo(f"Run {record.run} is the champion" + (f", in place of run {before}." if before else "."))
+        try:
+            show_sign_offs(workspace, record.run)
+        except HedgerowError as error:
+            typer.echo(f"Warning: its report does not show this. {error}", err=True)
+    if record.test is None and record.rows and record.rows.test:
+        typer.echo("It has no test score yet. `hedgerow run` on the same spec and table gives one.")
 
 
 def prune(

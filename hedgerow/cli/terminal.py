@@ -17,6 +17,7 @@ _DOING = {
     "validate": "Checking the rows",
     "find_copies": "Finding copies",
     "split": "Splitting",
+    "check_feed": "Checking the new rows",
     "audit": "Auditing the training rows",
     "search": "Searching",
     "fit": "Fitting the winner",

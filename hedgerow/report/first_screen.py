@@ -73,6 +73,10 @@ def _task(resolved: Resolved) -> str:
 def _standing(record: RunRecord) -> str:
     if record.champion == record.run:
         return "Completed, and made champion"
+    if record.sign_offs:
+        return f"{record.status.capitalize()}, then made champion by hand"
+    if record.awaits_sign_off:
+        return "Completed; waits for sign-off"
     kept = f"run {record.champion} stays champion" if record.champion else "no champion yet"
     return f"{record.status.capitalize()}; {kept}"
 
@@ -143,4 +147,10 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "Validation", f"{spell_number(value)}, optimistic since it chose the winner."
     if (changes := record.changes) and changes.comparison and changes.comparison.verdict != "not_compared":
         standing = _STANDINGS[changes.comparison.verdict]
-        yield f"Against run {changes.since}", f"{standing}, on {changes.comparison.rows:,} new held-out rows."
+        which = "new" if changes.comparison.basis == "new_rows" else "shared"
+        yield (
+            f"Against run {changes.since}",
+            f"{standing}, on {changes.comparison.rows:,} {which} held-out rows.",
+        )
+    if record.sign_offs:
+        yield "Signed off", " ".join(one.in_words for one in record.sign_offs)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 from hedgerow.evaluation.compare import NO_SPREAD, paired_difference
 from hedgerow.evaluation.scored import Scored
@@ -12,6 +13,13 @@ from hedgerow.schemas.review import Comparison, Verdict
 from hedgerow.text import counted
 
 MIN_ROWS = 30
+MARGIN = 1.5
+"""To lose, the difference must exceed the interval's reach by this factor: about 3 standard errors.
+
+At the interval's own edge, weekly retraining would reject an equal model more than once a year.
+"""
+LEAST_LOSS = 0.01
+"""As a share of the champion's score. Held-out fits have fewer rows than the champion, and lose a little."""
 _STANDINGS = {
     "better": "better than the champion",
     "worse": "worse than the champion, beyond noise",
@@ -19,8 +27,14 @@ _STANDINGS = {
 }
 
 
-def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Floats, seed: int) -> Comparison:
-    """`newcomer` holds held-out predictions for the non-test rows that arrived since the champion."""
+def compare_with_champion(
+    metric: str,
+    newcomer: Scored,
+    champion_predicted: Floats,
+    seed: int,
+    basis: Literal["new_rows", "same_rows"] = "new_rows",
+) -> Comparison:
+    """`newcomer` holds held-out predictions, for rows that the champion's predictions had not seen either."""
     measure, rows = METRICS[metric], len(newcomer)
     ours, theirs = newcomer.score(measure), replace(newcomer, predicted=champion_predicted).score(measure)
     if rows < MIN_ROWS:
@@ -28,11 +42,16 @@ def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Flo
     else:
         difference = paired_difference(measure, newcomer, champion_predicted, seed)
     verdict = verdict_on(measure, difference)
+    standing = _STANDINGS.get(verdict)
+    if verdict == "worse" and not _is_a_clear_loss(difference, theirs):
+        verdict, standing = "no_different", "behind the champion, but not clearly"
     where = counted(rows, "new held-out row")
+    if basis == "same_rows":
+        where = f"{counted(rows, 'row')} that both runs held out"
     if verdict == "not_compared":
         message = f"There was no comparison with the champion on the {where}. {difference.reason}"
     else:
-        message = f"On {where}, the new model is {_STANDINGS[verdict]}: {measure.label} "
+        message = f"On {where}, the new model is {standing}: {measure.label} "
         message += f"{_spell(ours)} against {_spell(theirs)}"
         if difference.low is not None and difference.high is not None:
             message += (
@@ -49,7 +68,13 @@ def compare_with_champion(metric: str, newcomer: Scored, champion_predicted: Flo
         high=difference.high,
         verdict=verdict,
         message=message,
+        basis=basis,
     )
+
+
+def _is_a_clear_loss(difference: Figure, champion: float) -> bool:
+    reach = 0 if difference.low is None or difference.high is None else (difference.high - difference.low) / 2
+    return abs(difference.value or 0) > max(MARGIN * reach, LEAST_LOSS * abs(champion))
 
 
 def verdict_on(metric: Metric, difference: Figure) -> Verdict:

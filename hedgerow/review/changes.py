@@ -5,18 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.scored import scored_rows
+from hedgerow.evaluation.scored import Scored, scored_rows
 from hedgerow.holdout.memory import positions
-from hedgerow.learners.interface import Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.metrics import METRICS
 from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import compare_with_champion
-from hedgerow.review.drift import measure_drift, score_drift
-from hedgerow.review.policy import no_comparison
+from hedgerow.review.drift import drift_findings, drift_of_scores, measure_drift
+from hedgerow.review.feed import spread_over
+from hedgerow.review.labels import changed_labels, unrelated_labels
+from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
+from hedgerow.review.rekeyed import rekeyed_rows
+from hedgerow.review.skill import Skill, no_skill, skill_of
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.review import Changes
-from hedgerow.text import quoted_list
+from hedgerow.schemas.review import Changes, Comparison
+from hedgerow.text import counted, listed, quoted_list
+
+_MOST_JUDGED = 200_000
+_STATES = {
+    "unlabelled": "with no label yet",
+    "immature": "too young for an outcome",
+    "test": "sealed as test rows",
+    "unused": "in split.gap",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,24 @@ class Contender:
     held_out: pd.DataFrame
     """Its predictions for those rows, from the search's fits that had not seen them."""
 
+    def holds_out(self, rows: pd.DataFrame) -> Flags:
+        return positions(rows["_key"], self.held_out["_key"]) >= 0
+
+    def outputs(self, rows: pd.DataFrame) -> Floats:
+        """The held-out predictions for rows that it holds out."""
+        return held_out_outputs(self.held_out)[positions(rows["_key"], self.held_out["_key"])]
+
+    def scored(self, rows: pd.DataFrame) -> Scored:
+        return scored_rows(rows, self.outputs(rows), self.model.problem, self.model.cutoff)
+
+    def skill(self, seed: int) -> Skill | None:
+        rows = np.flatnonzero(self.holds_out(self.fitted))
+        return skill_of(self.scored(self.fitted.iloc[rows[spread_over(len(rows), _MOST_JUDGED)]]), seed)
+
+    def own_scores(self) -> Floats:
+        """Of a sample of the rows that it was fitted on."""
+        return self.model.score(self.fitted.iloc[spread_over(len(self.fitted))])
+
 
 def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int]:
     """The rows added, edited and removed between two runs' assignments."""
@@ -44,15 +75,72 @@ def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int
     return int((~kept).sum()), int(edited.sum()), len(before) - int(kept.sum())
 
 
-def measure_changes(newcomer: Contender, champion: Contender, since: str, metric: str, seed: int) -> Changes:
-    added, edited, removed = _count_rows(newcomer, champion)
-    problem, rows = newcomer.model.problem, newcomer.fitted
+def judge_alone(newcomer: Contender, seed: int) -> Measured:
+    return Measured(findings=tuple(no_skill(newcomer.skill(seed), None, newcomer.model.problem.task)))
+
+
+def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, seed: int) -> Measured:
+    problem, rows, usual = newcomer.model.problem, newcomer.fitted, champion.skill(seed)
     is_new = positions(rows["_key"], champion.fitted["_key"]) < 0
     arrived = rows[is_new]
-    drift = measure_drift(
-        champion.fitted, arrived, [c for c in problem.inputs if c in champion.model.problem.inputs]
-    )
-    changes = Changes(
+    changes = _changes(newcomer, champion, arrived, rival.run)
+    relabelled = list(changed_labels(champion.fitted, rows, newcomer.assignments, problem.target))
+
+    obstacle = _no_new_rows(newcomer, champion) if arrived.empty else _obstacle(champion, newcomer, arrived)
+    if obstacle:
+        comparison = no_comparison(metric, obstacle)
+    else:
+        own = champion.model.score(arrived)
+        moved = drift_of_scores(champion.own_scores(), held_out_outputs(champion.held_out), own)
+        predicted = in_order_of(problem, own, champion.model.problem)
+        theirs = scored_rows(arrived, predicted, problem, newcomer.model.cutoff)
+        on_new_rows = theirs.score(METRICS[metric])
+        changes = changes.model_copy(
+            update={
+                "score_drift": moved,
+                "champion_on_new_rows": None if np.isnan(on_new_rows) else on_new_rows,
+            }
+        )
+        is_fair = newcomer.holds_out(arrived)
+        if problem.time is None:  # The champion knows its rows' groups and copies; the held-out fits do not.
+            is_fair &= ~arrived["_group"].isin(rows["_group"][~is_new]).to_numpy()
+        comparison = compare_with_champion(
+            metric, newcomer.scored(arrived[is_fair]), predicted[is_fair], seed
+        )
+        # If the new model has learned those rows, their labels follow the inputs in a new way.
+        if not relabelled and comparison.verdict != "better":
+            deliveries = newcomer.assignments["first_run"].iloc[
+                positions(arrived["_key"], newcomer.assignments["_key"])
+            ]
+            relabelled += unrelated_labels(theirs, deliveries, usual, problem.target, seed)
+
+    findings = [
+        *relabelled,
+        *no_skill(newcomer.skill(seed), usual, problem.task),
+        *drift_findings(changes.drift, changes.score_drift),
+    ]
+    # A champion that leaned on a leak is no standard.
+    is_standard = all(name in newcomer.contract.inputs for name in rival.leaks)
+    if (
+        is_standard
+        and comparison.verdict != "worse"
+        and (paired := _on_the_same_rows(newcomer, champion, metric, seed))
+    ):
+        comparison = paired if arrived.empty and not changes.added else comparison
+        if paired.verdict == "worse":
+            message = (
+                f"{paired.message} If you did not choose a simpler model, go back with "
+                f"`hedgerow promote SPEC --run {rival.run}`."
+            )
+            findings.append(Finding(kind="worse_than_champion", severity="warning", message=message))
+    return Measured(changes=changes.model_copy(update={"comparison": comparison}), findings=tuple(findings))
+
+
+def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, since: str) -> Changes:
+    added, edited, removed = _count_rows(newcomer, champion)
+    shared = [column for column in newcomer.model.problem.inputs if column in champion.model.problem.inputs]
+    drift = measure_drift(champion.fitted, arrived, shared)
+    return Changes(
         since=since,
         added=added,
         edited=edited,
@@ -63,42 +151,38 @@ def measure_changes(newcomer: Contender, champion: Contender, since: str, metric
         new_categories={column.column: column.new_categories for column in drift if column.new_categories},
         drift=drift,
     )
-    obstacle = _obstacle(champion.model, newcomer) or (
-        None if len(arrived) else "No rows have arrived since."
-    )
-    if obstacle:
-        return changes.model_copy(update={"comparison": no_comparison(metric, obstacle)})
-
-    predicted = champion.model.score(arrived)
-    moved = score_drift(held_out_outputs(champion.held_out), predicted)
-    predicted = in_order_of(problem, predicted, champion.model.problem)
-    on_new_rows = scored_rows(arrived, predicted, problem, newcomer.model.cutoff).score(METRICS[metric])
-
-    ours = positions(arrived["_key"], newcomer.held_out["_key"])
-    is_fair = ours >= 0
-    if problem.time is None:  # The champion knows its rows' groups and copies; the held-out fits do not.
-        is_fair &= ~arrived["_group"].isin(rows["_group"][~is_new]).to_numpy()
-    held_out = scored_rows(
-        arrived[is_fair], held_out_outputs(newcomer.held_out)[ours[is_fair]], problem, newcomer.model.cutoff
-    )
-    measured = {
-        "score_drift": moved,
-        "champion_on_new_rows": None if np.isnan(on_new_rows) else float(on_new_rows),
-        "comparison": compare_with_champion(metric, held_out, predicted[is_fair], seed),
-    }
-    return changes.model_copy(update=measured)
 
 
-def _obstacle(champion: FittedModel, newcomer: Contender) -> str | None:
+def _on_the_same_rows(newcomer: Contender, champion: Contender, metric: str, seed: int) -> Comparison | None:
+    """The two searches' held-out predictions, where the models differ and there are enough."""
+    ours, theirs = newcomer.model, champion.model
+    if ours.digest == theirs.digest or not same_classes(ours.problem, theirs.problem):
+        return None
+    rows = newcomer.fitted[newcomer.holds_out(newcomer.fitted) & champion.holds_out(newcomer.fitted)]
+    predicted = in_order_of(ours.problem, champion.outputs(rows), theirs.problem)
+    paired = compare_with_champion(metric, newcomer.scored(rows), predicted, seed, "same_rows")
+    return None if paired.verdict == "not_compared" else paired
+
+
+def _no_new_rows(newcomer: Contender, champion: Contender) -> str:
+    """Why none of the fitted rows is new."""
+    now = newcomer.assignments
+    parts = now["part"][positions(now["_key"], champion.assignments["_key"]) < 0].value_counts()
+    if parts.empty:
+        return NO_ROWS
+    states = listed(f"{count:,} {_STATES.get(str(part), f'in {part}')}" for part, count in parts.items())
+    return f"{counted(int(parts.sum()), 'row')} arrived since, but none can be fitted on: {states}."
+
+
+def _obstacle(champion: Contender, newcomer: Contender, arrived: pd.DataFrame) -> str | None:
     """A champion that leans on a column since ignored, perhaps as a leak, would otherwise win for ever."""
+    theirs = champion.model.problem
     offered = {(name, column.type) for name, column in newcomer.contract.inputs.items()}
-    if lost := [
-        column.name for column in champion.problem.inputs if (column.name, column.type) not in offered
-    ]:
+    if lost := [column.name for column in theirs.inputs if (column.name, column.type) not in offered]:
         return f"It reads {quoted_list(lost)}, which this run ignores, lacks or types differently."
-    if not same_classes(champion.problem, newcomer.model.problem):
+    if not same_classes(theirs, newcomer.model.problem):
         return "It predicts other classes than this run."
-    return None
+    return rekeyed_rows(champion.fitted, arrived, newcomer.assignments["_key"], newcomer.contract)
 
 
 def same_classes(ours: Problem, theirs: Problem) -> bool:

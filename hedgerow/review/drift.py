@@ -56,6 +56,15 @@ def score_drift(before: Floats, arrived: Floats) -> ColumnDrift:
     return max(drifts, key=lambda drift: (drift.drifted, drift.psi))
 
 
+def drift_of_scores(fitted: Floats, held_out: Floats, arrived: Floats) -> ColumnDrift:
+    """The lesser drift from a model's scores of its fitted rows and from its search's held-out ones.
+
+    Either alone misleads: a flexible model is surer of its own rows, and the search's trees differ.
+    """
+    drifts = [score_drift(before, arrived) for before in (fitted, held_out) if len(before)]
+    return min(drifts, key=lambda drift: (drift.drifted, drift.psi or 0))
+
+
 def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = None) -> list[Finding]:
     """A warning for the columns that drifted, one for the score, and a note of new categories."""
     findings = []

@@ -1,22 +1,37 @@
 """Whether a run may become the champion, and what is said of it. It loads no table unless rows changed."""
 
+import math
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 
 from hedgerow.errors import HedgerowError
+from hedgerow.learners.metrics import METRICS
 from hedgerow.review.gates import broken_gates
 from hedgerow.review.past import COMPARED, EarlierRun, Past
 from hedgerow.schemas.base import Record
+from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.review import Changes, Comparison
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Gate, ServeSpec
-from hedgerow.text import quoted_list
+from hedgerow.text import quoted_list, spell_number
+
+NO_ROWS = "No rows have arrived since."
+REJECTING = ("broken_feed", "labels_changed", "no_skill")
+"""The warnings that keep a run from replacing a champion."""
 
 
 class Measured(Record):
-    changes: Changes
+    changes: Changes | None = None
     findings: tuple[Finding, ...] = ()
+
+
+class Rival(Record):
+    """What the comparison needs of the champion's record."""
+
+    run: str
+    leaks: tuple[str, ...]
 
 
 def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpec) -> Iterator[Finding]:
@@ -26,40 +41,75 @@ def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpe
         yield Finding(kind="no_new_rows", severity="warning" if is_due else "info", message=message)
 
 
-def against_champion(
-    ours: RunRecord, past: Past, metric: str, measure: Callable[[Mapping[str, Artifact], str], Measured]
-) -> Measured | None:
-    """`measure` takes the champion's files and id, and is called only where there is something to compare."""
+def measure_run(
+    ours: RunRecord,
+    past: Past,
+    metric: str,
+    alone: Callable[[], Measured],
+    against: Callable[[Mapping[str, Artifact], Rival], Measured],
+) -> Measured:
+    """`against` takes the champion's files, and is called only where there is something to compare."""
     if (name := past.champion_id) is None:
-        return None
+        return alone()
     damage = past.damage
     if champion := past.champion:
         if obstacle := _obstacle(ours, champion.facts):
-            return Measured(changes=_uncompared(name, metric, obstacle))
+            return Measured(changes=_uncompared(name, metric, obstacle), findings=alone().findings)
         try:
-            return measure({file: champion.file(file) for file in COMPARED}, name)
+            rival = Rival(run=name, leaks=tuple(sorted(_leaks(champion.facts))))
+            return against({file: champion.file(file) for file in COMPARED}, rival)
         except HedgerowError as error:
             damage = str(error)
     lost = Finding(
         kind="champion_unreadable", severity="warning", message=f"The champion, run {name}: {damage}"
     )
-    return Measured(changes=_uncompared(name, metric, "Its files cannot be read."), findings=(lost,))
+    return Measured(
+        changes=_uncompared(name, metric, "Its files cannot be read."), findings=(lost, *alone().findings)
+    )
 
 
-def objections(record: RunRecord, gates: Mapping[str, Gate], champion: RunRecord | None) -> list[str]:
+def objections(record: RunRecord, gates: Mapping[str, Gate], past: Past) -> list[str]:
     """The reasons to reject the run that `record` describes so far."""
     reasons = broken_gates(gates, record.validation.metrics if record.validation else {})
+    if past.champion_id is None:
+        return reasons
+    champion = past.champion.facts if past.champion else None
     if champion is not None:
-        known = {name for f in champion.findings if f.kind == "target_leak" for name in f.columns}
         leaks = (f for f in record.findings if f.kind == "target_leak" and f.severity == "warning")
-        if new := sorted({name for finding in leaks for name in finding.columns} - known):
+        if new := sorted({name for finding in leaks for name in finding.columns} - _leaks(champion)):
             reasons.append(
                 f"A leak that the champion's run did not have: {quoted_list(new)}. "
                 "Settle it with data.ignore or audit.allow_leaks."
             )
-    if record.changes and (comparison := record.changes.comparison) and comparison.verdict == "worse":
-        reasons.append(comparison.message)
-    return reasons
+    # The champion's own model, fitted again, takes nothing better away.
+    excused = ["no_skill"] if champion and _has_same_model(record, champion) else []
+    faults = [f.message for f in record.findings if f.kind in REJECTING and f.kind not in excused]
+    comparison = record.changes.comparison if record.changes else None
+    if comparison and (comparison.verdict, comparison.basis) == ("worse", "new_rows"):
+        faults.append(comparison.message)
+    command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}"
+    return reasons + [f"{fault} If the change is real, accept it with `{command}`." for fault in faults]
+
+
+def below_constant(metric: str, figure: Figure) -> Iterator[Finding]:
+    """Of a test figure, so it warns and never rejects."""
+    if figure.value is None or figure.baseline is None or math.isclose(figure.value, figure.baseline):
+        return
+    if (figure.value < figure.baseline) == METRICS[metric].higher_is_better:
+        message = (
+            f"On the test rows the model does worse than a constant prediction: {METRICS[metric].label} "
+            f"{spell_number(figure.value)} against {spell_number(figure.baseline)}. Do not rely on it. Check "
+            "whether the test rows differ from the others, as later rows can."
+        )
+        yield Finding(kind="below_constant", severity="warning", message=message)
+
+
+def _leaks(record: RunRecord) -> set[str]:
+    return {name for finding in record.findings if finding.kind == "target_leak" for name in finding.columns}
+
+
+def _has_same_model(ours: RunRecord, champion: RunRecord) -> bool:
+    return bool(ours.model and champion.model and ours.model.digest == champion.model.digest)
 
 
 def no_comparison(metric: str, reason: str) -> Comparison:
@@ -68,8 +118,9 @@ def no_comparison(metric: str, reason: str) -> Comparison:
 
 
 def _obstacle(ours: RunRecord, champion: RunRecord) -> str | None:
-    if all(champion.digests[name] == ours.digests[name] for name in ("assignments", "contract")):
-        return "No rows have arrived since."
+    is_same_table = all(champion.digests[name] == ours.digests[name] for name in ("assignments", "contract"))
+    if is_same_table and _has_same_model(ours, champion):
+        return NO_ROWS
     if champion.split and ours.split and champion.split.generation != ours.split.generation:
         return "It belongs to another generation of the split."
     return None

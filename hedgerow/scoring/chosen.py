@@ -45,6 +45,8 @@ class ChosenModel:
     def warning(self) -> str | None:
         if self.record and self.record.status == "rejected" and not self.is_champion:
             return f"run {self.record.run} was rejected. {' '.join(self.record.reasons)}"
+        if self.record and self.record.awaits_sign_off and not self.is_champion:
+            return f"run {self.record.run} has not been signed off. See `hedgerow promote`."
         return None
 
 

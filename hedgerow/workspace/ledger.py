@@ -26,9 +26,11 @@ class Ledger:
         promotions = self.read().promotions
         return promotions[-1].run if promotions else None
 
-    def promote(self, run: str, by: Literal["review", "hand"]) -> None:
+    def promote(
+        self, run: str, by: Literal["review", "hand"], name: str | None = None, note: str | None = None
+    ) -> None:
         book = self.read()
-        promotion = Promotion(run=run, at=datetime.now(UTC), by=by)
+        promotion = Promotion(run=run, at=datetime.now(UTC), by=by, name=name, note=note)
         write_record(self.path, book.model_copy(update={"promotions": (*book.promotions, promotion)}))
 
     def find_look(self, test: SealedTest, model: str) -> Look | None:

@@ -55,7 +55,8 @@ def test_ten_weeks(tmp_path):
     idle = hedgerow.run(spec)
     assert "no_new_rows" in kinds(idle)
     assert (idle.run, idle.changes.since, idle.test.look) == ("0011", "0003", 9)
-    assert {step.state for step in idle.steps if step.name not in ("review", "report")} == {"cached"}
+    against_the_champion = ("check_feed", "review", "report")
+    assert {step.state for step in idle.steps if step.name not in against_the_champion} == {"cached"}
 
 
 def test_a_worse_model_and_a_new_leak_are_rejected_and_the_champion_stays(tmp_path):

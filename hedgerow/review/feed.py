@@ -1,0 +1,153 @@
+"""Whether newly arrived rows look like a broken feed. It reads inputs alone, and tells only what it found."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.holdout.memory import positions
+from hedgerow.learners.interface import Ints
+from hedgerow.review.symptoms import Symptom, Values, symptoms
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Input
+from hedgerow.text import counted
+
+MOST_ROWS = 20_000
+"""A sample of this size settles any change that counts as a break."""
+CHANCE = 1e-6
+"""Low, since every column of every delivery is tried, every week."""
+LATEST_ROWS = 100
+_LEAST_TAIL = 50
+_IN_A_TAIL = ("blank", "scaled", "out of range")
+
+
+class Break(NamedTuple):
+    column: str
+    rows: str
+    """Which rows show it."""
+    words: str
+
+
+def spread_over(count: int, most: int = MOST_ROWS) -> Ints:
+    """Evenly spaced positions, which keep the rows' order.
+
+    >>> spread_over(10, 4).tolist(), spread_over(2, 4).tolist()
+    ([0, 2, 5, 7], [0, 1])
+    """
+    size = min(count, most)
+    return np.arange(size) * count // max(size, 1)
+
+
+class UsualRows:
+    """What a feed gave while it was sound. Tables come oldest first, and may have a `_group`."""
+
+    def __init__(
+        self, rows: pd.DataFrame, inputs: Sequence[Input], latest: pd.DataFrame | None = None
+    ) -> None:
+        """A change that the `latest` rows already show has been accepted, or came gradually."""
+        latest = rows.tail(LATEST_ROWS) if latest is None else latest
+        rows = rows.iloc[spread_over(len(rows))]
+        self._columns = [_UsualColumn(column, rows, latest) for column in inputs if column.name in rows]
+
+    def breaks(self, rows: pd.DataFrame, which: str, in_part: bool = True) -> Iterator[Break]:
+        """At most one a column: in all of `rows`, or else from some point on. `which` names the rows."""
+        sample = rows.iloc[spread_over(len(rows))]
+        tails = [size for halving in range(1, 9) if (size := len(sample) >> halving) >= _LEAST_TAIL]
+        for column in self._columns:
+            if column.name not in sample:
+                continue
+            if whole := next(column.symptoms(sample), None):
+                yield Break(column.name, which, whole.words)
+                continue
+            for size in tails if in_part else ():
+                if part := next(
+                    (s for s in column.symptoms(sample.tail(size)) if s.kind in _IN_A_TAIL), None
+                ):
+                    yield Break(
+                        column.name, f"the last {size * len(rows) // len(sample):,} of {which}", part.words
+                    )
+                    break
+
+
+class _UsualColumn:
+    def __init__(self, column: Input, rows: pd.DataFrame, latest: pd.DataFrame) -> None:
+        self.name, self._type = column.name, column.type
+        self._is_of_the_group = _is_of_the_group(rows, column.name)
+        self._usual, self._latest = self._values(rows), self._values(latest)
+        self._moves_on = _moves_on(self._usual)
+
+    def symptoms(self, rows: pd.DataFrame) -> Iterator[Symptom]:
+        found = self._values(rows)
+        shown = [symptom for symptom in symptoms(self._usual, found) if symptom.chance < CHANCE]
+        if self._moves_on:
+            has_left = any(symptom.kind == "out of range" for symptom in shown)
+            shown = [
+                symptom for symptom in shown if symptom.kind == "blank" or (has_left and symptom.size >= 10)
+            ]
+        sudden = {symptom.kind for symptom in symptoms(self._latest, found)} if shown else set()
+        return (symptom for symptom in shown if symptom.kind in sudden)
+
+    def _values(self, rows: pd.DataFrame) -> Values:
+        if (
+            self._is_of_the_group and "_group" in rows
+        ):  # One odd customer is one odd value, however many rows.
+            return Values(rows[self.name][~rows["_group"].duplicated().to_numpy()], self._type)
+        return Values(rows[self.name], self._type)
+
+
+def _is_of_the_group(rows: pd.DataFrame, name: str) -> bool:
+    if "_group" not in rows or (groups := rows["_group"].nunique()) == len(rows):
+        return False
+    return len(rows[["_group", name]].drop_duplicates()) - groups < (len(rows) - groups) / 4
+
+
+def _moves_on(values: Values) -> bool:
+    """Whether nearby rows resemble each other, as in a month or a counter: new rows then differ by nature."""
+    lag = max(5, len(values.filled) // 500)
+    if len(values.filled) < 4 * lag or values.type in ("date", "text") or len(values.counts) < 2:
+        return False
+    if values.type == "number":
+        ranks = values.filled.rank().to_numpy(np.float64)
+        return bool(np.mean((ranks[lag:] - ranks[:-lag]) ** 2) < 0.3 * 2 * ranks.var())
+    codes = pd.factorize(values.filled)[0]
+    by_chance = 1 - np.sum((np.bincount(codes) / len(codes)) ** 2)
+    return bool(np.mean(codes[lag:] != codes[:-lag]) < 0.3 * by_chance)
+
+
+def broken_feed(breaks: Iterable[Break], advice: str) -> Iterator[Finding]:
+    """One finding for them all, if there are any."""
+    first: dict[str, Break] = {}
+    for one in breaks:
+        first.setdefault(one.column, one)
+    if first:
+        told = [f'In {one.rows}, "{one.column}" {one.words}.' for one in first.values()]
+        more = [f"So it is with {counted(len(told) - 3, 'more column')}."] if told[3:] else []
+        message = " ".join(["The feed looks broken.", *told[:3], *more, advice])
+        yield Finding(kind="broken_feed", severity="warning", columns=tuple(first), message=message)
+
+
+def placed(rows: pd.DataFrame, assignments: pd.DataFrame, moment: str | None) -> pd.DataFrame:
+    """A run's rows, oldest first, with `_part`, `_group` and `_delivery`: the run that first saw each."""
+    known = assignments.iloc[positions(rows["_key"], assignments["_key"])]
+    rows = rows.assign(
+        _part=known["part"].array, _group=known["group"].array, _delivery=known["first_run"].array
+    )
+    return rows.sort_values(["_delivery", *([moment] if moment else []), "_row"])
+
+
+def breaks_since(champion: pd.DataFrame, today: pd.DataFrame, inputs: Sequence[Input]) -> Iterator[Break]:
+    """Of two `placed` tables. Each delivery is tried alone, so that sound ones do not dilute a bad one."""
+    fitted = champion[champion["_part"].isin(["train", "validation"])]
+    last = champion[champion["_delivery"] == champion["_delivery"].iloc[-1]]
+    usual = UsualRows(fitted, inputs, champion.tail(int(np.clip(len(last), 20, LATEST_ROWS))))
+    arrived = today[positions(today["_key"], champion["_key"]) < 0]
+    for run, delivery in arrived.groupby("_delivery"):
+        yield from usual.breaks(delivery, f"the {counted(len(delivery), 'row')} that run {run} first saw")
+
+    # An export can also break for the rows that it already had.
+    found = positions(fitted["_key"], today["_key"])
+    before, again = fitted[found >= 0], today.iloc[found[found >= 0]]
+    if len(before):
+        same_rows = UsualRows(before, inputs, latest=before.iloc[spread_over(len(before))])
+        yield from same_rows.breaks(again, "the rows that the champion was fitted on", in_part=False)

@@ -1,0 +1,70 @@
+"""Whether a model tells rows apart at all. Ranks serve every task, and no wild value sways them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hedgerow.evaluation.compare import standard_error
+from hedgerow.evaluation.scored import Scored
+from hedgerow.learners.metrics import METRICS
+from hedgerow.review.champion import MIN_ROWS
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.findings import Finding
+from hedgerow.text import counted
+
+BEYOND_NOISE = 2.0
+BEYOND_A_SEARCH = 3.5
+"""In standard errors. The best of many candidates that know nothing often passes the first, not this."""
+
+
+class Skill(Record):
+    lift: float
+    """ROC AUC less one half; for regression, in telling the higher outcomes from the lower."""
+    error: float
+    rows: int
+
+
+def skill_of(scored: Scored, seed: int) -> Skill | None:
+    """None where the rows are too few to tell."""
+    if len(scored) < MIN_ROWS:
+        return None
+    ranked = scored if scored.n_classes else _as_two_classes(scored)
+    auc = METRICS["roc_auc"]
+    if math.isnan(value := ranked.score(auc)) or np.sum(ranked.target != np.median(ranked.target)) < 5:
+        return None
+    return Skill(lift=value - 0.5, error=standard_error(auc, ranked, seed), rows=len(scored))
+
+
+def no_skill(ours: Skill | None, champion: Skill | None, task: str) -> Iterator[Finding]:
+    if ours is None:
+        return
+    theirs = champion.lift if champion else math.inf
+    # On a small table a useful model can be within noise. It passes if it is about as good as the champion.
+    is_noise = ours.lift <= BEYOND_NOISE * ours.error and ours.lift < max(0.1, theirs * 2 / 3)
+    is_luck = champion is not None and ours.lift <= BEYOND_A_SEARCH * ours.error and ours.lift < theirs / 3
+    if is_noise or is_luck:
+        what = "its ROC AUC" if task == "classification" else "its ROC AUC in telling high outcomes from low"
+        message = (
+            f"The model shows no skill: on {counted(ours.rows, 'held-out row')} {what} is "
+            f"{0.5 + ours.lift:.3f}, and chance gives 0.5"
+            + (f"; the champion's was {0.5 + theirs:.3f}" if champion else "")
+            + ". Check that the spec keeps the useful columns, and that each label belongs to its row."
+        )
+        yield Finding(kind="no_skill", severity="warning", message=message)
+
+
+def has_vanished(usual: Skill | None, found: Skill | None) -> bool:
+    """Whether a model that had skill has next to none on some rows, beyond any doubt."""
+    if usual is None or found is None or usual.lift <= BEYOND_A_SEARCH * usual.error:
+        return False
+    noise = math.hypot(usual.error, found.error)
+    return found.lift < usual.lift / 3 and usual.lift - found.lift > BEYOND_A_SEARCH * noise
+
+
+def _as_two_classes(scored: Scored) -> Scored:
+    middle = np.median(scored.target)
+    is_high = scored.target > middle if (scored.target > middle).any() else scored.target >= middle
+    scores = np.column_stack([-scored.predicted[:, 0], scored.predicted[:, 0]])
+    return replace(scored, target=is_high.astype(np.float64), predicted=scores, n_classes=2)

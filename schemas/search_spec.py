@@ -122,7 +122,7 @@ class ScorecardGrid(Record):
     max_columns: Choices[Annotated[int, Field(ge=1, le=60)]] | None = None
     """The most columns that earn points."""
     min_share: Choices[Annotated[float, Field(gt=0, le=0.5)]] | None = None
-    """The least share of the rows in a bin. Default: 0.03."""
+    """The least share of the rows in a bin. Default: 0.03, or 0.01 in a long table."""
 
 
 class AdditiveGrid(Record):

@@ -60,7 +60,20 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
         is_plain = all(isinstance(schedule, str) for schedule in asked.get("schedule", ()))
         if is_plain and for_descent <= {"loss", "schedule"} and usual["batch_size"] == ("full",):
             usual["shorten"] = (True,)
-        return (LinearSettings(**one).effective(shape.classes) for one in combinations({**usual, **asked}))
+        axes = {**usual, **asked}
+        blocks = [axes]
+        if not for_descent:
+            # Schedules meet at one penalty. Full batches need no decay, and small ones do.
+            first = "constant" if usual["batch_size"] == ("full",) else "cosine"
+            middle = axes["l2"][len(axes["l2"]) // 2]
+            others = [l2 for l2 in axes["l2"] if l2 != middle]
+            blocks = [
+                axes | {"l2": others, "schedule": (first,), "shorten": (False,)},
+                axes | {"l2": (middle,)},
+            ]
+        return (
+            LinearSettings(**one).effective(shape.classes) for block in blocks for one in combinations(block)
+        )
 
     def attempts(
         self, candidates: Mapping[int, LinearSettings], folds: Folds

@@ -14,6 +14,9 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.text import counted
 
+_LONG = 15_000
+"""From this many rows, a hundredth of them is evidence enough for a bin."""
+
 
 class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
     noun = "scorecard"
@@ -24,6 +27,7 @@ class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
         usual = {
             "max_bins": budget.scorecard_bins,
             "max_columns": sorted({min(most, shape.columns) for most in budget.scorecard_columns}),
+            "min_share": (0.03 if shape.rows < _LONG else 0.01,),
         }
         return (ScorecardSettings(**one) for one in combinations({**usual, **asked}))
 

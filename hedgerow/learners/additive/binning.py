@@ -16,9 +16,9 @@ _DEPTH = 5
 _FEWEST_ROWS = 10
 """A category with fewer is pooled with the other rare ones, and a bin with fewer gives no evidence."""
 _RARE_SHARE = 0.002
-_LEAST_GAIN = 3.84
-"""A split must lower the deviance by this much: chi-squared at 5%."""
-_LEAST_GAIN_TO_TURN = 15.0
+_LEAST_GAIN = 2.0
+"""A split must lower the deviance by this much: Akaike's criterion."""
+_LEAST_GAIN_TO_TURN = 20.0
 """What bins that change direction must gain over bins that keep to one."""
 
 

@@ -21,6 +21,7 @@ _LARGEST_STEP = 4.0
 _UNSEEN_STEP = 0.01
 """Neighbouring bins are merged while they differ by less than this share of a row's noise."""
 _DIGITS = 4
+_TAIL = 0.01
 
 
 def fit_additive(examples: Examples, candidates: Sequence[AdditiveSettings]) -> Iterator[AdditiveModel]:
@@ -42,7 +43,12 @@ class _Backfit:
         monotone = np.array([column.monotone for column in examples.columns], dtype=np.int64)
         self._ends = np.cumsum(binned.sizes + 2)
         self._layout = Layout(
-            binned.codes, binned.sizes, self._ends - binned.sizes - 2, binned.is_category, monotone
+            binned.codes,
+            binned.sizes,
+            self._ends - binned.sizes - 2,
+            binned.is_category,
+            monotone,
+            _trends(binned),
         )
         # A number is fitted in units of its own, so that nothing depends on the target's.
         self._unit = 1.0
@@ -69,7 +75,7 @@ class _Backfit:
             scores += shift[:, None]
             slope += shift[:, None] * bend
             for own in zip(slope, bend, effects, stiffness, scores, strict=True):
-                sweep(self._layout, *own, rate, noise * self._settings.smoothing)
+                sweep(self._layout, *own, rate, noise, self._settings.smoothing)
         slope, bend, noise = self._derivatives(scores)
         start -= slope.sum(axis=1) / bend.sum(axis=1)
         return self._written(start, effects, _UNSEEN_STEP * float(np.sqrt(noise / bend.sum(axis=0).mean())))
@@ -131,6 +137,22 @@ class _Backfit:
             cuts = threshold_between(below, above)
         effects = tuple(map(tuple, (kept.round(decimals) + 0.0).tolist()))
         return Curve(column, tuple(cuts.tolist()), groups, effects)
+
+
+def _trends(binned: Binned) -> Floats:
+    """By slot: each bin's value, with the far tails drawn in, in standard deviations."""
+    trends = [np.zeros(size + 2) for size in binned.sizes]
+    for column in np.flatnonzero(~binned.is_category & (binned.sizes > 1)):
+        size = binned.sizes[column]
+        shares = np.bincount(binned.codes[column])[:size]
+        shares = shares / shares.sum()
+        values = binned.lowest[column, :size]
+        values = values.clip(*values[np.searchsorted(shares.cumsum(), [_TAIL, 1 - _TAIL])])
+        values = values - values[0]
+        values = values / (values[-1] or 1)
+        values -= values @ shares
+        trends[column][:size] = values / (np.sqrt(values**2 @ shares) or 1)
+    return np.concatenate(trends)
 
 
 def _runs(effects: Floats, tolerance: float) -> Ints:

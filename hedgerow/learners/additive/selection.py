@@ -5,10 +5,10 @@ from scipy.special import expit
 
 from hedgerow.learners.interface import Floats
 
-_PENALTY = 4.0
+_PENALTY = 6.0
 """On the squared coefficients: the evidence was measured on the same rows, and so overstates itself."""
-_LEAST_GAIN = 3.84
-"""A column must lower the deviance by this much: chi-squared at 5%."""
+_LEAST_GAIN = 2.0
+"""A column must lower the deviance by this much: Akaike's criterion."""
 
 
 def forward(risks: Floats, target: Floats, weight: Floats, most: int) -> list[int]:

@@ -13,8 +13,13 @@ from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.bins import Codes
 from hedgerow.learners.trees.routes import kernel
 
-_LOOSEST, _STIFFEST = 1e-2, 1e3
-"""The bounds on a stiffness: in the curvature of a typical row, and in that of all the rows."""
+_LOOSEST = 1e-2
+"""The least stiffness, in the curvature of a typical row."""
+_USUAL, _USUAL_FREEDOM = 0.03, 2.0
+"""A stiffness leans towards this share of all the rows' curvature, as so many degrees of freedom would.
+Without that, a weak column of a small table would flatten for good."""
+_SLOPE_ROWS = 20.0
+"""A slope is drawn towards 0 with the weight of this many rows."""
 _LOOSE_SLOT_ROWS = 5.0
 """Missing values and unseen categories are drawn towards no effect with the weight of this many rows."""
 
@@ -27,6 +32,8 @@ class Layout(NamedTuple):
     starts: Ints
     is_category: Flags
     monotone: Ints
+    trend: Floats
+    """By slot: a number's standardised value, along which its curve may slope at little cost."""
 
 
 @kernel
@@ -50,6 +57,25 @@ def _smooth(curvature: Floats, pull: Floats, stiffness: float, curve: Floats) ->
         freedom += curvature[i] / (held + after)
         after = (curvature[i] + after) * stiffness / (stiffness + curvature[i] + after)
     return freedom
+
+
+@kernel
+def _sloped(
+    curvature: Floats, pull: Floats, stiffness: float, trend: Floats, hold: float, curve: Floats
+) -> tuple[float, float]:
+    """A slope along `trend` plus a smooth part, into `curve`. Gives that part's freedom and squared steps."""
+    freedom = _smooth(curvature, pull, stiffness, curve) - 1
+    mimic = np.empty(len(curve))
+    _smooth(curvature, curvature * trend, stiffness, mimic)
+    rest = trend - mimic
+    firmness = (rest * curvature * trend).sum() + hold
+    slope = (rest * pull).sum() / firmness
+    freedom -= (rest * curvature * mimic).sum() / firmness
+    squares = 0.0
+    for i in range(1, len(curve)):
+        squares += (curve[i] - curve[i - 1] - slope * (mimic[i] - mimic[i - 1])) ** 2
+    curve += slope * rest
+    return freedom, squares
 
 
 @kernel
@@ -81,6 +107,7 @@ def sweep(
     scores: Floats,
     rate: float,
     noise: float,
+    smoothing: float,
 ) -> None:
     """`slope` and `bend` are each row's first and second derivative. Changes all the arrays but `bend`."""
     whole = bend.sum()
@@ -98,22 +125,21 @@ def sweep(
         for slot in range(size + 2):
             pull[slot] -= curvature[slot] * total / whole
             wanted[slot] = pull[slot] / (curvature[slot] + _LOOSE_SLOT_ROWS * whole / len(codes))
-        freedom, squares = 0.0, 0.0
+        freedom, squares, stiff = 0.0, 0.0, stiffness[column] * smoothing
+        usual = _USUAL * whole
         if layout.is_category[column]:
             for slot in range(size):
-                wanted[slot] = pull[slot] / (curvature[slot] + stiffness[column])
-                freedom += (
-                    curvature[slot] * (1 - curvature[slot] / whole) / (curvature[slot] + stiffness[column])
-                )
+                wanted[slot] = pull[slot] / (curvature[slot] + stiff)
+                freedom += curvature[slot] * (1 - curvature[slot] / whole) / (curvature[slot] + stiff)
                 squares += wanted[slot] ** 2
         elif size:
-            freedom = _smooth(curvature[:size], pull[:size], stiffness[column], wanted[:size]) - 1
+            trend, hold = layout.trend[start : start + size], _SLOPE_ROWS * smoothing * whole / len(codes)
+            freedom, squares = _sloped(curvature[:size], pull[:size], stiff, trend, hold, wanted[:size])
+            usual *= size
             if layout.monotone[column]:
                 _rise(wanted[:size], curvature[:size], layout.monotone[column])
-            for slot in range(1, size):
-                squares += (wanted[slot] - wanted[slot - 1]) ** 2
-        likeliest = noise * max(freedom, 1e-9) / max(squares, 1e-100)
-        stiffness[column] = min(max(likeliest, _LOOSEST * whole / len(codes)), _STIFFEST * whole)
+        likeliest = (max(freedom, 0) + _USUAL_FREEDOM) / (squares / noise + _USUAL_FREEDOM / usual)
+        stiffness[column] = max(likeliest, _LOOSEST * whole / len(codes))
         for slot in range(size + 2):
             wanted[slot] = rate * (wanted[slot] - own[slot])
             own[slot] += wanted[slot]

@@ -36,19 +36,26 @@ class Booster:
             fitted, held_out = self._with_offset(fitted), held_out and self._with_offset(held_out)
         self._centre, self._unit = self._scale(fitted)
         self._fitted, self._held_out = fitted, held_out
-        self._rate, self._seeds = settings.learning_rate, np.random.default_rng(seed)
         parameters = _parameters(fitted, settings, seed, threads)
         parameters["objective"] = "none" if self._robust else _OBJECTIVES.get(self._link, settings.deviance)
         if parameters["objective"] == "tweedie":
             parameters["tweedie_variance_power"] = self._deviance.power
+        self._parameters, self._rows = parameters, self._dataset(fitted, parameters, None)
+        if held_out is not None:
+            self._held_rows = self._dataset(held_out, parameters, self._rows)
+            self._held_target = self._scaled(held_out)
+        self.restart(settings.learning_rate)
+
+    def restart(self, peak_rate: float) -> None:
+        """With no trees, on the same bins."""
+        parameters = self._parameters | {"learning_rate": peak_rate}
         if self._link != "identity":
             # For a rare class or a large count, Newton's step overshoots: no round moves a score by over 1.
-            parameters["max_delta_step"] = 1 / settings.learning_rate
-        rows = self._dataset(fitted, parameters, None)
-        self._inner = lightgbm.Booster(parameters, rows)
-        if held_out is not None:
-            self._inner.add_valid(self._dataset(held_out, parameters, rows), "held out")
-            self._held_target = self._scaled(held_out)
+            parameters["max_delta_step"] = 1 / peak_rate
+        self._rate, self._seeds = peak_rate, np.random.default_rng(parameters["seed"])
+        self._inner = lightgbm.Booster(parameters, self._rows)
+        if self._held_out is not None:
+            self._inner.add_valid(self._held_rows, "held out")
 
     @property
     def iterations(self) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, tee
 
 import numpy as np
@@ -39,29 +38,29 @@ def try_boosted(
     watched = [(fitted, held_out.take(np.arange(0, len(held_out), stride))) for fitted, held_out in folds]
     weight = sum(float(held_out.weight.sum()) for _, held_out in watched) or 1.0
 
-    def start(rate: float) -> list[Booster]:
-        own = replace(settings, learning_rate=rate)
-        return [Booster(fitted, held_out, own, seed, threads) for fitted, held_out in watched]
+    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in watched]
 
-    def advance(boosters: Sequence[Booster], rate: float) -> float:
+    def advance(rate: float) -> float:
         for booster in boosters:
             booster.advance(rate)
         return sum(booster.held_out_loss() for booster in boosters) / weight
 
     def pilot(rate: float) -> Iterator[float]:
-        boosters = start(rate)
+        for booster in boosters:
+            booster.restart(rate)
         while True:
-            yield advance(boosters, rate)
+            yield advance(rate)
 
     length = real_length(settings, pilot)
-    boosters = start(settings.learning_rate)
+    for booster in boosters:
+        booster.restart(settings.learning_rate)
     schedule = build_schedule(settings.schedule, settings.learning_rate, length)
     rates: list[float] = []
     losses: list[float] = []
     best = 0
     for step in range(length):
         rates.append(schedule(step, losses))
-        losses.append(advance(boosters, rates[-1]))
+        losses.append(advance(rates[-1]))
         if not losses[-1] < _DIVERGED * (1 + losses[0]):
             return Attempt("diverged", None, None, 0, rates[:-1], losses[:-1]), iter(())
         ends_well = step == length - 1 and rates[-1] < rates[best] and losses[-1] < _AS_GOOD * losses[best]

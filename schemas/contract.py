@@ -20,6 +20,26 @@ class ColumnContract(ColumnSpec):
     """Whether its categories or text are mostly not numbers, so that a change to numbers is noticed."""
     empty: bool = False
     """Whether it is text only because it had no values when it was first read."""
+    duration: bool = False
+    """Whether its numbers are seconds, which may be written as in 1 day 02:30:00."""
+    day_numbers: bool = False
+    """Whether its dates may be written as a spreadsheet's day numbers, such as 45594."""
+
+
+class Form(Record):
+    """How a column was written, so that a file that departs from it is noticed."""
+
+    header: str | None = None
+    """Its name as the source spells it, if that differs."""
+    blanks: bool = False
+    blank_words: tuple[str, ...] = ()
+    """Its categories, such as NA, that pandas reads as missing; the commonest first."""
+    padded: bool = False
+    """Whether it has categories, such as 007 or 1.10, that change when they are read as numbers."""
+    marks: tuple[str, ...] = ()
+    """Its currencies; or whether its times have a zone."""
+    units: tuple[str, ...] = ()
+    """From the row of units under the header."""
 
 
 Statistic = Literal[
@@ -83,6 +103,8 @@ class Contract(Record):
     missing: tuple[str, ...] = ()
     read: ReadOptions = ReadOptions()
     """As declared, with the separator that was found."""
+    forms: dict[str, Form] = Field(default_factory=dict)
+    """Of the source's columns. Early models have none."""
 
     derived: dict[str, Expression] = Field(default_factory=dict)
     where: Expression | None = None

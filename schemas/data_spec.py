@@ -9,7 +9,7 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.fields import Choices, Duration, Several, Text, Window
 
 Task = Literal["classification", "regression"]
-ColumnType = Literal["number", "category", "boolean", "date", "text"]
+ColumnType = Literal["number", "category", "boolean", "date", "time", "text"]
 
 
 class Query(Record):
@@ -21,7 +21,7 @@ class Query(Record):
 
 class ReadOptions(Record):
     separator: str | None = None
-    """The character between fields. Default: found from the file."""
+    """The character between fields; " " is any run of spaces. Default: found from the file."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Default: found from the values."""
     encoding: str = "utf-8"
@@ -30,6 +30,8 @@ class ReadOptions(Record):
     """The Excel sheet."""
     header_row: int | None = Field(default=None, ge=1)
     """The line that holds the column names, from 1. Default: found from the file."""
+    names: Several[Text] = ()
+    """The column names of a file that has no header. With header_row, they replace that line's."""
 
 
 class ColumnSpec(Record):
@@ -41,6 +43,8 @@ class ColumnSpec(Record):
     """The greatest number or date allowed."""
     nullable: bool = True
     """Whether a value may be missing."""
+    missing: Several[Text] = ()
+    """Spellings of a missing value in this column alone, such as 0 or -999."""
     values: Several[Text] | None = None
     """The categories allowed."""
     format: str | None = None

@@ -52,7 +52,9 @@ def _fault(values: pd.Series, column: Input, groups: pd.Series) -> str | None:
 
 
 def _identifies(values: pd.Series, column: Input, groups: pd.Series) -> bool:
-    if column.type in ("boolean", "date") or (column.type == "number" and (np.floor(values) != values).any()):
+    if column.type in ("boolean", "date", "time") or (
+        column.type == "number" and (np.floor(values) != values).any()
+    ):
         return False
     codes, distinct = pd.factorize(values)
     if len(distinct) < _FEWEST_VALUES:

@@ -19,6 +19,10 @@ _DAY = "[0-9]{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
 _PLAIN_TIME = f"'^{_DAY}({_CLOCK})?$'"
 _ZONED_TIME = f"'^{_DAY}{_CLOCK} ?(Z|[+-][0-9][0-9](:?[0-9][0-9]){{{{0,2}}}})$'"
+_SPAN = "'^(-?[0-9]+ days?)?,? ?([+-]?[0-9]+:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?)?$'"
+_INTERVAL = "REPLACE(REPLACE({0}, ',', ''), '+', '')"
+_LAST_WORD = "SUBSTR({0}, LENGTH(RTRIM({0}, '0123456789:.+-')) + 1)"
+_PAST_HOURS = "SUBSTR({0}, INSTR({0} || ':', ':') + 1)"
 _MONTH = "EXTRACT(MONTH FROM DATE '1970-01-01' + CAST({0} AS INTEGER))"
 
 
@@ -36,11 +40,15 @@ class Dialect:
     to_number: str
     to_microseconds: str
     """From an ISO date, since 1970 in UTC."""
+    to_seconds: str
+    """From a time or a duration, as in 02:30 or 1 day 02:30:00."""
     month: str
     """Of a whole count of days since 1970."""
     greatest: str = "GREATEST"
     least: str = "LEAST"
     character: str = "CHR"
+    in_iso: str = "{0}"
+    """A date column as something whose text is ISO 8601, whatever the session's settings."""
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
@@ -87,6 +95,11 @@ DIALECTS = {
             f"WHEN {{0}} ~ {_ZONED_TIME} THEN EXTRACT(EPOCH FROM CAST({{0}} AS TIMESTAMPTZ)) "
             "END) AS DOUBLE PRECISION)"
         ),
+        to_seconds=(
+            f"CASE WHEN {{0}} ~ {_SPAN} AND {{0}} ~ '[0-9]' AND LENGTH({{0}}) < 32 "
+            f"THEN CAST(EXTRACT(EPOCH FROM CAST({_INTERVAL} AS INTERVAL)) AS DOUBLE PRECISION) END"
+        ),
+        in_iso="JSONB_BUILD_ARRAY({0}) ->> 0",
         month=_MONTH,
     ),
     "duckdb": Dialect(
@@ -101,6 +114,9 @@ DIALECTS = {
             f"WHEN REGEXP_MATCHES({{0}}, {_ZONED_TIME}) THEN EPOCH_US(TRY_CAST({{0}} AS TIMESTAMPTZ)) "
             "END AS DOUBLE)"
         ),
+        to_seconds=(
+            f"CASE WHEN REGEXP_MATCHES({{0}}, {_SPAN}) THEN EPOCH(TRY_CAST({_INTERVAL} AS INTERVAL)) END"
+        ),
         month=_MONTH,
     ),
     "sqlite": Dialect(
@@ -114,6 +130,13 @@ DIALECTS = {
         to_microseconds=(
             "CASE WHEN DATE(SUBSTR({0}, 1, 10), '+0 days') = SUBSTR({0}, 1, 10) "
             "THEN ROUND((JULIANDAY({0}) - 2440587.5) * 86400000) * 1000 END"
+        ),
+        to_seconds=(
+            "CASE WHEN ({0} GLOB '*[0-9]:[0-5][0-9]*' OR {0} GLOB '*[0-9] day*') "
+            "AND NOT {0} GLOB '*[^0-9days,:.+ -]*' AND NOT {0} GLOB '*[0-9]-*' "
+            "THEN ({0} LIKE '%day%') * CAST({0} AS INTEGER) * 86400.0 "
+            f"+ (1 - 2 * ({_LAST_WORD} LIKE '-%')) * (ABS(CAST({_LAST_WORD} AS INTEGER)) * 3600 "
+            f"+ CAST({_PAST_HOURS} AS INTEGER) * 60 + CAST(SUBSTR({_PAST_HOURS}, 4) AS REAL)) END"
         ),
         month="CAST(STRFTIME('%m', {0} * 86400, 'unixepoch') AS INTEGER)",
         greatest="MAX",

@@ -14,7 +14,9 @@ from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
 from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
 from hedgerow.tables.typing.cells import NOT_A_VALUE, SPACES
+from hedgerow.tables.typing.clocks import DAY_SECONDS
 from hedgerow.tables.typing.columns import cells_of, cleaned, convert
+from hedgerow.tables.typing.dates import DAY_NUMBER_OF_1970, DAY_NUMBERS
 
 MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
 """A category's slot, which is never NULL and counts from 1 as SQL's strings do."""
@@ -34,10 +36,14 @@ class InputColumn:
     alias: str
     missing: Sequence[str]
     sql: Dialect
+    header: str | None = None
+    """Its name in the table, if that is spelled otherwise."""
 
     def trimmed(self, table: str) -> str:
         # Without its table, SQLite would read the name of an absent column as text.
-        return self.sql.trimmed.format(f"{table}.{self.sql.identifier(self.name)}", self.sql.text(_SPACES))
+        column = f"{table}.{self.sql.identifier(self.header or self.name)}"
+        column = self.sql.in_iso.format(column) if self.contract.type == "date" else column
+        return self.sql.trimmed.format(column, self.sql.text(_SPACES))
 
     @property
     def filled(self) -> str:
@@ -47,20 +53,43 @@ class InputColumn:
             gaps = [f"{cell} IN ({', '.join(map(self.sql.text, BLANKS))})"]
         else:
             gaps = [self._among(cell, sorted(NOT_A_VALUE))]
-        if markers := cleaned(self.missing):
+        if markers := cleaned([*self.missing, *self.contract.missing]):
             gaps.append(self._among(_whole(cell), markers))
         value = _whole(cell) if kind in ("category", "boolean") else cell
         return f"CASE WHEN {' OR '.join(gaps)} THEN NULL ELSE {value} END"
 
     @property
     def typed(self) -> str:
-        """A number, microseconds, a boolean as 0 or 1, or a category in lower case."""
+        """A number, a date's microseconds, a time's seconds, a boolean's 0 or 1, or a lowered category."""
         cell, kind = self.alias, self.contract.type
         if kind == "boolean":
             readings = (f"WHEN {self._among(cell, words)} THEN {bit}" for bit, words in enumerate(BOOLEANS))
             return f"CASE {' '.join(readings)} END"
-        templates = {"number": self.sql.to_number, "date": self.sql.to_microseconds}
-        return templates.get(kind, "LOWER({0})").format(cell)
+        if kind == "time":
+            return self._time_of_day
+        plain = self.sql.to_number.format(cell)
+        if kind == "number":
+            return (
+                f"COALESCE({plain}, {self.sql.to_seconds.format(cell)})" if self.contract.duration else plain
+            )
+        if kind != "date":
+            return f"LOWER({cell})"
+        moment = self.sql.to_microseconds.format(cell)
+        if not self.contract.day_numbers:
+            return moment
+        counted = f"FLOOR(({plain} - {DAY_NUMBER_OF_1970}) * {DAY_SECONDS} + 0.5) * 1000000"
+        return (
+            f"CASE WHEN {plain} BETWEEN {DAY_NUMBERS[0]} AND {DAY_NUMBERS[1]} THEN {counted} ELSE {moment} "
+            f"END"
+        )
+
+    @property
+    def _time_of_day(self) -> str:
+        cell, noon = f"LOWER({self.alias})", DAY_SECONDS // 2
+        seconds = self.sql.to_seconds.format(f"RTRIM({cell}, ' apm')")
+        since = f"CASE WHEN {cell} LIKE '%pm' THEN {noon} ELSE 0 END"
+        since += f" - CASE WHEN {cell} LIKE '%m' AND {seconds} >= {noon} THEN {noon} ELSE 0 END"
+        return f"CASE WHEN {seconds} BETWEEN 0 AND {DAY_SECONDS} THEN {seconds} + {since} END"
 
     def feature(self, feature: Feature) -> str:
         """From the typed column."""
@@ -79,6 +108,7 @@ class InputColumn:
             return f"CASE WHEN {value} IS NULL THEN {MISSING} ELSE {known} END"
         days, hours = f"{value} / {number(86_400e6)}", f"{value} / {number(3_600e6)}"
         return {
+            "clock": f"{value} / {number(3_600)}",
             "days": days,
             "month": self.sql.month.format(f"FLOOR({days})"),
             "weekday": f"FLOOR({days}) + 3 - 7 * FLOOR((FLOOR({days}) + 3) / 7)",  # 1970 began on a Thursday.

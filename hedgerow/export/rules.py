@@ -171,7 +171,7 @@ def _scorecard_rules(card: Scorecard, model: FittedModel) -> Iterator[str]:
 
 def _subject(feature: Feature) -> str:
     part = f"the {feature.kind} of " if feature.kind in ("month", "weekday", "hour") else ""
-    return part + quoted(feature.source)
+    return part + quoted(feature.source) + (" in hours since midnight" if feature.kind == "clock" else "")
 
 
 def _add(amount: float) -> str:

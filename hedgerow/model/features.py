@@ -108,7 +108,25 @@ class Cycle(_Feature):
         return _floats(_date_part(rows[self.source], self.kind))
 
 
-Feature = Number | Boolean | Category | Days | Cycle
+class Clock(_Feature):
+    """A time of day as its hours since midnight."""
+
+    kind: Literal["clock"] = "clock"
+
+    @property
+    def column(self) -> Column:
+        return Column(f"{self.source} (hours since midnight)", monotone=self.monotone)
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "time":
+            yield cls(source=column.name, monotone=_DIRECTIONS[column.monotone])
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return _floats(rows[self.source]) / 3_600
+
+
+Feature = Number | Boolean | Category | Days | Cycle | Clock
 _STORED: TypeAdapter[tuple[Feature, ...]] = TypeAdapter(
     tuple[Annotated[Feature, Field(discriminator="kind")], ...], config={"defer_build": True}
 )

@@ -57,7 +57,7 @@ def _check_inputs(problem: Problem) -> None:
         )
     for column in problem.inputs:
         place = f"data.columns.{column.name}.monotone"
-        if column.monotone and column.type not in ("number", "date"):
+        if column.monotone and column.type not in ("number", "date", "time"):
             raise InputError(
                 f"{place}: a {column.type} column has no order. Give it type number, or remove monotone."
             )

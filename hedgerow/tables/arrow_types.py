@@ -1,8 +1,8 @@
-"""Brings the values of typed sources to a few Arrow types: text, integer, float, boolean and timestamp."""
+"""Brings typed sources to a few Arrow types: text, integer, float, boolean, timestamp and duration."""
 
 import json
 from collections.abc import Collection, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
 CODED = pa.dictionary(pa.int32(), TEXT)
 TIMESTAMP = pa.timestamp("us")
+ZONED = pa.timestamp("us", "UTC")
 _EXACT_INTEGERS = 2**53
 _SAMPLE_ROWS = 20_000
 
@@ -45,16 +46,20 @@ def repeats(column: pa.ChunkedArray, distinct_share: float) -> bool:
 
 
 def simplified(column: pa.Array) -> pa.Array:
-    """The column in one of the five types. Times with a zone become UTC."""
+    """The column in one of those types. Times with a zone become UTC."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return simplified(column.cast(kind.value_type))
+    if isinstance(kind, pa.ExtensionType):  # pandas's periods and intervals.
+        return from_series(pd.Series(kind.to_pandas_dtype().__from_arrow__(column)))
     if pa.types.is_boolean(kind):
         return column
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return column.cast(TIMESTAMP, safe=False)
+        return column.cast(ZONED if getattr(kind, "tz", None) else TIMESTAMP, safe=False)
+    if pa.types.is_time(kind):
+        return pc.replace_substring_regex(column.cast(TEXT), r"\.0+$", "")
     if pa.types.is_duration(kind):
-        return pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+        return column.cast(pa.duration("us"), safe=False)
     if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale > 0):
         # Through text, so that a 32-bit 0.1 is the 0.1 that a CSV file would hold.
         wide = column if kind == pa.float64() else column.cast(TEXT).cast(pa.float64())
@@ -68,7 +73,7 @@ def simplified(column: pa.Array) -> pa.Array:
 def from_objects(values: Sequence[Any]) -> pa.Array:
     """Python values as one column: of their own type if they share one, else as text."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {int, float} or kinds in ({str}, {bool}, {date}):
+    if kinds <= {int, float} or kinds in ({str}, {bool}, {date}, {timedelta}):
         try:
             return simplified(pa.array(values))
         except (pa.ArrowInvalid, OverflowError):
@@ -106,6 +111,8 @@ def spell(value: Any) -> str | None:
         return f"{text}0" if text and text[-4:-3] == "." and "e" not in text.lower() else text
     if isinstance(value, datetime):
         return value.date().isoformat() if value.timetz() == time() else value.isoformat(" ")
+    if isinstance(value, np.timedelta64):
+        return str(pd.Timedelta(value))
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
     return value.hex() if isinstance(value, bytes) else str(value)
@@ -118,7 +125,9 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False").cast(TEXT)
     if pa.types.is_timestamp(column.type):
-        return pc.replace_substring_regex(column.cast(TEXT), r"( 00:00:00)?\.000000$", "")
+        return pc.replace_substring_regex(column.cast(TIMESTAMP).cast(TEXT), r"( 00:00:00)?\.000000$", "")
+    if pa.types.is_duration(column.type):
+        return pa.array(map(spell, column.to_pylist()), TEXT)
     return column.cast(TEXT)
 
 

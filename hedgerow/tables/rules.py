@@ -11,11 +11,12 @@ from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.arrow_types import Mask
 from hedgerow.tables.typing.columns import Converted, cells_of, convert
 
-_TYPE_WORDS = {"number": "a number", "date": "a date", "boolean": "yes or no"}
+_TYPE_WORDS = {"number": "a number", "date": "a date", "time": "a time of day", "boolean": "yes or no"}
 _WORDS = {
     "type": "is not of the column's type",
     "finite": "is infinite or too large",
     "percent": "is unlike the rest of the column in its use of %",
+    "currency": "is in another currency than the model was fitted on",
     "decimal": "has an unclear decimal mark",
     "nullable": "is missing",
     "min": "is below the minimum",
@@ -87,7 +88,7 @@ def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, l
 
 def _typed(name: str, column: ColumnContract, key: str, declared: Sequence[str]) -> list[Any]:
     """A rule's values from the spec, in the column's type."""
-    if key != "values" and column.type not in ("number", "date"):
+    if key != "values" and column.type not in ("number", "date", "time"):
         raise InputError(
             f'data.columns.{name}.{key} needs numbers or dates, but "{name}" is read as {column.type}. '
             "Set its type, or remove the rule."

@@ -53,7 +53,10 @@ def read_for_scoring(
             continue
         names = [name for name in wanted if fold(name) in held] if names is None else names
         gap = pa.chunked_array([pa.nulls(len(batch.table), TEXT)])
-        cells = {name: Cells.of(held.get(fold(name), gap), contract.missing) for name in names}
+        cells = {
+            name: Cells.of(held.get(fold(name), gap), (*contract.missing, *contract.columns[name].missing))
+            for name in names
+        }
         converted = _converted(cells, batch, contract, votes)
         index = pd.RangeIndex(done, done + len(batch.table))
         done += len(batch.table)

@@ -21,6 +21,7 @@ from hedgerow.tables.typing.columns import cleaned
 
 _MEANINGS = {
     "number": "A number; NaN if missing.",
+    "time": "A time of day, as seconds since midnight; NaN if missing.",
     "category": 'A category; "" if missing.',
     "boolean": 'yes or no, true or false, 1 or 0; "" if missing.',
     "date": 'A date in UTC, as 2024-03-25 or 2024-03-25T09:30:00; "" if missing.',
@@ -28,7 +29,8 @@ _MEANINGS = {
 
 
 def input_for(graph: Graph, name: str, column: ColumnContract) -> Value:
-    return graph.input(name, NUMBER if column.type == "number" else TEXT, _MEANINGS[column.type])
+    meaning = "A duration in seconds; NaN if missing." if column.duration else _MEANINGS[column.type]
+    return graph.input(name, NUMBER if column.type in ("number", "time") else TEXT, meaning)
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class TableColumn:
 
     @cached_property
     def is_missing(self) -> Value:
-        markers = cleaned(self.markers)
-        if self.contract.type == "number":
+        markers = cleaned([*self.markers, *self.contract.missing])
+        if self.contract.type in ("number", "time"):
             return reduce(operator.or_, self._equals(self.cells, _numbers(markers)), self.cells.op("IsNaN"))
         if self.contract.type != "category":
             return among(self.cells, [*sorted(NOT_A_VALUE), *markers])
@@ -66,6 +68,8 @@ class TableColumn:
                 return self.is_missing.choose(np.nan, position_among(self.cells, feature.categories or ()))
             case "number" | "boolean":
                 return self.typed
+            case "clock":
+                return self.typed.op("Div", 3_600.0)
             case "days":
                 return self.typed.op("Div", DAY)
             case "month":
@@ -92,6 +96,8 @@ class TableColumn:
             return
         if column.type == "number":
             yield "finite", self.typed.op("Abs") > LARGEST_NUMBER
+        elif column.type == "time":
+            yield "type", (self.typed < 0) | (self.typed > DAY / 1e6)
         else:
             yield "type", self.typed.op("IsNaN") & ~self.is_missing
         if column.percent:

@@ -1,6 +1,6 @@
 """A column as its distinct values, so that each is cleaned and parsed once."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow.tables.arrow_types import TEXT, Mask, as_text, byte_range, mask, repeats, simplified
-from hedgerow.tables.typing.numbers import Numbers, are_plain, parse_numbers
+from hedgerow.tables.typing.numbers import Numbers, are_plain, currencies, parse_numbers
 
 _SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 NOT_A_VALUE = (
@@ -34,6 +34,8 @@ class Cells:
     """Each row's position in `values`."""
     one_each: bool = False
     """Whether `values` are the rows themselves, in order."""
+    listed: Self | None = None
+    """The values that the user's spellings of missing took out, if any."""
 
     @classmethod
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
@@ -55,7 +57,9 @@ class Cells:
         if missing:
             spelled = pc.utf8_lower(pa.array([marker.strip() for marker in missing], TEXT))
             listed = pc.is_in(pc.utf8_lower(whole_numbers(as_text(values))), whole_numbers(spelled))
-            values = _without(values, listed)
+            if pc.any(listed).as_py():
+                taken = cls(_without(values, pc.invert(listed)), codes, one_each)
+                return cls(_without(values, listed), codes, one_each, taken)
         return cls(values, codes, one_each)
 
     @cached_property
@@ -69,6 +73,19 @@ class Cells:
     @cached_property
     def numbers(self) -> Numbers:
         return parse_numbers(self.values)
+
+    @cached_property
+    def currencies(self) -> dict[str, Mask]:
+        return currencies(self.values, self.numbers)
+
+    def seconds(self, parse: Callable[[pa.Array], NDArray[np.float64]]) -> NDArray[np.float64]:
+        """What a parser of times or durations reads. Text that can hold none is spared its patterns."""
+        is_typed = self.values.type != TEXT
+        if is_typed or any(
+            pc.any(pc.match_substring(self.values, sign)).as_py() for sign in (":", " day", "T")
+        ):
+            return parse(self.values)
+        return np.full(len(self.values), np.nan)
 
     def by_row(self, per_value: NDArray[Any]) -> NDArray[Any]:
         return per_value if self.one_each else per_value[self.codes]

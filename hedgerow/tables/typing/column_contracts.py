@@ -10,16 +10,19 @@ from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.typing.categories import parse_booleans
 from hedgerow.tables.typing.cells import Cells
-from hedgerow.tables.typing.dates import formats_that_fit, parse_dates
+from hedgerow.tables.typing.clocks import parse_times
+from hedgerow.tables.typing.columns import dates_of, numbers_of
+from hedgerow.tables.typing.dates import formats_that_fit, from_day_numbers, in_both_widths, parse_dates
 from hedgerow.tables.typing.infer import (
     doubts,
+    holds_durations,
     infer_task,
     infer_type,
     is_empty,
-    mixed_currencies,
     short_years,
 )
 from hedgerow.tables.typing.roles import KEYS, Roles
+from hedgerow.tables.typing.suspicions import mixed_currencies, suspicions
 
 _ROLE_TYPES: dict[str | None, ColumnType] = {
     "id": "text",
@@ -45,6 +48,9 @@ class Decider:
         """Whether the column is ignored, and so can neither stop a run nor quarantine a row."""
         return name in self.roles.ignored and self.roles.of(name) is None
 
+    def missing(self, name: str) -> tuple[str, ...]:
+        return (*self.data.missing, *self.roles.declared.get(name, ColumnSpec()).missing)
+
     def contract(self, name: str, cells: Cells) -> ColumnContract:
         declared = self.roles.declared.get(name, ColumnSpec())
         if self.roles.of(name) == "exposure":
@@ -64,12 +70,24 @@ class Decider:
             if kind in ("category", "text") and not self.is_lenient(name):
                 self.findings.extend(doubts(cells, name))
         column = ColumnContract.model_validate(declared.model_dump() | {"type": kind})
+        if (
+            kind == "number"
+            and declared.type is None
+            and name not in (*self.roles.ignored, *self.roles.named.values())
+        ):
+            self.findings.extend(suspicions(cells, name))
+        if declared.type == "date" and column.format is None:
+            counted = cells.rows(~np.isnat(from_day_numbers(cells.numbers.values)))
+            has_them = (
+                counted > 1 or 2 * counted > cells.rows(cells.filled) or bool(before and before.day_numbers)
+            )
+            column = column.model_copy(update={"day_numbers": has_them})
         if kind == "date" and column.format is None:
             formats = formats_that_fit(cells)
             if (
                 before is not None
                 and before.format is not None
-                and (before.format in formats or formats == [None])
+                and (set(in_both_widths(before.format)) & set(formats) or formats == [None])
             ):
                 formats = [before.format]
             if len(formats) > 1 and self.is_lenient(name):
@@ -78,8 +96,9 @@ class Decider:
         if kind == "date" and not self.is_lenient(name):
             self.findings.extend(short_years(cells, name, column.format))
         if kind == "number":
+            duration = holds_durations(cells) or bool(before and before.duration)
             percent = 2 * cells.rows(cells.numbers.percent) > cells.rows(cells.numbers.read)
-            column = column.model_copy(update={"percent": percent})
+            column = column.model_copy(update={"percent": percent, "duration": duration})
             self.findings.extend(() if self.is_lenient(name) else mixed_currencies(cells, name))
         if kind in ("category", "text") and self.roles.of(name) is None:
             words = (
@@ -92,7 +111,11 @@ class Decider:
             if self.is_lenient(name):
                 return ColumnContract(type="text")
             raise InputError(self._changed(name, column, stranger, recalled))
-        if column.monotone and kind not in ("number", "date", "boolean") and not self.is_lenient(name):
+        if (
+            column.monotone
+            and kind not in ("number", "date", "time", "boolean")
+            and not self.is_lenient(name)
+        ):
             raise InputError(
                 f'data.columns.{name}.monotone needs numbers, but "{name}" is read as {kind}. Set its type.'
             )
@@ -138,7 +161,8 @@ class Decider:
         if task is None:
             task, findings = infer_task(cells, name)
             self.findings.extend(findings)
-        if task == "regression" and (stranger := _stranger(cells, ColumnContract(type="number"))):
+        amounts = ColumnContract(type="number", duration=holds_durations(cells))
+        if task == "regression" and (stranger := _stranger(cells, amounts)):
             raise InputError(
                 f'{self.where}: regression needs numbers, but the target "{name}" holds values such as '
                 f'"{stranger}". Correct the source, or set data.task to classification.'
@@ -160,7 +184,8 @@ class Decider:
         if not recalled and (role := self.roles.dating(name)):
             return (
                 f'{self.where}: {KEYS[role]} needs dates, but "{name}" holds values such as "{stranger}". '
-                f'If they are dates, set data.columns.{name}.format, as in "%d/%m/%Y" or "%Y".'
+                f'If they are dates, set data.columns.{name}.format, as in "%d/%m/%Y" or "%Y"; for a '
+                "spreadsheet's day numbers, set its type to date."
             )
         return (
             f'{self.where}: "{name}" was a {column.type} column in earlier runs, but now holds values such '
@@ -189,9 +214,11 @@ def _implied_type(declared: ColumnSpec) -> ColumnType | None:
 def _stranger(cells: Cells, column: ColumnContract) -> str | None:
     """An example, if most of the values are not of the column's type."""
     if column.type == "number":
-        read = cells.numbers.read
+        read = ~np.isnan(numbers_of(cells, column))
     elif column.type == "date":
-        read = ~np.isnat(parse_dates(cells.values, column.format))
+        read = ~np.isnat(dates_of(cells, column))
+    elif column.type == "time":
+        read = ~np.isnan(cells.seconds(parse_times))
     elif column.type == "boolean":
         read = np.logical_or(*parse_booleans(cells, digits=True))
     else:

@@ -15,7 +15,8 @@ from hedgerow.tables.arrow_types import TEXT, Mask, matching
 from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.typing.categories import as_written, parse_booleans, spelled_as
 from hedgerow.tables.typing.cells import Cells, whole_numbers
-from hedgerow.tables.typing.dates import Dates, parse_dates, swapped
+from hedgerow.tables.typing.clocks import parse_durations, parse_times
+from hedgerow.tables.typing.dates import Dates, from_day_numbers, parse_dates, swapped
 from hedgerow.tables.typing.numbers import COMMA, POINT, UNKNOWN
 
 _FEWEST_TO_TELL = 4
@@ -32,10 +33,13 @@ class Converted:
 def convert(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int = POINT) -> Converted:
     """`marks` is the decimal mark, for all rows or for each."""
     if column.type == "number":
-        return _numbers(cells, column.percent, marks)
+        return _numbers(cells, column, marks)
     if column.type == "date":
-        dates = parse_dates(cells.values, column.format)
+        dates = dates_of(cells, column)
         return Converted(dates[cells.codes], _failed(cells, type=cells.unread(~np.isnat(dates))))
+    if column.type == "time":
+        seconds = cells.seconds(parse_times)
+        return Converted(seconds[cells.codes], _failed(cells, type=cells.unread(~np.isnan(seconds))))
     if column.type == "boolean":
         true, false = parse_booleans(cells, digits=True)
         values = pd.arrays.BooleanArray(true[cells.codes], ~(true | false)[cells.codes])
@@ -43,6 +47,31 @@ def convert(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int 
     if column.type == "category":
         return Converted(spelled_as(as_written(cells), cleaned(column.values or ())))
     return Converted(whole_numbers(cells.text).take(cells.codes).to_pandas().array)
+
+
+def dates_of(cells: Cells, column: ColumnContract) -> Dates:
+    dates = parse_dates(cells.values, column.format)
+    if not column.day_numbers:
+        return dates
+    return np.where(np.isnat(dates), from_day_numbers(cells.numbers.values), dates)
+
+
+def numbers_of(cells: Cells, column: ColumnContract) -> NDArray[np.float64]:
+    numbers = cells.numbers
+    return (
+        np.where(numbers.read, numbers.values, cells.seconds(parse_durations))
+        if column.duration
+        else numbers.values
+    )
+
+
+def bare_percentages(cells: Cells) -> Mask | None:
+    """The bare values up to 1, if larger ones show that a column of percentages has lost its signs."""
+    numbers = cells.numbers
+    size = np.where(numbers.percent, 0, np.abs(numbers.values))
+    small = (size > 0) & (size <= 1)
+    # With no sign left it takes fewer, though a few fractions may truly pass 100%.
+    return small if cells.rows(size > 1) * (1 if numbers.percent.any() else 9) > cells.rows(small) else None
 
 
 def cells_of(values: Sequence[str]) -> Cells:
@@ -116,13 +145,13 @@ def _failed(cells: Cells, **values: Mask) -> dict[str, Mask]:
     return {rule: failing[cells.codes] for rule, failing in values.items() if failing.any()}
 
 
-def _numbers(cells: Cells, percent: bool, marks: NDArray[np.int8] | int) -> Converted:
-    numbers = cells.numbers
-    size = np.abs(numbers.values)
+def _numbers(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int) -> Converted:
+    numbers, read = cells.numbers, numbers_of(cells, column)
+    size = np.abs(read)
     # Among percentages a bare 0.12 is a fraction, but a bare 12 could be either.
-    odd = ~numbers.percent & (size > 1) if percent else numbers.percent & (size > 0)
-    failed = _failed(cells, type=cells.unread(numbers.read), finite=size > LARGEST_NUMBER, percent=odd)
-    values = cells.by_row(numbers.values) + 0.0  # The sum makes -0 the same as 0.
+    odd = ~numbers.percent & (size > 1) if column.percent else numbers.percent & (size > 0)
+    failed = _failed(cells, type=cells.unread(~np.isnan(read)), finite=size > LARGEST_NUMBER, percent=odd)
+    values = cells.by_row(read) + 0.0  # The sum makes -0 the same as 0.
     if numbers.two_ways.any():
         two_ways = cells.by_row(numbers.two_ways)
         grouped = two_ways & (cells.by_row(numbers.marks) != marks)

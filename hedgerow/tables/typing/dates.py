@@ -10,17 +10,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
-from hedgerow.tables.arrow_types import TIMESTAMP, as_text, mask, matching
+from hedgerow.tables.arrow_types import as_text, mask, matching
 from hedgerow.tables.typing.cells import Cells
 
 Dates = NDArray[np.datetime64]
 
 DATE_LIKE = (
-    r"^([A-Za-z]{3,9},? )?(\d{4}-\d\d$|\d\d?/\d{4}$|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d"
+    r"^([A-Za-z]{3,9},? )?(\d{4}-\d\d$|\d{4}-?Q[1-4]$|\d\d?/\d{4}$"
+    r"|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|\d\d?(st|nd|rd|th)?[ /-]?(?i:MONTH)[a-zA-Z]*[ /-]?\d\d"
     r"|(?i:MONTH)[a-zA-Z]*[ -](\d\d?(st|nd|rd|th)?,? )?\d\d)"
 ).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 COMPACT = "%Y%m%d"
+DAY_NUMBERS = (10_000, 80_000)
+"""A spreadsheet's numbers for 1927 to 2119. Shorter ones are more likely years."""
+DAY_NUMBER_OF_1970 = 25_569
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$"
 _DAY_AND_CLOCK = r"^(?P<day>.*?)(?:,?[T :]+(?P<clock>\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?)(?: UTC)?)?$"
 _TRIMMINGS = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(sep)t\b"
@@ -53,10 +57,11 @@ def parse_dates(values: pa.Array, date_format: str | None) -> Dates:
     array(['2024-04-03T09:30', '2024-01-05T00:00',              'NaT'],
           dtype='datetime64[m]')
     """
-    if values.type == TIMESTAMP:
+    if pa.types.is_timestamp(values.type):
         return np.array(values.to_numpy(zero_copy_only=False))
     text = as_text(values)
-    dates = _strptime(text, [date_format] if date_format and date_format not in _RIVALS else [])
+    formats = in_both_widths(date_format)
+    dates = _strptime(text, [] if date_format in _RIVALS else formats)
     iso = np.isnat(dates) & matching(text, _ISO)
     dates[iso] = _strptime(_to_microseconds(text.filter(iso)), ["ISO8601"])
     rest = np.isnat(dates) & mask(text.is_valid())
@@ -64,13 +69,29 @@ def parse_dates(values: pa.Array, date_format: str | None) -> Dates:
         day, clock = pc.extract_regex(text.filter(rest), _DAY_AND_CLOCK).flatten()
         time = np.where(mask(pc.equal(clock, "")), _CLOCK_START, _by_distinct(clock, _CLOCKS)) - _CLOCK_START
         day = pc.replace_substring_regex(day, _TRIMMINGS, r"\1\2")
-        dates[rest] = _by_distinct(day, [*([date_format] if date_format else []), *_ONE_READING]) + time
+        dates[rest] = _by_distinct(_period_starts(day), [*formats, *_ONE_READING]) + time
     return dates
+
+
+def from_day_numbers(numbers: NDArray[np.float64]) -> Dates:
+    """
+    >>> from_day_numbers(np.array([45594.5, 2019])).astype("M8[m]").tolist()
+    [datetime.datetime(2024, 10, 29, 12, 0), None]
+    """
+    days = np.where((numbers >= DAY_NUMBERS[0]) & (numbers <= DAY_NUMBERS[1]), numbers, np.nan)
+    return np.floor((days - DAY_NUMBER_OF_1970) * 86_400 + 0.5).astype("M8[s]").astype("M8[us]")
+
+
+def in_both_widths(date_format: str | None) -> list[str]:
+    """The format and, where a day and a month come first, the same with the other width of year."""
+    if date_format is None or not re.match(r"%[dm]\W%[dm]\W%[yY]", date_format):
+        return [date_format] if date_format else []
+    return [date_format, date_format[:7] + date_format[7].swapcase() + date_format[8:]]
 
 
 def formats_that_fit(cells: Cells) -> list[str | None]:
     """The formats that read most of the column: several if it is ambiguous, and None if it needs none."""
-    if cells.values.type == TIMESTAMP:
+    if pa.types.is_timestamp(cells.values.type):
         return [None]
     text = cells.text.filter(matching(cells.text, r"^\d\d?[-/]\d\d?[-/]\d\d|^\d{8}$"))
     days = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()[0].unique()
@@ -78,6 +99,11 @@ def formats_that_fit(cells: Cells) -> list[str | None]:
         return [None]
     readings = {rival: _strptime(days, [rival]) for rival in (*_RIVALS, COMPACT)}
     read = {rival: int((~np.isnat(dates)).sum()) for rival, dates in readings.items()}
+    # Each order of day and month stands once, under its commoner width of year.
+    read = {
+        max(widths, key=lambda one: (read[one], "%Y" in one)): sum(read[one] for one in widths)
+        for widths in map(in_both_widths, read)
+    }
     most = max(read.values())
     return [rival for rival in read if read[rival] == most] if most else [None]
 
@@ -100,6 +126,16 @@ def check_format(date_format: str, key: str) -> None:
         pd.to_datetime(["1"], format=date_format, errors="coerce")
     except Exception:  # A repeated directive fails in the regular expression that pandas builds.
         raise InputError(f'{key} "{date_format}" is not a date format. Write it as in "%d/%m/%Y".') from None
+
+
+def _period_starts(days: pa.Array) -> pa.Array:
+    """With a quarter or a week, as pandas writes them, as its first day."""
+    if pc.any(pc.match_substring(days, "Q")).as_py():
+        for quarter in range(4):
+            days = pc.replace_substring_regex(
+                days, rf"^(\d{{4}})-?Q{quarter + 1}$", rf"\1-{3 * quarter + 1:02}"
+            )
+    return pc.replace_substring_regex(days, r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1")
 
 
 def _to_microseconds(text: pa.Array) -> pa.Array:

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from hedgerow.schemas.data_spec import ColumnType, Task
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, Mask, byte_range, matching
+from hedgerow.tables.arrow_types import TEXT, Mask, byte_range, matching
 from hedgerow.tables.typing.categories import parse_booleans
 from hedgerow.tables.typing.cells import Cells
+from hedgerow.tables.typing.clocks import parse_durations, parse_times
 from hedgerow.tables.typing.dates import DATE_LIKE, formats_that_fit, parse_dates, swapped
 from hedgerow.text import quoted_list
 
@@ -30,11 +31,11 @@ def is_empty(cells: Cells) -> bool:
 
 def infer_type(cells: Cells) -> ColumnType:
     kind = cells.values.type
-    if kind == TIMESTAMP:
+    if pa.types.is_timestamp(kind):
         return "date"
     if kind == pa.bool_():
         return "boolean"
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return "number"
     if _mostly(cells, cells.numbers.read) and not _are_codes(cells):
         return "number"
@@ -42,6 +43,12 @@ def infer_type(cells: Cells) -> ColumnType:
         return "boolean"
     if _mostly(cells, matching(cells.text, DATE_LIKE)) and _mostly(cells, _dates_in_either_order(cells)):
         return "date"
+    # One value past 24 hours shows that the column does not hold times of day.
+    times = ~np.isnan(cells.seconds(parse_times))
+    if _mostly(cells, times) and not matching(cells.text.filter(~times), r"^-?\d+:[0-5]\d| day").any():
+        return "time"
+    if _mostly(cells, ~np.isnan(cells.seconds(parse_durations))):
+        return "number"
     rows, distinct = cells.rows(cells.filled), cells.distinct(cells.filled)
     if rows >= 10 and 2 * distinct > rows:
         words = pc.mean(pc.count_substring(cells.text, " ")).as_py() + 1
@@ -66,6 +73,8 @@ def infer_task(cells: Cells, target: str) -> tuple[Task, list[Finding]]:
     """Regression for numbers, unless they are two, or few and whole as class codes are."""
     if infer_type(cells) != "number":
         return "classification", []
+    if holds_durations(cells):
+        return "regression", []
     values = np.unique(cells.numbers.values[cells.numbers.read])
     if len(values) <= 2:
         return "classification", []
@@ -102,7 +111,12 @@ def doubts(cells: Cells, column: str) -> Iterator[Finding]:
         if cells.rows(with_unit) < (1 - _STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:
             return
         cause = f'has units beside its numbers, as in "{cells.example(with_unit)}"'
+        units = pc.replace_substring_regex(cells.values.filter(with_unit), r"^[+-]?[\d.,]* ?", "").unique()
         advice = "move the unit to the header"
+        if len(units) > 1:
+            advice = (
+                f"convert {quoted_list(sorted(units.to_pylist()))} to one unit, and move it to the header"
+            )
     message = f'"{column}" {cause}, so it is not read as numbers. To use it as numbers, {advice}.'
     yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
 
@@ -121,16 +135,13 @@ def short_years(cells: Cells, column: str, date_format: str | None) -> Iterator[
         yield Finding(kind="short_years", severity="warning", columns=(column,), message=message)
 
 
-def mixed_currencies(cells: Cells, column: str) -> Iterator[Finding]:
-    if cells.values.type != TEXT or byte_range(cells.values)[1] < 128:
-        return  # ASCII has a single currency sign.
-    signs = pc.extract_regex(cells.values, r"(?P<sign>\p{Sc})").flatten()[0].drop_null().unique()
-    if len(signs) > 1:
-        message = (
-            f'"{column}" holds amounts in {quoted_list(sorted(signs.to_pylist()))}, which are read as plain '
-            "numbers. Convert them to one currency."
-        )
-        yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
+def holds_durations(cells: Cells) -> bool:
+    if cells.values.type != TEXT:
+        return bool(pa.types.is_duration(cells.values.type))
+    plain = cells.rows(cells.numbers.read)
+    return (
+        2 * plain < cells.rows(cells.filled) and cells.rows(~np.isnan(cells.seconds(parse_durations))) > plain
+    )
 
 
 def _mostly(cells: Cells, read: Mask) -> bool:
@@ -155,9 +166,12 @@ def _dates_in_either_order(cells: Cells) -> Mask:
 
 
 def _are_codes(cells: Cells) -> bool:
-    """Whole numbers with leading zeros, or with more digits than a number keeps, are names."""
+    """Whole numbers with leading zeros, or more digits than a number keeps, are names. So is 10E1."""
     if cells.numbers.marks.any():
         return False
+    has_letters = cells.values.type == TEXT and byte_range(cells.values)[1] >= ord("E")
+    if has_letters and 2 * cells.rows(matching(cells.values, r"^\d+E\d+$")) > cells.rows(cells.filled):
+        return True
     huge = np.abs(cells.numbers.values) >= 2**53
     if 2 * cells.rows(huge) > cells.rows(cells.filled):
         return bool(matching(cells.text, r"^\d{16,}$").any())

@@ -3,6 +3,8 @@
 Most spellings have one reading, whatever the file. Only one like 1.234 or 1,234 needs the decimal mark.
 """
 
+import unicodedata
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -13,15 +15,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow.tables.arrow_types import TEXT, Mask, mask, matching
+from hedgerow.tables.typing.clocks import parse_durations
 
 Mark = Literal[".", ","]
 UNKNOWN, POINT, COMMA = 0, 1, 2
 MARKS: tuple[Mark | None, ...] = (None, ".", ",")
 
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-_CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
-_NIL = rf"^(?:{_CURRENCY}) *[-–]$|^[-–] *(?:{_CURRENCY})$"
-_DRESSED = rf"^([^\pL]|[eE]|{_CURRENCY})*\pN([^\pL]|{_CURRENCY})*$|{_NIL}"
+CURRENCY = r"(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_CODES = {
+    "US$": "USD", "A$": "AUD", "C$": "CAD", "R$": "BRL", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR",
+    "zł": "PLN", "Kč": "CZK", "kr.": "kr",
+}  # fmt: skip
+_SHARED_SIGNS = {"$": ("USD", "CAD", "AUD"), "kr": ("SEK", "NOK", "DKK")}
+_NIL = rf"^(?:{CURRENCY}) *[-–]$|^[-–] *(?:{CURRENCY})$"
+_DRESSED = rf"^([^\pL]|[eE]|{CURRENCY})*\pN([^\pL]|{CURRENCY})*$|{_NIL}"
 _TWO_WAYS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,2}([ '’]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
@@ -35,6 +43,8 @@ class Numbers:
     """The decimal mark that each value shows or, where `two_ways`, the mark that it holds."""
     two_ways: Mask
     percent: Mask
+    dressed: Mask
+    """Whether it has separators, brackets or a sign of currency or percent."""
 
     @property
     def read(self) -> Mask:
@@ -47,12 +57,12 @@ def parse_numbers(values: pa.Array) -> Numbers:
     [1234.5, -12.0, 0.07, nan]
     """
     size = len(values)
-    found = Numbers(
-        np.full(size, np.nan), np.zeros(size, np.int8), np.zeros(size, bool), np.zeros(size, bool)
-    )
+    found = Numbers(np.full(size, np.nan), np.zeros(size, np.int8), *np.zeros((3, size), bool))
     if values.type != TEXT:
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             found.values[:] = _floats(values)
+        elif pa.types.is_duration(values.type):
+            found.values[:] = parse_durations(values)
         return found
     if are_plain(values.slice(0, 100)):  # Failing on a long column is slow.
         with suppress(pa.ArrowInvalid):
@@ -73,7 +83,29 @@ def parse_numbers(values: pa.Array) -> Numbers:
         found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
             values.take(rest)
         )
+        found.dressed[rest] = found.read[rest]
     return found
+
+
+def currencies(values: pa.Array, numbers: Numbers) -> dict[str, Mask]:
+    """The values in each currency, under one name for all the ways to write it."""
+    found: dict[str, Mask] = {}
+    if numbers.dressed.any():
+        written = pc.extract_regex(values, f"(?P<sign>{CURRENCY})").flatten()[0]
+        for sign in written.filter(numbers.dressed).drop_null().unique().to_pylist():
+            name = _CODES.get(unicodedata.normalize("NFKC", sign), sign)
+            found[name] = found.get(name, False) | (mask(pc.equal(written, sign)) & numbers.dressed)
+    return found
+
+
+def one_currency(names: Collection[str]) -> bool:
+    """Whether they can all be the same money.
+
+    >>> one_currency({"$", "CAD"}), one_currency({"USD", "CAD"}), one_currency({"$", "EUR"})
+    (True, False, False)
+    """
+    readings = [set(_SHARED_SIGNS.get(name, [name])) for name in names]
+    return not readings or bool(set.intersection(*readings))
 
 
 def are_plain(text: pa.Array) -> bool:
@@ -96,7 +128,7 @@ def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mas
     percent = matching(text, r"%\)?$")
     for pattern, replacement in (
         (_NIL, "0"),  # A spreadsheet's accounting format shows zero as "$ -".
-        (rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
+        (rf"^([(+-]?) *(?:{CURRENCY}) *| *(?:{CURRENCY}|%)(\)?)$", r"\1\2"),
         (r"^\(([^+-]+)\)$|^([^+-]+)-$", r"-\1\2"),
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)

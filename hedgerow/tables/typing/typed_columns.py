@@ -18,9 +18,17 @@ from hedgerow.tables.arrow_types import TEXT
 from hedgerow.tables.typing.categories import merge_cases
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.column_contracts import Decider
-from hedgerow.tables.typing.columns import Converted, convert, elected, mark_votes, refuse_swapped_dates
+from hedgerow.tables.typing.columns import (
+    Converted,
+    bare_percentages,
+    convert,
+    elected,
+    mark_votes,
+    refuse_swapped_dates,
+)
 from hedgerow.tables.typing.infer import infer_type, is_boolean
 from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
+from hedgerow.tables.typing.placeholders import placeholders
 
 PARTS = {
     "train": ("train", "training"),
@@ -65,7 +73,7 @@ class Typist:
                 marks = self._marks(name, draft.votes, all_votes)
                 column = column.model_copy(update={"decimal": MARKS[marks[-1]]})
                 if isinstance(content, Cells):
-                    content = self._converted(name, content, column, marks[self.file])
+                    content = self._converted(name, content, column, marks[self.file], self.findings)
             assert isinstance(content, Converted)
             columns[name], converted[name] = column, content
         return columns, converted
@@ -86,14 +94,16 @@ class Typist:
 
     def _draft(self, name: str) -> _Draft:
         decider = replace(self.decider, findings=[])
-        cells = Cells.of(self.sound(name), decider.data.missing)
+        cells = Cells.of(self.sound(name), decider.missing(name))
         column = decider.contract(name, cells)
         votes = np.zeros(len(self.sources), np.intp)
         if column.type == "number":
             votes = mark_votes(cells, self.file, len(self.sources))
             if cells.numbers.two_ways.any() and (decider.data.read.decimal or not (votes > 0).all()):
                 return _Draft(column, decider.findings, votes, cells)
-        return _Draft(column, decider.findings, votes, self._converted(name, cells, column, POINT))
+        return _Draft(
+            column, decider.findings, votes, self._converted(name, cells, column, POINT, decider.findings)
+        )
 
     def _marks(self, name: str, own: NDArray[np.intp], all_votes: NDArray[np.intp]) -> NDArray[np.int8]:
         """Each file's decimal mark.
@@ -114,7 +124,12 @@ class Typist:
         return elected(own, elected(all_votes, marks))
 
     def _converted(
-        self, name: str, cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int
+        self,
+        name: str,
+        cells: Cells,
+        column: ColumnContract,
+        marks: NDArray[np.int8] | int,
+        findings: list[Finding],
     ) -> Converted:
         role = self.decider.roles.of(name)
         if role == "part":
@@ -132,6 +147,13 @@ class Typist:
                 f'{self.sources[self.file[at]]}: in "{name}", the mark in "{cells.values[cells.codes[at]]}" '
                 'could be the decimal mark or could separate thousands. Set data.read.decimal to "." or ",".'
             )
+        if column.percent and (unsigned := bare_percentages(cells)) is not None:
+            failing = converted.failed["percent"] | cells.by_row(unsigned)
+            converted = Converted(
+                np.where(failing, np.nan, converted.values), converted.failed | {"percent": failing}
+            )
+        if column.type in ("number", "date") and not column.duration:
+            findings.extend(placeholders(cells, converted.values, name, column))
         return converted
 
 

@@ -3,14 +3,16 @@
 from functools import partial
 from pathlib import Path
 
+from hedgerow.audit.too_good import too_good
 from hedgerow.report.evidence import Evidence
 from hedgerow.review.past import Past
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.resolve import resolve
+from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.spec import Spec
-from hedgerow.tasks.audit import audit
+from hedgerow.tasks.audit import Around, audit
 from hedgerow.tasks.check_feed import champion_rows, check_feed
 from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.find_copies import find_copies
@@ -46,7 +48,8 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
     run.produce("check_search", [problem, spec.on_dask(None).search], lambda _: _check_search(spec, problem))
     resolved = resolve(spec, problem)
     run.update(resolved=resolved)
-    audited = audit(run, parts.train, parts.problem, spec.audit, spec.seed)
+    around = Around(parts.beside, parts.timeline, parts.arrangement)
+    audited = audit(run, parts.train, parts.problem, spec.audit, spec.seed, around)
     plan = StudyPlan(
         train=parts.train,
         validation=parts.validation,
@@ -57,6 +60,7 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
         seed=spec.seed,
     )
     searched = search(run, plan, partial(_run_trials, f"{spec.name} {run.id} trials", run.workspace.root))
+    run.add_findings(too_good(run.record, load(searched.summary, SearchSummary).importance, spec.audit))
     model, searched = fit(run, plan, searched, parts.contract, spec.decision)
     return model, review(run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric)
 

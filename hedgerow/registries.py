@@ -49,12 +49,17 @@ FAMILIES: "Registry[Family[Any, Any]]" = Registry(
 """Trials are numbered in this order."""
 
 CHECKS: "Registry[Check]" = Registry(
+    oversampled="hedgerow.audit.oversampled:OVERSAMPLED",
+    hidden_groups="hedgerow.audit.groups:HIDDEN_GROUPS",
+    near_copies="hedgerow.audit.near_copies:NEAR_COPIES",
     target_leak="hedgerow.audit.leaks:TARGET_LEAK",
+    immature_labels="hedgerow.audit.immature:IMMATURE_LABELS",
+    time_matters="hedgerow.audit.time_order:TIME_MATTERS",
     conflicts="hedgerow.audit.conflicts:CONFLICTS",
     suspect_labels="hedgerow.audit.labels:SUSPECT_LABELS",
     outliers="hedgerow.audit.outliers:OUTLIERS",
 )
-"""By the kind of finding that each raises, in the order that the report shows them."""
+"""By the kind of finding that each raises, in the order of running: a check sees the earlier doubts."""
 
 EXPORTERS: "Registry[Exporter]" = Registry(
     sql="hedgerow.export.sql:SQL",

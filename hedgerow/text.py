@@ -2,8 +2,11 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable
 from decimal import Decimal
+
+_YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:
@@ -100,3 +103,23 @@ def spell_decimal(value: float, digits: int) -> str:
 
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def yaml_text(text: str) -> str:
+    """A YAML scalar that reads back as this text.
+
+    >>> print(yaml_text("age"), yaml_text("no"), yaml_text("debt: income"))
+    age "no" "debt: income"
+    """
+    if re.fullmatch(r"[^\W\d][\w./-]*( [\w./-]+)*", text) and text.lower() not in _YAML_WORDS:
+        return text
+    escaped = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
+
+
+def name_words(name: str) -> list[str]:
+    """
+    >>> name_words("customerID"), name_words("Yr.Sold_2")
+    (['customer', 'id'], ['yr', 'sold', '2'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

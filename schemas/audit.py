@@ -26,6 +26,8 @@ class AuditSummary(Record):
     """Identifier, free-text, constant and empty columns, which are left out of the features."""
     leaks: tuple[str, ...] = ()
     """Columns that look like leaks and that `audit.allow_leaks` does not name. They stay in the features."""
+    skipped: dict[str, str] = Field(default_factory=dict)
+    """The checks that could not be made, and why."""
     flagged: dict[str, int] = Field(default_factory=dict)
     """How many rows each of conflicts, suspect_labels and outliers flagged."""
     examples: dict[str, tuple[ExampleRow, ...]] = Field(default_factory=dict)

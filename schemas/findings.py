@@ -1,5 +1,6 @@
 """Something that the user should know about a run."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from hedgerow.schemas.base import Record
@@ -21,3 +22,20 @@ class Finding(Record):
 
 class Findings(Record):
     findings: tuple[Finding, ...] = ()
+
+
+def doubt(kind: str, columns: tuple[str, ...], message: str) -> Finding:
+    way_out = f' If this is as it should be, say why in audit.accept: {{{kind}: "your reason"}}.'
+    return Finding(kind=kind, severity="warning", columns=columns, message=message + way_out)
+
+
+def settled(finding: Finding, accepted: Mapping[str, str]) -> Finding:
+    """An accepted doubt becomes a note, which keeps the evidence beside the user's reason."""
+    if finding.kind not in accepted or finding.severity != "warning":
+        return finding
+    evidence = finding.message.partition(" If this is as it should be")[0]
+    message = (
+        f"audit.accept settles {finding.kind}: {accepted[finding.kind].strip().rstrip('.')}. The doubt was: "
+        f"{evidence}"
+    )
+    return finding.model_copy(update={"severity": "info", "message": message})

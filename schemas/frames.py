@@ -48,6 +48,8 @@ FRAMES = {
     "train": _PART,
     "validation": _PART,
     "test": _PART,
+    "beside": pa.DataFrameSchema({"_key": pa.Column(str)}),
+    "timeline": pa.DataFrameSchema(),
     "test_keys": pa.DataFrameSchema({"key": pa.Column("uint64")}, strict=True),
     "row_audit": pa.DataFrameSchema(
         {

@@ -13,6 +13,8 @@ class Look(Record):
     model: str
     spec: str
     """A digest of the parts of the spec that shape the model."""
+    inputs: str | None = None
+    """A digest of the input columns' names. The first ledgers lack it."""
     rows: str
     """A digest of the test rows' values."""
     keys: str

@@ -10,7 +10,7 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
 from hedgerow.schemas.display import Shown
 from hedgerow.schemas.evaluation import Figure
-from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.split import Method, RowCounts
@@ -62,6 +62,8 @@ class TestFacts(Record):
     """The ledger's number for this look."""
     specs: int
     """How many different modelling specs have been scored on most of these test rows."""
+    looks: int | None = None
+    """How many looks have been taken at most of these test rows, this one included."""
     metrics: dict[str, Figure]
 
 
@@ -91,6 +93,8 @@ class RunRecord(Record, Shown):
     changes: Changes | None = None
     findings: tuple[Finding, ...] = ()
     """Leaks, then other warnings, then the rest."""
+    unchecked: dict[str, str] = Field(default_factory=dict)
+    """The audit's checks that could not be made, by kind, and why."""
     artifacts: dict[str, Path] = Field(default_factory=dict)
     """Stored relative to the run's folder, so that a workspace can be moved."""
     digests: dict[str, str] = Field(default_factory=dict)
@@ -101,6 +105,11 @@ class RunRecord(Record, Shown):
     @property
     def is_finished(self) -> bool:
         return self.status in ("completed", "rejected")
+
+    @property
+    def doubts(self) -> tuple[Finding, ...]:
+        """The warnings that put the score in doubt, and that the spec has not settled."""
+        return tuple(one for one in self.findings if one.kind in DOUBTS and one.severity == "warning")
 
     def without_files(self) -> "RunRecord":
         return self.model_copy(update={"artifacts": {}})

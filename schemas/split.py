@@ -1,10 +1,11 @@
 """What a workspace remembers of its split, and what a run says about it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.fields import Duration
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import SplitSpec
 
@@ -39,6 +40,21 @@ class SplitState(Record):
     boundaries: Boundaries = Boundaries()
     memory: str
     """The digest of the memory's file."""
+
+
+class Arrangement(Record):
+    """What the split already takes care of, so that the audit doubts only the rest."""
+
+    part: str | None = None
+    copies: str = "auto"
+    moment: str | None = None
+    outcome_after: Duration | None = None
+    test_length: timedelta | None = None
+    """Under split.time, from the last date before the test period to the last in it."""
+    apart: tuple[str, ...] = ()
+    """Under split.column, the columns whose held-out values the training rows lack."""
+    ordered: tuple[str, ...] = ()
+    """Under split.column, the dates by which the held-out rows are the later ones."""
 
 
 class RowCounts(Record):

@@ -29,7 +29,11 @@ def find_copies(scope: StepScope, table: ValidatedTable, settings: SplitSpec, st
             table.rows, ["_key", "_row", *(c for c in contract.columns if c != contract.target)]
         )
         found, summary = copies.find_copies(
-            rows, contract, settings.copies, start.state.copies if start.state else None
+            rows,
+            contract,
+            settings.copies,
+            start.state.copies if start.state else None,
+            start.read_memory() if settings.copies == "near" else None,
         )
         write_frames(folder, copies=found)
         save(folder, copies_summary=summary)

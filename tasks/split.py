@@ -30,6 +30,9 @@ class Parts(NamedTuple):
     problem: Artifact
     contract: Artifact
     assignments: Artifact
+    beside: Artifact
+    timeline: Artifact
+    arrangement: Artifact
 
 
 @step(sees="all rows")
@@ -84,4 +87,6 @@ def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, star
     write_frames(folder, assignments=made.assignments, test_keys=made.test_keys, memory=made.memory)
     state = made.state.model_copy(update={"memory": file_digest(folder / "memory.parquet")})
     save(folder, state=state, contract=state.contract, problem=made.problem)
+    write_frames(folder, beside=made.surroundings.beside, timeline=made.surroundings.timeline)
+    save(folder, arrangement=made.surroundings.arrangement)
     save(folder, split_summary=made.summary, split_events=made.events)

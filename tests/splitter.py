@@ -32,7 +32,9 @@ class Splitter:
             refuse_new_settings(spec, before)
         typed = validate(read_source(spec.data, Path(), table).frame, spec, before and before.contract)
         rows, summary, events = admit(typed, spec.data.max_quarantined, before, self.memory)
-        copies, found = find_copies(rows, typed.contract, spec.split.copies, before and before.copies)
+        copies, found = find_copies(
+            rows, typed.contract, spec.split.copies, before and before.copies, self.memory
+        )
         admitted = Admitted(rows, summary, typed.quarantine["_key"], copies, found.rule)
         self.runs += 1
         self.made = made = divide(admitted, spec, before, self.memory, 1, f"{self.runs:04d}")

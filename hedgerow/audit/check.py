@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.audit.strength import column_strengths
+from hedgerow.audit.twins import Twins
 from hedgerow.holdout.folds import fold_numbers
+from hedgerow.holdout.hashing import Words, row_words
+from hedgerow.holdout.surroundings import Surroundings
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 from hedgerow.model.features import Feature, learn_features, to_examples
 from hedgerow.schemas.audit import ExampleRow
@@ -18,6 +21,7 @@ from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
 
 FOLDS = 5
+FEWEST_MEASURED = 60
 SAMPLE_ROWS = 20_000
 SHOWN_ROWS = 6
 SHOWN_COLUMNS = 5
@@ -37,6 +41,11 @@ class Subject:
     spec: AuditSpec = field(default_factory=AuditSpec)
     unusable: tuple[str, ...] = ()
     """The inputs that were left out of the problem."""
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    raised: tuple[str, ...] = ()
+    """The kinds of doubt that earlier checks raised."""
+    related: Ints | None = None
+    """The sets of rows that one of those found to belong together."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -56,7 +65,34 @@ class Subject:
     @cached_property
     def folds(self) -> Ints:
         """Regardless of time: the audit estimates no score, and the earliest rows need judging too."""
-        return fold_numbers(self.rows, self.problem, FOLDS, self.seed)
+        return fold_numbers(self.rows.assign(_group=self.related_rows), self.problem, FOLDS, self.seed)
+
+    @property
+    def related_rows(self) -> Ints:
+        return self.rows["_group"].to_numpy() if self.related is None else self.related
+
+    @cached_property
+    def other_columns(self) -> pd.DataFrame:
+        """All that may describe a row, whether or not the model may use it."""
+        inputs = self.rows[[*(column.name for column in self.problem.inputs), *self.unusable]]
+        beside = self.surroundings.beside.drop(columns=["_key", *inputs], errors="ignore")
+        return pd.concat([inputs.reset_index(drop=True), beside], axis=1)
+
+    @cached_property
+    def row_words(self) -> Words:
+        return row_words(self.rows, [column.name for column in self.problem.inputs])
+
+    @cached_property
+    def twins(self) -> Twins:
+        return Twins.among(self.rows, [column.name for column in self.problem.inputs], self.seed)
+
+    def cannot_measure(self, after: str | None = None) -> str | None:
+        """Why a doubt cannot be measured on these rows. One of the kind `after` would pass for it."""
+        if len(self) < FEWEST_MEASURED:
+            return "there are too few rows"
+        if not self.features:
+            return "no column can be used"
+        return f"the {after} finding would pass for it" if after in self.raised else None
 
     @cached_property
     def strengths(self) -> Floats:
@@ -116,6 +152,10 @@ class CheckResult:
     examples: tuple[ExampleRow, ...] = ()
     rows: FlaggedRows | None = None
     """None from a check that judges columns or the whole table."""
+    related: Ints | None = None
+    """A number for each row, shared by those that belong together although the split divides them."""
+    skipped: str | None = None
+    """Why the check could not be made."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Columns that give the target away: alone, by being missing, or as part of a small sum or product."""
+"""Columns that give the target away: alone, by being missing, in pairs, or in a small sum or product."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Subject, spell
+from hedgerow.audit.pairs import leaking_pairs
 from hedgerow.audit.sums import find_sum
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
@@ -39,6 +40,7 @@ def find_leaks(subject: Subject) -> list[Leak]:
                 if not named.issuperset(leak.columns):
                     leaks.append(leak)
                     named.update(leak.columns)
+        leaks.extend(_in_pairs(subject, named))
     return leaks
 
 
@@ -84,6 +86,17 @@ def _alone(subject: Subject) -> Iterator[Leak]:
         name, share = subject.features[at].source, subject.strengths[at]
         yield Leak(
             (name,), f'"{name}" alone explains {share:.1%} of the variation in "{subject.problem.target}"'
+        )
+
+
+def _in_pairs(subject: Subject, named: set[str]) -> Iterator[Leak]:
+    for pair, share in leaking_pairs(subject, named):
+        first, second = (subject.features[at].source for at in (pair.first, pair.second))
+        alone = max(0, subject.strengths[[pair.first, pair.second]].max())
+        yield Leak(
+            (first, second),
+            f'The {pair.how} "{first}" and "{second}" explains {share:.1%} of the variation in '
+            f'"{subject.problem.target}", where neither alone explains over {alone:.1%}',
         )
 
 
@@ -140,7 +153,9 @@ def _check_leaks(subject: Subject) -> CheckResult:
         [*(column.name for column in subject.problem.inputs), *subject.unusable],
     )
     return CheckResult(
-        tuple(leak_findings(leaks, subject.spec.allow_leaks, inputs)), leak_examples(subject, leaks)
+        tuple(leak_findings(leaks, subject.spec.allow_leaks, inputs)),
+        leak_examples(subject, leaks),
+        skipped="there are too few rows" if len(subject) < _FEWEST_ROWS else None,
     )
 
 

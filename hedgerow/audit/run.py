@@ -1,14 +1,16 @@
 """The whole audit of the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from hedgerow.audit.check import Subject
+from hedgerow.audit.check import CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
+from hedgerow.holdout.surroundings import Surroundings
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
+from hedgerow.schemas.findings import DOUBTS, settled
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
 
@@ -20,18 +22,35 @@ class Audit:
     summary: AuditSummary
 
 
-def run_audit(train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int) -> Audit:
+def run_audit(
+    train: pd.DataFrame,
+    problem: Problem,
+    spec: AuditSpec,
+    seed: int,
+    surroundings: Surroundings | None = None,
+) -> Audit:
     """Flags rows and columns, and changes nothing."""
     column_findings = find_unusable(train, problem)
     unusable = tuple(name for finding in column_findings for name in finding.columns)
-    subject = Subject(train, problem.without(unusable), seed, spec, unusable)
+    subject = Subject(train, problem.without(unusable), seed, spec, unusable, surroundings or Surroundings())
     # One thread, so that sums add up in the same order on every machine.
     with threadpool_limits(1):
-        results = {kind: check.run(subject) for kind, check in CHECKS.items()}
+        results = _run_checks(subject)
 
     of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
-    of_table = [found for result in results.values() if not result.rows for found in result.findings]
-    leaking = (name for found in of_table if found.kind == "target_leak" for name in found.columns)
+    of_table = [
+        settled(found, spec.accept)
+        for result in results.values()
+        if not result.rows
+        for found in result.findings
+    ]
+    of_table.sort(key=lambda found: found.kind != "target_leak")
+    leaking = (
+        name
+        for found in of_table
+        if (found.kind, found.severity) == ("target_leak", "warning")
+        for name in found.columns
+    )
     summary = AuditSummary(
         findings=(
             *of_table,
@@ -40,8 +59,22 @@ def run_audit(train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int)
         ),
         unusable=unusable,
         leaks=tuple(name for name in dict.fromkeys(leaking) if name not in spec.allow_leaks),
+        skipped={kind: result.skipped for kind, result in results.items() if result.skipped},
         flagged={kind: int(rows.flagged.sum()) for kind, rows in of_rows.items()},
         examples={kind: result.examples for kind, result in results.items() if result.examples},
     )
     columns = {name: values for rows in of_rows.values() for name, values in rows.columns.items()}
     return Audit(train[["_key", "_row"]].reset_index(drop=True).assign(**columns), summary)
+
+
+def _run_checks(subject: Subject) -> dict[str, CheckResult]:
+    """Each doubt is weighed in the light of the earlier ones, so that one accident draws one warning."""
+    results, informed = {}, subject
+    for kind, check in CHECKS.items():
+        results[kind] = result = check.run(informed if kind in DOUBTS else subject)
+        if kind != "target_leak" and any(
+            one.kind in DOUBTS and one.severity == "warning" for one in result.findings
+        ):
+            related = informed.related if informed.related is not None else result.related
+            informed = replace(informed, raised=(*informed.raised, kind), related=related)
+    return results

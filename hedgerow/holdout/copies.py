@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.memory import positions, valid_rows
+from hedgerow.holdout.near_copies import near_words
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.split import CopiesSummary, CopyRule
@@ -17,7 +19,11 @@ COMMON_ROWS = 100
 
 
 def find_copies(
-    rows: pd.DataFrame, contract: Contract, setting: str, remembered: CopyRule | None
+    rows: pd.DataFrame,
+    contract: Contract,
+    setting: str,
+    remembered: CopyRule | None,
+    memory: pd.DataFrame | None = None,
 ) -> tuple[pd.DataFrame, CopiesSummary]:
     """Each row's digest and whether it is bound to the rows that share it. `rows` needs no target."""
     ignored = tuple(sorted(contract.ignored))
@@ -32,11 +38,21 @@ def find_copies(
     elif setting == "auto":
         together = _chance_pairs(rows, columns) < max(1, _pairs(sizes) / 10)
     else:
-        together = setting == "together"
-    is_common = (sizes > max(COMMON_ROWS, COMMON_SHARE * len(rows))) & (setting == "auto")
+        together = setting != "independent"
+    is_common = (sizes > max(COMMON_ROWS, COMMON_SHARE * len(rows))) & (setting in ("auto", "near"))
     linked = ~is_common & together & bool(columns)
+    if setting == "near":
+        before = np.zeros(len(rows), dtype=np.uint64)
+        if remembered and memory is not None:
+            known = valid_rows(memory)
+            before = np.append(known["copy"].to_numpy(), np.uint64(0))[positions(rows["_key"], known["key"])]
+        is_linked = linked[codes]
+        words[is_linked] = near_words(rows[is_linked], columns, words[is_linked], before[is_linked])
+        codes = pd.factorize(words)[0]
+        sizes, linked = np.bincount(codes), np.bincount(codes, is_linked) > 0
+        is_common = ~linked
     copies = rows[["_key", "_row"]].assign(values=words, linked=linked[codes])
-    findings = _findings(sizes[linked & (sizes > 1)], int(sizes[is_common & together].sum()))
+    findings = _findings(sizes[linked & (sizes > 1)], int(sizes[is_common & together].sum()), setting)
     return copies, CopiesSummary(
         rule=CopyRule(columns=columns, ignored=ignored, together=together), findings=findings
     )
@@ -68,13 +84,15 @@ def _pairs(sizes: np.ndarray) -> float:
     return float((sizes * (sizes - 1.0)).sum() / 2)
 
 
-def _findings(sizes: np.ndarray, common: int) -> tuple[Finding, ...]:
+def _findings(sizes: np.ndarray, common: int, setting: str) -> tuple[Finding, ...]:
     messages = []
     if len(sizes):
         messages.append(
-            f"{counted(int(sizes.sum()), 'row')} are copies of one another, in {counted(len(sizes), 'set')}. "
-            "A model tested on a copy of a row that it was fitted on looks better than it is, so each set "
-            "stays in one fold, and in one part unless dates or your own column decide the split."
+            f"{counted(int(sizes.sum()), 'row')} are "
+            f"{'copies or near copies' if setting == 'near' else 'copies'} of one another, in "
+            f"{counted(len(sizes), 'set')}. A model tested on a copy of a row that it was fitted on looks "
+            f"better than it is, so each set stays in one fold, and in one part unless dates or your own "
+            f"column decide the split."
         )
     if common:
         messages.append(

@@ -1,5 +1,6 @@
 """The split by time: the latest rows are the test set, and the boundaries only roll forward."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from hedgerow.errors import InputError
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
 from hedgerow.learners.interface import Ints
-from hedgerow.schemas.fields import Span
-from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.fields import Span, spell_duration
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.spec import Spec, SplitSpec
 from hedgerow.schemas.split import Boundaries
 
 
@@ -60,6 +63,30 @@ def parts_by_time(times: pd.Series, exposure: Ints, boundaries: Boundaries, gap:
             part[times >= start - (gap or timedelta(0))] = UNPLACED
             part[times >= start] = period
     return np.where(part < exposure, UNPLACED, part)
+
+
+def fine_durations(rows: pd.DataFrame, contract: Contract, spec: Spec) -> Iterator[Finding]:
+    """A wait shorter than the step between two dates does next to nothing, and is most often 6m for 6mo."""
+    waits = (
+        ("split.gap", spec.split.gap, contract.time),
+        ("data.outcome_after", spec.data.outcome_after, contract.moment),
+    )
+    for key, wait, column in waits:
+        if not wait or not isinstance(wait, timedelta) or column is None:
+            continue
+        steps = np.diff(np.unique(rows[column].to_numpy("datetime64[us]")))
+        if len(steps) and wait < (step := steps.min().item()):
+            written = spell_duration(wait)
+            advice = (
+                f"If you mean months, write {written}o: m is minutes."
+                if written[-1] == "m"
+                else "Lengthen it."
+            )
+            message = (
+                f'{key} is {written}, which is finer than the dates in "{column}": they lie at least '
+                f"{spell_duration(step)} apart. {advice}"
+            )
+            yield Finding(kind="fine_gap", severity="warning", columns=(column,), message=message)
 
 
 def _later(moment: datetime, old: datetime | None) -> datetime:

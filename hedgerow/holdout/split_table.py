@@ -11,8 +11,10 @@ from hedgerow.holdout.compatibility import refuse_lost_test_rows
 from hedgerow.holdout.hashing import row_words
 from hedgerow.holdout.keys import later_columns
 from hedgerow.holdout.memory import TEST, updated
+from hedgerow.holdout.periods import fine_durations
 from hedgerow.holdout.split import place_rows
 from hedgerow.holdout.summary import measure_protections, move_findings, split_findings, split_method
+from hedgerow.holdout.surroundings import Surroundings, surroundings_of
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Spec
@@ -43,6 +45,7 @@ class Division:
     problem: Problem
     summary: SplitSummary
     events: Findings
+    surroundings: Surroundings
 
 
 def divide(
@@ -77,6 +80,7 @@ def divide(
             memory="",
         ),
         problem=problem,
+        surroundings=surroundings_of(rows, placed, contract, spec),
         summary=SplitSummary(
             method=split_method(contract),
             generation=generation,
@@ -85,7 +89,10 @@ def divide(
             boundaries=placement.boundaries,
             protections=protections,
             test_content=test_content,
-            findings=tuple(split_findings(placement, protections, spec.split, generation)),
+            findings=(
+                *split_findings(placement, protections, spec.split, generation),
+                *fine_durations(rows, contract, spec),
+            ),
         ),
         events=Findings(findings=tuple(move_findings(placed, spec.split))),
     )

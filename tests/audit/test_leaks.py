@@ -60,7 +60,7 @@ def test_small_sums_differences_and_products():
 
 
 def test_strong_honest_predictors_are_no_leaks():
-    assert leaking(x=BAD + NOISE["a"] / 2, y=labels(BAD)) == []
+    assert leaking(x=BAD + np.random.default_rng(1).normal(0, 0.5, N), y=labels(BAD)) == []
     assert leaking(x=np.log(AMOUNT) + rng.normal(0, 0.25, N), y=AMOUNT) == []
     assert leaking(y=3 * NOISE["a"] - 2 * NOISE["b"] + rng.normal(0, 0.3, N)) == []
     assert leaking(x=np.where(BAD, np.nan, AMOUNT), y=labels(FEW)) == []

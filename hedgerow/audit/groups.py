@@ -1,0 +1,109 @@
+"""Doubts a split that divides one person's rows, so that the model is tested on people whom it knows."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from hedgerow.audit.check import Check, CheckResult, Subject
+from hedgerow.audit.markers import Marker, find_markers
+from hedgerow.audit.near_copies import copy_evidence
+from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, dealt, measure_gap
+from hedgerow.holdout.folds import Fold
+from hedgerow.schemas.findings import Finding, doubt
+from hedgerow.text import yaml_text
+
+_MOST_MEASURED = 3
+_LIKENESS = 0.1
+_NAMED_GAP = 0.02
+_UNNAMED_GAP = 0.08
+_LATE_SHARE = 0.4
+
+
+def _check_groups(subject: Subject) -> CheckResult:
+    if skipped := subject.cannot_measure(after="oversampled"):
+        return CheckResult(skipped=skipped)
+    notes = []
+    for marker in _suspects(subject):
+        gap = _gap(subject, marker)
+        if gap and gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
+            return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
+        if gap and marker.is_named and marker.likeness(_target_places(subject, marker)) >= _LIKENESS:
+            message = (
+                f'Rows that share a "{marker.name}" have similar outcomes, but a quick model gains little '
+                f"from that. Held out by it, {gap.change}. To be safe, {_cure(subject, marker)}."
+            )
+            notes.append(
+                Finding(kind="hidden_groups", severity="info", columns=(marker.name,), message=message)
+            )
+    return CheckResult(tuple(notes[:1]))
+
+
+def _suspects(subject: Subject) -> list[Marker]:
+    """The likeliest first. A value can give an outcome away only if its rows have similar ones."""
+    split = subject.surroundings.arrangement
+    columns = subject.other_columns.drop(columns=[*split.apart, subject.problem.time], errors="ignore")
+    markers = find_markers(columns, subject.rows["_group"].to_numpy(), subject.seed)
+    likeness = {marker.name: marker.likeness(_target_places(subject, marker)) for marker in markers}
+    suspects = [one for one in markers if likeness[one.name] >= (0 if one.is_named else _LIKENESS)]
+    if not all(one.is_evident for one in suspects) and copy_evidence(subject):
+        suspects = [one for one in suspects if one.is_evident]  # Copies share every value.
+    suspects.sort(
+        key=lambda one: (
+            likeness[one.name] < _LIKENESS,
+            not one.is_named,
+            not one.is_evident,
+            -likeness[one.name],
+        )
+    )
+    return suspects[:_MOST_MEASURED]
+
+
+def _target_places(subject: Subject, marker: Marker) -> np.ndarray:
+    target = subject.examples.target[marker.sample]
+    return target if subject.problem.classes else np.asarray(rankdata(target) / len(target))
+
+
+def _gap(subject: Subject, marker: Marker) -> Gap | None:
+    rows = marker.sample
+    if len(rows) > ROWS:
+        lots = np.random.default_rng(subject.seed).random(marker.codes.max() + 1)
+        rows = rows[lots[marker.codes[rows]] < ROWS / len(rows)]
+    early = late = np.ones(len(rows), dtype=bool)
+    if subject.problem.time is not None:
+        times = subject.rows[subject.problem.time].iloc[rows]
+        late = (times >= max(times.quantile(1 - _LATE_SHARE), times[times > times.min()].min())).to_numpy()
+        early = ~late
+
+    def folds(groups: np.ndarray) -> list[Fold]:
+        fold = dealt(groups[rows], subject.seed)
+        return [Fold(rows[early & (fold != k)], rows[late & (fold == k)]) for k in range(FOLDS)]
+
+    return measure_gap(subject, folds(subject.rows["_group"].to_numpy()), folds(marker.codes), marker.codes)
+
+
+def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
+    values = subject.other_columns[marker.name]
+    message = (
+        f'"{marker.name}" seems to mark one person or thing across rows: {values.count():,} training rows '
+        f"hold {pd.Series.nunique(values):,} values. Held out by it, a quick model's {gap.change}. "
+        f"So the score speaks for those already in the table. To score for new ones, "
+        f"{_cure(subject, marker)}."
+    )
+    return doubt("hidden_groups", (marker.name,), message)
+
+
+def _cure(subject: Subject, marker: Marker) -> str:
+    rival = (
+        "split.time"
+        if subject.problem.time
+        else "split.column"
+        if subject.surroundings.arrangement.part
+        else ""
+    )
+    return (
+        f"set split.group: {yaml_text(marker.name)}{f' in place of {rival}' if rival else ''}, and run with "
+        f"--resplit"
+    )
+
+
+HIDDEN_GROUPS = Check("Hidden groups", "People or things whose rows the split divides", _check_groups)

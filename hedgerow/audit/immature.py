@@ -1,0 +1,150 @@
+"""Doubts the newest rows' outcomes, where they are blank or too rosy because they have yet to happen."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom, norm
+from sklearn.isotonic import isotonic_regression
+
+from hedgerow.audit.check import FEWEST_MEASURED, Check, CheckResult, Subject
+from hedgerow.audit.time_order import declaration
+from hedgerow.holdout.clocks import Clock, find_clocks
+from hedgerow.learners.interface import Floats
+from hedgerow.schemas.fields import usual_length
+from hedgerow.schemas.findings import doubt
+from hedgerow.text import percent, spell_number, yaml_text
+
+_NEWEST_SHARES = (0.025, 0.05, 0.1, 0.2, 0.3, 0.45)
+_MOST_CLASSES = 5
+_VANISHED = 0.3
+_THINNED = 0.7
+_BY_CHANCE = 1e-6
+_ALONE_BY_CHANCE = 1e-2
+_SETTLED = 0.95
+_OLDEST_SHARE = 0.3
+_MONTH = timedelta(days=365.25 / 12)
+
+
+@dataclass(frozen=True)
+class _Signal:
+    """Something that builds up as rows age. Both arrays run from the newest row to the oldest."""
+
+    name: str
+    ages: Floats
+    values: Floats
+    limit: float
+    """The share of its usual level to which it must sink in the newest rows."""
+    is_share: bool = True
+
+
+def _check_maturity(subject: Subject) -> CheckResult:
+    timeline, split = subject.surroundings.timeline, subject.surroundings.arrangement
+    dates = timeline.drop(columns=subject.problem.target, errors="ignore")
+    clocks = [clock for clock in find_clocks(dates) if clock.is_date]
+    if not clocks or len(timeline) < FEWEST_MEASURED:
+        return CheckResult(skipped="there are too few rows" if clocks else "no column holds dates")
+    for clock in clocks:
+        for signal in _signals(subject, clock):
+            if evidence := _fading(signal):
+                wait = timedelta(microseconds=_settling_age(signal) + _unseen_age(subject, clock, signal))
+                wait += usual_length(split.outcome_after or timedelta(0))
+                dating = (
+                    "" if split.moment else f"data.as_of: {yaml_text(clock.name)}{declaration(clock)} and "
+                )
+                message = (
+                    f'The newest outcomes seem not to be known yet: by "{clock.name}", {evidence}. A model '
+                    "learns from that what a row's age is, and not how it will end. Set "
+                    f"{dating}data.outcome_after: {_spell_wait(wait)}, or however long an outcome really "
+                    f"takes."
+                )
+                return CheckResult((doubt("immature_labels", (clock.name,), message),))
+    return CheckResult()
+
+
+def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
+    problem, labels = subject.problem, subject.surroundings.timeline[subject.problem.target]
+    is_known = labels.notna().to_numpy()
+    # Blanks after the last label are rows still to be scored, and bend nothing.
+    ages = np.nanmax(clock.moments[is_known]) - clock.moments
+    order = np.lexsort((np.random.default_rng(subject.seed).random(len(ages)), ages))
+    order = order[ages[order] >= 0]
+    yield _Signal(
+        f'"{problem.target}" is filled in for', ages[order], is_known[order].astype(float), _THINNED
+    )
+    order = order[is_known[order]]
+    # Once a wait is declared, even a dip shows that it is too short.
+    limit = _THINNED if subject.surroundings.arrangement.outcome_after else _VANISHED
+    if problem.classes:
+        for label in labels.value_counts().index[:_MOST_CLASSES][::-1]:
+            values = (labels == label).to_numpy(np.float64)[order]
+            yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, limit)
+    elif labels.min() >= 0:
+        values = labels.clip(upper=labels.quantile(0.99)).to_numpy(np.float64)[order]
+        yield _Signal(f'"{problem.target}" averages', ages[order], values, limit, is_share=False)
+
+
+def _fading(signal: _Signal) -> str | None:
+    """The evidence, if the newest rows hold far less of it than any stretch of the older half does."""
+    values, size = signal.values, len(signal.values)
+    older = values[size // 2 :]
+    if size < FEWEST_MEASURED or not older.any():
+        return None
+    ends = np.searchsorted(signal.ages, signal.ages[(size * np.array(_NEWEST_SHARES)).astype(int)], "right")
+    chances = {int(end): _chance(values[:end], older, signal.is_share) for end in ends if end <= size // 2}
+    if min(chances.values(), default=1) > _BY_CHANCE:
+        return None
+    spell = percent if signal.is_share else spell_number
+    for end, chance in reversed(chances.items()):
+        newest = values[:end].mean()
+        # A low season would have come before.
+        lowest = pd.Series(older).rolling(end).mean().min()
+        if (
+            newest <= signal.limit * older.mean()
+            and newest <= lowest * _THINNED
+            and chance < _ALONE_BY_CHANCE
+        ):
+            link = "of" if signal.is_share else "in"
+            return (
+                f"{signal.name} {spell(newest)} {link} the newest {end:,} rows outside the test set, against "
+                f"{spell(older.mean())} {link} the older half"
+            )
+    return None
+
+
+def _chance(newest: Floats, older: Floats, is_share: bool) -> float:
+    both = np.r_[newest, older]
+    if is_share:
+        return float(hypergeom.cdf(newest.sum(), len(both), both.sum(), len(newest)))
+    noise = both.std() * math.sqrt(1 / len(newest) + 1 / len(older)) + 1e-300
+    return float(norm.cdf((newest.mean() - older.mean()) / noise))
+
+
+def _settling_age(signal: _Signal) -> float:
+    """The age at which it reaches the level of the oldest rows."""
+    oldest = int(len(signal.values) * (1 - _OLDEST_SHARE))
+    rising = isotonic_regression(signal.values)
+    return float(signal.ages[min(oldest, np.searchsorted(rising, _SETTLED * signal.values[oldest:].mean()))])
+
+
+def _unseen_age(subject: Subject, clock: Clock, signal: _Signal) -> float:
+    """Ages were counted from the last label, and the wait counts from the table's last row."""
+    is_known = subject.surroundings.timeline[subject.problem.target].notna().to_numpy()
+    end = subject.surroundings.arrangement.test_length or timedelta(0)
+    return float(np.nanmax(clock.moments) - np.nanmax(clock.moments[is_known])) + end / timedelta(
+        microseconds=1
+    )
+
+
+def _spell_wait(wait: timedelta) -> str:
+    """
+    >>> _spell_wait(timedelta(days=350)), _spell_wait(timedelta(days=20, hours=1))
+    ('12mo', '21d')
+    """
+    return f"{math.ceil(wait / _MONTH)}mo" if wait > 3 * _MONTH else f"{wait.days + 1}d"
+
+
+IMMATURE_LABELS = Check("Immature outcomes", "New rows whose outcome has yet to happen", _check_maturity)

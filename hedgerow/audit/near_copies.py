@@ -1,0 +1,122 @@
+"""Doubts a split that divides rows which nearly agree, as when a table was loaded twice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from hedgerow.audit.check import Check, CheckResult, Subject
+from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, measure_gap
+from hedgerow.audit.twins import Twins
+from hedgerow.holdout.folds import Fold
+from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.likeness import TWIN
+from hedgerow.holdout.near_copies import near_words
+from hedgerow.learners.interface import Flags
+from hedgerow.schemas.findings import doubt
+from hedgerow.text import percent, quoted_list, sentences
+
+_LEVELS = (TWIN, 2 * TWIN, 4 * TWIN)
+_LEAST_SHARE = 0.03
+_SAME_LABEL = 0.3
+_SIMILAR_LABEL = 0.7
+_ERRORS = 4
+_GAP = 0.08
+_MOST_REGROUPED = 50_000
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    has_twin: Flags
+    """Of the rows that were asked about."""
+    discord: float
+    """How far twins' targets lie apart, as a share of how far those of mere neighbours do."""
+
+
+def copy_evidence(subject: Subject) -> _Evidence | None:
+    """From all twins, or else from the closest, which chance dilutes less."""
+    found = [evidence for level in _LEVELS if (evidence := _weigh(subject, subject.twins, level))]
+    return min(found, key=lambda one: one.discord > _SAME_LABEL, default=None)
+
+
+def _check_near_copies(subject: Subject) -> CheckResult:
+    if subject.surroundings.arrangement.copies == "near":
+        return CheckResult()
+    if skipped := subject.cannot_measure(after="oversampled"):
+        return CheckResult(skipped=skipped)
+    twins, evidence = subject.twins, copy_evidence(subject)
+    if evidence is None:
+        return CheckResult()
+    differing = twins.differing(evidence.has_twin)
+    are_copies = evidence.discord <= _SAME_LABEL
+    if "hidden_groups" in subject.raised and not (are_copies and len(differing) <= 1):
+        return CheckResult()
+    gap = _gap(subject, twins, evidence.has_twin)
+    if not are_copies and not (gap and gap.exceeds(_GAP)):
+        return CheckResult()
+    split = subject.surroundings.arrangement
+    cure = "Set split.copies: near, and run with --resplit."
+    if subject.problem.time or split.part:
+        decider = "Dates decide" if subject.problem.time else "Your column decides"
+        cure = (
+            f"{decider} the split, so remove the copies from the source, or set split.copies: near to count "
+            f"those that cross it."
+        )
+    message = sentences(
+        f"About {percent(evidence.has_twin.mean())} of the training rows have a near copy"
+        + (f", which differs mostly in {quoted_list(differing)}." if differing else "."),
+        f"Their targets differ {percent(evidence.discord)} as much as those of other close rows.",
+        f"With each row's copies held out too, a quick model's {gap.change}." if gap else "",
+        cure,
+    )
+    return CheckResult((doubt("near_copies", differing, message),), related=_sets(subject, twins))
+
+
+def _weigh(subject: Subject, twins: Twins, level: float) -> _Evidence | None:
+    """Rows that are close by nature disagree about as often as the next closest do. Copies do not."""
+    count = (twins.closeness > level).sum(axis=1)
+    has_twin = count > 0
+    if has_twin.mean() < _LEAST_SHARE:
+        return None
+    target = subject.examples.target
+    places = target if subject.problem.classes else rankdata(target) / len(target)
+    apart = np.minimum(np.abs(places[twins.rows, None] - places[twins.neighbours]), 1)[has_twin]
+    is_twin = twins.closeness[has_twin] > TWIN
+    is_next = ~is_twin & (np.cumsum(~is_twin, axis=1) <= 8)
+    near, usual = apart[:, 0], (apart * is_next).sum(axis=1) / is_next.sum(axis=1)
+    # Were twins only neighbours, their distances would vary as the next ones' do.
+    noise = np.sqrt(np.maximum((apart**2 * is_next).sum(axis=1) / is_next.sum(axis=1) - usual**2, 0).sum())
+    if (usual - near).sum() <= _ERRORS * noise or near.sum() > _SIMILAR_LABEL * usual.sum():
+        return None
+    return _Evidence(has_twin, float(near.sum() / usual.sum()))
+
+
+def _gap(subject: Subject, twins: Twins, has_twin: Flags) -> Gap | None:
+    groups, lax, strict = subject.rows["_group"].to_numpy(), [], []
+    rng, sample = np.random.default_rng(subject.seed), subject.sample(ROWS)
+    for fold in range(FOLDS):
+        asked = np.arange(len(twins.rows)) % FOLDS == fold
+        held_out = twins.rows[asked]
+        copies = twins.neighbours[asked & has_twin][twins.closeness[asked & has_twin] > TWIN]
+        fitted = np.union1d(sample, copies)
+        fitted = fitted[~np.isin(groups[fitted], groups[held_out])]
+        strangers = np.setdiff1d(fitted, copies)
+        # As many rows either way, or the gap would only measure what more rows are worth.
+        known = np.intersect1d(fitted, copies)
+        filled = np.r_[known, rng.permutation(strangers)][: max(len(strangers), len(known))]
+        lax.append(Fold(filled, held_out))
+        strict.append(Fold(strangers, held_out))
+    return measure_gap(subject, lax, strict, groups)
+
+
+def _sets(subject: Subject, twins: Twins) -> np.ndarray | None:
+    """For the later checks. In a large table they draw samples, in which copies seldom meet."""
+    if len(subject) > _MOST_REGROUPED:
+        return None
+    names = twins.profile.names
+    words = near_words(subject.rows, names, row_words(subject.rows, names), np.zeros(len(subject), np.uint64))
+    return pd.factorize(words)[0]
+
+
+NEAR_COPIES = Check("Near copies", "Rows that nearly agree, and that the split divides", _check_near_copies)

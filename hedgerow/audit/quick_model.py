@@ -1,0 +1,107 @@
+"""Measures a doubt: one quick model predicts the same rows twice, as the split has it and more strictly."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from hedgerow.audit.check import Subject
+from hedgerow.holdout.folds import Fold
+from hedgerow.learners.interface import Floats, Ints
+from hedgerow.text import spell_number
+
+ROWS = 6_000
+FOLDS = 3
+_FEATURES = 20
+_CLASSES = 4
+_ROUNDS = 40
+_TRIMMED = 0.005
+# Small leaves, since the question is what a model could learn by heart.
+_SETTINGS = {
+    "learning_rate": 0.12, "num_leaves": 24, "min_data_in_leaf": 4, "feature_fraction_bynode": 0.5,
+    "min_data_per_group": 4, "cat_smooth": 2, "objective": "l2",
+    "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Gap:
+    change: str
+    """As in "ROC AUC falls from 0.85 to 0.64"."""
+    share: float
+    """The share of the stricter squared error that the laxer way hides."""
+    errors: float
+    """The size of that difference in standard errors."""
+
+    def exceeds(self, share: float) -> bool:
+        return self.share >= share and self.errors >= 3
+
+
+def measure_gap(subject: Subject, lax: Iterable[Fold], strict: Iterable[Fold], clusters: Ints) -> Gap | None:
+    """Both ways hold out the same rows. Those of one cluster count as one piece of evidence."""
+    truth = _outputs(subject)
+    usual, doubted = (_predictions(subject, truth, folds) for folds in (lax, strict))
+    scored = ~np.isnan(usual + doubted).any(axis=1)
+    truth, usual, doubted = truth[scored], usual[scored], doubted[scored]
+    if len(truth) < 2 or not np.ptp(truth, axis=0).any():
+        return None
+    before, after = (((truth - predicted) ** 2).sum(axis=1) for predicted in (usual, doubted))
+    excess = after - before
+    spread = np.sqrt((np.bincount(pd.factorize(clusters[scored])[0], excess - excess.mean()) ** 2).sum())
+    share = float(excess.sum() / (after.sum() + 1e-300))
+    if subject.problem.classes:
+        varied = np.ptp(truth, axis=0) > 0
+        first, second = (roc_auc_score(truth[:, varied], p[:, varied]) for p in (usual, doubted))
+        change = _spell_change("ROC AUC", round(first, 2), round(second, 2), f"{first:.2f}", f"{second:.2f}")
+        if first - second < min(0.02, share / 4):  # The ranking held, and the probabilities did not.
+            change = _spell_errors("the Brier score", before.mean(), after.mean())
+    else:
+        change = _spell_errors("RMSE", np.sqrt(before.mean()), np.sqrt(after.mean()))
+    return Gap(change, share, float(excess.sum() / (spread + 1e-300)))
+
+
+def dealt(groups: Ints, seed: int) -> Ints:
+    """Each row's fold, with every group whole."""
+    codes, distinct = pd.factorize(groups)
+    return np.asarray(np.random.default_rng(seed).permutation(len(distinct))[codes] % FOLDS)
+
+
+def _spell_errors(name: str, first: float, second: float) -> str:
+    return _spell_change(name, first, second, spell_number(first), spell_number(second))
+
+
+def _spell_change(name: str, first: float, second: float, *spelled: str) -> str:
+    verb = "goes" if first == second else "falls" if second < first else "rises"
+    return f"{name} {verb} from {spelled[0]} to {spelled[1]}"
+
+
+def _outputs(subject: Subject) -> Floats:
+    """Rows by outputs: whether the row is of each common class, or its number less any wild tail."""
+    target, count = subject.examples.target, subject.examples.n_classes
+    if not count:
+        return np.asarray(target.clip(*np.quantile(target, [_TRIMMED, 1 - _TRIMMED]))[:, None])
+    commonest = np.argsort(-np.bincount(target.astype(np.int64)), kind="stable")[:_CLASSES]
+    return (target[:, None] == ([1] if count == 2 else commonest)).astype(np.float64)
+
+
+def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold]) -> Floats:
+    examples, features = subject.examples, np.sort(subject.strongest(_FEATURES))
+    categories = [at for at, feature in enumerate(features) if examples.columns[feature].categories]
+    predicted = np.full(truth.shape, np.nan)
+    for fold in folds:
+        if len(fold.fitted) < 2 or not len(fold.held_out):
+            continue
+        fitted, held_out = (examples.values[np.ix_(rows, features)] for rows in (fold.fitted, fold.held_out))
+        fitted[:, categories] += 1  # LightGBM takes no negative code.
+        held_out[:, categories] += 1
+        data = lightgbm.Dataset(fitted, np.zeros(len(fitted)), categorical_feature=categories)
+        for output, known in enumerate(truth[fold.fitted].T):
+            centre, scale = known.mean(), known.std() or 1.0
+            data.set_label((known - centre) / scale)
+            model = lightgbm.train(_SETTINGS | {"seed": subject.seed}, data, _ROUNDS)
+            guesses = centre + scale * np.asarray(model.predict(held_out, num_threads=1))
+            predicted[fold.held_out, output] = guesses.clip(known.min(), known.max())
+    return predicted

@@ -1,0 +1,85 @@
+"""The columns that may say when each row happened: dates, and periods written as numbers or as text."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.holdout.likeness import ordered_values
+from hedgerow.learners.interface import Floats
+from hedgerow.text import name_words
+
+_FEWEST_MOMENTS = 3
+_FILLED_SHARE = 0.9
+_MOST_YEARS = 40
+_SAMPLED_ROWS = 2_000
+_OF_A_THING = {"birth", "birthday", "birthdate", "dob", "born", "built", "blt", "founded", "manufactured"}
+_PERIODS = {"year", "yr", "quarter", "qtr", "month", "week", "day", "period", "wave", "vintage", "cohort"}
+_COUNTING = {"no", "nr", "num", "number", "id", "idx", "index", "time", "fiscal", "report", "snapshot"}
+_PERIOD_TEXT = re.compile(r"(?i)(?:FY)?((?:19|20)\d\d)\W?[QWHMP](\d\d?)|[QWHMP](\d\d?)\W?((?:19|20)\d\d)")
+_NUMBER_FORMATS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+
+
+@dataclass(frozen=True)
+class Clock:
+    name: str
+    moments: Floats
+    """In order of time, with NaN for a blank. Those of dates count microseconds."""
+    is_date: bool = True
+    """False for periods that have an order and no place in the calendar."""
+    format: str | None = None
+    """What the spec must declare before the column is read as dates."""
+
+
+def find_clocks(rows: pd.DataFrame) -> list[Clock]:
+    """The latest first: that is when the row was complete, and earlier dates only describe it."""
+    clocks = [clock for name in rows if (clock := _as_clock(str(name), rows[name])) and _is_usable(clock)]
+    return sorted(clocks, key=lambda clock: (not clock.is_date, -np.nanmean(clock.moments)))
+
+
+def _as_clock(name: str, values: pd.Series) -> Clock | None:
+    words = set(name_words(name))
+    sample = values.iloc[:: max(1, len(values) // _SAMPLED_ROWS)].dropna()
+    if words & _OF_A_THING or name.startswith("_") or sample.empty or values.dtype.kind == "b":
+        return None
+    numbers = ordered_values(values)
+    if numbers is None:
+        return _from_text(name, values, sample)
+    if values.dtype.kind == "M":
+        return Clock(name, numbers)
+    if (sample % 1 != 0).any():
+        return None
+    written = _NUMBER_FORMATS.get(len(f"{sample.max():.0f}"))
+    if written and (written != "%Y" or words & _PERIODS) and _as_dates(sample, written).notna().all():
+        moments = ordered_values(_as_dates(values, written))
+        assert moments is not None
+        return Clock(name, moments, format=written)
+    is_counted = words & _PERIODS and words <= _PERIODS | _COUNTING
+    # Days of the week or of the month come round again.
+    return Clock(name, numbers, False) if is_counted and ("day" not in words or sample.max() > 31) else None
+
+
+def _as_dates(numbers: pd.Series, written: str) -> pd.Series:
+    codes, distinct = pd.factorize(numbers)
+    dates = pd.to_datetime([f"{number:.0f}" for number in distinct], format=written, errors="coerce")
+    dates = dates.where((dates.year >= 1900) & (dates.year < 2100))
+    return pd.Series(dates.take(codes, allow_fill=True, fill_value=pd.NaT))
+
+
+def _from_text(name: str, values: pd.Series, sample: pd.Series) -> Clock | None:
+    if not all(_PERIOD_TEXT.fullmatch(str(text)) for text in sample.unique()):
+        return None
+    codes, distinct = pd.factorize(values)
+    matches = [_PERIOD_TEXT.fullmatch(str(text)) for text in distinct]
+    order = [100 * int(m[1] or m[4]) + int(m[2] or m[3]) if m else np.nan for m in matches]
+    return Clock(name, np.array([*order, np.nan])[codes], is_date=False)
+
+
+def _is_usable(clock: Clock) -> bool:
+    known = clock.moments[~np.isnan(clock.moments)]
+    if len(known) < _FILLED_SHARE * len(clock.moments) or len(pd.unique(known)) < _FEWEST_MOMENTS:
+        return False
+    # Dates spread over a lifetime are those of births or buildings.
+    span = np.ptp(np.quantile(known, [0.02, 0.98]))
+    return not clock.is_date or pd.Timedelta(span, "us").days <= _MOST_YEARS * 366

@@ -1,0 +1,79 @@
+"""What the audit needs in order to doubt the split, beyond the columns that a model is fitted on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.holdout.clocks import find_clocks
+from hedgerow.holdout.memory import TEST, TRAIN, VALIDATION
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.split import Arrangement
+
+_STRAY_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Holds no value of a test row."""
+
+    beside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The training rows' ignored and dating columns, in the order of the training table."""
+    timeline: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The target and the dates outside the test set. Training rows alone show no blank and no young label."""
+    arrangement: Arrangement = field(default_factory=Arrangement)
+
+
+def surroundings_of(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, spec: Spec) -> Surroundings:
+    part = placed["part"].to_numpy()
+    train = np.flatnonzero(part == TRAIN)
+    train = train[np.argsort(placed["word"].to_numpy()[train], kind="stable")]
+    spoken_for = {*contract.inputs, contract.target, contract.id, contract.weight, contract.part}
+    others = [name for name in contract.columns if name in rows and name not in spoken_for]
+    untested = (part != TEST) & ~placed["immature"].to_numpy()
+    timeline = rows[untested].drop(columns=contract.target)
+    dates = [contract.moment] if contract.moment else [clock.name for clock in find_clocks(timeline)]
+    arrangement = Arrangement(
+        part=contract.part,
+        copies=spec.split.copies,
+        moment=contract.moment,
+        outcome_after=spec.data.outcome_after,
+    )
+    if contract.time is not None and contract.moment and (part == TEST).any():
+        moments = rows[contract.moment]
+        length = max(moments[part == TEST].max() - moments[untested].max(), pd.Timedelta(0))
+        arrangement = arrangement.model_copy(update={"test_length": length.to_pytimedelta()})
+    if contract.part is not None:
+        arrangement = _with_own_split(arrangement, rows.filter([*contract.inputs, *others]), part)
+    return Surroundings(
+        _told_alone(rows[["_key", *others]].take(train)),
+        _told_alone(rows.loc[untested, [contract.target, *dates]].sort_values([*dates, contract.target])),
+        arrangement,
+    )
+
+
+def _with_own_split(arrangement: Arrangement, rows: pd.DataFrame, part: np.ndarray) -> Arrangement:
+    """The user's own column may already keep groups whole, or follow time."""
+    fitted, held_out = part == TRAIN, part == (VALIDATION if (part == VALIDATION).any() else TEST)
+    known = rows[fitted | held_out]
+    is_held = held_out[fitted | held_out]
+    apart = [
+        str(name)
+        for name, values in known.items()
+        if values[is_held].isin(values[~is_held].dropna()).mean() < _STRAY_SHARE
+    ]
+    ordered = [
+        clock.name
+        for clock in find_clocks(known)
+        if is_held.any()
+        and np.mean(clock.moments[is_held] < np.nanquantile(clock.moments[~is_held], 1 - _STRAY_SHARE))
+        < _STRAY_SHARE
+    ]
+    return arrangement.model_copy(update={"apart": tuple(apart), "ordered": tuple(ordered)})
+
+
+def _told_alone(rows: pd.DataFrame) -> pd.DataFrame:
+    """A list of categories would tell which values the other rows hold."""
+    texts = {name: rows[name].astype("str") for name in rows.select_dtypes("category")}
+    return rows.assign(**texts).reset_index(drop=True)

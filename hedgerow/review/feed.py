@@ -50,8 +50,16 @@ class UsualRows:
         rows = rows.iloc[spread_over(len(rows))]
         self._columns = [_UsualColumn(column, rows, latest) for column in inputs if column.name in rows]
 
-    def breaks(self, rows: pd.DataFrame, which: str, in_part: bool = True) -> Iterator[Break]:
-        """At most one a column: in all of `rows`, or else from some point on. `which` names the rows."""
+    @property
+    def moving(self) -> list[str]:
+        """The columns that change with the rows' order, such as a month or a counter."""
+        return [column.name for column in self._columns if column.moves_on]
+
+    def breaks(self, rows: pd.DataFrame, which: str, total: int = 0, in_part: bool = True) -> Iterator[Break]:
+        """At most one a column: in all of `rows`, or else from some point on.
+
+        `which` names the rows, and `total` counts them if these are a sample.
+        """
         sample = rows.iloc[spread_over(len(rows))]
         tails = [size for halving in range(1, 9) if (size := len(sample) >> halving) >= _LEAST_TAIL]
         for column in self._columns:
@@ -65,7 +73,9 @@ class UsualRows:
                     (s for s in column.symptoms(sample.tail(size)) if s.kind in _IN_A_TAIL), None
                 ):
                     yield Break(
-                        column.name, f"the last {size * len(rows) // len(sample):,} of {which}", part.words
+                        column.name,
+                        f"the last {size * (total or len(rows)) // len(sample):,} of {which}",
+                        part.words,
                     )
                     break
 
@@ -75,12 +85,12 @@ class _UsualColumn:
         self.name, self._type = column.name, column.type
         self._is_of_the_group = _is_of_the_group(rows, column.name)
         self._usual, self._latest = self._values(rows), self._values(latest)
-        self._moves_on = _moves_on(self._usual)
+        self.moves_on = _moves_on(self._usual)
 
     def symptoms(self, rows: pd.DataFrame) -> Iterator[Symptom]:
         found = self._values(rows)
         shown = [symptom for symptom in symptoms(self._usual, found) if symptom.chance < CHANCE]
-        if self._moves_on:
+        if self.moves_on:
             has_left = any(symptom.kind == "out of range" for symptom in shown)
             shown = [
                 symptom for symptom in shown if symptom.kind == "blank" or (has_left and symptom.size >= 10)

@@ -1,0 +1,1 @@
+"""The live score: what was scored, what came of it, and how that compares with the promise."""

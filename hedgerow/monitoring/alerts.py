@@ -1,0 +1,148 @@
+"""When a period's live figures are cause for an alert: beyond noise, and large enough to matter."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.evaluation.ratios import ratio
+from hedgerow.evaluation.scored import Scored
+from hedgerow.learners.metrics import METRICS, Metric
+from hedgerow.monitoring.baseline import Promise
+from hedgerow.review.drift import describe_drift
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.monitoring import Alert
+from hedgerow.schemas.review import ColumnDrift
+from hedgerow.text import counted, percent, spell_number
+
+FALL = 2.5
+"""In standard errors: a sound period passes this about once in 160."""
+LEAST_FALL = 0.03
+"""As a share of the promised score, since any fall is beyond noise on enough rows."""
+MISS = 3.3
+LEAST_MISS = 0.1
+"""Actual less expected, as a share of the outcome's mean distance from its own mean."""
+LEAST_ROWS = 30
+_Z95 = 1.96
+
+
+class _Estimate(NamedTuple):
+    goodness: float
+    """The score, negated where lower is better."""
+    error: float
+
+
+def _estimate(metric: Metric, figure: Figure | None, upward: bool = False) -> _Estimate | None:
+    """Intervals lean, so the error is that of the side which faces the other estimate."""
+    if figure is None or figure.value is None or figure.low is None or figure.high is None:
+        return None
+    end = figure.high if upward == metric.higher_is_better else figure.low
+    error = abs(end - figure.value) or (figure.high - figure.low) / 2
+    return _Estimate(figure.value if metric.higher_is_better else -figure.value, error / _Z95)
+
+
+def _pooled(estimates: Sequence[_Estimate]) -> _Estimate:
+    precisions = np.array([estimate.error for estimate in estimates]) ** -2.0
+    mean = np.average([estimate.goodness for estimate in estimates], weights=precisions)
+    return _Estimate(float(mean), float(precisions.sum() ** -0.5))
+
+
+def score_fell(
+    live: Mapping[str, Figure], promise: Promise, earlier: Sequence[Mapping[str, Figure]]
+) -> Iterator[Alert]:
+    """`earlier` holds the figures of the run's earlier periods that raised no alert.
+
+    A small test set leaves the promise too vague to be clearly broken. So the fall may also be shown against
+    all that is known of the model: its test, its held-out rows and those periods.
+    """
+    for name in dict.fromkeys([promise.metric, "roc_auc"]):
+        metric, stated = METRICS[name], promise.test or promise.held_out
+        now, promised = _estimate(metric, live.get(name), upward=True), _estimate(metric, stated.get(name))
+        if now is None or promised is None:
+            continue
+        if promised.goodness - now.goodness <= max(_Z95 * now.error, LEAST_FALL * abs(promised.goodness)):
+            continue
+        known = [
+            _estimate(metric, figures.get(name)) for figures in (promise.test, promise.held_out, *earlier)
+        ]
+        yardsticks = (promised, _pooled([estimate for estimate in known if estimate]))
+        if any(one.goodness - now.goodness > FALL * math.hypot(one.error, now.error) for one in yardsticks):
+            figure = live[name]
+            message = (
+                f"{metric.label} is {spell_number(figure.value)} (95% interval {spell_number(figure.low)} to "
+                f"{spell_number(figure.high)}), against {spell_number(stated[name].value)} on the "
+                f"{'test' if promise.test else 'validation'} rows. Check the feed, then retrain on recent "
+                f"rows."
+            )
+            yield Alert(kind="score_fell", message=message)
+            return
+
+
+class Balance(NamedTuple):
+    """Actual against expected, for the number or for one class."""
+
+    clarity: float
+    """The gap in standard errors, or 0 if it is too small to matter."""
+    actual: float
+    expected: float
+    of_class: str | None
+
+
+def balance(scored: Scored, promise: Promise) -> Balance:
+    """Of more than two classes, the one that is most clearly off."""
+    classes = promise.problem.classes
+    outputs = [1] if len(classes) == 2 else range(len(classes) or 1)
+    return max((_balance(scored, output, promise) for output in outputs), key=lambda one: one.clarity)
+
+
+def _balance(scored: Scored, output: int, promise: Promise) -> Balance:
+    classes, predicted = promise.problem.classes, scored.predicted[:, output]
+    outcome = (scored.target == output).astype(np.float64) if classes else scored.target
+    actual, expected = (float(np.average(values, weights=scored.weight)) for values in (outcome, predicted))
+    gap, clarity = ratio(scored, outcome - predicted), 0.0
+    scatter = np.average(np.abs(outcome - actual), weights=scored.weight)
+    if gap.low is not None and gap.high is not None and abs(actual - expected) > LEAST_MISS * scatter:
+        error = (gap.high - gap.low) / 2 / _Z95
+        if (
+            predicted.min() >= 0 and actual < expected
+        ):  # Rows that lack the rare large outcomes look too sure.
+            most = expected * (1 - expected) if classes else expected**2
+            error = max(error * math.sqrt(expected / actual) if actual else 0, math.sqrt(most / len(scored)))
+        # The model's own level was learned from a sample too.
+        clarity = abs(actual - expected) / (
+            error * math.sqrt(1 + len(scored) / promise.fitted_rows) or math.inf
+        )
+    return Balance(clarity, actual, expected, classes[output] if classes else None)
+
+
+def miscalibrated(found: Balance, rows: int) -> Iterator[Alert]:
+    if found.clarity > MISS and rows >= LEAST_ROWS:
+        spell = percent if found.of_class else spell_number
+        what = f'The rate of "{found.of_class}"' if found.of_class else "The mean outcome"
+        message = (
+            f"{what} is {spell(found.actual)}, and the model expected {spell(found.expected)}. If outcomes "
+            "take time to settle, set data.outcome_after. Otherwise retrain on recent rows."
+        )
+        yield Alert(kind="miscalibrated", message=message)
+
+
+def drifted(columns: Sequence[ColumnDrift], score: ColumnDrift | None) -> Iterator[Alert]:
+    moved = sorted((column for column in columns if column.drifted), key=lambda column: -(column.psi or 0))
+    told = [*map(describe_drift, moved[:5]), *([counted(len(moved) - 5, "more column")] if moved[5:] else [])]
+    told += [f"the score (PSI {score.psi:.2f})"] if score and score.drifted else []
+    if told:
+        message = (
+            f"These rows differ from the model's training rows in {'; '.join(told)}. "
+            "The promised score may not hold for them."
+        )
+        yield Alert(kind="drift", columns=tuple(column.column for column in moved), message=message)
+
+
+def unscored(count: int, rows: int) -> Iterator[Alert]:
+    if count > max(5, rows / 10):
+        message = (
+            f"{count:,} of {counted(rows, 'row')} got no prediction, since they break the table's rules. "
+            "The `problem` column of the scores says why."
+        )
+        yield Alert(kind="broken_feed", message=message)

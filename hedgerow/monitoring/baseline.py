@@ -1,0 +1,117 @@
+"""What a run's live scores are held against. A copy is kept beside the log, so the run can be pruned."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from hedgerow.errors import HedgerowError
+from hedgerow.evaluation.intervals import with_interval
+from hedgerow.evaluation.jackknife import Jackknife
+from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
+from hedgerow.holdout.memory import positions
+from hedgerow.learners.metrics import METRICS
+from hedgerow.model.file import read_model
+from hedgerow.review.changes import held_out_outputs
+from hedgerow.review.feed import MOST_ROWS, spread_over
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.run import RunRecord
+from hedgerow.workspace.files import commit, read_record, write_record
+from hedgerow.workspace.parquet import read_frame
+from hedgerow.workspace.workspace import Workspace
+
+_FITTED = ("train", "validation")
+
+
+class Promise(Record):
+    run: str
+    problem: Problem
+    contract: Contract
+    cutoff: float
+    metric: str
+    test: dict[str, Figure]
+    """Empty if the run did not score its test rows."""
+    held_out: dict[str, Figure]
+    fitted_rows: int
+
+
+@dataclass(frozen=True)
+class Baseline:
+    folder: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace, run: str) -> Self:
+        return cls(workspace.root / "monitoring" / "runs" / run)
+
+    @property
+    def is_kept(self) -> bool:
+        return (self.folder / "promise.json").is_file()
+
+    def promise(self) -> Promise:
+        return read_record(self.folder / "promise.json", Promise)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """`usual` rows, the model's `own` and `held_out` scores, or the `fitted` keys."""
+        path = self.folder / f"{name}.parquet"
+        try:
+            return pd.read_parquet(path)
+        except (OSError, ValueError):
+            raise HedgerowError(f"{path} is missing or damaged. Restore it from a backup.") from None
+
+    def keep(self, workspace: Workspace, record: RunRecord) -> None:
+        assert record.resolved
+        model, contract = read_model(workspace.artifact(record, "model").path)
+        problem, usual = model.problem, usual_rows(workspace, record, model.problem)
+        roles = [name for name in usual if name not in {column.name for column in problem.inputs}]
+        roles += [problem.time] if problem.time and problem.time not in roles else []
+        fitted = pd.concat([read_frame(workspace.artifact(record, part), roles) for part in _FITTED])
+        held_out = read_frame(workspace.artifact(record, "held_out"))
+        rows = fitted.iloc[positions(held_out["_key"], fitted["_key"])]
+        promise = Promise(
+            run=record.run,
+            problem=problem,
+            contract=contract,
+            cutoff=model.cutoff,
+            metric=record.resolved.metric,
+            test=record.test.metrics if record.test else {},
+            held_out=figures_of(scored_rows(rows, held_out_outputs(held_out), problem, model.cutoff)),
+            fitted_rows=len(fitted),
+        )
+        tables = {
+            "usual": usual,
+            "own": pd.DataFrame(model.score(usual)).add_prefix("output_"),
+            "held_out": held_out.iloc[spread_over(len(held_out))],
+            "fitted": fitted[["_key"]],
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name, table in tables.items():
+            table.to_parquet(self.folder / ".draft", index=False)
+            commit(self.folder / ".draft", self.folder / f"{name}.parquet")
+        write_record(self.folder / "promise.json", promise)  # Last, since it says that the rest is there.
+
+
+def usual_rows(workspace: Workspace, record: RunRecord, problem: Problem) -> pd.DataFrame:
+    """A sample of the fitted rows, oldest first. The parts are stored in a random order."""
+    files = [pq.ParquetFile(workspace.artifact(record, part).path) for part in _FITTED]
+    share = min(1, MOST_ROWS / sum(file.metadata.num_rows for file in files))
+    heads = [
+        next(file.iter_batches(size)).to_pandas()
+        for file in files
+        if (size := int(np.ceil(share * file.metadata.num_rows)))
+    ]
+    return pd.concat(heads).sort_values([*filter(None, [problem.time]), "_row"], ignore_index=True)
+
+
+def figures_of(scored: Scored) -> dict[str, Figure]:
+    """Every metric that applies, with its interval."""
+    jackknife = Jackknife(scored, seed=0)
+    return {
+        name: figure if figure.value is None else with_interval(METRICS[name], figure.value, jackknife)
+        for name, figure in point_figures(scored).items()
+    }

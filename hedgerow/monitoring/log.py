@@ -1,0 +1,158 @@
+"""The log of scores: one Parquet file a batch, named by its content and put in place by one rename.
+
+So a kill leaves all of a batch or none, and a batch that is scored again adds nothing.
+"""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hedgerow.errors import HedgerowError
+from hedgerow.holdout.hashing import mix, row_words, value_words
+from hedgerow.learners.interface import Floats, Ints
+from hedgerow.model.fitted import FittedModel
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.contract import Contract
+from hedgerow.workspace.files import commit
+from hedgerow.workspace.workspace import Workspace
+
+INPUT = "input."
+"""Before the name of each of the table's own columns, which could otherwise be one of the log's."""
+_ABOUT = b"hedgerow"
+_ABANDONED_AFTER = 86_400
+
+
+class About(Record):
+    run: str
+    model: str
+    source: str
+    recorded: datetime
+
+
+@dataclass(frozen=True)
+class Batch:
+    path: Path
+    about: About
+    rows: int
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        with _explained(self.path), pq.ParquetFile(self.path) as file:
+            return file.read(list(columns))
+
+    def inputs(self, rows: Ints) -> pd.DataFrame:
+        """The table's own columns at these rising positions, read a row group at a time."""
+        parts, start = [], 0
+        with _explained(self.path), pq.ParquetFile(self.path) as file:
+            names = [name for name in file.schema_arrow.names if name.startswith(INPUT)]
+            for group in range(file.num_row_groups):
+                end = start + file.metadata.row_group(group).num_rows
+                if len(wanted := rows[rows.searchsorted(start) : rows.searchsorted(end)]):
+                    parts.append(file.read_row_group(group, names).take(wanted - start))
+                start = end
+        frame: pd.DataFrame = pa.concat_tables(parts).to_pandas()
+        return frame.rename(columns=lambda name: name.removeprefix(INPUT))
+
+
+def scores_folder(workspace: Workspace) -> Path:
+    return workspace.root / "monitoring" / "scores"
+
+
+def batches(workspace: Workspace) -> list[Batch]:
+    """The oldest first."""
+    found = []
+    for path in scores_folder(workspace).glob("*.parquet"):
+        with _explained(path):
+            facts = pq.read_metadata(path)
+            found.append(
+                Batch(path, About.model_validate_json((facts.metadata or {})[_ABOUT]), facts.num_rows)
+            )
+    return sorted(found, key=lambda batch: batch.about.recorded)
+
+
+class BatchWriter:
+    """Use it as a context: a batch that was not committed leaves nothing."""
+
+    def __init__(self, folder: Path, model: FittedModel, contract: Contract, run: str, source: str) -> None:
+        self._model, self._contract = model, contract
+        self._about = About(run=run, model=model.digest, source=source, recorded=datetime.now(UTC))
+        self._draft = folder / f".{secrets.token_hex(8)}.draft"
+        self._open = ExitStack()
+        self._writer: pq.ParquetWriter | None = None
+        self._content = 0
+
+    def __enter__(self) -> "BatchWriter":
+        self._draft.parent.mkdir(parents=True, exist_ok=True)
+        for draft in self._draft.parent.glob(".*.draft"):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
+                draft.unlink(missing_ok=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+        self._draft.unlink(missing_ok=True)
+
+    def add(self, rows: pd.DataFrame, outputs: Floats) -> None:
+        """`outputs` are NaN for the rows that could not be scored."""
+        if rows.empty:
+            return
+        contract, inputs = self._contract, [name for name in self._model.sources if name in rows]
+        named = [name for name in (contract.id, contract.moment) if name and name in rows]
+        whole = row_words(rows, list(dict.fromkeys([*named, *inputs])))
+        self._content += int(whole.sum(dtype=np.uint64))  # A sum, so that the rows' order does not count.
+
+        def column(name: str | None, kind: str) -> pd.Series:
+            return rows[name].astype(kind) if name and name in rows else pd.Series(None, rows.index, kind)
+
+        ids, moments = column(contract.id, "str"), column(contract.moment, "datetime64[us]")
+        # A row is the same prediction as another with its id and moment, or else its id and values.
+        same = np.where(moments.notna(), mix(mix(value_words(ids)) ^ value_words(moments)), whole)
+        groups = column(contract.group, "str")
+        logged = {
+            "run": pd.Series(self._about.run, rows.index, "str"),
+            "id": ids,
+            "as_of": moments,
+            "prediction_key": np.where(ids.notna(), same, np.uint64(0)),
+            "group_key": np.where(groups.notna(), value_words(groups), np.uint64(0)),
+            "weight": column(contract.weight, "float64"),
+            "exposure": column(self._model.problem.exposure, "float64"),
+            **{f"output_{position}": values for position, values in enumerate(outputs.T)},
+            **{
+                INPUT + name: rows[name].astype("str") if rows[name].dtype == "category" else rows[name]
+                for name in inputs
+            },
+        }
+        table = pa.Table.from_pandas(pd.DataFrame(logged), preserve_index=False)
+        if self._writer is None:
+            schema = table.schema.with_metadata(
+                table.schema.metadata | {_ABOUT: self._about.model_dump_json()}
+            )
+            self._writer = self._open.enter_context(pq.ParquetWriter(self._draft, schema, compression="lz4"))
+        self._writer.write_table(table)
+
+    def commit(self) -> bool:
+        """Whether the batch was new."""
+        self._open.close()
+        path = self._draft.with_name(f"{self._about.model[:16]}-{self._content % 2**64:016x}.parquet")
+        if self._writer is None or path.exists():
+            return False
+        commit(self._draft, path)
+        return True
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError):
+        raise HedgerowError(
+            f"{path} is damaged. Restore it from a backup, or delete it and record that batch again."
+        ) from None

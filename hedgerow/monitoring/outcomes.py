@@ -1,0 +1,92 @@
+"""What came of the scored rows, by id: from the spec's source, or from a table of outcomes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import InputError
+from hedgerow.holdout.memory import positions
+from hedgerow.learners.interface import UNSEEN
+from hedgerow.model.features import targets
+from hedgerow.monitoring.baseline import Promise
+from hedgerow.schemas.data_spec import Query
+from hedgerow.schemas.job import Job
+from hedgerow.scoring.scorer import reading_as
+from hedgerow.tables.reading.sources import read_source
+from hedgerow.tables.redact import redact
+from hedgerow.tables.scoring_input import read_for_scoring
+from hedgerow.text import counted, quoted_list
+
+Given = str | Path | pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    rows: pd.DataFrame
+    """`id`, `outcome` and `weight` of the rows that have an outcome."""
+    latest: pd.Timestamp | None
+    """The table's latest as_of, if it has that column."""
+    is_source: bool
+    unreadable: int
+
+
+def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
+    """None where there is no id to match by, or no table."""
+    data, contract = job.spec.data, reading_as(promise.contract, job.spec.data.read)
+    if contract.id is None and given is not None:
+        raise InputError(
+            f"Outcomes are matched by id, and run {promise.run} has none. Set data.id, run once with "
+            "--resplit, and record the scores again."
+        )
+    source = data.source if given is None else given
+    if contract.id is None or source is None:
+        return None
+    where = "The outcomes" if isinstance(source, Query | pd.DataFrame) else redact(str(source))
+    if isinstance(source, Query):
+        source = read_source(data, job.folder).frame.drop(columns=["_row", "_source", "_fault"])
+    folder = job.folder if given is None else Path.cwd()
+    also = [name for name in (contract.moment, contract.weight) if name]
+    parts, moments, unreadable, example = [], [], 0, ""
+    try:
+        for chunk in read_for_scoring(source, contract, [contract.id, contract.target], folder, also=also):
+            moments += [chunk[contract.moment].max()] if contract.moment in chunk else []
+            problems = chunk["_problem"].dropna()
+            unreadable, example = unreadable + len(problems), example or next(iter(problems), "")
+            known = chunk[
+                chunk["_problem"].isna() & chunk[contract.target].notna() & chunk[contract.id].notna()
+            ]
+            outcome = known[contract.target].astype("str" if promise.problem.classes else "float64")
+            weight = known[contract.weight] if contract.weight in known else np.nan
+            parts.append(
+                pd.DataFrame({"id": known[contract.id].astype("str"), "outcome": outcome, "weight": weight})
+            )
+    except InputError as error:
+        raise InputError(str(error).replace("which the model needs", "by which outcomes are read")) from None
+    rows = pd.concat(parts, ignore_index=True)
+    if unreadable > len(rows):
+        raise InputError(f"{where}: most outcomes cannot be read. The first is {example}.")
+    if promise.problem.classes:
+        rows["outcome"] = rows["outcome"].astype("category")
+    _check(rows, promise, where)
+    latest = max((moment for moment in moments if pd.notna(moment)), default=None)
+    return Outcomes(rows, latest, given is None, unreadable)
+
+
+def _check(rows: pd.DataFrame, promise: Promise, where: str) -> None:
+    problem = promise.problem
+    codes = targets(
+        rows.rename(columns={"outcome": "_outcome"}), problem.model_copy(update={"target": "_outcome"})
+    )
+    if problem.classes and np.sum(codes == UNSEEN) > len(rows) / 20:
+        raise InputError(
+            f'{where}: "{problem.target}" holds {quoted_list(rows["outcome"][codes == UNSEEN].unique(), 3)}, '
+            f"and the model predicts {quoted_list(problem.classes)}. Spell the outcomes as in the training "
+            "table, and leave those that are not known blank."
+        )
+    if (disagree := codes != codes[positions(rows["id"], rows["id"])]).any():
+        raise InputError(
+            f"{where}: gives different outcomes for {counted(rows['id'][disagree].nunique(), 'id')}, such as "
+            f"{quoted_list(rows['id'][disagree].unique(), 3)}. Keep one outcome for each."
+        )

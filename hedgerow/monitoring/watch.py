@@ -1,0 +1,90 @@
+"""Watching rows as they are scored: for a broken feed, and for the log."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from hedgerow.errors import HedgerowError
+from hedgerow.learners.interface import Floats
+from hedgerow.monitoring.baseline import Baseline, usual_rows
+from hedgerow.monitoring.log import BatchWriter, scores_folder
+from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed
+from hedgerow.schemas.run import RunRecord
+from hedgerow.scoring.scorer import Scorer
+from hedgerow.text import counted
+from hedgerow.workspace.workspace import Workspace
+
+DISTRUST = "Do not rely on these scores until the source has been checked."
+
+
+class Watch:
+    def __init__(
+        self, workspace: Workspace, record: RunRecord, scorer: Scorer, source: str, logs: bool
+    ) -> None:
+        self._workspace, self._record, self._scorer = workspace, record, scorer
+        # A URL's folders and query may hold secrets.
+        self._source, self._logs = PurePosixPath(source.partition("?")[0]).name, logs
+        self._writer: BatchWriter | None = None
+        self._sample: list[pd.DataFrame] = []
+        self._every, self._is_new = 1, False
+        self._held: set[str] = set()
+        contract = scorer.contract
+        scorer.also = [name for name in (contract.moment, contract.group, contract.weight) if name and logs]
+        scorer.watch = self._see
+
+    def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """The scorer's chunks. The log is committed as they end, so no output is ever there without it."""
+        with ExitStack() as stack:
+            if self._logs:
+                self._keep_baseline()
+                model, contract = self._scorer.model, self._scorer.contract
+                writer = BatchWriter(
+                    scores_folder(self._workspace), model, contract, self._record.run, self._source
+                )
+                self._writer = stack.enter_context(writer)
+            yield from chunks
+            self._is_new = self._writer is not None and self._writer.commit()
+
+    def notes(self) -> Iterator[str]:
+        contract = self._scorer.contract
+        if not self._logs or not self._scorer.rows:
+            return
+        yield "Recorded for `hedgerow monitor`." if self._is_new else "These scores were already recorded."
+        if contract.id not in self._held:
+            lack = f'there is no "{contract.id}" column' if contract.id else "the spec has no data.id"
+            yield f"Outcomes cannot be matched to them, since {lack}."
+        if contract.moment and contract.moment not in self._held:
+            yield f'There is no "{contract.moment}" column, so they count as one batch and not by month.'
+
+    def warnings(self) -> Iterator[str]:
+        if not self._sample:
+            return
+        problem = self._scorer.model.problem
+        try:
+            usual = UsualRows(usual_rows(self._workspace, self._record, problem), problem.inputs)
+        except HedgerowError as error:
+            yield f"These rows were not checked for a broken feed. {error}"
+            return
+        rows = self._scorer.rows
+        breaks = usual.breaks(pd.concat(self._sample), f"the {counted(rows, 'row')} scored", rows)
+        yield from (finding.message for finding in broken_feed(breaks, DISTRUST))
+
+    def _keep_baseline(self) -> None:
+        baseline = Baseline.of(self._workspace, self._record.run)
+        with FileLock(self._workspace.root / "monitoring" / "lock"):
+            if not baseline.is_kept:
+                baseline.keep(self._workspace, self._record)
+
+    def _see(self, rows: pd.DataFrame, outputs: Floats) -> None:
+        self._held |= set(rows.columns)
+        if self._writer:
+            self._writer.add(rows, outputs)
+        self._sample.append(rows[np.asarray(rows.index) % self._every == 0])
+        # The table's length is not known, so the sample is thinned as it grows.
+        while sum(map(len, self._sample)) > 2 * MOST_ROWS:
+            self._every *= 2
+            self._sample = [part[np.asarray(part.index) % self._every == 0] for part in self._sample]

@@ -1,7 +1,8 @@
-"""What follows a scheduled run, however it ended: scoring new files with the champion, and pruning."""
+"""What follows a scheduled run, however it ended: scoring new files, monitoring and pruning."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -19,6 +20,8 @@ def keep_up(job: Job, run: Run) -> None:
     serve = job.spec.serve
     if serve.predict:
         _attempt("predict", job, lambda: _predict(job, run))
+    if serve.monitor:
+        _attempt("monitor", job, lambda: _monitor(job, run))
     if keep := serve.keep:
         _attempt("prune", job, lambda: _prune(run, keep))
 
@@ -37,16 +40,27 @@ def _attempt(name: str, job: Job, work: Callable[[], None]) -> None:
 
 
 def _predict(job: Job, run: Run) -> None:
+    from hedgerow.monitoring.watch import Watch
     from hedgerow.scoring.incoming import score_incoming
 
     log, refused = get_run_logger(), []
-    for outcome in score_incoming(job, run.workspace, run.id):
+    for outcome in score_incoming(job, run.workspace, run.id, partial(Watch, run.workspace, logs=True)):
         if isinstance(outcome, InputError):
             refused.append(str(outcome))
         else:
             log.info("%s", outcome)
     if refused:
         raise InputError(f"{counted(len(refused), 'file')} could not be scored. {' '.join(refused[:5])}")
+
+
+def _monitor(job: Job, run: Run) -> None:
+    from hedgerow.flows.monitor import run_monitor
+    from hedgerow.monitoring.log import batches
+
+    if batches(run.workspace):
+        run_monitor(job)
+    else:
+        get_run_logger().info("Nothing was monitored: no scores have been recorded yet.")
 
 
 def _prune(run: Run, keep: int) -> None:

@@ -15,6 +15,8 @@ from hedgerow.tables.reading.fingerprint import is_remote, local_files
 from hedgerow.workspace.progress import listener
 
 if TYPE_CHECKING:
+    from hedgerow.monitoring.outcomes import Given
+    from hedgerow.schemas.monitoring import Monitored
     from hedgerow.workspace.replays import Replayed
 
 
@@ -64,6 +66,19 @@ def refuse_missing_files(job: Job) -> None:
         from hedgerow.tables.reading.sources import read_source
 
         read_source(data, job.folder)  # Which says what is missing, and what lies near it.
+
+
+def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
+    from hedgerow.monitoring.monitor import refuse_empty_log
+
+    refuse_empty_log(job)
+    listener.get().step("start")
+    with prefect_connection() as connection:
+        from hedgerow.flows.monitor import run_monitor
+
+        connection.wait()
+        listener.get().step("monitor")
+        return run_monitor(job, outcomes)
 
 
 def replay_here(workspace: Path, run: str) -> "Replayed":

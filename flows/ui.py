@@ -27,15 +27,17 @@ def name_flow_run(record: RunRecord) -> None:
         client.update_flow_run(UUID(record.flow_run), name=f"{record.name} {record.run}", tags=sorted(tags))
 
 
-def announce(status: str, name: str, reason: str) -> None:
-    """Emits `hedgerow.run.<status>`, on which an automation can raise an alert."""
-    resource = {"prefect.resource.id": f"hedgerow.spec.{_slug(name)}", "prefect.resource.name": name}
-    emit_event(f"hedgerow.run.{status}", resource=resource, payload={"name": name, "reason": reason})
+def announce(status: str, name: str, reason: str, flow: str = "run") -> None:
+    """Emits `hedgerow.<flow>.<status>`, on which an automation can raise an alert."""
+    resource = {"prefect.resource.id": f"hedgerow.spec.{slug(name)}", "prefect.resource.name": name}
+    emit_event(f"hedgerow.{flow}.{status}", resource=resource, payload={"name": name, "reason": reason})
 
 
 def publish(record: RunRecord) -> None:
     pages = {
-        "rows": _table(["Rows", "Count"], [(name, f"{count:,}") for name, count in record.rows or ()]),
+        "rows": markdown_table(
+            ["Rows", "Count"], [(name, f"{count:,}") for name, count in record.rows or ()]
+        ),
         "findings": _findings(record),
         "leaderboard": _leaderboard(record),
         "depth": _depth_chart(record),
@@ -43,7 +45,7 @@ def publish(record: RunRecord) -> None:
     }
 
     def create(title: str) -> None:
-        key = f"{_slug(record.name)}-{title}"
+        key = f"{slug(record.name)}-{title}"
         create_markdown_artifact(pages[title], key=key, description=title.capitalize())
 
     # Together, since each waits its turn behind the server's recording of the task runs.
@@ -85,7 +87,7 @@ def _score(record: RunRecord) -> str:
 
 def _findings(record: RunRecord) -> str:
     rows = [(finding.severity, finding.kind, finding.message) for finding in record.findings]
-    return _table(["Severity", "Kind", "Finding"], rows) if rows else "Nothing was found."
+    return markdown_table(["Severity", "Kind", "Finding"], rows) if rows else "Nothing was found."
 
 
 def _leaderboard(record: RunRecord) -> str:
@@ -100,7 +102,7 @@ def _leaderboard(record: RunRecord) -> str:
         (t["trial"], t["family"], spell_number(t["validation_score"]), t["settings"])
         for t in scored[:LEADERS]
     ]
-    return _table(["Trial", "Family", metric.label, "Settings"], rows) if rows else ""
+    return markdown_table(["Trial", "Family", metric.label, "Settings"], rows) if rows else ""
 
 
 def _depth_chart(record: RunRecord) -> str:
@@ -110,10 +112,10 @@ def _depth_chart(record: RunRecord) -> str:
     return f"![Training and validation score against tree depth](data:image/png;base64,{picture})"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *([as_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _slug(name: str) -> str:
+def slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "hedgerow"

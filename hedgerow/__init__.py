@@ -9,12 +9,13 @@ from hedgerow.errors import HedgerowError, InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hedgerow.schemas.monitoring import Monitored
     from hedgerow.schemas.run import RunRecord
     from hedgerow.schemas.run_comparison import RunComparison
     from hedgerow.scoring.loaded import Model
     from hedgerow.workspace.named import SpecLike
 
-__all__ = ["HedgerowError", "InputError", "compare", "load", "run", "runs"]
+__all__ = ["HedgerowError", "InputError", "compare", "load", "monitor", "run", "runs"]
 
 
 def run(
@@ -75,3 +76,16 @@ def compare(spec: "SpecLike", a: str | int, b: str | int) -> "RunComparison":
     from hedgerow.workspace.named import workspace_named
 
     return compare_runs(workspace_named(spec), str(a), str(b))
+
+
+def monitor(spec: "SpecLike", outcomes: "str | os.PathLike[str] | pd.DataFrame | None" = None) -> "Monitored":
+    """The recorded scores by period, against their outcomes and the training rows.
+
+    `outcomes` is a table of ids and outcomes, in place of `data.source`.
+    """
+    from hedgerow.flows.launch import monitor_here
+    from hedgerow.workspace.named import job_named
+
+    return monitor_here(
+        job_named(spec), os.fspath(outcomes) if isinstance(outcomes, os.PathLike) else outcomes
+    )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from hedgerow.cli import comparing, history, models, running, serving, tables
+from hedgerow.cli import comparing, history, models, monitoring, running, serving, tables
 from hedgerow.errors import HedgerowError, explained
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     running.demo, tables.init, tables.check, running.run, history.runs, comparing.compare,
     history.report, models.explain,
-    models.predict, models.export, running.reproduce, history.promote, history.prune,
+    models.predict, monitoring.monitor, models.export, running.reproduce, history.promote, history.prune,
     serving.serve, serving.ui,
 ):  # fmt: skip
     app.command()(command)

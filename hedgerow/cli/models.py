@@ -55,18 +55,24 @@ def predict(
         int, typer.Option(min=0, metavar="N", help="Add each row's N main contributions.")
     ] = 0,
     run: ChampionRun = None,
+    record: Annotated[bool, typer.Option("--record", help="Log the scores for `hedgerow monitor`.")] = False,
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
+    from hedgerow.monitoring.watch import Watch
     from hedgerow.scoring.score_file import check_output, write_scores
     from hedgerow.scoring.scorer import Scorer
 
     chosen = _model_to_use(spec, run)
     check_output(output, chosen.job, source, Path.cwd())
     scorer = Scorer(chosen.model, chosen.contract, reasons)
-    write_scores(scorer.chunks(source, Path.cwd()), output)
+    watch = Watch.of(chosen, scorer, source, record)
+    chunks = scorer.chunks(source, Path.cwd())
+    write_scores(watch.over(chunks) if watch else chunks, output)
     done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by {chosen.title}."
-    typer.echo(printable("\n".join([done, *scorer.notes()])))
+    typer.echo(printable("\n".join([done, *scorer.notes(), *(watch.notes() if watch else ())])))
+    for warning in watch.warnings() if watch else ():
+        typer.echo(printable(f"Warning: {warning}"), err=True)
 
 
 def export(

@@ -23,6 +23,7 @@ _DOING = {
     "fit": "Fitting the winner",
     "review": "Reviewing",
     "evaluate": "Scoring the test rows",
+    "monitor": "Measuring the live score",
     "report": "Writing the report",
 }
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from hedgerow.evaluation.ratios import ratio
+from hedgerow.evaluation.jackknife import MIN_UNITS
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.monitoring.baseline import Promise
@@ -100,10 +101,13 @@ def _balance(scored: Scored, output: int, promise: Promise) -> Balance:
     classes, predicted = promise.problem.classes, scored.predicted[:, output]
     outcome = (scored.target == output).astype(np.float64) if classes else scored.target
     actual, expected = (float(np.average(values, weights=scored.weight)) for values in (outcome, predicted))
-    gap, clarity = ratio(scored, outcome - predicted), 0.0
+    misses = np.bincount(
+        pd.factorize(scored.units)[0], scored.weight * (outcome - predicted - actual + expected)
+    )
+    clarity = 0.0
     scatter = np.average(np.abs(outcome - actual), weights=scored.weight)
-    if gap.low is not None and gap.high is not None and abs(actual - expected) > LEAST_MISS * scatter:
-        error = (gap.high - gap.low) / 2 / _Z95
+    if len(misses) >= MIN_UNITS and abs(actual - expected) > LEAST_MISS * scatter:
+        error = float(np.sqrt(np.sum(misses**2) * len(misses) / (len(misses) - 1)) / scored.weight.sum())
         if (
             predicted.min() >= 0 and actual < expected
         ):  # Rows that lack the rare large outcomes look too sure.

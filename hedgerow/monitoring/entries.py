@@ -30,7 +30,7 @@ def read_entries(batches: Sequence[Batch], outcomes: Outcomes | None, wait: Span
 
 
 def _repeats(entries: pd.DataFrame, batches: Sequence[Batch]) -> Flags:
-    """A dated row that a model scores again has been corrected, so the later stands. An undated one is equal."""
+    """A dated row that a model scores again may have been corrected, so the later score stands."""
     own = entries["prediction_key"].to_numpy()
     keys = pd.Series(own ^ text_words(batch.about.model for batch in batches)[entries["batch"].to_numpy()])
     is_dated, repeats = entries["as_of"].notna().to_numpy(), np.zeros(len(entries), dtype=bool)
@@ -40,7 +40,7 @@ def _repeats(entries: pd.DataFrame, batches: Sequence[Batch]) -> Flags:
 
 
 def _known_until(scored: pd.Timestamp, outcomes: Outcomes | None) -> pd.Timestamp:
-    """The source is as recent as its latest row, as in training. A table of outcomes may hold old rows alone."""
+    """The source is as recent as its latest row. A table of outcomes may hold old rows alone."""
     if outcomes is None or outcomes.latest is None:
         return scored
     return outcomes.latest if outcomes.is_source else max(scored, outcomes.latest)

@@ -58,7 +58,7 @@ def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
                 chunk["_problem"].isna() & chunk[contract.target].notna() & chunk[contract.id].notna()
             ]
             outcome = known[contract.target].astype("str" if promise.problem.classes else "float64")
-            weight = known[contract.weight] if contract.weight in known else np.nan
+            weight = known.get(contract.weight or "", np.nan)
             parts.append(
                 pd.DataFrame({"id": known[contract.id].astype("str"), "outcome": outcome, "weight": weight})
             )

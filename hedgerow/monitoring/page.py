@@ -32,7 +32,7 @@ def render_monitor(found: Monitored, promotions: Sequence[Promotion]) -> str:
         ),
         "drift": Section(
             title="Drift",
-            lead="How far each period's rows are from those that its model was fitted on. This needs no outcome.",
+            lead="How far each period's rows are from those that its model was fitted on.",
             blocks=[_drift(periods[-_IN_THE_GRID:]), _rows(periods)],
         ),
         "champions": Section(

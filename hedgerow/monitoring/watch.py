@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import PurePosixPath
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, InputError
 from hedgerow.learners.interface import Floats
 from hedgerow.monitoring.baseline import Baseline, usual_rows
 from hedgerow.monitoring.log import BatchWriter, scores_folder
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed
 from hedgerow.schemas.run import RunRecord
+from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
 from hedgerow.text import counted
 from hedgerow.workspace.workspace import Workspace
@@ -35,6 +37,15 @@ class Watch:
         contract = scorer.contract
         scorer.also = [name for name in (contract.moment, contract.group, contract.weight) if name and logs]
         scorer.watch = self._see
+
+    @classmethod
+    def of(cls, chosen: ChosenModel, scorer: Scorer, source: str, logs: bool) -> Self | None:
+        """None for a model's file, which has neither training rows nor a workspace."""
+        if chosen.job and chosen.record:
+            return cls(Workspace(chosen.job.workspace), chosen.record, scorer, source, logs)
+        if logs:
+            raise InputError(f"--record logs to a workspace, and {chosen.path} is one model. Give its spec.")
+        return None
 
     def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """The scorer's chunks. The log is committed as they end, so no output is ever there without it."""

@@ -32,6 +32,19 @@ def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: It
     for name, findings in _notes(record, evidence).items():
         blocks = [*sections[name].blocks, Notes(title="Notes", findings=findings)]
         sections[name] = sections[name].model_copy(update={"blocks": blocks})
+    return (
+        page_templates()
+        .get_template("page.html.j2")
+        .render(
+            run=record,
+            screen=first_screen(record, evidence),
+            warnings=[finding for finding in record.findings if finding.severity == "warning"],
+            sections=sections,
+        )
+    )
+
+
+def page_templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("hedgerow.report"),
         autoescape=True,
@@ -40,12 +53,7 @@ def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: It
         lstrip_blocks=True,
     )
     templates.filters |= {"number": spell_number, "counted": counted, "prose": _prose}
-    return templates.get_template("page.html.j2").render(
-        run=record,
-        screen=first_screen(record, evidence),
-        warnings=[finding for finding in record.findings if finding.severity == "warning"],
-        sections=sections,
-    )
+    return templates
 
 
 def _notes(record: RunRecord, evidence: Evidence) -> dict[str, list[Finding]]:

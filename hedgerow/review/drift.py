@@ -69,7 +69,9 @@ def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = Non
     """A warning for the columns that drifted, one for the score, and a note of new categories."""
     findings = []
     if moved := sorted((column for column in drift if column.drifted), key=lambda column: -(column.psi or 0)):
-        listed = "; ".join(map(_describe, moved[:5])) + (f"; and {len(moved) - 5} more" if moved[5:] else "")
+        listed = "; ".join(map(describe_drift, moved[:5])) + (
+            f"; and {len(moved) - 5} more" if moved[5:] else ""
+        )
         message = (
             f"The new rows differ from the champion's in {counted(len(moved), 'column')}: {listed}. "
             "Scores measured on older rows may no longer hold. "
@@ -92,7 +94,7 @@ def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = Non
     return findings
 
 
-def _describe(drift: ColumnDrift) -> str:
+def describe_drift(drift: ColumnDrift) -> str:
     facts = [f"PSI {drift.psi:.2f}"]
     if abs(drift.missing_arrived - drift.missing_before) >= 0.05:
         facts.append(f"missing in {drift.missing_arrived:.0%} of rows, from {drift.missing_before:.0%}")

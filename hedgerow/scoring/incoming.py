@@ -1,8 +1,9 @@
 """Scores the files of `serve.predict` that the champion has not yet scored."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 import pyarrow.parquet
@@ -12,6 +13,7 @@ from hedgerow.model.file import read_model
 from hedgerow.model.outputs import id_name
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.job import Job
+from hedgerow.schemas.run import RunRecord
 from hedgerow.scoring.score_file import check_output, write_scores
 from hedgerow.scoring.scorer import Scorer, reading_as
 from hedgerow.tables.reading.fingerprint import is_url, local_files
@@ -30,7 +32,20 @@ class ScoredFiles(Record):
     """Their digests, by name."""
 
 
-def score_incoming(job: Job, workspace: Workspace, run: str) -> Iterator[str | InputError]:
+class Watcher(Protocol):
+    """Looks on while one file is scored."""
+
+    def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]: ...
+
+    def warnings(self) -> Iterator[str]: ...
+
+
+def score_incoming(
+    job: Job,
+    workspace: Workspace,
+    run: str,
+    watcher: Callable[[RunRecord, Scorer, str], Watcher] | None = None,
+) -> Iterator[str | InputError]:
     """Gives lines for the log, and the error of each file that is left for the next run to try again."""
     asked = job.spec.serve.predict
     assert asked
@@ -43,7 +58,8 @@ def score_incoming(job: Job, workspace: Workspace, run: str) -> Iterator[str | I
         why = "there is no champion yet" if files else f"no file matches {asked.source}"
         yield f"Nothing was scored: {why}."
         return
-    stored = workspace.artifact(workspace.record(champion), "model")
+    record = workspace.record(champion)
+    stored = workspace.artifact(record, "model")
     memory = workspace.root / "scored.json"
     # Taken before reading, so that a file that changes meanwhile is new next time.
     digests = {name: _digest(path) for name, path in files.items()}
@@ -63,15 +79,23 @@ def score_incoming(job: Job, workspace: Workspace, run: str) -> Iterator[str | I
         parts = []
         for number, name in enumerate([name for name in files if name not in done]):
             scorer, part = Scorer(model, contract), Path(scratch, f"{number}.parquet")
+            watch, chunks = (
+                watcher(record, scorer, name) if watcher else None,
+                _placed(scorer, name, files[name]),
+            )
             try:
-                write_scores(_placed(scorer, name, files[name]), part)
+                write_scores(watch.over(chunks) if watch else chunks, part)
             except InputError as error:
                 yield error
                 continue
             parts.append(part)
             done[name] = digests[name]
             yield " ".join(
-                [f"Run {champion} scored {counted(scorer.rows, 'row')} of {name}.", *scorer.notes()]
+                [
+                    f"Run {champion} scored {counted(scorer.rows, 'row')} of {name}.",
+                    *scorer.notes(),
+                    *(watch.warnings() if watch else ()),
+                ]
             )
         if parts:
             write_scores((chunk for part in parts for chunk in _chunks(part)), output)

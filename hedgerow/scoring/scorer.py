@@ -1,7 +1,7 @@
 """Scores a table of any size, a chunk at a time: one output row for each input row, in order."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,11 +50,17 @@ class Scorer:
     unseen: Counter[str] = field(default_factory=Counter)
     """By column: the scored rows whose category the model does not know."""
     unseen_examples: dict[str, str] = field(default_factory=dict)
+    watch: Callable[[pd.DataFrame, Floats], None] | None = None
+    """Gets each chunk's typed rows and their outputs, which are NaN where there is no prediction."""
+    also: Sequence[str] = ()
+    """Further columns to read for it, if the table has them."""
 
     def chunks(self, source: str | Path | pd.DataFrame, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
-        for rows in _read_ahead(read_for_scoring(source, self.contract, self.model.sources, folder)):
+        for rows in _read_ahead(
+            read_for_scoring(source, self.contract, self.model.sources, folder, also=self.also)
+        ):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
@@ -89,6 +95,8 @@ class Scorer:
         if self.contract.id in rows:
             scores.insert(0, id_name(model, self.contract), rows[self.contract.id].astype("str"))
 
+        if self.watch:
+            self.watch(rows, pd.DataFrame(predicted, sound.index).reindex(rows.index).to_numpy())
         if broken.any() and not self.problems:
             first = int(broken.argmax())
             self.first_problem = f"row {rows.index[first] + 1:,}: {problems.iloc[first]}"

@@ -22,13 +22,17 @@ from hedgerow.text import quoted_list
 
 
 def read_for_scoring(
-    source: str | Path | pd.DataFrame, contract: Contract, needed: Sequence[str], folder: Path
+    source: str | Path | pd.DataFrame,
+    contract: Contract,
+    needed: Sequence[str],
+    folder: Path,
+    also: Sequence[str] = (),
 ) -> Iterator[pd.DataFrame]:
-    """Chunks with `_row`, the id if there is one, the `needed` columns and `_problem`.
+    """Chunks with `_row`, the `needed` columns, the id and those of `also` that are there, and `_problem`.
 
     Every input row comes back, in order. A value that cannot be typed is missing, and `_problem` says why.
     """
-    wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed]))
+    wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed, *also]))
     request = Request(
         contract.read.model_copy(update={"header_row": None}), set(map(fold, wanted)), scoring=True
     )

@@ -1,0 +1,70 @@
+"""The flow that measures the live score. It trains nothing."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from prefect import flow, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed
+
+from hedgerow.errors import explained
+from hedgerow.flows.ui import announce, as_text, markdown_table, slug
+from hedgerow.monitoring.monitor import monitor_job
+from hedgerow.monitoring.outcomes import Given
+from hedgerow.schemas.job import Job
+from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored
+from hedgerow.tables.redact import redact
+from hedgerow.text import counted
+
+_SHOWN = 100
+_asked: ContextVar[tuple[Job, Given]] = ContextVar("asked")
+"""Beside the flow's parameters, which Prefect stores: these may hold a password or a table."""
+
+
+def run_monitor(job: Job, outcomes: Given = None) -> Monitored:
+    token = _asked.set((job, outcomes))
+    try:
+        # In a notebook's event loop the result would otherwise be a coroutine.
+        found: Monitored = monitor(job.spec.name, return_state=True).result(_sync=True)  # type: ignore[call-overload]
+    finally:
+        _asked.reset(token)
+    return found
+
+
+@flow(name="hedgerow-monitor", flow_run_name="{name} live", persist_result=False, retries=0)
+def monitor(name: str) -> Any:
+    """Sets the recorded scores against their outcomes and the training rows."""
+    try:
+        found = measure()
+    except Exception as error:
+        announce("failed", name, redact(str(error)), "monitor")
+        raise
+    _publish(found)
+    announce("alerted" if found.alerts else "completed", name, " ".join(found.alerts[:5]), "monitor")
+    if found.alerts:
+        return Completed(
+            name="Alerted", message=f"{counted(len(found.alerts), 'alert')}. {found.alerts[0]}", data=found
+        )
+    return Completed(message=f"No alert in {counted(len(found.periods), 'period')}.", data=found)
+
+
+@task(name="monitor", task_run_name="monitor", cache_policy=NO_CACHE, persist_result=False, retries=0)
+def measure() -> Monitored:
+    """Reads the log and the outcomes, measures each period and writes the page."""
+    with explained():
+        return monitor_job(*_asked.get())
+
+
+def _publish(found: Monitored) -> None:
+    periods = markdown_table(PERIOD_HEADER, [period.cells() for period in found.periods[::-1][:_SHOWN]])
+    notes = [as_text(text) for text in (*found.notes, f"Report: {found.report}")]
+    pages = {
+        "live-score": ("The live score by period", "\n\n".join([periods, *notes])),
+        "live-alerts": (
+            counted(len(found.alerts), "alert"),
+            "\n\n".join(map(as_text, found.alerts[:_SHOWN])) or "There is no alert.",
+        ),
+    }
+    for title, (description, page) in pages.items():
+        create_markdown_artifact(page, key=f"{slug(found.name)}-{title}", description=description)

@@ -1,0 +1,255 @@
+"""Replays a year of weekly retraining and live scoring, with bad deliveries between the clean weeks.
+
+The targets: no bad week promoted, at most 2 clean weeks in 52 rejected or alerted, and a fall of 0.08 in
+live ROC AUC on 2,000 rows alerted in its first period.
+
+The steps are those of `hedgerow run`, with one candidate. To save time they are called without Prefect and
+draw no report, unless --prefect is given.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import cycle, product
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+import hedgerow
+from hedgerow.monitoring.monitor import monitor_job
+from hedgerow.monitoring.watch import Watch
+from hedgerow.schemas.loading import load_job
+from hedgerow.schemas.run import RunRecord
+from hedgerow.scoring.chosen import choose_model
+from hedgerow.scoring.scorer import Scorer
+
+FALL, LIVE_ROWS, FIRST_WEEKS = 0.08, 2_000, 20
+SPLITS = {"random": {}, "group": {"group": "customer"}, "time": {"time": "opened"}}
+FAMILIES = {
+    "tree": {"max_depth": [5], "min_leaf": [30], "criterion": ["gini"], "splits": ["binary"]},
+    "linear": {"l2": [0.001], "schedule": ["cosine"], "learning_rate": [0.1], "epochs": 10},
+    "boosted": {"max_depth": [3], "schedule": ["constant"], "learning_rate": [0.15], "rounds": 40},
+}
+USEFUL = ["income", "debt", "age", "region"]
+# Each takes the whole table and which of its rows are the bad delivery's.
+FAULTS = {
+    "target shuffled": lambda t, _: t.assign(outcome=t["outcome"].sample(frac=1, random_state=0).to_numpy()),
+    "new income x12": lambda t, new: t.assign(income=t["income"].mask(new, t["income"] * 12)),
+    "useful columns ignored": lambda t, _: t,
+    "new debt blank": lambda t, new: t.assign(debt=t["debt"].mask(new)),
+    "all income x100": lambda t, _: t.assign(income=t["income"] * 100),
+    "new regions recoded": lambda t, new: t.assign(region=t["region"].mask(new, t["region"].str[0])),
+    "all debt blank": lambda t, _: t.assign(debt=np.nan),
+}
+
+
+def loans(rng: np.random.Generator, week: int, rows: int, name: str) -> pd.DataFrame:
+    """One week's loans, about two to a customer, with incomes that rise 5% a year."""
+    customer = rng.integers(rows // 2, size=rows)
+    age, own_risk = rng.integers(20, 70, rows)[customer], rng.normal(0, 0.5, rows)[customer]
+    wealth, debt = rng.normal(size=rows), rng.gamma(2, 5, rows)
+    region = rng.choice(["north", "south", "east", "west"], rows, p=[0.4, 0.3, 0.2, 0.1])
+    risk = -1.3 - 0.9 * wealth + (debt - 10) / 10 + 0.7 * (region == "east") - (age - 45) / 40 + own_risk
+    return pd.DataFrame(
+        {
+            "id": [f"{name}{week}-{row}" for row in range(rows)],
+            "customer": [f"{name}{week}-{number}" for number in customer],
+            "opened": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(7 * week + rng.integers(7, size=rows), "D"),
+            "income": (3_000 * np.exp(0.5 * wealth) * 1.05 ** (week / 52)).round(),
+            "debt": np.where(rng.random(rows) < 0.05, np.nan, debt.round(1)),
+            "age": age,
+            "region": region,
+            "channel": rng.choice(["web", "branch", "broker"], rows),
+            "visits": rng.poisson(3, rows),
+            "outcome": np.where(rng.random(rows) < 1 / (1 + np.exp(-risk)), "bad", "good"),
+        }
+    )
+
+
+@dataclass
+class Tally:
+    bad_weeks: int = 0
+    promoted: list[str] = field(default_factory=list)
+    false_alarms: dict[int, list[str]] = field(default_factory=dict)
+    """By clean week: what was said of it."""
+    falls: int = 0
+    missed: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Replay:
+    folder: Path
+    split: str
+    family: str
+    run: Callable[[dict], RunRecord] = hedgerow.run
+    rows: int = 150
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.rng, self.tally = np.random.default_rng(self.seed), Tally()
+        self.deliveries = [loans(self.rng, week, self.rows, "T") for week in range(FIRST_WEEKS)]
+        self.live: dict[str, pd.DataFrame] = {}
+
+    def play(self, weeks: int, bad_every: int = 7, fall_every: int = 4) -> Tally:
+        self.retrain(pd.concat(self.deliveries))
+        faults = cycle(FAULTS)
+        for week in range(1, weeks + 1):
+            if week % bad_every == 0:
+                self.bad_fortnight(next(faults))
+            self.clean_week(week, with_fall=week % fall_every == 0)
+        for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
+            kind, week = period.sources[0].split()
+            raised = [alert.kind for alert in period.alerts]
+            if kind == "clean":
+                self.note(int(week), raised)
+            else:
+                self.tally.falls += 1
+                self.tally.missed += [] if "score_fell" in raised else [int(week)]
+        return self.tally
+
+    def bad_fortnight(self, fault: str) -> None:
+        """The fault comes with one delivery, and is still there when a sound one follows."""
+        first = len(self.deliveries)
+        for _ in range(2):
+            table = self.grown()
+            spoiled = FAULTS[fault](table, table["id"].isin(self.deliveries[first]["id"]))
+            record = self.retrain(spoiled, USEFUL if fault == "useful columns ignored" else [])
+            self.tally.bad_weeks += 1
+            self.tally.promoted += [fault] if record.champion == record.run else []
+
+    def clean_week(self, week: int, with_fall: bool) -> None:
+        record = self.retrain(self.grown())
+        doubts = ("drift", "worse_than_champion", "below_constant")
+        self.note(week, [*record.reasons, *(f.message for f in record.findings if f.kind in doubts)])
+        rows, scores, warnings = self.score(f"clean {week}")
+        self.note(week, warnings)
+        if with_fall:
+            # Shuffling a share of the outcomes takes that share of the lift over one half.
+            count = round(LIVE_ROWS * FALL / (roc_auc_score(rows["outcome"] == "bad", scores) - 0.5))
+            fallen = self.score(f"fallen {week}")[0]
+            fallen.loc[: count - 1, "outcome"] = self.rng.permutation(fallen["outcome"][:count])
+
+    def grown(self) -> pd.DataFrame:
+        self.deliveries.append(loans(self.rng, len(self.deliveries), self.rows, "T"))
+        return pd.concat(self.deliveries, ignore_index=True)
+
+    def spec(self, ignored: list[str] | None = None) -> dict:
+        unused = [name for name in ("customer", "opened") if name not in SPLITS[self.split].values()]
+        return {
+            "workspace": str(self.folder / "workspace"),
+            "data": {
+                "source": str(self.folder / "loans.parquet"),
+                "target": "outcome",
+                "id": "id",
+                "ignore": unused + (ignored or []),
+            },
+            "split": SPLITS[self.split],
+            "search": {"families": [self.family], "folds": "holdout", self.family: FAMILIES[self.family]},
+        }
+
+    def retrain(self, table: pd.DataFrame, ignored: list[str] | None = None) -> RunRecord:
+        table.to_parquet(self.folder / "loans.parquet", index=False)
+        return self.run(self.spec(ignored))
+
+    def score(self, name: str) -> tuple[pd.DataFrame, pd.Series, list[str]]:
+        """As `predict --record` does. The rows have no date, so that each batch is a period."""
+        rows = loans(self.rng, len(self.deliveries), LIVE_ROWS, name[0]).drop(columns="opened")
+        self.live[name] = rows
+        chosen = choose_model(self.spec())
+        scorer = Scorer(chosen.model, chosen.contract)
+        watch = Watch.of(chosen, scorer, name, logs=True)
+        scores = pd.concat(watch.over(scorer.chunks(rows.drop(columns="outcome"), self.folder)))
+        return rows, scores["probability_bad"], list(watch.warnings())
+
+    def note(self, week: int, said: list[str]) -> None:
+        if said:
+            self.tally.false_alarms.setdefault(week, []).extend(said)
+
+
+@contextmanager
+def without_prefect() -> Iterator[Callable[[dict], RunRecord]]:
+    """Gives a stand-in for `hedgerow.run`, which calls the same steps as plain functions."""
+    from hedgerow.flows import pipeline, steps
+    from hedgerow.flows.handover import Launch
+    from hedgerow.search.batches import try_batch
+    from hedgerow.search.run import run_search
+    from hedgerow.workspace.parquet import write_frames
+    from hedgerow.workspace.run import Run, save
+    from hedgerow.workspace.step_scope import StepScope
+    from hedgerow.workspace.workspace import Workspace
+
+    def call(step: Callable, run: Run, *arguments: object, **keywords: object) -> object:
+        return step(StepScope(run, step.__name__, False), *arguments, **keywords)
+
+    def run_trials(_name: str, _workspace: Path, plan: steps.StudyPlan, folder: Path) -> None:
+        study = plan.open()
+        found = run_search(study, lambda batches: (try_batch(study, batch, 1) for batch in batches))
+        write_frames(folder, trials=found.trials, curves=found.curves, held_out=found.held_out)
+        save(folder, search_summary=found.summary)
+
+    def run(spec: dict) -> RunRecord:
+        job = load_job(spec)
+        with Workspace.locked(job.workspace) as workspace:
+            started = Run(workspace, job.spec, use_cache=True)
+            pipeline._train(started, Launch(job), no_test=False, resplit=False)
+        return started.record
+
+    with ExitStack() as stack:
+        for module in (steps, pipeline):
+            tasks = {
+                name: partial(call, step.__wrapped__)
+                for name, step in vars(module).items()
+                if hasattr(step, "__wrapped__") and step.__module__.startswith("hedgerow.tasks")
+            }
+            stack.enter_context(mock.patch.multiple(module, **tasks))
+        stack.enter_context(
+            mock.patch.multiple(pipeline, name_flow_run=mock.Mock(), write_report=mock.Mock())
+        )
+        stack.enter_context(mock.patch.object(steps, "_run_trials", run_trials))
+        yield run
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--weeks", type=int, default=52, help="clean weeks in each replay")
+    parser.add_argument("--rows", type=int, default=150, help="rows in a week's delivery")
+    parser.add_argument("--splits", nargs="+", choices=SPLITS, default=list(SPLITS))
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--bad-every", type=int, default=7, help="clean weeks to each bad delivery")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--prefect", action="store_true", help="go through hedgerow.run, reports and all")
+    asked = parser.parse_args()
+    print("split   family   bad weeks promoted  clean weeks alarmed  falls alerted  CPU s")
+    with nullcontext(hedgerow.run) if asked.prefect else without_prefect() as run:
+        for split, family in product(asked.splits, asked.families):
+            began = time.process_time()
+            seed = 100 * asked.seed + 10 * list(SPLITS).index(split) + list(FAMILIES).index(family)
+            with tempfile.TemporaryDirectory() as folder:
+                replay = Replay(Path(folder), split, family, run, asked.rows, seed)
+                tally = replay.play(asked.weeks, asked.bad_every)
+            shares = (
+                f"{len(tally.promoted)} of {tally.bad_weeks}",
+                f"{len(tally.false_alarms)} of {asked.weeks}",
+                f"{tally.falls - len(tally.missed)} of {tally.falls}",
+            )
+            print(
+                f"{split:<8}{family:<9}{shares[0]:>18}{shares[1]:>21}{shares[2]:>15}"
+                f"{time.process_time() - began:>7.0f}",
+                *(f"  promoted: {fault}" for fault in tally.promoted),
+                *(f"  week {week}: {' '.join(said)}" for week, said in tally.false_alarms.items()),
+                *(f"  week {week}: the fall was missed" for week in tally.missed),
+                sep="\n",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

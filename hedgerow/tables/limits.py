@@ -14,6 +14,8 @@ MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 2**28
 LARGEST_NUMBER = 3.4e38
 """Learners hold numbers in 32 bits."""
+BATCH_CELLS = 2**22
+"""How much of a typed table is read at once."""
 
 
 def check_unpacked(where: str, unpacked: int, packed: int, most: int = MAX_UNPACKED_BYTES) -> None:

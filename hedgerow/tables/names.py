@@ -26,12 +26,12 @@ def fold(name: str) -> str:
 
 
 def name_columns(header: Sequence[str], where: str, only: Collection[str] | None) -> dict[int, str]:
-    """The names of the columns to read, by position: all of them, or those whose fold is in `only`."""
+    """The names of the columns to read, as written, by position: all, or those whose fold is in `only`."""
     if len(header) > MAX_COLUMNS:
         raise InputError(
             f"{where}: has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer columns."
         )
-    names = {at: tidy(cell) or f"{UNNAMED}{at + 1}" for at, cell in enumerate(header)}
+    names = {at: cell if tidy(cell) else f"{UNNAMED}{at + 1}" for at, cell in enumerate(header)}
     names = {at: name for at, name in names.items() if only is None or fold(name) in only}
     first: dict[str, int] = {}
     for at, name in names.items():
@@ -40,7 +40,8 @@ def name_columns(header: Sequence[str], where: str, only: Collection[str] | None
         if first.setdefault(fold(name), at) != at:
             raise InputError(
                 f'{where}: columns {first[fold(name)] + 1} and {at + 1} are both named "{name}". '
-                "Rename one of them or, if this line is not the header, set data.read.header_row."
+                "Rename one of them or, if this line is not the header, set data.read.header_row (for init, "
+                "--header-row)."
             )
     return names
 
@@ -62,7 +63,9 @@ def resolve(name: str, columns: Collection[str], key: str, where: str, noun: str
     found = find(name, columns)
     if found is None:
         unsplit = noun == "column" and len(columns) == 1
-        hint = " If that is several columns, set data.read.separator." if unsplit else ""
+        hint = (
+            " If that is several columns, set data.read.separator (for init, --separator)." if unsplit else ""
+        )
         if not all(column.isprintable() for column in columns):
             hint = " If those names look garbled, set data.read.encoding, as to utf-16-le."
         raise InputError(f'{key} "{name}" is not a {noun} of {where}. {did_you_mean(name, columns)}{hint}')

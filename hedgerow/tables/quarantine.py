@@ -20,6 +20,10 @@ _TEXT_COLUMNS = ("_key", "source", "column", "rule", "value")
 _NO_FAILURES = pd.DataFrame({name: pd.array([], "str") for name in _TEXT_COLUMNS})
 _NO_FAILURES.insert(1, "_row", np.zeros(0, np.int64))
 _SHOWN_CHARACTERS = 80
+ON_FIELDS = (
+    "Put quotes round any value that holds the separator. If the header lacks a name, add it, or set "
+    "data.read.header_row and list every column under data.read.names (for init, --header-row and --names)."
+)
 
 
 def quarantine_of(
@@ -75,7 +79,8 @@ def explain(quarantine: pd.DataFrame) -> str:
     advice = (
         "Correct the source, list spellings of a missing value under data.missing, or change data.columns."
     )
-    return "\n".join([*lines, advice])
+    is_ragged = quarantine["value"].str.contains(r"^\d+ fields? instead of").all()
+    return "\n".join([*lines, ON_FIELDS if is_ragged else advice])
 
 
 def refuse_if_too_many(quarantine: pd.DataFrame, total: int, limit: float, scope: str = "rows") -> None:

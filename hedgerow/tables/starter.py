@@ -4,12 +4,14 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
 from hedgerow.tables.names import RESERVED, resolve
+from hedgerow.tables.quarantine import ON_FIELDS
 from hedgerow.tables.reading.fingerprint import is_url
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.redact import redact
@@ -37,11 +39,11 @@ data:
 # search:
 #   effort: quick       # or standard, thorough
 """
-_READ_HINT = '# read: {decimal: ","}  # also encoding, separator, sheet and header_row'
+_READ_HINT = '# read: {decimal: ","}  # also encoding, separator, sheet, header_row and names'
 _YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
-def starter_spec(file: str, target: str, spec_path: Path, **read: str) -> str:
+def starter_spec(file: str, target: str, spec_path: Path, **read: Any) -> str:
     """The YAML of a spec to be saved at `spec_path`, for a `file` named from the current folder.
 
     `read` holds the settings of `data.read` without which the file cannot be opened.
@@ -50,8 +52,9 @@ def starter_spec(file: str, target: str, spec_path: Path, **read: str) -> str:
     frame = read_source(data, Path()).frame
     faults = frame["_fault"]
     if faults.notna().all():
-        cause = f"no row is valid ({faults[0][:120]})" if len(frame) else "has no rows below its header"
-        raise InputError(f"{redact(file)}: {cause}. Check the export.")
+        if len(frame):
+            raise InputError(f"{redact(file)}: no row is valid ({faults[0][:120]}). {ON_FIELDS}")
+        raise InputError(f"{redact(file)}: has no rows below its header. Check the export.")
     frame = frame[faults.isna()]
     names = [name for name in frame.columns if name not in RESERVED]
     target = resolve(target, names, "The target", redact(file))
@@ -63,7 +66,7 @@ def starter_spec(file: str, target: str, spec_path: Path, **read: str) -> str:
     other = "regression" if task == "classification" else "classification"
     lines = [_column_line(name, cells(name)) for name in names if name != target]
     source = redact(file) if is_url(file) else _relative(file, spec_path)
-    settings = ", ".join(f"{key}: {_quoted(value)}" for key, value in read.items())
+    settings = ", ".join(f"{key}: {_setting(value)}" for key, value in read.items())
     return _TEMPLATE.format(
         source=_quoted(source),
         read=f"read: {{{settings}}}" if read else _READ_HINT,
@@ -92,6 +95,12 @@ def _column_line(name: str, cells: Cells) -> str:
     if kind == "date" and len(formats := formats_that_fit(cells)) > 1:
         return f'{line}  # ambiguous: add format: "{formats[0]}" or format: "{formats[1]}"'
     return line
+
+
+def _setting(value: str | int | list[str]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_quoted, value))}]"
+    return _quoted(value) if isinstance(value, str) else str(value)
 
 
 def _quoted(text: str) -> str:

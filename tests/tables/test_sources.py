@@ -209,6 +209,22 @@ def test_postgresql_failures_hide_the_password(desk, monkeypatch, postgres_url, 
         assert kind is expected and "hunter2" not in said
 
 
+@pytest.mark.parametrize("rights", ["login", "nologin"])
+def test_postgresql_is_not_retried_when_it_denies_permission(desk, monkeypatch, postgres_url, rights):
+    owner = sqlalchemy.create_engine(
+        postgres_url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool
+    )
+    name = f"visitor_{rights}"
+    with owner.connect() as connection:
+        connection.exec_driver_sql(f"create role {name} {rights} password 'hunter2'")
+        connection.exec_driver_sql(f"create database {name}")
+        connection.exec_driver_sql(f"revoke connect on database {name} from public")
+    url = owner.url.set(username=name, password="hunter2", database=name)
+    monkeypatch.setenv("TABLES_TEST_URL", url.render_as_string(hide_password=False))
+    kind, said = refusal(desk, source=query("select 1"))
+    assert kind is InputError and ("permission denied" in said or "not permitted" in said)
+
+
 @pytest.mark.parametrize(
     ("text", "redacted"),
     [

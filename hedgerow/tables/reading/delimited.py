@@ -20,8 +20,9 @@ from hedgerow.tables.names import fold, name_columns
 from hedgerow.tables.reading.layout import (
     HEAD_ROWS,
     Request,
+    check_header,
     extent,
-    find_header,
+    header_of,
     labels,
     picked,
     set_aside,
@@ -30,7 +31,8 @@ from hedgerow.tables.reading.layout import (
 from hedgerow.text import counted
 
 _SEPARATORS = (",", ";", "\t", "|")
-_TAB_NAMES = ("\\t", "tab")
+_NAMED = {"\\t": "\t", "tab": "\t", "space": " "}
+_PADDING = re.compile(r'("[^"]*")|^[ \t]+|[ \t]+$|([ \t]+)', re.MULTILINE)
 csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_CHARACTERS))
 
 
@@ -46,6 +48,10 @@ class _Form:
     """Whether spaces may stand before an opening quote, which Arrow does not allow."""
     fit: tuple[int, bool, float, int]
     """Greater for the separator that suits the file better."""
+    aligned: bool
+    """Whether any run of spaces is one separator."""
+    below: list[list[str]]
+    """The first rows of data."""
 
 
 def read_delimited(blocks: Iterator[str], where: str, request: Request) -> tuple[str, Iterator[pa.Table]]:
@@ -53,17 +59,25 @@ def read_delimited(blocks: Iterator[str], where: str, request: Request) -> tuple
     head = next(blocks, "")
     form = _find_form(head, where, request)
     body = "".join(head.split("\n", form.header_lines)[form.header_lines :])
+    check_header(form.header, form.below, where, request)
     names = name_columns(form.header, where, request.only)
-    tables = set_aside(_tables(itertools.chain([body], blocks), form, where))
+    blocks = itertools.chain([body], blocks)
+    tables = set_aside(_tables(map(_squeezed, blocks) if form.aligned else blocks, form, where))
     return form.separator, (picked(table, names) for table in tables)
 
 
 def _find_form(head: str, where: str, request: Request) -> _Form:
     header_row, declared = request.options.header_row, request.options.separator
-    declared = "\t" if declared in _TAB_NAMES else declared
+    declared = _NAMED.get(declared or "", declared)
     if declared is not None and (len(declared) != 1 or not declared.isascii() or declared in '"\r\n\0'):
         raise InputError(
             f'data.read.separator is "{declared}". Give one ASCII character, such as ";" or "\\t".'
+        )
+    if not header_row and (arff := re.match(r"(?is)(?:\s*%[^\n]*)*+\s*@relation\s.*?\n\s*@data\b", head)):
+        line = arff[0].count("\n") + 1
+        raise InputError(
+            f"{where}: is in Weka's ARFF format. Save the table as CSV, or set data.read.header_row to "
+            f"{line} and list its attributes under data.read.names (for init, --header-row and --names)."
         )
     stated = re.match(r'"?sep=([\t -~])"?\n', head)
     if declared and not request.scoring:
@@ -77,31 +91,75 @@ def _find_form(head: str, where: str, request: Request) -> _Form:
     if None in forms:
         place = f"line {header_row}, which data.read.header_row names, is empty" if header_row else "is empty"
         raise InputError(f"{where}: {place}. It needs a line of column names, and rows below it.")
-    return max(filter(None, forms), key=lambda form: form.fit)
+    best = max(filter(None, forms), key=lambda form: form.fit)
+    # Spaces stand inside names and values too, so they are tried only when nothing else fits.
+    hits, several, agreement, _ = best.fit
+    if (
+        len(separators) > 1
+        and not (hits and agreement)
+        and (other := _form_with(" ", lines, skipped, request))
+    ):
+        return other if other.fit[2] > 0.5 and other.fit[:3] > (hits, several, agreement) else best
+    return best
 
 
 def _form_with(separator: str, lines: list[str], skipped: int, request: Request) -> _Form | None:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    exact = _form_of(separator, lines, skipped, request, aligned=False)
+    if separator != " " or (squeezed := list(map(_squeezed, lines))) == lines:
+        return exact
+    aligned = _form_of(separator, squeezed, skipped, request, aligned=True)
+    # Two spaces may also enclose a missing value, but then the header has no gaps.
+    return exact if exact and aligned and all(exact.header[1:]) and exact.fit > aligned.fit else aligned
+
+
+def _form_of(separator: str, lines: list[str], skipped: int, request: Request, aligned: bool) -> _Form | None:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     records = [(row, reader.line_num) for row in itertools.islice(reader, HEAD_ROWS)]
     rows = [row for row, _ in records]
     if not any(map(extent, rows[:1] if request.options.header_row else rows)):
         return None
-    at = 0 if request.options.header_row else find_header(rows, request.names)
-    header, below = rows[at], [row for row in rows[at + 1 :] if extent(row)]
+    header, start = header_of(rows, request)
+    end = records[start - 1][1] if start else 0
+    below, header_line = [row for row in rows[start:] if extent(row)], lines[max(end - 1, 0)]
+    header = _as_written(header, header_line, separator)
+    if not request.options.names and _has_row_names(header, below, separator, lines[end:]):
+        header = ["", *header]
     named = extent(header)
     widths = multimode(len(row) for row in below) or [len(header)]
     width = len(header) if len(header) in widths else widths[0]
     used = int(np.median([extent(row) for row in below])) if below else 0
     if width < named or used > len(header):
         width = len(header)
-    spaced = any(f"{separator} " in line for line in lines[records[at][1] - 1 : records[at][1]])
-    spaced = spaced or any(f'{separator} "' in line for line in lines)
+    spaced = f"{separator} " in header_line or any(f'{separator} "' in line for line in lines)
     hits = sum(fold(cell) in request.names for cell in header)
-    agreement = sum(len(row) == width for row in below) / max(len(below), 1)
+    agreement = sum(len(row) == width for row in below) / len(below) if below else 1
     header = header[: min(max(named, used), width)]
-    return _Form(
-        separator, header, width, skipped + records[at][1], spaced, (hits, named > 1, agreement, named)
-    )
+    fit = (hits, named > 1, agreement, named)
+    return _Form(separator, header, width, skipped + end, spaced and separator != " ", fit, aligned, below)
+
+
+def _as_written(header: list[str], line: str, separator: str) -> list[str]:
+    """With the spaces that begin a name, unless one follows every separator."""
+    written = next(csv.reader([line], delimiter=separator), [])
+    is_same = [cell.lstrip(" ") for cell in written] == header
+    return written if is_same and not all(cell.startswith(" ") for cell in written[1:]) else header
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], separator: str, lines: list[str]) -> bool:
+    """R starts each row with its name, and leaves that column out of the header."""
+    if len(header) < 2 or not rows or multimode(map(len, rows)) != [len(header) + 1]:
+        return False
+    # A decimal comma makes one field more as well, so among commas only R's quotes are proof.
+    is_marked = separator != "," or lines[0].startswith('"')
+    return is_marked and len({row[0] for row in rows}) == len(rows) and any(row[-1].strip() for row in rows)
+
+
+def _squeezed(text: str) -> str:
+    """
+    >>> _squeezed('  1.5   "New  York" a ')
+    '1.5 "New  York" a'
+    """
+    return _PADDING.sub(lambda found: found[1] or (" " if found[2] else ""), text)
 
 
 def _tables(blocks: Iterator[str], form: _Form, where: str) -> Iterator[pa.Table]:

@@ -8,7 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -18,19 +18,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow.errors import InputError, SourceUnavailableError
-from hedgerow.tables.arrow_types import TEXT, from_series, simplified
-from hedgerow.tables.limits import MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
+from hedgerow.errors import InputError
+from hedgerow.tables.arrow_types import TEXT, from_series
+from hedgerow.tables.limits import BATCH_CELLS, MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
 from hedgerow.tables.names import name_columns
 from hedgerow.tables.reading.delimited import read_delimited
-from hedgerow.tables.reading.fingerprint import in_order, is_url, local_files
+from hedgerow.tables.reading.fingerprint import is_url, local_files
 from hedgerow.tables.reading.json_lines import read_json_lines
 from hedgerow.tables.reading.layout import Request
-from hedgerow.tables.redact import redact
 from hedgerow.text import did_you_mean, quoted_list
 
 BLOCK_CHARACTERS = 2**23
-BATCH_CELLS = 2**22
 FRAME_NAME = "the DataFrame"
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
@@ -41,6 +39,11 @@ _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_OTHER_FORMATS = {
+    ".sas7bdat": "SAS", ".xpt": "SAS", ".sav": "SPSS", ".dta": "Stata", ".rds": "R", ".rdata": "R",
+    ".feather": "Feather", ".arrow": "Arrow", ".orc": "ORC", ".avro": "Avro", ".pkl": "Pickle",
+    ".xml": "XML", ".html": "HTML",
+}  # fmt: skip
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, OSError)
 
 
@@ -57,12 +60,11 @@ class SourceBlock:
 def read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBlock]:
     """Every file that a path, a glob or a URL names, in order. Each gives one batch at least."""
     if is_url(source):
-        with _reaching(source):
-            remote = _remote_files(source)
-        for name, fetch in remote.items():
-            with _reaching(source):
-                file = fetch()
-            yield from _read_file(file, name, request)
+        from hedgerow.tables.reading.remote import downloads
+
+        with closing(downloads(source)) as copies:
+            for name, path in copies:
+                yield from _read_file(path.open("rb"), name, request)
         return
     files = local_files(source, folder)
     if not files:
@@ -99,46 +101,6 @@ def _not_found(source: str, folder: Path) -> str:
     return f"{path}: {'no file matches' if '*' in source else 'there is no such file'}. {hint}"
 
 
-def _remote_files(url: str) -> dict[str, Callable[[], IO[bytes]]]:
-    import tempfile
-
-    import fsspec
-
-    system, path = fsspec.url_to_fs(url)
-    address = path.partition("?")[0]
-    paths = in_order(system.glob(path)) if "*" in address else [path]
-    if not paths:
-        raise FileNotFoundError
-    start = address.partition("*")[0].rfind("/") + 1
-
-    def fetch(remote: str) -> IO[bytes]:
-        """A local copy, so that a failing network is never mistaken for a damaged file."""
-        with tempfile.TemporaryDirectory() as scratch:
-            system.get_file(remote, f"{scratch}/copy")
-            return open(f"{scratch}/copy", "rb")
-
-    return {remote.partition("?")[0][start:].rpartition("@")[2]: partial(fetch, remote) for remote in paths}
-
-
-@contextmanager
-def _reaching(url: str) -> Iterator[None]:
-    """Explains a remote failure, without its secrets. Each file system raises errors of its own."""
-    try:
-        yield
-    except Exception as error:
-        cause = error.__cause__ or error
-        status = getattr(cause, "status", None)
-        said = redact(f"{type(cause).__name__}: {cause}").rstrip(": .")
-        if isinstance(error, ImportError):
-            raise InputError(f"{redact(url)}: needs another package ({redact(str(error))}).") from None
-        lasting = isinstance(cause, FileNotFoundError | PermissionError | IsADirectoryError | ValueError)
-        if lasting or (isinstance(status, int) and status < 500 and status not in (408, 429)):
-            raise InputError(
-                f"{redact(url)}: cannot be read ({said}). Check the URL and your access."
-            ) from None
-        raise SourceUnavailableError(f"{redact(url)}: did not answer ({said}). Try again later.") from None
-
-
 def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceBlock]:
     try:
         with file, ExitStack() as stack:
@@ -147,13 +109,19 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceB
             stack.enter_context(stream)
             separator = None
             if suffix in _PARQUET:
-                tables = _read_parquet(stream, name, request)
+                from hedgerow.tables.reading.parquet import read_parquet
+
+                tables = read_parquet(stream, name, request)
             elif suffix in _WORKBOOKS:
                 from hedgerow.tables.reading.workbook import read_workbook
 
                 tables = read_workbook(stream, name, request)
             elif suffix in _JSON_LINES:
                 tables = read_json_lines(_blocks(stream, name, size, request.options.encoding), name, request)
+            elif suffix in _OTHER_FORMATS:
+                raise InputError(
+                    f"{name}: {_OTHER_FORMATS[suffix]} files are not read. Save the table as Parquet or CSV."
+                )
             else:
                 separator, tables = read_delimited(
                     _blocks(stream, name, size, request.options.encoding), name, request
@@ -209,23 +177,6 @@ def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[
         yield (block + rest).removeprefix("\ufeff")
         if not rest:
             return
-
-
-def _read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.Table]:
-    import pyarrow.parquet
-
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-    header = file.schema_arrow.names
-    # pandas stores an unnamed index under this name.
-    names = {
-        header[at]: column
-        for at, column in name_columns(header, name, request.only).items()
-        if not column.startswith("__index_level_")
-    }
-    batches = file.iter_batches(BATCH_CELLS // max(len(names), 1), columns=list(names))
-    for batch in batches if file.metadata.num_rows else [file.read()]:
-        columns = {column: simplified(batch[stored]) for stored, column in names.items()}
-        yield pa.table({**columns, "_fault": pa.nulls(len(batch), TEXT)})
 
 
 def _checked(batch: SourceBlock) -> SourceBlock:

@@ -5,9 +5,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from hedgerow.schemas.data_spec import DataSpec, Query
+
+PARQUET_PARTS = "**/*.parquet"
+"""What a folder stands for."""
 
 
 def is_url(source: str) -> bool:
@@ -28,12 +31,18 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
 
 
+def is_part(name: str) -> bool:
+    """Whether a file belongs to its folder's table. Spark keeps drafts under names like _temporary."""
+    return not any(part.startswith(("_", ".")) and "=" not in part for part in PurePath(name).parts)
+
+
 def local_files(source: str, folder: Path) -> dict[str, Path]:
-    """The files that a path or a glob names, in order, each under its path from where the glob starts."""
+    """The files that a path, a glob or a folder names, in order, by path from where the glob starts."""
     pattern = Path(os.path.expanduser(source.removeprefix("file://")))
     if os.path.isfile(folder / pattern):
         return {pattern.name: folder / pattern}
-    root, parts = folder, list(pattern.parts)
+    is_folder = os.path.isdir(folder / pattern)
+    root, parts = folder, list((pattern / PARQUET_PARTS if is_folder else pattern).parts)
     while len(parts) > 1 and os.path.isdir(root / parts[0]):
         root /= parts.pop(0)
     matches = glob.glob("/".join(parts), root_dir=root, recursive=True)
@@ -41,7 +50,9 @@ def local_files(source: str, folder: Path) -> dict[str, Path]:
     return {
         name: root / name
         for name in in_order(matches)
-        if (root / name).is_file() and not Path(name).name.startswith("~$")
+        if (root / name).is_file()
+        and not Path(name).name.startswith("~$")
+        and (is_part(name) or not is_folder)
     }
 
 

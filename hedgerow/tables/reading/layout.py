@@ -3,17 +3,20 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from statistics import multimode
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hedgerow.errors import InputError
 from hedgerow.schemas.data_spec import ReadOptions
 from hedgerow.tables.arrow_types import TEXT, as_text, mask, matching
 from hedgerow.tables.names import fold
 from hedgerow.tables.typing.cells import NOT_A_VALUE
 from hedgerow.tables.typing.numbers import parse_numbers
+from hedgerow.text import counted, quoted_list
 
 HEAD_ROWS = 100
 TOTALS, UNITS, HEADER = "totals_row", "units_row", "repeated_header"
@@ -40,6 +43,8 @@ class Request:
     """Folded names that the header should hold, by which it is found."""
     scoring: bool = False
     """Reads those names alone, and takes the separator and the sheet as hints from another file."""
+    target: str | None = None
+    """The one of `options.names` that a file to score may lack."""
 
     @property
     def only(self) -> Collection[str] | None:
@@ -49,6 +54,48 @@ class Request:
 def extent(row: Sequence[str]) -> int:
     """The position of the last filled cell, from 1."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def header_of(rows: Sequence[Sequence[str]], request: Request) -> tuple[list[str], int]:
+    """The names of the columns, and how many of these first rows stand above the data."""
+    given, header_row = request.options.names, request.options.header_row
+    at = 0 if header_row else find_header(rows, request.names)
+    hits = sum(fold(cell) in request.names for cell in rows[at])
+    if not given or (request.scoring and 2 * hits > len(request.names)):
+        return list(rows[at]), at + 1
+    start = int(bool(header_row))
+    if request.target and max(map(extent, rows[start:]), default=0) < len(given):
+        fewer = tuple(name for name in given if fold(name) != fold(request.target))
+        # A text file shows its empty fields, so an empty last column is told from an absent one.
+        given = given if len(given) in multimode(map(len, rows[start:])) else fewer
+    return list(given), start
+
+
+def check_header(header: Sequence[str], below: Sequence[Sequence[str]], where: str, request: Request) -> None:
+    """Refuses declared names that do not fit the rows, and a header that is only the first row of data."""
+    below = [row for row in below if extent(row)]
+    if not below:
+        return
+    if request.options.names:
+        fields = max(multimode(map(len, below)))
+        if fields < len(header) or np.median([extent(row) for row in below]) > len(header):
+            raise InputError(
+                f"{where}: its rows have {counted(fields, 'field')}, but data.read.names lists "
+                f"{len(request.options.names):,}. Name every column, in order, or set data.read.separator."
+            )
+        return
+    folded = [fold(cell) for cell in header]
+    if not request.names or any(get_close_matches(name, folded, 1, 0.8) for name in request.names):
+        return
+    figures = [[bool(_FIGURE.fullmatch(cell.strip())) for cell in row] for row in (header, *below)]
+    recurring = sum(
+        any(row[at : at + 1] == [cell] for row in below) for at, cell in enumerate(header) if cell
+    )
+    if (any(figures[0]) and figures[0] in figures[1:]) or 2 * recurring > len(header):
+        raise InputError(
+            f"{where}: seems to have no header, since its first row holds {quoted_list(header)}. Add a line "
+            "of names, or list them under data.read.names (for init, --names a,b,c)."
+        )
 
 
 def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> int:

@@ -15,7 +15,7 @@ from hedgerow.schemas.data_spec import DataSpec, Query
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, joined, repeats
 from hedgerow.tables.limits import MAX_ROWS
-from hedgerow.tables.names import UNNAMED, fold, name_columns
+from hedgerow.tables.names import UNNAMED, fold, name_columns, tidy
 from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
 from hedgerow.text import quoted_list
@@ -29,7 +29,7 @@ class Snapshot:
     """The source's columns, `_row`, `_source` and `_fault`. Text that repeats is held as a category.
 
     `attrs["files"]` gives each file's `name`, its `separator` (None for a typed format) and the columns
-    that it `lacks`.
+    that it `lacks`. `attrs["headers"]` gives each name as it was last written, by its fold.
     """
     findings: tuple[Finding, ...]
 
@@ -53,6 +53,7 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
         {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
         for name, separator in {batch.source: batch.separator for batch in batches}.items()
     ]
+    snapshot.attrs["headers"] = {fold(name): name for batch in batches for name in batch.table.column_names}
     return Snapshot(snapshot, tuple(_findings(snapshot)))
 
 
@@ -101,7 +102,7 @@ def _columns(batches: list[SourceBlock]) -> dict[str, pa.ChunkedArray]:
     pieces: dict[str, dict[int, pa.ChunkedArray]] = {}
     for at, batch in enumerate(batches):
         for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
-            pieces.setdefault(spelled.setdefault(fold(name), name), {})[at] = column
+            pieces.setdefault(spelled.setdefault(fold(name), tidy(name)), {})[at] = column
     gaps = [pa.chunked_array([pa.nulls(len(batch.table))]) for batch in batches]
     columns = {
         name: joined([held.get(at, gap) for at, gap in enumerate(gaps)]) for name, held in pieces.items()

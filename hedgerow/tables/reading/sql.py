@@ -17,6 +17,7 @@ from hedgerow.tables.redact import redact
 _BATCH_ROWS = 50_000
 _LASTING = re.compile(
     r"(?i)authentication|password|access denied|login failed|does not exist|unknown database"
+    r"|permission denied|not permitted to log in|pg_hba\.conf|not currently accepting connections"
 )
 _PASSING = re.compile(r"(?i)locked|deadlock|timeout|timed out|shutting down|conflict with recovery")
 

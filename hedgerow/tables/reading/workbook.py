@@ -15,8 +15,9 @@ from hedgerow.tables.names import fold, name_columns, resolve
 from hedgerow.tables.reading.layout import (
     HEAD_ROWS,
     Request,
+    check_header,
     extent,
-    find_header,
+    header_of,
     labels,
     picked,
     set_aside,
@@ -24,23 +25,25 @@ from hedgerow.tables.reading.layout import (
 )
 from hedgerow.text import quoted_list
 
+_Range = tuple[tuple[int, int], tuple[int, int]]
+
 
 def read_workbook(file: IO[bytes], where: str, request: Request) -> Iterator[pa.Table]:
     if zipfile.is_zipfile(file):
         _check_size(zipfile.ZipFile(file), where)
     file.seek(0)
     try:
-        rows, at = _choose_sheet(CalamineWorkbook.from_filelike(file), where, request)
+        header, rows = _choose_sheet(CalamineWorkbook.from_filelike(file), where, request)
     except CalamineError as error:
         raise InputError(
             f"{where}: cannot be opened as a workbook ({error}). Save it again as .xlsx, without a password."
         ) from None
-    header = _spelled(rows[at])
+    check_header(header, list(map(_spelled, rows[:HEAD_ROWS])), where, request)
     columns = [
-        from_objects([None if row[place] == "" else row[place] for row in rows[at + 1 :]])
+        from_objects([None if row[place] == "" else row[place] for row in rows])
         for place in range(len(header))
     ]
-    table = pa.table([*columns, pa.nulls(len(rows) - at - 1, TEXT)], names=[*labels(header), "_fault"])
+    table = pa.table([*columns, pa.nulls(len(rows), TEXT)], names=[*labels(header), "_fault"])
     names = name_columns(header, where, request.only)
     for batch in set_aside([without_empty_rows(table)]):
         yield picked(batch, names)
@@ -63,8 +66,8 @@ def _check_size(archive: zipfile.ZipFile, where: str) -> None:
                 )
 
 
-def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple[list[list[Any]], int]:
-    """The rows and the header's position in the named sheet, or in the only one with the wanted columns."""
+def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple[list[str], list[list[Any]]]:
+    """The header and the rows below it in the named sheet, or in the only one with the wanted columns."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     wanted, header_row = request.options.sheet, request.options.header_row
@@ -72,12 +75,14 @@ def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple
         names = [resolve(wanted, [sheet.name for sheet in sheets], "data.read.sheet", where, "sheet")]
     found = {}
     for name in names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name)
+        rows = sheet.to_python(skip_empty_area=False)
         start = (header_row or 1) - 1
-        head = [_spelled(row) for row in rows[start : start + (1 if header_row else HEAD_ROWS)]]
-        if any(map(extent, head)):
-            at = find_header(head, request.names)
-            found[name] = (sum(fold(cell) in request.names for cell in head[at]), rows, start + at)
+        head = [_spelled(row) for row in rows[start : start + HEAD_ROWS]]
+        if any(map(extent, head[:1] if header_row else head)):
+            header, above = header_of(head, request)
+            _unmerge(sheet.merged_cell_ranges or [], header, rows, start + above)
+            found[name] = (sum(fold(cell) in request.names for cell in header), header, rows[start + above :])
     if not found:
         place = f"row {header_row}, which data.read.header_row names, is empty" if header_row else "is empty"
         raise InputError(f"{where}: {place}. It needs a row of column names, and rows below it.")
@@ -91,6 +96,21 @@ def _choose_sheet(book: CalamineWorkbook, where: str, request: Request) -> tuple
         )
         raise InputError(f"{where}: the table could be in any of the sheets {quoted_list(best)}. {advice}")
     return found[best[0]][1:]
+
+
+def _unmerge(ranges: list[_Range], header: list[str], rows: list[list[Any]], start: int) -> None:
+    """Gives each cell of a merged range its value. The data begin at row `start`."""
+    first = next((at for at, name in enumerate(header) if name), 0)
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(rows) or left >= min(len(header), len(rows[top])):
+            continue
+        value = rows[top][left]
+        if top < start <= bottom + 1 and left == right:
+            header[left] = header[left] or spell(value) or ""
+        # Words that run on from the first column are a heading, a note or the label of a total.
+        end = left + 1 if left <= first and isinstance(value, str) else min(right + 1, len(header))
+        for row in rows[top : bottom + 1] if top >= start else ():
+            row[left:end] = [value] * (end - left)
 
 
 def _spelled(row: list[Any]) -> list[str]:

@@ -1,0 +1,84 @@
+"""Fetches the files that a URL names, and keeps its secrets out of every message."""
+
+import re
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import fsspec
+
+from hedgerow.errors import InputError, SourceUnavailableError
+from hedgerow.tables.reading.fingerprint import PARQUET_PARTS, in_order, is_part
+from hedgerow.tables.redact import redact
+
+SILENT_SECONDS = 120
+"""A download may take any time, so long as it never stalls for this long."""
+
+
+def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
+    """Each file's name and a local copy, so that a failing network is never mistaken for a damaged file.
+
+    A copy lasts until the next is asked for.
+    """
+    schemes = [scheme for scheme in ("http", "https") if f"{scheme}://" in url]
+    with _reaching(url):
+        system, path = fsspec.url_to_fs(_sendable(url), **dict.fromkeys(schemes, _http_options()))
+        if not schemes and "*" not in path and system.isdir(path):
+            path = f"{path.rstrip('/')}/{PARQUET_PARTS}"
+        address = path.partition("?")[0]
+        start = address.partition("*")[0].rfind("/") + 1
+        paths = in_order(system.glob(path)) if "*" in address else [path]
+        paths = [one for one in paths if not path.endswith(PARQUET_PARTS) or is_part(one[start:])]
+        if not paths:
+            raise FileNotFoundError
+    for remote in paths:
+        with tempfile.TemporaryDirectory() as scratch:
+            copy, name = Path(scratch, "copy"), remote.partition("?")[0][start:].rpartition("@")[2]
+            with _reaching(url):
+                system.get_file(_sendable(remote), str(copy))
+            with copy.open("rb") as file:
+                # Content-Encoding may describe the file's own packing, which the client has then undone.
+                is_unpacked = schemes and file.read(2) != b"\x1f\x8b"
+            yield re.sub(r"(?i)\.gz$", "", name) if is_unpacked else name, copy
+
+
+def _http_options() -> dict[str, Any]:
+    """Proxies as the environment has them, and URLs as they were signed."""
+    patience = aiohttp.ClientTimeout(sock_connect=30, sock_read=SILENT_SECONDS)
+    client = {"trust_env": True, "timeout": patience, "requote_redirect_url": False}
+    return {"encoded": True, "client_kwargs": client}
+
+
+def _sendable(url: str) -> str:
+    """With only that quoted which HTTP cannot carry.
+
+    >>> _sendable("https://host/5% up.csv?sig=a%2Fb")
+    'https://host/5%25%20up.csv?sig=a%2Fb'
+    """
+    host = re.match(r"https?://[^/]*", url)
+    if host is None:
+        return url
+    return host[0] + re.sub(r"[^!-~]|%(?![0-9A-Fa-f]{2})", lambda found: quote(found[0]), url[host.end() :])
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    """Explains a remote failure, without its secrets. Each file system raises errors of its own."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ or error
+        status = getattr(cause, "status", None)
+        said = redact(f"{type(cause).__name__}: {cause}").rstrip(": .")
+        if isinstance(error, ImportError):
+            raise InputError(f"{redact(url)}: needs another package ({redact(str(error))}).") from None
+        lasting = isinstance(cause, FileNotFoundError | PermissionError | IsADirectoryError | ValueError)
+        if lasting or (isinstance(status, int) and status < 500 and status not in (408, 429)):
+            raise InputError(
+                f"{redact(url)}: cannot be read ({said}). Check the URL and your access."
+            ) from None
+        raise SourceUnavailableError(f"{redact(url)}: did not answer ({said}). Try again later.") from None

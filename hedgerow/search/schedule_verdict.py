@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hedgerow.families.family import Course
+from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.selection import error_of, is_tied, rank, ranking, rivalry
 
@@ -13,6 +15,9 @@ from hedgerow.search.selection import error_of, is_tied, rank, ranking, rivalry
 class Contest:
     entrants: tuple[Trial, ...]
     """The best trial of each schedule, the winner first."""
+    course: Course
+    is_on_sample: bool
+    """Whether their scores and steps are those from the sample that the family was first tried on."""
 
     @property
     def winner(self) -> Trial:
@@ -37,14 +42,15 @@ def contests(trials: Sequence[Trial]) -> Iterator[Contest]:
     """For each family with a schedule, the best group in which the most schedules met."""
     for family in dict.fromkeys(trial.family for trial in sorted(trials, key=rank) if trial.schedule):
         own = [trial for trial in trials if trial.family == family and trial.schedule]
-        if any(trial.status == "dropped" for trial in own):
+        if is_on_sample := any(trial.status == "dropped" for trial in own):
             own = [_on_sample(trial) for trial in own]
         groups: dict[str, dict[str | None, Trial]] = defaultdict(dict)
         for trial in ranking(own):
             groups[rivalry(trial)].setdefault(trial.schedule, trial)
         sound = [tuple(group.values()) for group in groups.values()]
-        if sound := [group for group in sound if group[0].status == "ok"]:
-            yield Contest(max(sound, key=len))
+        sound = [group for group in sound if group[0].status == "ok"]
+        if sound and (course := FAMILIES[family].abilities.course):
+            yield Contest(max(sound, key=len), course, is_on_sample)
 
 
 def _on_sample(trial: Trial) -> Trial:

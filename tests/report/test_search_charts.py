@@ -1,14 +1,17 @@
 """The search's charts compare like with like."""
 
+import pytest
+
 from hedgerow.report.sections.depth import depth_chart
-from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
+from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts, verdict
 from hedgerow.schemas.search_result import Trial
+from hedgerow.search.schedule_verdict import contests
 
 
-def trial(number, family, score, status="ok", train=None, sample=None, **settings):
+def trial(number, family, score, status="ok", train=None, sample=None, steps=None, **settings):
     scores = {"validation_score": score, "train_score": train, "sample_score": sample}
     known = {"trial": number, "family": family, "status": status, "metric": "rmse", "settings": settings}
-    return Trial(**known, **scores, schedule=settings.get("schedule"))
+    return Trial(**known, **scores, steps=steps, schedule=settings.get("schedule"))
 
 
 def test_depth_is_drawn_for_the_freest_trees_and_lower_errors_are_better():
@@ -57,3 +60,27 @@ def test_curves_of_different_losses_do_not_share_a_chart():
     ]
     rates, _ = schedule_charts(trials, curves)
     assert "constant 2.000 and cosine 3.000" in rates.caption
+
+
+@pytest.mark.parametrize(
+    ("score", "status", "steps", "said"),
+    [
+        (
+            2.0,
+            "ok",
+            40,
+            "rising schedule won, with 5.0% less error than constant. It took 50 rounds, against 40",
+        ),
+        (1.9, "ok", 90, "The rising schedule won on speed"),
+        (1.9, "ok", 50, "The schedule made no difference"),
+        (None, "diverged", None, "since constant did not settle"),
+    ],
+)
+def test_the_winning_schedule_is_named_with_what_it_gained_over_a_like_candidate(score, status, steps, said):
+    trials = [
+        trial(1, "boosted", 1.0, steps=10, schedule="rising", max_depth=9),
+        trial(2, "boosted", 1.9, steps=50, schedule="rising", max_depth=5),
+        trial(3, "boosted", score, status, steps=steps, schedule="constant", max_depth=5),
+    ]
+    (contest,) = contests(trials)
+    assert said in verdict(contest)

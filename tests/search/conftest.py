@@ -10,6 +10,7 @@ FEW = {
     "tree": {"max_depth": [1, 3, 5], "min_leaf": 5},
     "linear": {"l2": [0.01], "schedule": ["cosine"], "epochs": 30},
     "boosted": {"max_depth": [2, 4], "schedule": "constant", "rounds": 30, "learning_rate": 0.2},
+    "scorecard": {"max_bins": 5, "max_columns": 4},
 }
 
 

@@ -1,12 +1,15 @@
 import itertools
 import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import yaml
 
 from hedgerow.errors import InputError
 from hedgerow.families.budget import Shape
+from hedgerow.learners.schedules import rates_of
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.search.checks import check_search, usable_families
@@ -31,10 +34,19 @@ def grid(family, classes=2, rows=5000, columns=20, allows_log=True, **search):
 def test_the_default_search_has_what_the_report_plots(classes):
     assert {one["max_depth"] for one in grid("tree", classes)} == set(range(1, 13))
     assert len({one.get("schedule") for one in grid("linear", classes)} - {None}) > 1
-    pairs = {
-        (one["max_depth"], one["schedule"]) for one in grid("boosted", classes) if not one["extra_trees"]
-    }
-    assert len([depth for depth, _ in pairs if {(depth, "constant"), (depth, "cosine")} <= pairs]) >= 3
+    assert len({one["max_depth"] for one in grid("boosted", classes)}) >= 3
+
+
+@pytest.mark.parametrize("effort", ["quick", "standard", "thorough"])
+@pytest.mark.parametrize("rows", [500, 5_000_000])
+def test_every_effort_compares_schedules_that_differ_in_nothing_but_their_shape(effort, rows):
+    means = defaultdict(dict)
+    for one in grid("boosted", rows=rows, effort=effort):
+        schedule, peak = one.pop("schedule"), one.pop("learning_rate")
+        means[str(one)][schedule] = fmean(rates_of(schedule, peak, one["rounds"]))
+    met = max(means.values(), key=len)
+    assert {"constant", "rising"} <= set(met)
+    assert list(met.values()) == pytest.approx([met["constant"]] * len(met), rel=0.02)
 
 
 @pytest.mark.parametrize("effort", ["quick", "standard", "thorough"])
@@ -87,7 +99,9 @@ def test_effort_and_shape_size_the_boosting():
         ({"linear": {"solver": "normal"}}, problem(), "search.linear.solver"),
         ({"linear": {"solver": "normal", "loss": "huber"}}, problem(0), "only the squared loss"),
         ({"boosted": {"loss": "huber"}}, problem(), "classes use log loss"),
-        ({"boosted": {"loss": "huber", "link": "log"}}, problem(0), "Poisson"),
+        ({"boosted": {"loss": "huber", "link": "log"}}, problem(0), "the log link has its own losses"),
+        ({"families": "scorecard"}, problem(3), "A scorecard needs two classes"),
+        ({"metric": "poisson_deviance"}, problem(4), "set data.task: regression"),
         ({}, problem(3, monotone="increasing"), "data.columns.x.monotone: with 3 classes"),
         ({}, problem(type="category", monotone="increasing"), "has no order"),
         ({"families": "tree"}, problem(monotone="increasing"), 'names "tree", which cannot run'),
@@ -103,7 +117,7 @@ def test_a_search_that_cannot_run_is_refused(search, posed, message):
 def test_without_lightgbm_the_default_goes_on_and_naming_it_fails(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     families, (finding,) = usable_families(SearchSpec(), problem())
-    assert families == ["tree", "linear"]
+    assert families == ["tree", "linear", "scorecard", "additive"]
     assert "apt-get install libgomp1" in finding.message
     with pytest.raises(InputError, match="libgomp1"):
         check_search(SearchSpec(families=("boosted",)), problem())

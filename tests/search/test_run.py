@@ -57,7 +57,13 @@ def test_a_blend_wins_where_the_families_see_different_things(table, study_of):
 def test_trials_and_curves_cover_every_family(searched):
     _, result = searched
     trials = result.trials.set_index("trial")
-    assert trials["family"].tolist() == ["tree"] * 3 + ["linear"] + ["boosted"] * 2
+    assert trials["family"].tolist() == ["tree"] * 3 + [
+        "linear",
+        "boosted",
+        "boosted",
+        "scorecard",
+        "additive",
+    ]
     assert trials["weight"].sum() == pytest.approx(1)
     assert (
         trials.loc[3, "train_score"] > trials.loc[3, "validation_score"] > trials.loc[1, "validation_score"]
@@ -99,13 +105,14 @@ def test_batches_tried_elsewhere_and_in_another_order_give_the_same(searched, ta
 def test_a_stored_blend_scores_the_same_without_lightgbm_or_scikit_learn(searched, table, tmp_path):
     study, result = searched
     members = [
-        Member(trial=best.trial, family=best.family, settings=best.settings, weight=1 / 3)
+        Member(trial=best.trial, family=best.family, settings=best.settings, weight=1 / 5)
         for best in result.summary.best_by_family.values()
     ]
     model, summary = refit(study, Winner(family="blend", settings={}, members=members))
     assert (summary.rows, summary.dropped) == (400, 0)
-    assert (
-        summary.description == "A weighted blend of 1 tree, 1 linear model and 1 boosted model, on 4 columns."
+    assert summary.description == (
+        "A weighted blend of 1 tree, 1 linear model, 1 boosted model, 1 scorecard and 1 additive model, "
+        "on 4 columns."
     )
     text = json.dumps(model.to_json(), allow_nan=False)
     loaded, rows = FittedModel.from_json(json.loads(text)), table(seed=1)[0]
@@ -179,7 +186,7 @@ def test_monotone_leaves_trees_out_and_binds_the_winner(table, study_of):
     ]
     study = study_of(rows, problem.model_copy(update={"inputs": tuple(inputs)}))
     result = search(study)
-    assert set(result.trials["family"]) == {"linear", "boosted"}
+    assert set(result.trials["family"]) == {"linear", "boosted", "additive"}
     assert kinds(result.summary) == ["family_left_out"]
     sweep = rows.loc[[0] * 50].assign(bend=np.linspace(-3, 3, 50))
     assert np.diff(refit(study, result.summary.winner)[0].score(sweep)[:, 0]).min() >= 0

@@ -4,7 +4,7 @@ import pytest
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.search_result import Trial
-from hedgerow.search.selection import blend_weights, simplest
+from hedgerow.search.selection import blend_weights, ranking, simplest
 
 RMSE = METRICS["rmse"]
 
@@ -48,3 +48,25 @@ def test_the_order_of_simplicity(standard_error, chosen):
     ]
     dropped = trials[0].model_copy(update={"trial": 5, "family": "tree", "size": 1, "status": "dropped"})
     assert simplest([dropped, *trials], standard_error).trial == chosen
+
+
+@pytest.mark.parametrize(
+    ("score", "l2", "first"), [(1.0005, 1, "constant"), (1.01, 1, "cosine"), (1.0005, 2, "cosine")]
+)
+def test_the_faster_schedule_leads_only_on_a_tie_at_like_settings(score, l2, first):
+    trials = [
+        Trial(
+            trial=n,
+            family="linear",
+            settings={"schedule": name, "l2": penalty},
+            status="ok",
+            metric="rmse",
+            validation_score=error,
+            schedule=name,
+            steps=steps,
+        )
+        for n, (name, penalty, error, steps) in enumerate(
+            [("cosine", 1, 1.0, 30), ("constant", l2, score, 9)]
+        )
+    ]
+    assert ranking(trials)[0].schedule == first

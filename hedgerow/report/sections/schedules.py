@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hedgerow.families.family import Course
 from hedgerow.learners.metrics import METRICS
 from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
-from hedgerow.schemas.search_result import Trial
+from hedgerow.schemas.search_result import RateProbe, Trial
+from hedgerow.search.schedule_verdict import Contest, contests
 from hedgerow.search.stages import depth_of
 from hedgerow.text import counted, listed, sentences, spell_number
 
@@ -18,32 +18,72 @@ Steps = Sequence[Mapping[str, Any]]
 
 
 def schedule_charts(trials: Sequence[Trial], curves: Steps) -> Iterator[Chart]:
+    """For each family, the schedules of candidates that differ in nothing else."""
     steps = defaultdict(list)
     for point in curves:
         steps[point["trial"]].append(point)
-    for name, family in reversed(list(FAMILIES.items())):
-        own = [trial for trial in trials if trial.family == name and trial.trial in steps]
-        if own and (course := family.abilities.course):
-            yield from _rate_and_loss([(trial, steps[trial.trial]) for trial in _one_a_schedule(own)], course)
+    for contest in contests(trials):
+        followed = [(one, steps[one.trial]) for one in contest.entrants if one.trial in steps][:TONES]
+        if followed:
+            yield from _rate_and_loss(followed, contest)
 
 
-def _one_a_schedule(ranked: Sequence[Trial]) -> list[Trial]:
-    """For each schedule the trial most like the best one, so that the curves differ in little else."""
-    # Only curves of one loss share a scale.
-    by_loss = defaultdict(list)
-    for trial in ranked:
-        by_loss[trial.settings.get("loss"), trial.settings.get("link")].append(trial)
-    ranked = max(by_loss.values(), key=lambda trials: len({trial.schedule for trial in trials}))
-    best = ranked[0].settings
-    chosen: dict[str | None, Trial] = {}
-    for trial in sorted(ranked, key=lambda t: sum(v != best.get(k) for k, v in t.settings.items())):
-        chosen.setdefault(trial.schedule, trial)
-    return sorted(chosen.values(), key=ranked.index)[:TONES]
+def verdict(contest: Contest) -> str:
+    """Which schedule won and what it gained, in error and in steps."""
+    winner, rival = contest.winner, contest.rival
+    if rival is None:
+        failed = listed(str(one.schedule) for one in contest.entrants[1:])
+        if failed:
+            return f"The {winner.schedule} schedule won, since {failed} did not settle."
+        return f"Only the {winner.schedule} schedule was tried at these settings, so none was compared."
+    unit = contest.course.step
+    pace = f"{counted(winner.steps or 0, unit)}, against {rival.steps or 0:,}"
+    if contest.gain > 0:
+        return (
+            f"The {winner.schedule} schedule won, with {contest.gain:.1%} less error than {rival.schedule}. "
+            f"It took {pace}."
+        )
+    if (winner.steps or 0) < (rival.steps or 0):
+        return (
+            f"The {winner.schedule} schedule won on speed, since its error is the same as that of "
+            f"{rival.schedule}. It took {pace}."
+        )
+    return (
+        f"The schedule made no difference: {winner.schedule} and {rival.schedule} reach the same error in "
+        f"{counted(winner.steps or 0, unit)}."
+    )
 
 
-def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], words: Course) -> Iterator[Chart]:
+def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
+    """A rate that is too low, a sound one, and one that diverges."""
+    if not probes or not (course := FAMILIES[probes[0].family].abilities.course):
+        return
+    low, sound, *high = probes
+    lines = [
+        series(f"{probe.rate:g}, {word}", enumerate(probe.losses, start=1), "line", tone)
+        for tone, (probe, word) in enumerate(zip(probes, ("too low", "sound", "diverges"), strict=False))
+    ]
+    settled = [*low.losses, *sound.losses]
+    # Room above the start, through which the runaway curve leaves the picture.
+    top = max(settled) + (max(settled) - min(settled)) * bool(high)
+    yield chart(
+        f"{course.method}: why the rate matters",
+        Scale.over(course.step.capitalize(), [0, len(low.losses)], least_step=1),
+        Scale.over(f"Loss on {course.loss_rows} rows", [*settled, top]),
+        lines,
+        sentences(
+            f"Short runs at constant rates, on a sample. After {counted(len(low.losses), course.step)} at "
+            f"{low.rate:g} the loss is still {spell_number(low.losses[-1])}, while {sound.rate:g} brings it "
+            f"to {spell_number(min(sound.losses))}.",
+            *(f"At {probe.rate:g} each step overshoots, and the loss diverges." for probe in high),
+            "These runs are not candidates.",
+        ),
+    )
+
+
+def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) -> Iterator[Chart]:
     best, best_steps = followed[0]
-    method, unit, rows = words
+    method, unit, rows = contest.course
     x = Scale.over(unit.capitalize(), [0, *(steps[-1]["step"] + 1 for _, steps in followed)], least_step=1)
 
     def lines(name: str) -> list[Series]:
@@ -67,13 +107,17 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], words: Course) -> It
         for t, _ in followed
         if t.validation_score is not None
     ]
+    where = " on a sample" if contest.is_on_sample else ""
     yield chart(
         f"{method}: learning rate",
         x,
         Scale.over("Learning rate", [0, *(rate for line in rates for _, rate in line.points)]),
         rates,
-        f"With the {best.schedule} schedule the rate {course} over {counted(last['step'] + 1, unit)}."
-        + (f" Validation {METRICS[best.metric].label}: {listed(scores)}." if scores else ""),
+        sentences(
+            verdict(contest),
+            f"Validation {METRICS[best.metric].label}{where}: {listed(scores)}." if scores else "",
+            f"With {best.schedule} the rate {course} over {counted(last['step'] + 1, unit)}.",
+        ),
     ).model_copy(update={"starts_row": True})
 
     # A curve that climbs away would flatten the others, so the picture ends where the highest one starts.
@@ -93,9 +137,7 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], words: Course) -> It
             f"low of {spell_number(lowest['loss'])}.",
             "Every schedule reaches the same loss." if len(followed) > 1 and len(lows) == 1 else "",
             f"Early stopping keeps the first {counted(best.rounds, unit)}." if best.rounds else "",
-            "A dropped candidate's curve is from a sample."
-            if any(t.status == "dropped" for t, _ in followed)
-            else "",
+            "A candidate that lost on a sample has its curve from there." if contest.is_on_sample else "",
         ),
     )
 

@@ -10,7 +10,7 @@ from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.search import fit_boosted, try_boosted
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.interface import UNSEEN, Column, Examples
-from hedgerow.learners.schedules import build_schedule
+from hedgerow.learners.schedules import build_schedule, rates_of
 
 SMALL = BoostedSettings(max_depth=4, rounds=25, min_leaf=3)
 COLUMNS = (
@@ -135,6 +135,25 @@ def test_each_round_takes_the_schedules_rate():
     assert predicted[0, 0] == pytest.approx(1 - np.prod(1 - rates))
 
 
+def test_a_changing_rate_does_not_freeze_the_random_thresholds():
+    fitted, held_out = examples(0), examples(0, seed=1)
+    settings = replace(SMALL, extra_trees=True, rounds=150)
+
+    def error(rates):
+        predicted = fit_boosted(fitted, settings, 0, 1, rates).predict(held_out.values)
+        return np.std(predicted[:, 0] - held_out.target)
+
+    assert error([0.15, 0.150001] * 75) < 1.05 * error([0.15] * 150)
+
+
+@pytest.mark.parametrize("schedule", ["cosine", "rising"])
+def test_a_schedule_is_laid_over_the_rounds_that_the_rows_need(schedule):
+    fitted, held_out = examples(0, 300, noise=2), examples(0, 300, seed=1, noise=2)
+    attempt, _ = one_fold(replace(SMALL, rounds=800, schedule=schedule), fitted, held_out)
+    assert len(attempt.rates) < 200
+    assert attempt.rates == rates_of(schedule, SMALL.learning_rate, len(attempt.rates))
+
+
 def test_too_high_a_rate_is_recorded_as_diverged():
     attempt, models = one_fold(replace(SMALL, learning_rate=30), examples(0), examples(0, seed=1))
     assert (attempt.status, attempt.held_out, models) == ("diverged", None, [])
@@ -170,7 +189,8 @@ def test_robust_losses_resist_wild_targets(loss):
 )
 def test_monotone_columns_are_obeyed_even_against_the_rows(n_classes, changes):
     columns = (replace(COLUMNS[0], monotone=1), replace(COLUMNS[1], monotone=-1), *COLUMNS[2:])
-    model = fit_boosted(replace(examples(n_classes), columns=columns), replace(SMALL, **changes), 0, 1)
+    settings = replace(SMALL, smoothing=10, rounds=80, **changes)
+    model = fit_boosted(replace(examples(n_classes), columns=columns), settings, 0, 1)
     for position, direction in enumerate((1, -1)):
         values = np.repeat(awkward(n_classes)[:60], 40, axis=0)
         values[:, position] = np.tile(np.linspace(-3, 3, 40), 60)

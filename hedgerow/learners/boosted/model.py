@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from hedgerow.learners.boosted.sweep import Sweep, plan_sweep, sweep_leaves
 from hedgerow.learners.boosted.walk import Routes, add_contributions, add_leaves, apply_link
 from hedgerow.learners.interface import Flags, Floats, Ints, LinkName
+
+_FEWEST_TO_SWEEP = 1_000
+"""Fewer rows would not repay its planning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +59,19 @@ class BoostedModel:
 
     def predict(self, values: Floats) -> Floats:
         scores = np.tile(self.start, (len(values), 1))
-        add_leaves(self._routes, self._by_row(values), scores)
+        if len(values) >= _FEWEST_TO_SWEEP and (sweep := self._sweep):
+            by_output = np.ascontiguousarray(scores.T)
+            sweep_leaves(sweep, self._checked(values, "F").T, by_output)
+            scores = np.ascontiguousarray(by_output.T)
+        else:
+            add_leaves(self._routes, self._checked(values, "C"), scores)
         return apply_link(self.link, scores)
 
     def contributions(self, values: Floats, output: Ints) -> Floats:
         """In units of the score: each split on a row's path credits its column with the change in value."""
         moved = np.zeros(values.shape)
         own = output if self.link == "softmax" else np.zeros_like(output)
-        add_contributions(self._routes, self._by_row(values), own, len(self.start), moved)
+        add_contributions(self._routes, self._checked(values, "C"), own, len(self.start), moved)
         return np.where(output[:, None] == 1, moved, -moved) if self.link == "logit" else moved
 
     def to_json(self) -> dict[str, Any]:
@@ -86,10 +95,20 @@ class BoostedModel:
             leaves=np.array(stored["leaves"], dtype=np.float64),
         )
 
-    def _by_row(self, values: Floats) -> Floats:
+    def _checked(self, values: Floats, layout: Literal["C", "F"]) -> Floats:
         if values.shape[1:] != (self.n_columns,):
             raise ValueError(f"The trees take rows of {self.n_columns} values, not the shape {values.shape}.")
-        return np.require(values, np.float64, ["C", "W"])
+        return np.require(values, np.float64, [layout, "W"])
+
+    @cached_property
+    def _listed(self) -> Ints:
+        """Two rows: a split, and a category that it lists."""
+        listed = [(at, code) for at, test in enumerate(self.test) if isinstance(test, list) for code in test]
+        return np.array(listed, dtype=np.int64).reshape(-1, 2).T
+
+    @cached_property
+    def _sweep(self) -> Sweep | None:
+        return plan_sweep(self._routes, *self._listed)
 
     @cached_property
     def _routes(self) -> Routes:
@@ -97,8 +116,7 @@ class BoostedModel:
         slots = np.ones(self.n_columns, dtype=np.int64)
         is_category = np.zeros(len(slots), dtype=np.bool_)
         threshold = np.array([np.inf if isinstance(test, list) else test for test in self.test])
-        listed = [(at, code) for at, test in enumerate(self.test) if isinstance(test, list) for code in test]
-        split, code = np.array(listed, dtype=np.int64).reshape(-1, 2).T
+        split, code = self._listed
         is_category[self.column[split]] = True
         np.maximum.at(slots, self.column[split], code + 1)
         width = slots[self.column] + 1

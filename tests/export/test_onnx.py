@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from model.making import CASES, DEBT, MEMBERS, REGION, client_model, clients, fit
+from model.making import CASES, DEBT, LABELS, MEMBERS, REGION, RULES, client_model, clients, fit
 
+from hedgerow.fit.readable import narrowed, with_points
 from hedgerow.model.output_stage import Calibration, OutputStage
+from hedgerow.schemas.spec import Points
 from hedgerow.scoring.scorer import Scorer
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
@@ -34,9 +36,9 @@ def run_graph(model, contract, table):
     )
 
 
-def agreed(model, contract, table):
+def agreed(model, contract, table, fed=None):
     """What the graph gives, once it has been compared with predict."""
-    found = run_graph(model, contract, table)
+    found = run_graph(model, contract, table if fed is None else fed)
     expected = pd.concat(Scorer(model, contract).chunks(table, Path())).drop(columns="id", errors="ignore")
     assert list(found) == list(expected)
     assert (found["problem"] != "").tolist() == expected.pop("problem").notna().tolist()
@@ -80,6 +82,47 @@ def test_every_family_and_blend_agrees_with_predict(classes, members):
     found = agreed(*client_model(classes, members), awkward_clients())
     assert found.index[found["problem"] != ""].tolist() == [12, 13, 16, 17, 20, 21, 23, 24]
     assert found["problem"][12] == "age is below the minimum, 18"
+
+
+@pytest.mark.parametrize(
+    ("classes", "family", "settings"),
+    [
+        *((classes, "additive", {}) for classes in LABELS),
+        (2, "scorecard", {}),
+        *((0, family, {"loss": "poisson"}) for family in ("additive", "linear")),
+        (0, "boosted", MEMBERS["boosted"][1] | {"loss": "gamma"}),
+    ],
+)
+def test_curves_and_log_links_agree_with_predict(classes, family, settings):
+    made = fit(clients(classes), [(family, settings)], LABELS[classes], missing=["?"], columns=RULES)
+    assert agreed(*made, awkward_clients()).iloc[:, min(classes, 1)].nunique() > 10
+
+
+@pytest.mark.parametrize("member", [("scorecard", {}), MEMBERS["boosted"]])
+def test_points_are_an_output(member):
+    model, contract = fit(clients(), [member], LABELS[2], columns=RULES)
+    model = with_points(narrowed(model), Points(base=500, odds=10, double=40))
+    assert agreed(model, contract, awkward_clients())["points"].nunique() > 10
+
+
+def test_exposure_scales_the_prediction_which_is_never_negative():
+    table = clients(0).assign(years=np.linspace(0.1, 2, 400))
+    model, contract = fit(table, [MEMBERS["linear"]], exposure="years")
+    output = OutputStage(cutoff=0.5, calibration=Calibration(slopes=(1,), shifts=(-4,)), never_negative=True)
+    model = replace(model, problem=model.problem.model_copy(update={"exposure": "years"}), output=output)
+    table.loc[:2, "years"] = [np.nan, -1, 0]
+    found = agreed(model, contract, table)
+    assert found["problem"][0] == "years is missing"
+    assert 0 < (found["prediction"] == 0).mean() < 1
+
+
+def test_times_of_day_and_durations_are_given_in_seconds():
+    seconds = np.random.default_rng(0).integers(0, 86_400, (2, 300)).astype(float)
+    spans = pd.to_timedelta(seconds[1], unit="s")
+    table = pd.DataFrame({"at": pd.to_datetime(seconds[0], unit="s").strftime("%H:%M:%S"), "took": spans})
+    model, contract = fit(table.assign(y=seconds.sum(axis=0)), [MEMBERS["linear"], MEMBERS["tree"]])
+    assert [feature.kind for feature in model.features] == ["clock", "number"]
+    agreed(model, contract, table, table.assign(at=seconds[0], took=seconds[1]))
 
 
 @pytest.mark.parametrize("rows", [0, 1])

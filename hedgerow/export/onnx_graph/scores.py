@@ -12,6 +12,7 @@ from hedgerow.export.exporter import unknown_predictor
 from hedgerow.export.inputs import FIRST_CODE, slots_taken
 from hedgerow.export.onnx_graph.graph import Value
 from hedgerow.export.onnx_graph.trees import Forest, as_slots
+from hedgerow.learners.additive.model import AdditiveModel, Curve
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.interface import Column, LinkName, Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
@@ -54,6 +55,23 @@ class Features:
                 )
         return forest.sums([built[0]], self.for_trees).column(0)
 
+    def bins(self, curve: Curve) -> Value:
+        value, missing = self.values[curve.column], len(curve.effects) - 1
+        if curve.groups is not None:
+            return (as_slots(value) - 1).look_up([missing, curve.groups[-1], *curve.groups[:-1]])
+        forest = Forest()
+
+        def search(first: int, last: int) -> int:
+            if first == last:
+                return forest.leaf(first)
+            middle = (first + last) // 2
+            return forest.at_most(
+                0, curve.cuts[middle], True, search(first, middle), search(middle + 1, last)
+            )
+
+        found = forest.sums([search(0, len(curve.cuts))], value.as_column()).column(0)
+        return value.op("IsNaN").choose(missing, found)
+
 
 @singledispatch
 def scores_of(predictor: Predictor, features: Features) -> Value:
@@ -75,6 +93,12 @@ def _of_linear(model: LinearModel, features: Features) -> Value:
             effects.append(column.op("IsNaN").choose(np.array(term.missing), column * np.array(term.slope)))
         else:
             effects.append((as_slots(value) - 1).look_up([term.missing, term.unseen, *term.categories]))
+    return reduce(operator.add, effects, features.repeated(model.intercept))
+
+
+@scores_of.register
+def _of_additive(model: AdditiveModel, features: Features) -> Value:
+    effects = (features.bins(curve).look_up(curve.table) for curve in model.curves)
     return reduce(operator.add, effects, features.repeated(model.intercept))
 
 

@@ -12,6 +12,7 @@ from hedgerow.export.onnx_graph.scores import Features, linked, scores_of
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
+from hedgerow.model.points import SMALLEST_CHANCE
 from hedgerow.schemas.contract import Contract
 
 _OUTSIDE = (
@@ -24,7 +25,7 @@ _BLANKS = {NUMBER: np.nan, TEXT: "", FLAG: False}
 def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.ModelProto, list[str]]:
     """The graph, and what its user must know."""
     chances = [f"probability_{label}" for label in model.problem.classes]
-    named = {"prediction", "undecided", "problem", *chances}
+    named = {"prediction", "undecided", "problem", *chances, *(["points"] if model.output.points else [])}
     graph, notes = Graph([*contract.columns, *named]), [_OUTSIDE]
     columns = {}
     for name in model.sources:
@@ -45,9 +46,18 @@ def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.M
         "ArgMax", axis=1, keepdims=0
     )
 
-    predicted = _calibrated(model.output.calibration, _blend(model, features))
+    predicted = _blend(model, features)
+    if model.problem.exposure:
+        predicted *= columns[model.problem.exposure].typed.as_column()
+    predicted = _calibrated(model.output.calibration, predicted)
+    if model.output.never_negative:
+        predicted = predicted.op("Max", 0)
     outputs = {"prediction": _prediction(model, predicted)}
     outputs |= {name: (predicted.column(at), NUMBER) for at, name in enumerate(chances)}
+    if scale := model.output.points:
+        logs = predicted.op("Max", SMALLEST_CHANCE).op("Log")
+        exact = (logs.column(0) - logs.column(1)) * scale.factor + scale.offset
+        outputs["points"] = (exact + 0.5).op("Floor"), NUMBER
     lone = model.lone and model.lone.predictor
     tied = never
     if isinstance(lone, Tree):

@@ -1,5 +1,6 @@
 """The whole audit of the training rows."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -10,7 +11,7 @@ from hedgerow.audit.columns import find_unusable
 from hedgerow.holdout.surroundings import Surroundings
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.findings import DOUBTS, settled
+from hedgerow.schemas.findings import DOUBTS, Finding, settled
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
 
@@ -30,12 +31,10 @@ def run_audit(
     surroundings: Surroundings | None = None,
 ) -> Audit:
     """Flags rows and columns, and changes nothing."""
-    column_findings = find_unusable(train, problem)
-    unusable = tuple(name for finding in column_findings for name in finding.columns)
-    subject = Subject(train, problem.without(unusable), seed, spec, unusable, surroundings or Surroundings())
+    subject, column_findings = subject_of(train, problem, spec, seed, surroundings or Surroundings())
     # One thread, so that sums add up in the same order on every machine.
     with threadpool_limits(1):
-        results = _run_checks(subject)
+        results = run_checks(subject, CHECKS)
 
     of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
     of_table = [
@@ -57,7 +56,7 @@ def run_audit(
             *column_findings,
             *(found for kind in of_rows for found in results[kind].findings),
         ),
-        unusable=unusable,
+        unusable=subject.unusable,
         leaks=tuple(name for name in dict.fromkeys(leaking) if name not in spec.allow_leaks),
         skipped={kind: result.skipped for kind, result in results.items() if result.skipped},
         flagged={kind: int(rows.flagged.sum()) for kind, rows in of_rows.items()},
@@ -67,11 +66,20 @@ def run_audit(
     return Audit(train[["_key", "_row"]].reset_index(drop=True).assign(**columns), summary)
 
 
-def _run_checks(subject: Subject) -> dict[str, CheckResult]:
+def subject_of(
+    train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int, surroundings: Surroundings
+) -> tuple[Subject, tuple[Finding, ...]]:
+    """And the findings on the columns that it leaves out."""
+    findings = find_unusable(train, problem)
+    unusable = tuple(name for finding in findings for name in finding.columns)
+    return Subject(train, problem.without(unusable), seed, spec, unusable, surroundings), findings
+
+
+def run_checks(subject: Subject, kinds: Container[str]) -> dict[str, CheckResult]:
     """Each doubt is weighed in the light of the earlier ones, so that one accident draws one warning."""
     results, informed = {}, subject
-    for kind, check in CHECKS.items():
-        results[kind] = result = check.run(informed if kind in DOUBTS else subject)
+    for kind in (kind for kind in CHECKS if kind in kinds):
+        results[kind] = result = CHECKS[kind].run(informed if kind in DOUBTS else subject)
         if kind != "target_leak" and any(
             one.kind in DOUBTS and one.severity == "warning" for one in result.findings
         ):

@@ -46,9 +46,14 @@ def _fault(values: pd.Series, column: Input, groups: pd.Series) -> str | None:
     # One value beside blanks is not constant: being filled in may matter.
     if len(present) == len(values) and (present == present.iloc[0]).all():
         return "constant_column"
-    if 2 * len(present) >= len(values) and _identifies(present, column, groups[values.notna().to_numpy()]):
+    if is_identifier(values, column, groups):
         return "identifier"
     return "free_text" if column.type == "text" else None
+
+
+def is_identifier(values: pd.Series, column: Input, groups: pd.Series) -> bool:
+    is_filled = values.notna().to_numpy()
+    return 2 * is_filled.sum() >= len(values) and _identifies(values[is_filled], column, groups[is_filled])
 
 
 def _identifies(values: pd.Series, column: Input, groups: pd.Series) -> bool:

@@ -49,11 +49,22 @@ def find_markers(rows: pd.DataFrame, together: Ints, seed: int) -> list[Marker]:
     return [marker for marker in found if marker]
 
 
+def naming(name: str) -> int:
+    """2 for a name that says whose the row is, 1 for that of any other key, and otherwise 0.
+
+    >>> [naming(name) for name in ("customerID", "id", "Patient", "order_no", "account_age", "zip_code")]
+    [2, 2, 2, 1, 0, 0]
+    """
+    words = name_words(name) or [""]
+    rest = [word for word in words if word not in {*_KEY_WORDS, "name", "email"}]
+    is_key = words[-1] in _KEY_WORDS or words[0] == "id"
+    if words == ["id"] or (rest and _THINGS.fullmatch(rest[-1]) and (is_key or len(rest) == 1)):
+        return 2
+    return int(is_key and words[-1] != "code")
+
+
 def _as_marker(name: str, rows: pd.DataFrame, together: Ints, rng: np.random.Generator) -> Marker | None:
-    values, words = rows[name], name_words(name)
-    is_named = bool(words) and (
-        words[-1] in _KEY_WORDS or words[0] == "id" or bool(_THINGS.fullmatch(words[-1]))
-    )
+    values, is_named = rows[name], naming(name) > 0
     codes, distinct = pd.factorize(values)
     if len(distinct) < (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED):
         return None

@@ -1,15 +1,19 @@
 """Writes a first spec for a table: its names and types, and nothing else that is learned from its rows."""
 
-import json
 import os
-import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
+from hedgerow.schemas.proposal import Proposal
+from hedgerow.schemas.spec import Spec
 from hedgerow.tables.names import RESERVED, resolve
 from hedgerow.tables.quarantine import ON_FIELDS
 from hedgerow.tables.reading.fingerprint import is_url
@@ -18,6 +22,10 @@ from hedgerow.tables.redact import redact
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit
 from hedgerow.tables.typing.infer import doubts, infer_task, infer_type, is_empty
+from hedgerow.tables.validate import validate
+from hedgerow.text import yaml_text
+
+Propose = Callable[[pd.DataFrame, Contract], Sequence[Proposal]]
 
 _TEMPLATE = """\
 # A hedgerow spec. `hedgerow check` shows how the table is read, and `hedgerow run` trains a model.
@@ -27,23 +35,27 @@ data:
   target: {target}
   task: {task}  # {other_task}
   # positive: LABEL     # of two classes, the one of interest; by default, the rarer
-  # id: COLUMN          # names each row for good, so that an edited row keeps its part
+  # {id}
   # ignore: [COLUMN]    # never features: list whatever is not known when the prediction is made
   # missing: ["?"]      # further spellings of a missing value
   # Types are number, category, boolean, date and text, which is never a feature.
   # A row that breaks a rule is quarantined: {{type: number, min: 0, max: 120, nullable: false}}
   columns:{columns}
 # split:
-#   group: COLUMN       # rows that share a value, such as a customer's, stay in one part
-#   time: COLUMN        # the latest rows are the test set
+#   {group}
+#   {time}
 # search:
 #   effort: quick       # or standard, thorough
 """
 _READ_HINT = '# read: {decimal: ","}  # also encoding, separator, sheet, header_row and names'
-_YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+_ROLE_HINTS = {
+    "id": "id: COLUMN          # names each row for good, so that an edited row keeps its part",
+    "group": "group: COLUMN       # rows that share a value, such as a customer's, stay in one part",
+    "time": "time: COLUMN        # the latest rows are the test set",
+}
 
 
-def starter_spec(file: str, target: str, spec_path: Path, **read: Any) -> str:
+def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | None = None, **read: Any) -> str:
     """The YAML of a spec to be saved at `spec_path`, for a `file` named from the current folder.
 
     `read` holds the settings of `data.read` without which the file cannot be opened.
@@ -67,10 +79,28 @@ def starter_spec(file: str, target: str, spec_path: Path, **read: Any) -> str:
     lines = [_column_line(name, cells(name)) for name in names if name != target]
     source = redact(file) if is_url(file) else _relative(file, spec_path)
     settings = ", ".join(f"{key}: {_setting(value)}" for key, value in read.items())
+    hints = dict(_ROLE_HINTS)
+    if propose:
+        dates = (
+            name
+            for name in names
+            if name != target and not is_empty(cells(name)) and infer_type(cells(name)) == "date"
+        )
+        # Either reading of an ambiguous date shows that it is one.
+        columns = {
+            name: {"format": fit[0]} for name in dates if len(fit := formats_that_fit(cells(name))) > 1
+        }
+        spec = Spec.model_validate({"data": {"target": target, "read": read, "columns": columns}})
+        with suppress(InputError):  # `check` names the fault, once there is a spec in which to mend it.
+            table = validate(frame, spec, None)
+            for one in propose(table.rows, table.contract):
+                role = one.key.partition(".")[2]
+                hints[role] = f"{role}: {yaml_text(one.column)}  # proposed: it {one.why}"
     return _TEMPLATE.format(
-        source=_quoted(source),
+        **hints,
+        source=yaml_text(source),
         read=f"read: {{{settings}}}" if read else _READ_HINT,
-        target=_quoted(target),
+        target=yaml_text(target),
         task=task,
         other_task=f"a close call: it may be {other}" if close_call else f"or {other}",
         columns=("" if any(line[0] != "#" for line in lines) else " {}")
@@ -87,9 +117,9 @@ def _relative(file: str, spec_path: Path) -> str:
 
 def _column_line(name: str, cells: Cells) -> str:
     if is_empty(cells):
-        return f"# {_quoted(name)}: has no values"
+        return f"# {yaml_text(name)}: has no values"
     kind = infer_type(cells)
-    line = f"{_quoted(name)}: {{type: {kind}}}"
+    line = f"{yaml_text(name)}: {{type: {kind}}}"
     if kind in ("category", "text") and any(doubts(cells, name)):
         return f"# {line}  # in doubt: `hedgerow check` says why"  # Declaring it would silence that.
     if kind == "date" and len(formats := formats_that_fit(cells)) > 1:
@@ -99,17 +129,5 @@ def _column_line(name: str, cells: Cells) -> str:
 
 def _setting(value: str | int | list[str]) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_quoted, value))}]"
-    return _quoted(value) if isinstance(value, str) else str(value)
-
-
-def _quoted(text: str) -> str:
-    """A YAML scalar that reads back as this text.
-
-    >>> print(_quoted("age"), _quoted("no"), _quoted("debt: income"))
-    age "no" "debt: income"
-    """
-    if re.fullmatch(r"[^\W\d][\w./-]*( [\w./-]+)*", text) and text.lower() not in _YAML_WORDS:
-        return text
-    escaped = json.dumps(text, ensure_ascii=False)
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
+        return f"[{', '.join(map(yaml_text, value))}]"
+    return yaml_text(value) if isinstance(value, str) else str(value)

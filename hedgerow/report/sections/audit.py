@@ -32,6 +32,8 @@ def audit_section(evidence: Evidence) -> Section:
 
 def _outcome(kind: str, audit: AuditSummary) -> Check:
     """It counts the flagged rows, or else the columns named, or else the findings."""
+    if reason := audit.skipped.get(kind):
+        return Check(state="idle", text=f"{CHECKS[kind].looks_for}: not checked, since {reason}", result="")
     findings = [finding for finding in audit.findings if finding.kind == kind]
     count = audit.flagged.get(kind, len({name for one in findings for name in one.columns}) or len(findings))
     has_failed = kind not in audit.flagged and any(finding.severity == "warning" for finding in findings)

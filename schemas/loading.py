@@ -40,6 +40,8 @@ _INIT = "`hedgerow init TABLE --target COLUMN` writes one."
 
 
 def _explain(errors: list[ErrorDetails]) -> str:
+    # A list whose values are all refused is also called too short.
+    errors = [error for error in errors if error["type"] != "too_short" or not error["input"]] or errors
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
     first = min(errors, key=lambda error: (error["type"] != "extra_forbidden", error["type"] != "missing"))
     keys, model = _place(first["loc"])
@@ -50,6 +52,8 @@ def _explain(errors: list[ErrorDetails]) -> str:
         return f"{place} is missing. Add it; {_INIT}"
     if first["type"] == "value_error":
         return f"{place}: {first['msg'].removeprefix('Value error, ')}"
+    if first["type"] == "too_short":
+        return f"{place} is empty. List one value at least, or remove the key."
     if first["type"] in ("model_type", "dict_type"):
         return f"{place} is {first['input']!r:.60}, but should hold keys with values, as in {{key: value}}."
     same_place = (error for error in errors if _place(error["loc"])[0] == keys)

@@ -47,10 +47,11 @@ def exporter_for(name: str, model: FittedModel) -> Exporter:
     unable = [member.family for member in model.members if member.family not in able]
     is_refused_blend = model.lone is None and not EXPORTERS[name].takes_blends
     if unable or is_refused_blend:
+        usable = [family for family in able if FAMILIES[family].obstacle(model.problem) is None]
         raise InputError(
             f"--format {name} is for {listed(able)} models, and this model is "
             f"{'a blend' if is_refused_blend else unable[0]}. To get one, set "
-            f"`search: {{families: [{', '.join(able)}], select: simplest}}` and run again."
+            f"`search: {{families: [{', '.join(usable)}], select: simplest}}` and run again."
         )
     return EXPORTERS[name]
 

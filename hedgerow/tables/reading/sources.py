@@ -1,5 +1,6 @@
 """Takes a snapshot of a source as it is written, before any typing."""
 
+import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -29,7 +30,7 @@ class Snapshot:
     """The source's columns, `_row`, `_source` and `_fault`. Text that repeats is held as a category.
 
     `attrs["files"]` gives each file's `name`, its `separator` (None for a typed format) and the columns
-    that it `lacks`. `attrs["headers"]` gives each name as it was last written, by its fold.
+    that it `lacks`. `attrs["headers"]` is JSON of each name as it was last written, by its fold.
     """
     findings: tuple[Finding, ...]
 
@@ -53,7 +54,10 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
         {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
         for name, separator in {batch.source: batch.separator for batch in batches}.items()
     ]
-    snapshot.attrs["headers"] = {fold(name): name for batch in batches for name in batch.table.column_names}
+    # As one string, since pandas copies `attrs` whenever a column is taken.
+    snapshot.attrs["headers"] = json.dumps(
+        {fold(name): name for b in batches for name in b.table.column_names}
+    )
     return Snapshot(snapshot, tuple(_findings(snapshot)))
 
 

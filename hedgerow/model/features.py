@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal, Self, get_args
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -43,6 +45,10 @@ class _Feature(Record):
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats(rows[self.source])
 
+    def encode_one(self, value: Any) -> float:
+        """As `encode`, for one typed value that is not None."""
+        return float(value)
+
 
 class Number(_Feature):
     kind: Literal["number"] = "number"
@@ -73,6 +79,13 @@ class Category(_Feature):
     def encode(self, rows: pd.DataFrame) -> Floats:
         return category_codes(rows[self.source], self.categories or ())
 
+    def encode_one(self, value: str) -> float:
+        return self._codes.get(value.casefold(), UNSEEN)
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        return _codes_of(self.categories or ())
+
 
 class Days(_Feature):
     """A date as its days since 1970-01-01, with the time as a fraction."""
@@ -86,6 +99,9 @@ class Days(_Feature):
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats((rows[self.source] - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1))
+
+    def encode_one(self, value: datetime) -> float:
+        return (value - datetime(1970, 1, 1)) // timedelta(microseconds=1) / 86_400e6
 
 
 class Cycle(_Feature):
@@ -107,6 +123,9 @@ class Cycle(_Feature):
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats(_date_part(rows[self.source], self.kind))
 
+    def encode_one(self, value: datetime) -> float:
+        return {"month": value.month, "hour": value.hour, "weekday": value.weekday()}[self.kind]
+
 
 class Clock(_Feature):
     """A time of day as its hours since midnight."""
@@ -124,6 +143,9 @@ class Clock(_Feature):
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats(rows[self.source]) / 3_600
+
+    def encode_one(self, value: float) -> float:
+        return value / 3_600
 
 
 Feature = Number | Boolean | Category | Days | Cycle | Clock
@@ -186,10 +208,14 @@ def category_codes(values: pd.Series, categories: Sequence[str]) -> Floats:
     >>> category_codes(pd.Series(["b", "A", "z", None]), ["a", "b"]).tolist()
     [1.0, 0.0, -1.0, nan]
     """
-    known = {name.casefold(): float(code) for code, name in enumerate(categories)}
+    known = _codes_of(categories)
     coded = values.astype("category").cat
     lookup = np.array([*(known.get(name.casefold(), UNSEEN) for name in coded.categories.tolist()), np.nan])
     return np.asarray(lookup[coded.codes.to_numpy()])
+
+
+def _codes_of(categories: Sequence[str]) -> dict[str, float]:
+    return {name.casefold(): float(code) for code, name in enumerate(categories)}
 
 
 def _floats(values: pd.Series) -> Floats:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -78,10 +78,21 @@ class FittedModel:
         return self.members[0] if len(self.members) == 1 else None
 
     def predict(self, rows: pd.DataFrame) -> Prediction:
-        values, undecided = encode(rows, self.features), np.zeros(len(rows), dtype=np.bool_)
+        return self._from_features(encode(rows, self.features), exposures(rows, self.problem))
+
+    def predict_one(self, row: Mapping[str, Any]) -> Prediction:
+        """The same for one row of typed values, without the cost of a DataFrame."""
+        values = [
+            np.nan if row[one.source] is None else one.encode_one(row[one.source]) for one in self.features
+        ]
+        exposure = None if self.problem.exposure is None else np.array([row[self.problem.exposure]])
+        return self._from_features(np.array([values], np.float64), exposure)
+
+    def _from_features(self, values: Floats, exposure: Floats | None) -> Prediction:
+        undecided = np.zeros(len(values), dtype=np.bool_)
         if self.lone and isinstance(self.lone.predictor, CanTie):
             undecided = self.lone.predictor.undecided(values)
-        blended, exposure = blend(self.members, values), exposures(rows, self.problem)
+        blended = blend(self.members, values)
         # Members predict for one unit of exposure.
         totals = blended if exposure is None else blended * exposure[:, None]
         return Prediction(values, self.output.apply(totals), undecided)

@@ -63,10 +63,10 @@ def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, l
 
     checks = []
     if column.min is not None:
-        least = _typed(name, column, "min", [column.min])[0]
+        least = declared_values(name, column, "min", [column.min])[0]
         checks.append(pandera_pandas.Check.ge(least, error="min"))
     if column.max is not None:
-        greatest = _typed(name, column, "max", [column.max])[0]
+        greatest = declared_values(name, column, "max", [column.max])[0]
         checks.append(pandera_pandas.Check.le(greatest, error="max"))
         if column.min is not None and least > greatest:
             raise InputError(
@@ -74,7 +74,7 @@ def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, l
             )
     if column.values is not None:
         checks.append(
-            pandera_pandas.Check.isin(_typed(name, column, "values", column.values), error="values")
+            pandera_pandas.Check.isin(declared_values(name, column, "values", column.values), error="values")
         )
     try:
         pandera_pandas.SeriesSchema(checks=checks, nullable=column.nullable).validate(
@@ -86,7 +86,7 @@ def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, l
     return {}
 
 
-def _typed(name: str, column: ColumnContract, key: str, declared: Sequence[str]) -> list[Any]:
+def declared_values(name: str, column: ColumnContract, key: str, declared: Sequence[str]) -> list[Any]:
     """A rule's values from the spec, in the column's type."""
     if key != "values" and column.type not in ("number", "date", "time"):
         raise InputError(

@@ -53,6 +53,8 @@ class ColumnSpec(Record):
     """The prediction may only rise, or only fall, as this number grows."""
     use: Literal["words"] | None = None
     """Learn from the words of a text column."""
+    reason: Text | None = None
+    """What `predict --adverse` says when this column counts against a row. Default: its name."""
 
     @model_validator(mode="after")
     def _words_are_text(self) -> Self:

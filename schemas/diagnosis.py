@@ -81,6 +81,3 @@ class Diagnosis(Record):
     slices: Slices | None = None
     effects: tuple[Effect, ...] = ()
     columns: tuple[ColumnProfile, ...] = ()
-    periods: dict[str, tuple[str, str]] | None = None
-    """The first and last dates of the train and validation rows, in the column `dated_by`."""
-    dated_by: str | None = None

@@ -92,6 +92,31 @@ class Histogram(Record):
     """The shares beyond the first and last edges."""
 
 
+class Cost(Record):
+    """Of the average row, by `decision.costs`."""
+
+    model: Figure
+    flag_all: float
+    flag_none: float
+
+
+class Covered(Record):
+    """How some rows' ranges did. The figures are weighted means."""
+
+    rows: int
+    predicted: float
+    share: Figure
+    width: float
+
+
+class Coverage(Record):
+    overall: Covered
+    bands: tuple[Covered, ...]
+    """From the lowest prediction up."""
+    constant_width: float
+    """The one width for all rows that would cover as many."""
+
+
 class Assessment(Record):
     metrics: dict[str, Figure]
     rows: int
@@ -107,3 +132,9 @@ class Assessment(Record):
     """For regression: actual minus predicted."""
     predicted_against_actual: tuple[Band, ...] = ()
     """For regression, from the lowest prediction up."""
+    cost: Cost | None = None
+    """For two classes."""
+    coverage: Coverage | None = None
+    """For regression: of the 90% ranges."""
+    miscalibration: str | None = None
+    """The band that is most clearly off, in words, if the predictions are off beyond noise."""

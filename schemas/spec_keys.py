@@ -32,7 +32,7 @@ READ_BY: dict[str, tuple[str, ...]] = {
     "format": (),
     "name": (),
     "workspace": (),
-    "seed": ("audit", *_STUDY, "review", "evaluate"),
+    "seed": ("audit", *_STUDY, "review", "evaluate", "segments"),
     "data.source": ("ingest",),
     "data.target": ("ingest", "validate"),
     "data.read": ("ingest", "validate"),
@@ -76,11 +76,11 @@ READ_BY: dict[str, tuple[str, ...]] = {
     "search.additive": _STUDY,
     "search.dask": (),
     "decision.points": ("fit",),
-    "decision.costs": ("split", *_STUDY),
+    "decision.costs": ("split", *_STUDY, "evaluate"),
     "decision.cutoff": _STUDY,
     "decision.flag_share": ("fit",),
     "decision.calibrate": ("fit",),
-    "evaluate.segments": ("evaluate", "segments"),
+    "evaluate.segments": ("check_segments", "segments"),
     "review.gates": (),
     "review.promote": (),
     "evaluate.max_specs": (),
@@ -120,5 +120,15 @@ def modelling_digest(spec: Spec) -> str:
             holder.get(key, []).sort()
     for table in shaping["data"].get("related", {}).values():
         table.pop("source"), table.pop("read", None)  # Harmless, as they are for the main table.
+    _drop_reasons(shaping["data"])
     used = {section: value for section, value in shaping.items() if value != {}}
     return hashlib.sha256(json.dumps(used, sort_keys=True).encode()).hexdigest()
+
+
+def _drop_reasons(data: dict[str, Any]) -> None:
+    """A reason's wording changes no score."""
+    for name, column in list(data.get("columns", {}).items()):
+        if column.pop("reason", None) is not None and not column:
+            del data["columns"][name]
+    if data.get("columns") == {}:
+        del data["columns"]

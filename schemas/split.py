@@ -80,6 +80,21 @@ class Protection(Record):
     """False where the spec's way to split, or chance, lets such rows be."""
 
 
+class Spans(Record):
+    column: str
+    parts: dict[str, tuple[datetime, datetime]]
+    """The first and last dates of the train, validation and test rows."""
+
+    def spell(self, part: str) -> str:
+        return " to ".join(end.date().isoformat() for end in self.parts[part])
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether every test row is later than every fitted one."""
+        ends = [last for part, (_, last) in self.parts.items() if part != "test"]
+        return "test" in self.parts and bool(ends) and self.parts["test"][0] > max(ends)
+
+
 class SplitSummary(Record):
     method: Method
     generation: int
@@ -89,6 +104,7 @@ class SplitSummary(Record):
     boundaries: Boundaries
     protections: tuple[Protection, ...]
     test_content: str
+    spans: Spans | None = None
     findings: tuple[Finding, ...]
 
 

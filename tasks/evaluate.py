@@ -1,11 +1,12 @@
 from pathlib import Path
 
+from hedgerow.evaluation.promises import broken_promises
 from hedgerow.review.policy import below_constant
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import TestFacts
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import Costs, Spec
 from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
@@ -37,9 +38,11 @@ def evaluate(
     rows = ledger.unseal(test, facts.digest)
 
     inputs = [model.digest, rows.digest, parts.train.digest, parts.validation.digest]
-    files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec.seed))
-    metrics = load(files["assessment"], Assessment).metrics
+    files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec))
+    assessment = load(files["assessment"], Assessment)
+    metrics = assessment.metrics
     scope.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
+    scope.add_findings(broken_promises(assessment, scope.facts.findings))
     if resolved := scope.facts.resolved:
         scope.add_findings(below_constant(resolved.metric, metrics[resolved.metric]))
     if len(scored) > 1:
@@ -52,24 +55,34 @@ def evaluate(
     return []
 
 
-def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, seed: int) -> None:
+def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spec) -> None:
     import pandas as pd
 
     from hedgerow.evaluation.assess import assess
+    from hedgerow.evaluation.coverage import coverage
+    from hedgerow.evaluation.cutoffs import average_cost
     from hedgerow.evaluation.scored import constant_prediction, scored_rows
     from hedgerow.model.file import read_model
-    from hedgerow.model.outputs import output_columns
+    from hedgerow.model.outputs import output_columns, range_columns
+    from hedgerow.model.ranges import USUAL_LEVEL
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     fitted, _ = read_model(model.path)
     problem, rows = fitted.problem, read_frame(test)
-    predicted = fitted.score(rows)
+    values, predicted, _ = fitted.predict(rows)
     outcomes = [name for name in (problem.target, problem.weight) if name is not None]
     known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
     scored = scored_rows(rows, predicted, problem, fitted.cutoff)
-    save(folder, assessment=assess(scored, constant_prediction(known, problem), problem.classes, seed))
+    assessment = assess(scored, constant_prediction(known, problem), problem.classes, spec.seed)
+    columns, ranges = output_columns(fitted, predicted), fitted.output.ranges
+    if assessment.confusion and problem.positive is not None:
+        cost = average_cost(scored, spec.decision.costs or Costs())
+        assessment = assessment.model_copy(update={"cost": cost})
+    if assessment.residuals and ranges and ranges.levels[-1] >= USUAL_LEVEL:
+        columns |= range_columns(fitted, values, predicted, USUAL_LEVEL)
+        covered = coverage(scored, columns["low"], columns["high"])
+        assessment = assessment.model_copy(update={"coverage": covered})
+    save(folder, assessment=assessment)
     actual = rows[problem.target].astype("str") if problem.classes else rows[problem.target]
-    predictions = pd.DataFrame(
-        {**rows[["_key", "_row"]], "actual": actual, **output_columns(fitted, predicted)}
-    )
+    predictions = pd.DataFrame({**rows[["_key", "_row"]], "actual": actual, **columns})
     write_frames(folder, predictions=predictions.sort_values("_row"))

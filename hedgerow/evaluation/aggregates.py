@@ -41,7 +41,9 @@ def class_curves(scored: Scored, classes: Sequence[str]) -> tuple[ClassCurves, .
 
 
 def predicted_against_actual(scored: Scored) -> tuple[Band, ...]:
-    return _bands(_levels(scored.predicted[:, 0], scored.target, scored.weight))
+    """Of a number, or of the positive one of two classes."""
+    actual = (scored.target == 1) * 1.0 if scored.n_classes else scored.target
+    return _bands(_levels(scored.predicted[:, -1], actual, scored.weight))
 
 
 def residuals(scored: Scored) -> Histogram:

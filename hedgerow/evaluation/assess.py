@@ -1,9 +1,9 @@
 """The full account of how a model scored: every metric with its interval and baseline, and the pictures."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from hedgerow.evaluation import aggregates
+from hedgerow.evaluation.calibration import clearest_gap
 from hedgerow.evaluation.intervals import with_interval
 from hedgerow.evaluation.jackknife import Jackknife
 from hedgerow.evaluation.scored import Scored, point_figures
@@ -14,15 +14,12 @@ from hedgerow.schemas.evaluation import Assessment
 
 def assess(scored: Scored, baseline: Floats, classes: Sequence[str], seed: int) -> Assessment:
     """`baseline` is the one prediction that `constant_prediction` makes for every row."""
-    jackknife, figures, baselines = (
-        Jackknife(scored, seed),
-        point_figures(scored),
-        _baselines(scored, baseline),
-    )
+    jackknife, figures = Jackknife(scored, seed), point_figures(scored)
+    baselines = point_figures(scored.at_constant(baseline))
     for name, figure in figures.items():
         if figure.value is not None:
             figure = with_interval(METRICS[name], figure.value, jackknife)
-        figures[name] = figure.model_copy(update={"baseline": baselines[name]})
+        figures[name] = figure.model_copy(update={"baseline": baselines[name].value})
     assessment = Assessment(
         metrics=figures,
         rows=len(scored),
@@ -32,16 +29,9 @@ def assess(scored: Scored, baseline: Floats, classes: Sequence[str], seed: int) 
     )
     if all(figure.value is None for figure in figures.values()):
         return assessment
-    return assessment.model_copy(update=_pictures(scored, classes))
-
-
-def _baselines(scored: Scored, baseline: Floats) -> dict[str, float | None]:
-    constant = scored.at_constant(baseline)
-    figures = point_figures(constant)
-    if scored.n_classes == 2 and figures["precision"].value is None:
-        # A constant that flags no row has no precision; flagging rows blindly has the positives' share.
-        figures["precision"] = point_figures(replace(constant, cutoff=-1.0))["precision"]
-    return {name: figure.value for name, figure in figures.items()}
+    gap = clearest_gap(scored)
+    said = {"miscalibration": gap.in_words(classes) if gap else None}
+    return assessment.model_copy(update=_pictures(scored, classes) | said)
 
 
 def _pictures(scored: Scored, classes: Sequence[str]) -> dict[str, object]:

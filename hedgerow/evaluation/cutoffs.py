@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from hedgerow.evaluation.ratios import ratio
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Floats
 from hedgerow.schemas.diagnosis import AtCutoff
+from hedgerow.schemas.evaluation import Cost
+from hedgerow.schemas.spec import Costs
 
 _SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -36,6 +39,13 @@ def at_cutoff(scored: Scored, cutoff: float) -> AtCutoff:
     cell = 2 * (scored.target == 1) + (scored.predicted[:, 1] > cutoff)
     cleared, false, missed, found = np.bincount(cell, scored.weight, 4) / scored.weight.sum()
     return AtCutoff(cutoff=cutoff, cleared=cleared, false_alarms=false, missed=missed, found=found)
+
+
+def average_cost(scored: Scored, costs: Costs) -> Cost:
+    positive, flagged = scored.target == 1, scored.predicted[:, 1] > scored.cutoff
+    own = np.where(positive, costs.false_negative, costs.false_positive) * (positive != flagged)
+    everything, nothing = (at_cutoff(scored, cutoff).cost(costs) for cutoff in (-1, 2))
+    return Cost(model=ratio(scored, own), flag_all=everything, flag_none=nothing)
 
 
 def _rounded(chance: float) -> float:

@@ -42,18 +42,18 @@ class Spread:
     @property
     def multiplier(self) -> float:
         """Student's t for a 95% interval."""
-        return _student(self.freedom)
+        return student(self.freedom)
 
     @property
     def plain_multiplier(self) -> float:
         """The same if every batch had an equal part in the error."""
-        return _student(self.batches - 1)
+        return student(self.batches - 1)
 
 
-def _student(freedom: float) -> float:
+def student(freedom: float, below: float = 0.975) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, 0.975))
+    return float(stdtrit(freedom, below))
 
 
 class Jackknife:

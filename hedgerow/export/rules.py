@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 
+import numpy as np
+
 from hedgerow.export.exporter import Exporter, unknown_predictor
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.additive.scorecard import Scorecard
@@ -13,6 +15,7 @@ from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.bin_labels import spell_day
 from hedgerow.model.curve_text import curves_text, points_text
+from hedgerow.model.describe_calibration import describe_calibration
 from hedgerow.model.explain import describe_prediction
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
@@ -36,7 +39,9 @@ class _Allowed:
 
 def to_rules(model: FittedModel) -> str:
     (member,) = model.members
-    return "\n".join([describe_prediction(model), *rules_of(member.predictor, model)])
+    # A tree's rules give each leaf's final figure.
+    last = [] if isinstance(member.predictor, Tree) else describe_calibration(model)
+    return "\n".join([describe_prediction(model), *rules_of(member.predictor, model), *last])
 
 
 RULES = Exporter(lambda asked: f"From {asked.origin}.\n{to_rules(asked.model)}", takes_blends=False)
@@ -114,16 +119,14 @@ def _present(feature: Feature, allowed: _Allowed) -> str | None:
 
 
 def _verdict(leaf: Node, model: FittedModel) -> str:
-    classes = model.problem.classes
+    classes, value = model.problem.classes, model.output.apply(np.array([leaf.value]))[0].tolist()
     if not classes:
-        return f"{leaf.value[0]:.10g}"
+        return f"{value[0]:.10g}"
     if len(classes) == 2:
-        chosen, shown = int(leaf.value[1] > model.cutoff), 1
+        chosen, shown = int(value[1] > model.cutoff), 1
     else:
-        chosen = shown = leaf.value.index(max(leaf.value))
-    said = (
-        f"{quoted(classes[chosen])}; the probability of {quoted(classes[shown])} is {leaf.value[shown]:.3f}"
-    )
+        chosen = shown = value.index(max(value))
+    said = f"{quoted(classes[chosen])}; the probability of {quoted(classes[shown])} is {value[shown]:.3f}"
     tied = [
         quoted(name) for name, chance in zip(classes, leaf.value, strict=True) if chance == max(leaf.value)
     ]

@@ -44,7 +44,7 @@ def _of_number(held_out: Scored) -> Calibration:
     variance = np.average((predicted - centre) ** 2, weights=weight)
     covariance = np.average((predicted - centre) * (target - mean), weights=weight)
     slope = max(covariance / variance, _LEAST_SLOPE) if variance > 0 else 1.0
-    shift = mean - slope * centre
+    shift = float(mean - slope * centre)
     if min(predicted.min(), mean) > 0 and target.min() >= 0 and slope * predicted.min() / 2 + shift < 0:
         slope, shift = mean / centre, 0.0
     return Calibration(slopes=(slope,), shifts=(shift,))

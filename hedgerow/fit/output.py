@@ -12,7 +12,7 @@ from hedgerow.fit.calibrate import fit_calibration
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
 from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
-from hedgerow.learners.interface import CanTie
+from hedgerow.learners.interface import CanTie, Floats
 from hedgerow.model.features import weights
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.ranges import Ranges
@@ -46,15 +46,20 @@ def with_output_stage(
     model = with_points(model, decision.points)
     held_out = held_out.through(model.output)
     if decision.flag_share is not None:
-        chances, weight = held_out.scored.predicted, held_out.scored.weight
-        # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
-        if not weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
-            chances, weight = model.score(fitted), weights(fitted, model.problem)
-        model = staged(cutoff=cutoff_flagging(decision.flag_share, chances[:, 1], weight))
+        chances, weight = chances_of_new_rows(model, fitted, held_out)
+        model = staged(cutoff=cutoff_flagging(decision.flag_share, chances, weight))
     if not model.problem.classes:
         floor = 0.0 if fitted[model.problem.target].min() >= 0 else None
         model = staged(ranges=_ranges(model, held_out.sample(_RANGE_ROWS, seed), ranking, floor, seed))
     return model
+
+
+def chances_of_new_rows(model: FittedModel, fitted: pd.DataFrame, held_out: HeldOut) -> tuple[Floats, Floats]:
+    """Probabilities of the positive class such as the model will give, and their weights."""
+    # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
+    if not held_out.scored.weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
+        return model.score(fitted)[:, 1], weights(fitted, model.problem)
+    return held_out.scored.predicted[:, 1], held_out.scored.weight
 
 
 def _ranges(

@@ -42,7 +42,7 @@ class Binned:
     def of(cls, feature: int | None, values: Floats, categories: int | None = None) -> Self:
         present = values[~np.isnan(values)]
         if categories is not None:
-            edges = np.arange(categories) - 0.5
+            edges: Floats = np.arange(categories, dtype=np.float64) - 0.5
         else:
             shares = np.arange(1, _BINS) / _BINS
             edges = np.unique(np.quantile(present, shares, method="lower")) if len(present) else present

@@ -12,6 +12,7 @@ from hedgerow.holdout.hashing import row_words
 from hedgerow.holdout.keys import later_columns
 from hedgerow.holdout.memory import TEST, updated
 from hedgerow.holdout.periods import fine_durations
+from hedgerow.holdout.spans import date_spans
 from hedgerow.holdout.split import place_rows
 from hedgerow.holdout.summary import measure_protections, move_findings, split_findings, split_method
 from hedgerow.holdout.surroundings import Surroundings, surroundings_of
@@ -89,6 +90,7 @@ def divide(
             boundaries=placement.boundaries,
             protections=protections,
             test_content=test_content,
+            spans=date_spans(rows, assignments["part"], contract),
             findings=(
                 *split_findings(placement, protections, spec.split, generation),
                 *fine_durations(rows, contract, spec),

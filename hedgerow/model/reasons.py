@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.learners.links import LINKS
-from hedgerow.model.fitted import FittedModel
+from hedgerow.learners.links import LINKS, total
+from hedgerow.model.fitted import FittedModel, blend
 
+NO_PUSH = 1e-12
+"""A smaller contribution is rounding."""
 _CELLS_AT_ONCE = 2**21
 
 
@@ -31,6 +33,13 @@ def reason_columns(model: FittedModel, values: Floats, predicted: Floats, most: 
     return columns
 
 
+def usual_outputs(model: FittedModel) -> Floats:
+    """The blend's one row of outputs from which contributions are measured, before calibration."""
+    return total(
+        m.weight * LINKS[m.predictor.link].outputs(m.predictor.base_scores[None]) for m in model.members
+    )
+
+
 def contributions(model: FittedModel, values: Floats, output: Ints) -> Floats:
     """Rows by `sources`: how far each moves the chance of the row's class `output`, or its number."""
     names, n_classes = model.sources, len(model.problem.classes)
@@ -43,4 +52,17 @@ def contributions(model: FittedModel, values: Floats, output: Ints) -> Floats:
             own = LINKS[member.predictor.link].contributions(member.predictor, values[rows], output[rows])
             for feature, column in zip(model.features, own.T, strict=True):
                 moved[rows, places[feature.source]] += member.weight * column
+    if model.output.calibration:
+        moved *= _stretch(model, values, output)[:, None]
     return moved
+
+
+def _stretch(model: FittedModel, values: Floats, output: Ints) -> Floats:
+    """How many times further from the usual output each row lies once both are calibrated."""
+    before, usual, rows = blend(model.members, values), usual_outputs(model), np.arange(len(values))
+    was, now = (
+        (before - usual)[rows, output],
+        (model.output.apply(before) - model.output.apply(usual))[rows, output],
+    )
+    # Of many classes, calibration can take a row across the usual; its reasons then keep their direction.
+    return np.divide(now, was, out=np.ones(len(was)), where=(np.abs(was) > NO_PUSH) & (now * was > 0))

@@ -77,10 +77,12 @@ class Table(Titled):
     header: list[str]
     rows: list[list[str]]
     align: str
-    """For each column: l for text, r for figures."""
+    """For each column: l for text, r for figures, f for figures whose second line is small print."""
     marked: list[int] = Field(default_factory=list)
     shown: int = 12
     """Further rows are folded away, unless they are marked."""
+    sparks: list[list[int]] = Field(default_factory=list)
+    """For each row, a small histogram in the column that `align` marks s: its bars' heights."""
 
 
 class Cell(Record):
@@ -131,6 +133,7 @@ class Twig(Record):
     rows: str
     shares: list[Bar]
     outcome: str
+    working: str = ""
     is_leaf: bool
     split: int | None
     """The number of its working."""

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.evaluation import Assessment
+from hedgerow.schemas.diagnosis import Diagnosis
+from hedgerow.schemas.evaluation import Assessment, Figure
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
+from hedgerow.schemas.segments import Breakdowns
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
 from hedgerow.workspace.files import read_record
 
 READABLE = (
     "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
-    "search_summary", "fit_summary", "model", "assessment",
+    "search_summary", "fit_summary", "model", "assessment", "diagnosis", "segment_summary",
 )  # fmt: skip
 
 
@@ -32,6 +34,20 @@ class Evidence:
     @cached_property
     def assessment(self) -> Assessment | None:
         return read_record(self.paths["assessment"], Assessment) if "assessment" in self.paths else None
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return read_record(self.paths["diagnosis"], Diagnosis) if "diagnosis" in self.paths else Diagnosis()
+
+    @cached_property
+    def segments(self) -> Breakdowns | None:
+        path = self.paths.get("segment_summary")
+        return read_record(path, Breakdowns) if path else None
+
+    @property
+    def validation(self) -> dict[str, Figure]:
+        """After the output stage."""
+        return self.fit.validation or self.search.validation
 
     def rows_of(self, name: str) -> list[dict[str, Any]]:
         import pyarrow.parquet as pq

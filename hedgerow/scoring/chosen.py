@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hedgerow.errors import InputError
+from hedgerow.model.adverse import with_reasons
 from hedgerow.model.file import read_model
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.contract import Contract
@@ -62,7 +63,8 @@ def choose_model(named: SpecLike, run: str | None = None, *, prefer_champion: bo
     path = workspace.artifact(record, "model").path
     model, contract = read_model(path)
     is_champion = record.run == workspace.ledger.champion()
-    return ChosenModel(model, reading_as(contract, job.spec.data.read), path, job, record, is_champion)
+    contract = with_reasons(reading_as(contract, job.spec.data.read), job.spec.data.columns)
+    return ChosenModel(model, contract, path, job, record, is_champion)
 
 
 def _is_model(path: Path) -> bool:

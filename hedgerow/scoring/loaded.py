@@ -42,17 +42,20 @@ class Model(Shown):
         """The labels: of two, the positive one is second. Empty for regression."""
         return self._fitted.problem.classes
 
-    def predict(self, data: Rows, reasons: int = 0) -> pd.DataFrame:
+    def predict(
+        self, data: Rows, reasons: int = 0, *, adverse: bool = False, interval: float | None = None
+    ) -> pd.DataFrame:
         """One row for each row of a DataFrame, under its index, or of a file.
 
         A dict is one row, or columns if it holds lists; a list of dicts is rows.
         The columns are the id, `prediction`, `probability_<label>`, `undecided` and `problem`, and then each
         row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column.
+        `adverse` keeps the reasons that count against a row. `interval`, such as 0.9, adds `low` and `high`.
         """
         if reasons < 0:
             raise InputError(f"reasons is {reasons}. Give how many to list for each row, or 0 for none.")
         source = as_source(data)
-        scorer = Scorer(self._fitted, self._contract, reasons)
+        scorer = Scorer(self._fitted, self._contract, reasons, adverse, interval)
         scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
         if isinstance(source, pd.DataFrame):
             scores.index = source.index

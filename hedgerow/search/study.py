@@ -75,6 +75,10 @@ class Study:
         """How many threads each batch may use."""
 
     @property
+    def train(self) -> pd.DataFrame:
+        return self.rows.iloc[: self._n_train]
+
+    @property
     def candidates(self) -> list[Candidate]:
         return self._once("candidates", lambda: candidates(self.spec, self.problem, self.shape))
 

@@ -54,7 +54,7 @@ def test_units_are_groups_or_else_blocks_of_time_that_keep_ties():
 def test_baselines_score_the_constant_on_the_same_rows():
     scored = classified(2)
     rate, found = np.average(scored.target, weights=scored.weight), assessed(scored, [0.8, 0.2]).metrics
-    expected = {"roc_auc": 0.5, "gini": 0, "ks": 0, "recall": 0, "accuracy": 1 - rate, "precision": rate}
+    expected = {"roc_auc": 0.5, "gini": 0, "ks": 0, "recall": 0, "accuracy": 1 - rate, "precision": None}
     expected["log_loss"] = -rate * np.log(0.2) - (1 - rate) * np.log(0.8)
     assert {name: found[name].baseline for name in expected} == pytest.approx(expected)
 

@@ -51,7 +51,7 @@ def test_users_text_stays_text_and_long_tables_unfold(awkward, page):
     assert awkward.resolved.target in page.inner_text("header .lead")
     assert page.locator("#test .chart .legend li").first.inner_text() in awkward.resolved.classes
     columns = page.locator("#data tbody tr:visible")
-    assert columns.count() == 8
+    assert columns.count() == 24
     page.click("#data summary")
     assert columns.count() == 80
 

@@ -7,6 +7,11 @@ from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.text import counted
 
+SMOOTHING = (
+    "A leaf's probability is (its rows of the class + imaginary rows × their share) / (all its rows "
+    "+ imaginary rows),"
+    "\nwhere the imaginary rows are shared mostly as its parent's are."
+)
 _SHOWN_CLASSES = 5
 
 
@@ -46,6 +51,17 @@ def verdict(node: Node, classes: Sequence[str]) -> str:
     return _printable(f"{likeliest[0]}, probability {top:.3f}")
 
 
+def leaf_working(tree: Tree, at: int, output: int) -> str:
+    """The sum that gives a smoothed probability, as in (1 + 10 × 0.734) / (1 + 10)."""
+    totals, added, prior = (part[at] for part in tree.smoothed)
+    own, more, whole = (_amount(one) for one in (totals[output], added[0], tree.nodes[at].weight))
+    return f"({own} + {more} × {prior[output]:.3f}) / ({whole} + {more})"
+
+
+def _amount(weight: float) -> str:
+    return f"{weight:,.2f}".rstrip("0").removesuffix(".")
+
+
 def explain_tree(
     tree: Tree, columns: Sequence[Column], classes: Sequence[str], max_depth: int | None = None
 ) -> str:
@@ -53,10 +69,13 @@ def explain_tree(
     criterion, nodes = CRITERIA[tree.criterion], tree.nodes
     measure = tree.criterion.replace("_", " ")
 
-    def lines(node: Node, title: str, indent: str) -> Iterator[str]:
+    def lines(at: int, title: str, indent: str) -> Iterator[str]:
+        node = nodes[at]
         heading = f"{title}: {_contents(node, classes)}, {criterion.impurity} {_figure(node.impurity)}"
         if node.column is None:
             yield f"{heading} -> {verdict(node, classes)}"
+            if tree.smoothing and not node.undecided:
+                yield f"{indent}= {leaf_working(tree, at, node.value.index(max(node.value)))}"
             return
         if max_depth is not None and node.depth >= max_depth:
             yield f"{heading} -> splits further, on {_printable(columns[node.column].name)}"
@@ -68,13 +87,14 @@ def explain_tree(
         for branch in node.branches:
             below = indent + ("    " if branch is node.branches[-1] else "|   ")
             test = condition(branch, columns[node.column], most=12)
-            yield from lines(nodes[branch.child], f"{indent}+-- {test}", below)
+            yield from lines(branch.child, f"{indent}+-- {test}", below)
 
     scored = {nodes[position] for position in tree.working}
     leaves = "1 leaf" if tree.n_leaves == 1 else f"{tree.n_leaves:,} leaves"
     summary = f"A tree of depth {tree.depth} with {leaves}, split by {measure}."
     key = f"A remainder is the {criterion.impurity} left after a column's best split; * marks the choice."
-    return "\n".join([summary, key, "", *lines(nodes[0], "All", "")])
+    smoothed = [SMOOTHING] if tree.smoothing else []
+    return "\n".join([summary, key, *smoothed, "", *lines(0, "All", "")])
 
 
 def _contents(node: Node, classes: Sequence[str]) -> str:

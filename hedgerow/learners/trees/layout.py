@@ -50,6 +50,11 @@ class Layout:
         """
         if not smoothing:
             return self.observed
+        totals, added, prior = self.smoothed(smoothing)
+        return np.asarray((totals + added * prior) / (self.weight[:, None] + added))
+
+    def smoothed(self, smoothing: float) -> tuple[Floats, Floats, Floats]:
+        """For each node: its classes' weights, the weight that is added, and the classes' shares of that."""
         totals, weight = self.observed, self.weight[:, None]
         prior = np.full(totals.shape, 1 / totals.shape[1])
         # The root has only equal shares to lean on, so it leans little.
@@ -71,7 +76,7 @@ class Layout:
             own - totals, prior - lent, out=np.full(prior.shape, np.inf), where=prior > lent
         )
         added = np.minimum(added, 0.9 * overturning.min(axis=1, keepdims=True))
-        return np.asarray((totals + added * prior) / (weight + added))
+        return totals, added, prior
 
     def prune(self, settings: TreeSettings) -> tuple[Flags, Ints]:
         """Which nodes still split, and for each node the one that now holds its rows."""

@@ -91,6 +91,10 @@ class Tree:
         levels = enumerate(self.layout.levels)
         return tuple(self._node(i, depth) for depth, level in levels for i in range(level.start, level.stop))
 
+    @cached_property
+    def smoothed(self) -> tuple[Floats, Floats, Floats]:
+        return self.layout.smoothed(self.smoothing)
+
     def leaves(self, values: Floats) -> Ints:
         """The position in `nodes` of each row's leaf."""
         if values.ndim != 2 or values.shape[1] != self.n_columns:

@@ -7,6 +7,7 @@ from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import stack
 from hedgerow.schemas.contract import ColumnContract
+from hedgerow.schemas.diagnosis import ColumnProfile
 from hedgerow.schemas.split import TableSummary
 from hedgerow.tables.rules import in_words
 from hedgerow.text import counted, listed, percent, sentences
@@ -21,7 +22,7 @@ _SET_ASIDE = {
     "immature": "Immature rows are too young for their outcome to be known.",
     "quarantined": "Quarantined rows break the contract.",
 }
-_MOST_COLUMNS = 2_500
+_MOST_COLUMNS = 2_000
 _MOST_REASONS = 200
 
 
@@ -86,26 +87,33 @@ def _columns(evidence: Evidence) -> Table:
         roles |= dict.fromkeys(left_out, f"left out: {finding.kind.replace('_', ' ')}")
     roles |= {name: role for name, role in given.items() if name is not None}
     names = sorted(contract.columns, key=lambda name: (name != contract.target, name not in roles))
+    profiles = {one.column: one for one in evidence.diagnosis.columns}
     rows = [
-        [name, column.type, roles.get(name, "input"), _rules(column)]
+        [name, column.type, roles.get(name, "input"), *_profile(profiles.get(name)), _rules(column)]
         for name in names[:_MOST_COLUMNS]
         for column in [contract.columns[name]]
     ]
-    width = 4 if any(row[-1] for row in rows) else 3
+    width = 7 if any(row[-1] for row in rows) else 6
     types = Counter(column.type for name, column in contract.inputs.items() if name not in audit.unusable)
     kinds = listed(counted(count, f"{kind} column") for kind, count in types.most_common())
     return Table(
         title="Columns",
-        header=["Column", "Type", "Role", "Rules"][:width],
-        align="l" * width,
+        header=["Column", "Type", "Role", "Missing", "Distribution", "Values", "Rules"][:width],
+        align="lllrsll"[:width],
+        sparks=[list(profiles[name].heights) if name in profiles else [] for name, *_ in rows],
         rows=[row[:width] for row in rows],
         marked=[0],
-        shown=8,
+        shown=24,
         caption=sentences(
             f"The candidates learned from {kinds}.",
+            "Missing rates and distributions are of the training rows, with the commonest category first.",
             f"Only the first {len(rows):,} are listed." if len(rows) < len(names) else "",
         ),
     )
+
+
+def _profile(profile: ColumnProfile | None) -> list[str]:
+    return [percent(profile.missing), "", profile.summary] if profile else [""] * 3
 
 
 def _rules(column: ColumnContract) -> str:

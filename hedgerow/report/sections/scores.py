@@ -6,7 +6,9 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
+from hedgerow.report.sections.calibration import band_table, coverage_table
 from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
+from hedgerow.report.sections.decision import cost_bars, cutoff_table
 from hedgerow.report.words import interval
 from hedgerow.schemas.evaluation import Assessment, Figure
 from hedgerow.text import counted, percent, sentences, spell_number
@@ -21,21 +23,56 @@ def scores_section(evidence: Evidence) -> Section:
         lead = (
             f"This run did not open its {counted(rows, 'test row')}." if rows else "There are no test rows."
         )
-        return Section(title="Test", lead=lead, blocks=[*_validation_only(evidence)])
+        blocks: list[Block] = [
+            *_validation_only(evidence),
+            *_validation_bands(evidence),
+            *cutoff_table(evidence),
+        ]
+        return Section(title="Test", lead=lead, blocks=blocks)
     target = evidence.table.contract.target
-    blocks: list[Block] = [
+    costs, bands = evidence.spec.decision.costs, [(one.label, one.calibration) for one in assessment.curves]
+    blocks = [
         _metrics(assessment, evidence),
-        *class_blocks(assessment, evidence.spec.decision.costs),
+        *class_blocks(assessment, costs),
+        *_against_actual(assessment, target),
+        *_residuals(assessment),
+        *band_table(
+            "Calibration, band by band",
+            bands or [("", assessment.predicted_against_actual)],
+            sentences(
+                f"The gaps are beyond noise: {assessment.miscalibration}."
+                if assessment.miscalibration
+                else "The gaps are small, or no more than noise explains.",
+                "The predictions were calibrated on validation rows." * evidence.spec.decision.calibrate,
+            ),
+        ),
+        *coverage_table(assessment.coverage),
+        *cost_bars(assessment.cost, costs),
+        *cutoff_table(evidence),
     ]
-    blocks += [*_against_actual(assessment, target), *_residuals(assessment)]
-    units = counted(assessment.units, assessment.resampled_by)
     lead = sentences(
         f"The winner alone was scored on {counted(assessment.rows, 'test row')}, which played no part in "
         "the search or the fit.",
-        f"The intervals rest on {units}, not on single rows." if assessment.resampled_by != "row" else "",
+        _units(assessment, evidence.table.contract.group),
         f'Rows are weighted by "{weight}".' if (weight := evidence.table.contract.weight) else "",
     )
     return Section(title="Test", lead=lead, blocks=blocks)
+
+
+def _units(assessment: Assessment, group: str | None) -> str:
+    if assessment.resampled_by == "row":
+        return ""
+    if assessment.resampled_by == "group" and group is None:
+        return (
+            "Some are copies of each other, so the intervals count "
+            f"{counted(assessment.units, 'distinct row')}."
+        )
+    return f"The intervals rest on {counted(assessment.units, assessment.resampled_by)}, not on single rows."
+
+
+def _validation_bands(evidence: Evidence) -> Iterator[Table]:
+    label = evidence.table.contract.target if evidence.fit.cutoff is not None else ""
+    yield from band_table("Calibration, on validation rows", [(label, evidence.diagnosis.bands)], "")
 
 
 def _label(metric: str) -> str:
@@ -48,7 +85,7 @@ def _tidy(metric: str, baseline: float | None) -> float | None:
 
 
 def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
-    figures, validation = assessment.metrics, evidence.search.validation
+    figures, validation = assessment.metrics, evidence.validation
     return Table(
         title="Every metric",
         header=["Metric", "Test", "95% interval", "Constant", "Validation"],
@@ -69,13 +106,16 @@ def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
             _ARROW,
             "The constant gives every row one prediction, learned from the fitted rows. Validation figures "
             "are optimistic, since those rows chose the winner.",
+            "The constant flags no row, so it has no precision."
+            if assessment.cutoff is not None and figures["precision"].baseline is None
+            else "",
             *dict.fromkeys(figure.reason for figure in figures.values()),
         ),
     )
 
 
 def _validation_only(evidence: Evidence) -> Iterator[Table]:
-    if figures := evidence.search.validation:
+    if figures := evidence.validation:
         yield Table(
             title="Validation figures",
             header=["Metric", "Validation"],
@@ -123,7 +163,8 @@ def _residuals(assessment: Assessment) -> Iterator[Chart]:
             y,
             [series("", corners, "columns"), series("", [(0, 0), (0, y.high)], "dashed", "muted")],
             sentences(
-                f"The mean residual is {spell_number(bias)}; above 0, the model predicts too low.",
+                f"The mean residual is {spell_number(bias)}; on average the model predicts "
+                + ("too low." if bias > 0 else "too high." if bias else "right."),
                 f"The bars leave out the most extreme {percent(beyond)} of rows." if beyond else "",
             ),
         )

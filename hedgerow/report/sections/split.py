@@ -57,6 +57,9 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     for part, start in split.boundaries:
         if start is not None:
             yield f"{part.capitalize()} from", _moment(start)
+    if spans := split.spans:
+        for part in spans.parts:
+            yield f"{part.capitalize()} rows", f'{spans.spell(part)}, by "{spans.column}"'
     if settings.gap:
         yield "Gap", f"{spell_duration(settings.gap)} before each boundary"
     yield "A row is known by", f'"{split.keyed_by}"' if split.keyed_by else "a digest of its values"

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from hedgerow.learners.interface import Column
 from hedgerow.learners.trees.criteria import CRITERIA
-from hedgerow.learners.trees.explain import condition, verdict
+from hedgerow.learners.trees.explain import SMOOTHING, condition, leaf_working, verdict
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.report.blocks import Block, Diagram, Table, Tone, Twig
 from hedgerow.report.plots import TONES, side_by_side
@@ -34,7 +34,7 @@ class TreeDrawing:
             caption = sentences(
                 f'The first question is about "{self._asked(tree.nodes[0]).name}". A row follows the answers '
                 "that fit it, and the leaf that it reaches gives the prediction.",
-                "A leaf's prediction is smoothed towards its parent's." if tree.smoothing else "",
+                SMOOTHING.replace("\n", " ") if tree.smoothing else "",
                 "" if is_whole else f"This is the top of a tree of depth {tree.depth}.",
             )
         legend = [(self.classes[k], tone) for k, tone in self._tones.items()]
@@ -88,19 +88,30 @@ class TreeDrawing:
             outcome = self._asked(node).name
         else:
             outcome = (
-                f"Splits further, on {self._asked(node).name}" if node.branches else self._prediction(node)
+                f"Splits further, on {self._asked(node).name}" if node.branches else self._prediction(at)
             )
         return Twig(
             condition=answer,
             rows=rows,
             shares=side_by_side([(name, total, f"{total:,.10g}", tone) for name, total, tone in totals]),
             outcome=outcome,
+            working=self._sum(at),
             is_leaf=not node.branches,
             split=self._numbers.get(at),
             children=[child(branch) for branch in node.branches if at in self._numbers],
         )
 
-    def _prediction(self, leaf: Node) -> str:
+    def _output(self, leaf: Node) -> int:
+        """The class whose probability is shown."""
+        return 1 if len(self.classes) == 2 and self.cutoff != 0.5 else leaf.value.index(max(leaf.value))
+
+    def _sum(self, at: int) -> str:
+        node = self.tree.nodes[at]
+        has_one = self.tree.smoothing and not node.branches
+        return f"= {leaf_working(self.tree, at, self._output(node))}" if has_one else ""
+
+    def _prediction(self, at: int) -> str:
+        leaf = self.tree.nodes[at]
         if len(self.classes) != 2 or self.cutoff == 0.5:
             return verdict(leaf, self.classes)
         chance = f"probability of {self.classes[1]} {leaf.value[1]:.3f}"
@@ -154,7 +165,10 @@ class TreeDrawing:
             title="The leaves as rules",
             header=["Rows", "Prediction", "Conditions"],
             align="rll",
-            rows=[[f"{nodes[at].rows:,}", self._prediction(nodes[at]), "; ".join(path(at))] for at in shown],
+            rows=[
+                [f"{nodes[at].rows:,}", sentences(self._prediction(at), self._sum(at)), "; ".join(path(at))]
+                for at in shown
+            ],
             shown=5,
             caption=f"All {len(leaves):,} leaves, the largest first."
             if shown == leaves

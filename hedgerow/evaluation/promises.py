@@ -1,0 +1,26 @@
+"""Where the test rows show that probabilities or ranges cannot be taken at their word. It decides nothing."""
+
+from collections.abc import Iterable, Iterator
+
+from hedgerow.schemas.evaluation import Assessment
+from hedgerow.schemas.findings import Finding
+
+_TOO_FEW = 0.87
+"""Ranges that promise 90% have failed if even the top of their coverage's interval is below this."""
+
+
+def broken_promises(assessment: Assessment, so_far: Iterable[Finding]) -> Iterator[Finding]:
+    if assessment.miscalibration and not any(one.kind == "miscalibrated" for one in so_far):
+        message = (
+            f"The predictions are not calibrated on the test rows, where {assessment.miscalibration}. "
+            "The validation rows showed no such gap. Check the level against recent outcomes before "
+            "you rely on it."
+        )
+        yield Finding(kind="miscalibrated", severity="warning", message=message)
+    share = assessment.coverage.overall.share if assessment.coverage else None
+    if share and share.high is not None and share.high < _TOO_FEW:
+        message = (
+            f"The 90% ranges hold only {share.value:.0%} of the test rows' outcomes, since errors there are "
+            "larger than on validation rows. Expect the same of `hedgerow predict --interval` on new rows."
+        )
+        yield Finding(kind="narrow_ranges", severity="warning", message=message)

@@ -10,7 +10,7 @@ from hedgerow.report.words import axis_label
 from hedgerow.schemas.diagnosis import Slices
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved
-from hedgerow.schemas.segments import SMALL_SEGMENT, Breakdown, Segment
+from hedgerow.schemas.segments import SMALL_SEGMENT, Breakdown, Breakdowns, Segment
 from hedgerow.text import counted, percent, sentences, spell_number
 
 _SHARES = {
@@ -53,6 +53,17 @@ def segments_section(evidence: Evidence, resolved: Resolved) -> Section:
     if slices := evidence.diagnosis.slices:
         blocks.append(_slices(slices, resolved))
     return Section(title="Segments", lead=lead, blocks=blocks)
+
+
+def widest_gap(found: Breakdowns | None) -> str | None:
+    """For the first screen: the column whose segments pass least alike, if that is clearly unequal."""
+    gaps = [
+        (value, f'By "{one.column}", {next(_disparity(one))}')
+        for one in (found.columns if found else ())
+        for _, value, high, _ in _with_interval(one, "not_flagged_ratio")[:1]
+        if value < _FOUR_FIFTHS and high < 1 and not one.by_period
+    ]
+    return min(gaps)[1] if gaps else None
 
 
 def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:

@@ -38,13 +38,14 @@ def _of_classes(held_out: Scored) -> Calibration:
 
 
 def _of_number(held_out: Scored) -> Calibration:
-    """The least-squares line; or one ratio, where the line would take positive predictions below 0."""
+    """The least-squares line; or one ratio, where a shift would ignore exposure or lead below 0."""
     predicted, target, weight = held_out.predicted[:, 0], held_out.target, held_out.weight
     centre, mean = np.average(predicted, weights=weight), np.average(target, weights=weight)
     variance = np.average((predicted - centre) ** 2, weights=weight)
     covariance = np.average((predicted - centre) * (target - mean), weights=weight)
     slope = max(covariance / variance, _LEAST_SLOPE) if variance > 0 else 1.0
     shift = float(mean - slope * centre)
-    if min(predicted.min(), mean) > 0 and target.min() >= 0 and slope * predicted.min() / 2 + shift < 0:
-        slope, shift = mean / centre, 0.0
+    sinks = min(predicted.min(), mean) > 0 and target.min() >= 0 and slope * predicted.min() / 2 + shift < 0
+    if sinks or held_out.exposure is not None:
+        slope, shift = max(mean / centre, _LEAST_SLOPE) if centre else 1.0, 0.0
     return Calibration(slopes=(slope,), shifts=(shift,))

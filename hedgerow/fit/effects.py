@@ -14,10 +14,10 @@ from hedgerow.schemas.diagnosis import Effect, EffectPoint
 _MOST_COLUMNS = 6
 _MOST_CLASSES = 6
 _MOST_CATEGORIES = 10
-_ROWS = 300
+_ROWS = 200
 _SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 _KINDS: dict[str, Literal["number", "date", "category"]] = {
-    "number": "number", "date": "date", "category": "category", "boolean": "category",
+    "number": "number", "date": "date", "category": "category", "boolean": "category", "time": "number",
 }  # fmt: skip
 
 
@@ -25,20 +25,24 @@ def effects(model: FittedModel, rows: pd.DataFrame, ranking: Sequence[str], seed
     """Of the first columns in `ranking` that have values to sweep. `rows` are the fitted ones."""
     problem, weight = model.problem, weights(rows, model.problem)
     kinds = {one.name: _KINDS[one.type] for one in problem.inputs if one.type in _KINDS}
+    clocks = {one.name for one in problem.inputs if one.type == "time"}
     drawn = np.random.default_rng(seed).permutation(np.flatnonzero(weight))[:_ROWS]
     outputs = [max(len(problem.classes), 1) - 1]
     if len(problem.classes) > 2:
         totals = np.bincount(targets(rows, problem).astype(np.int64), weight, len(problem.classes))
         outputs = sorted(np.argsort(-totals, kind="stable")[:_MOST_CLASSES].tolist())
     for name in [name for name in ranking if name in kinds and name in model.sources][:_MOST_COLUMNS]:
-        shares = _grid(rows[name], kinds[name])
+        shares, is_clock = _grid(rows[name], kinds[name]), name in clocks
         if len(shares) < 2:
             continue
         swept = rows.take(np.tile(drawn, len(shares)))
         swept[name] = pd.array(list(shares), dtype=rows[name].dtype).repeat(len(drawn))
         predicted = model.score(swept)[:, outputs].reshape(len(shares), len(drawn), -1)
         means = np.average(predicted, axis=1, weights=weight[drawn]).tolist()
-        points = (_point(*pair, mean, kinds[name]) for pair, mean in zip(shares.items(), means, strict=True))
+        points = (
+            _point(*pair, mean, "clock" if is_clock else kinds[name])
+            for pair, mean in zip(shares.items(), means, strict=True)
+        )
         classes = tuple(problem.classes[k] for k in outputs if problem.classes)
         yield Effect(column=name, kind=kinds[name], classes=classes, points=tuple(points))
 
@@ -64,6 +68,8 @@ def _point(value: Any, share: float, outputs: list[float], kind: str) -> EffectP
         label = "missing"
     elif kind == "category":
         label = value if isinstance(value, str) else BOOLEAN_NAMES[bool(value)]
+    elif kind == "clock":
+        label, position = f"{value // 3_600:02.0f}:{value % 3_600 // 60:02.0f}", value / 3_600
     elif kind == "date":
         label, position = spell_value(value), (value - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
     else:

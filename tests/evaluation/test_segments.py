@@ -145,6 +145,14 @@ def test_probabilities_that_are_off_are_found_and_calibration_mends_them_in_orde
     assert (np.diff(mended[np.argsort(new.predicted[:, 1]), 1]) >= 0).all()
 
 
+def test_calibrated_counts_still_grow_in_step_with_exposure():
+    rng = np.random.default_rng(0)
+    years = rng.uniform(0.1, 1, 500)
+    claims, predicted = rng.poisson(0.3 + years) * 1.0, years[:, None]
+    line = fit_calibration(Scored(claims, predicted, np.ones(500), np.arange(500), 0, 0.5, exposure=years))
+    assert line.shifts == (0,) and line.apply(predicted).sum() == pytest.approx(claims.sum())
+
+
 def sliced(seed, extra):
     rng = np.random.default_rng(seed)
     rows = (

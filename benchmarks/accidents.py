@@ -10,7 +10,6 @@ It calls the functions behind a run's steps, without Prefect.
 
 import argparse
 import time
-from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -127,30 +126,28 @@ def show_real(tables: list[RealTable]) -> None:
         print(f"{table.name}: {seconds:.2f} s", *(f"{one.kind}: {one.message}" for one in found), sep="\n  ")
 
 
-def show_shapes(tables: list[RealTable], only: list[str], seed: int) -> None:
-    """A doubt that the table draws as it is counts neither for nor against a harmless change."""
-    tried: Counter[str | None] = Counter()
-    wrong = defaultdict(list)
+def base_of(table: RealTable, seed: int) -> Base:
+    rng = np.random.default_rng(seed)
+    rows = table.read().drop(columns=[*table.ignore, *table.dates])
+    rows = rows.sample(min(SHAPED_ROWS, len(rows)), random_state=rng, ignore_index=True)
+    return Base(rows.rename(columns={"y": "y2", table.target: "y"}), table.task, rng)
+
+
+def show_shapes(tables: list[RealTable], kinds: list[str], seed: int) -> None:
+    """Prints each miss. A harmless change must add nothing to the doubts that the table draws as it is."""
+    outcomes = []
     for table in tables:
-        rows = table.read().drop(columns=[*table.ignore, *table.dates]).rename(columns={"y": "_y"})
-        rows = rows.rename(columns={"_y" if table.target == "y" else table.target: "y"}).rename(
-            columns={"_y": "y2"}
-        )
-        rng = np.random.default_rng(seed)
-        base = Base(
-            rows.sample(min(SHAPED_ROWS, len(rows)), random_state=rng, ignore_index=True), table.task, rng
-        )
+        base = base_of(table, seed)
         own = {one.kind for one in doubts(base.rows, {"data": {"task": table.task}})[0]}
-        for kind in (kind for kind in SHAPES if not only or str(kind) in only):
+        for kind in (kind for kind in SHAPES if not kinds or (kind or "harmless") in kinds):
             for name, accident in accidents_of(base, kind):
-                kinds = {one.kind for one in doubts(accident.table, accident.spec)[0]}
-                tried[kind] += 1
-                if kind not in kinds if kind else kinds - own:
-                    wrong[kind].append(f"{table.name}, {name}: {', '.join(sorted(kinds)) or 'nothing'}")
-    for kind, count in tried.items():
-        print(
-            f"{kind or 'harmless'}: right in {count - len(wrong[kind])} of {count}", *wrong[kind], sep="\n  "
-        )
+                found = {one.kind for one in doubts(accident.table, accident.spec)[0]}
+                others = found - own - {kind}
+                is_right = kind in found if kind else not others
+                outcomes.append((kind or "harmless", 1, is_right, bool(others)))
+                if others or not is_right:
+                    print(f"{table.name}, {kind or 'harmless'}, {name}:", sorted(found), flush=True)
+    print(pd.DataFrame(outcomes, columns=["kind", "tried", "right", "other doubts"]).groupby("kind").sum())
 
 
 def show_scale(counts: list[int]) -> None:
@@ -174,12 +171,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the shapes")
     parser.add_argument("--rows", type=int, nargs="+")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="accidents, or kinds of shape")
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help="default: all")
     options = parser.parse_args()
+    folder = options.real or options.shapes
+    tables = [one for one in real_tables(folder) if one.name in (options.tables or [one.name])] if folder else []
     with threadpool_limits(1):
         if options.real:
-            show_real(real_tables(options.real))
+            show_real(tables)
         elif options.shapes:
-            show_shapes(real_tables(options.shapes), options.only, options.seed)
+            show_shapes(tables, options.only, options.seed)
         elif options.rows:
             show_scale(options.rows)
         else:

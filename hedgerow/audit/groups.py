@@ -1,11 +1,10 @@
 """Doubts a split that divides one person's rows, so that the model is tested on people whom it knows."""
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
-from hedgerow.audit.markers import Marker, find_markers
+from hedgerow.audit.markers import Marker, find_markers, naming
 from hedgerow.audit.near_copies import copy_evidence
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, dealt, measure_gap
 from hedgerow.holdout.folds import Fold
@@ -14,6 +13,7 @@ from hedgerow.text import yaml_text
 
 _MOST_MEASURED = 3
 _LIKENESS = 0.1
+_CLEAR_LIKENESS = 0.15
 _NAMED_GAP = 0.02
 _UNNAMED_GAP = 0.08
 _LATE_SHARE = 0.4
@@ -23,11 +23,14 @@ def _check_groups(subject: Subject) -> CheckResult:
     if skipped := subject.cannot_measure(after="oversampled"):
         return CheckResult(skipped=skipped)
     notes = []
-    for marker in _suspects(subject):
-        gap = _gap(subject, marker)
-        if gap and gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
+    for marker, likeness in _suspects(subject):
+        if (gap := _gap(subject, marker)) is None:
+            continue
+        # A model can tell such people apart by their columns, and a patient one gains more than a quick one.
+        is_panel = marker.is_shown and marker.is_fine and likeness >= _CLEAR_LIKENESS and gap.share > 0
+        if is_panel or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
             return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
-        if gap and marker.is_named and marker.likeness(_target_places(subject, marker)) >= _LIKENESS:
+        if marker.is_evident and likeness >= _LIKENESS:
             message = (
                 f'Rows that share a "{marker.name}" have similar outcomes, but a quick model gains little '
                 f"from that. Held out by it, {gap.change}. To be safe, {_cure(subject, marker)}."
@@ -38,24 +41,24 @@ def _check_groups(subject: Subject) -> CheckResult:
     return CheckResult(tuple(notes[:1]))
 
 
-def _suspects(subject: Subject) -> list[Marker]:
-    """The likeliest first. A value can give an outcome away only if its rows have similar ones."""
+def _suspects(subject: Subject) -> list[tuple[Marker, float]]:
+    """The likeliest first, with how alike the outcomes of a value's rows are: else it gives none away."""
     split = subject.surroundings.arrangement
     columns = subject.other_columns.drop(columns=[*split.apart, subject.problem.time], errors="ignore")
     markers = find_markers(columns, subject.rows["_group"].to_numpy(), subject.seed)
     likeness = {marker.name: marker.likeness(_target_places(subject, marker)) for marker in markers}
-    suspects = [one for one in markers if likeness[one.name] >= (0 if one.is_named else _LIKENESS)]
+    suspects = [one for one in markers if likeness[one.name] >= (0 if one.is_named else _CLEAR_LIKENESS)]
     if not all(one.is_evident for one in suspects) and copy_evidence(subject):
         suspects = [one for one in suspects if one.is_evident]  # Copies share every value.
     suspects.sort(
         key=lambda one: (
             likeness[one.name] < _LIKENESS,
-            not one.is_named,
-            not one.is_evident,
+            -naming(one.name),
+            not one.is_shown,
             -likeness[one.name],
         )
     )
-    return suspects[:_MOST_MEASURED]
+    return [(one, likeness[one.name]) for one in suspects[:_MOST_MEASURED]]
 
 
 def _target_places(subject: Subject, marker: Marker) -> np.ndarray:
@@ -85,7 +88,7 @@ def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
     values = subject.other_columns[marker.name]
     message = (
         f'"{marker.name}" seems to mark one person or thing across rows: {values.count():,} training rows '
-        f"hold {pd.Series.nunique(values):,} values. Held out by it, a quick model's {gap.change}. "
+        f"hold {values.nunique():,} values. Held out by it, a quick model's {gap.change}. "
         f"So the score speaks for those already in the table. To score for new ones, "
         f"{_cure(subject, marker)}."
     )

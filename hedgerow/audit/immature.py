@@ -76,8 +76,9 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
         f'"{problem.target}" is filled in for', ages[order], is_known[order].astype(float), _THINNED
     )
     order = order[is_known[order]]
-    # Once a wait is declared, even a dip shows that it is too short.
-    limit = _THINNED if subject.surroundings.arrangement.outcome_after else _VANISHED
+    # A declared wait or a test period hides the youngest rows, so a dip is all that is left to see.
+    split = subject.surroundings.arrangement
+    limit = _THINNED if split.outcome_after or split.test_length else _VANISHED
     if problem.classes:
         for label in labels.value_counts().index[:_MOST_CLASSES][::-1]:
             values = (labels == label).to_numpy(np.float64)[order]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.likeness import Profile, ordered_values
+from hedgerow.holdout.likeness import Profile
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.text import name_words
 
@@ -17,7 +17,9 @@ _FEWEST_UNNAMED = 30
 _REPEATED_SHARE = 0.1
 _PLACEHOLDER_SHARE = 0.2
 _FIXED = 0.99
+_LOOSE = 0.9
 _ALIKE = 0.5
+_MANY_VALUES = 500
 _KEY_WORDS = {"id", "key", "uuid", "guid", "no", "nr", "ref", "number", "code"}
 _THINGS = re.compile(
     r"(cust(omer)?|client|user|person|patient|subject|participant|member|account|acct|household|family|"
@@ -34,18 +36,25 @@ class Marker:
     """Row positions in the order of their values, with most values' rows all there."""
     is_named: bool
     """Whether it is named as a key or a person is."""
-    is_evident: bool
-    """Whether its name or the other columns show what it is, so that no label is needed to tell."""
+    is_shown: bool
+    """Whether the rows of one value agree in other columns, as a person's do."""
+    is_fine: bool
+    """Whether it has many values of few rows each."""
+
+    @property
+    def is_evident(self) -> bool:
+        return self.is_named or self.is_shown
 
     def likeness(self, places: Floats) -> float:
         """How much more alike a value's rows are than those of adjacent values: from 0, as for an amount."""
-        return _likeness(places, self.codes[self.sample])
+        return float(_likeness(places[None], self.codes[self.sample])[0])
 
 
 def find_markers(rows: pd.DataFrame, together: Ints, seed: int) -> list[Marker]:
     """Rows that share a number in `together` are already one thing, and do not count as repeats."""
     rng = np.random.default_rng(seed)
-    found = (_as_marker(str(name), rows, together, rng) for name in rows)
+    profile = Profile.of(rows, list(rows))
+    found = (_as_marker(str(name), values, profile, together, rng) for name, values in rows.items())
     return [marker for marker in found if marker]
 
 
@@ -63,13 +72,15 @@ def naming(name: str) -> int:
     return int(is_key and words[-1] != "code")
 
 
-def _as_marker(name: str, rows: pd.DataFrame, together: Ints, rng: np.random.Generator) -> Marker | None:
-    values, is_named = rows[name], naming(name) > 0
+def _as_marker(
+    name: str, values: pd.Series, profile: Profile, together: Ints, rng: np.random.Generator
+) -> Marker | None:
+    is_named = naming(name) > 0
     codes, distinct = pd.factorize(values)
     if len(distinct) < (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED):
         return None
     sizes = np.bincount(codes + 1)
-    is_blank = (codes < 0) | (sizes[codes + 1] > _PLACEHOLDER_SHARE * len(rows))
+    is_blank = (codes < 0) | (sizes[codes + 1] > _PLACEHOLDER_SHARE * len(values))
     codes = np.argsort(np.argsort(np.asarray(distinct), kind="stable"))[codes]
     codes[is_blank] = len(distinct) + np.arange(is_blank.sum())
     some_group = np.empty(codes.max() + 1, dtype=np.int64)
@@ -78,45 +89,46 @@ def _as_marker(name: str, rows: pd.DataFrame, together: Ints, rng: np.random.Gen
     if crosses[codes].mean() < _REPEATED_SHARE:
         return None
     sample = _sample(codes, rng)
-    if is_named:
-        return Marker(name, codes, sample, True, True)
+    is_varied = profile.ties[:, sample].mean(axis=1) < 1 - _REPEATED_SHARE
+    others = profile.places[:, sample][is_varied & (np.array(profile.names) != name)]
+    alike = _likeness(others.astype(np.float64), codes[sample])
+    fixed, loose = int((alike >= _FIXED).sum()), int((alike < _LOOSE).sum())
+    # A few large classes of rows, such as regions, are an ordinary category.
+    is_fine = len(distinct) ** 2 >= len(values) * 2 or len(distinct) >= _MANY_VALUES
+    is_shown = len(alike) > 1 and bool(fixed > 1 or np.median(alike) >= _ALIKE)
+    if values.dtype.kind == "M":
+        is_marker, is_shown = is_fine or is_shown, False
+    elif is_named or values.dtype.kind not in "iuf" or _is_issued(np.asarray(distinct, dtype=np.float64)):
+        is_marker = is_named or is_fine or is_shown
+    elif (np.asarray(distinct) % 1).any():
+        # An amount marks something if it fixes other columns. If it fixes nearly all, the rows are copies.
+        is_marker, is_shown = 0 < fixed < len(alike) / 2, False
+    else:
+        is_marker, is_shown = fixed > 0 and loose > 0, fixed > 1 and loose > 1
+    return Marker(name, codes, sample, is_named, is_shown, is_fine) if is_marker else None
 
-    others = Profile.of(rows.iloc[sample], [str(other) for other in rows if other != name])
-    varied = others.places[others.ties.mean(axis=1) < 1 - _REPEATED_SHARE]
-    alike = np.array([_likeness(places, codes[sample]) for places in varied])
-    fixed = int((alike >= _FIXED).sum())
-    numbers = ordered_values(values)
-    is_small = len(distinct) ** 2 >= len(rows) * 2 or len(distinct) >= 500
-    is_shown = len(alike) > 1 and (fixed > 1 or np.median(alike) >= _ALIKE)
-    if numbers is None or values.dtype.kind == "M":
-        # A few large classes of rows, such as regions, are an ordinary category.
-        return (
-            Marker(name, codes, sample, False, bool(is_shown and numbers is None))
-            if is_small or is_shown
-            else None
-        )
-    issued = np.sort(np.asarray(distinct, dtype=np.float64))
-    is_whole = not (issued % 1).any()
-    if is_whole and len(issued) > np.ptp(issued) / 2 and (is_small or is_shown):
-        return Marker(name, codes, sample, False, bool(is_shown))
-    # An amount marks something if it fixes other columns. If it fixes nearly all, the rows are copies.
-    fixes = 0 < fixed < len(alike) - 1 if is_whole else 0 < fixed < len(alike) / 2
-    return Marker(name, codes, sample, False, False) if fixes else None
+
+def _is_issued(numbers: Floats) -> bool:
+    """Whole numbers that leave few gaps."""
+    return not (numbers % 1).any() and bool(len(numbers) > np.ptp(numbers) / 2)
 
 
 def _sample(codes: Ints, rng: np.random.Generator) -> Ints:
     """A run of adjacent values, or all of them: rows drawn one by one would seldom share a value."""
-    shuffled = rng.permutation(len(codes))
-    ordered = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    turn = np.arange(len(codes)) - np.searchsorted(codes[ordered], codes[ordered])
-    ordered = ordered[turn < max(_ROWS_OF_A_VALUE, _ROWS // (codes.max() + 1))]
-    repeats = np.flatnonzero(np.diff(codes[ordered]) == 0)
-    start = max(0, min(int(np.median(repeats)) - _ROWS // 2, len(ordered) - _ROWS))
-    return np.asarray(ordered[start : start + _ROWS])
+    sizes = np.bincount(codes)
+    wanted = np.minimum(sizes, max(_ROWS_OF_A_VALUE, _ROWS // len(sizes)))
+    ends, repeated = np.cumsum(wanted), np.flatnonzero(sizes > 1)
+    start = max(0, min(ends[repeated[len(repeated) // 2]] - _ROWS // 2, ends[-1] - _ROWS))
+    chances = np.where((ends > start) & (ends <= start + _ROWS), wanted / sizes.clip(1), 0)
+    rows = np.flatnonzero(chances[codes])
+    rows = rng.permutation(rows[rng.random(len(rows)) < chances[codes[rows]]])
+    return np.asarray(rows[np.argsort(codes[rows], kind="stable")])
 
 
-def _likeness(places: Floats, codes: Ints) -> float:
+def _likeness(places: Floats, codes: Ints) -> Floats:
+    """One figure for each line of `places`."""
     steps, is_same = np.minimum(np.abs(np.diff(places)), 1), np.diff(codes) == 0
-    if is_same.all() or not steps[~is_same].any():
-        return 0.0
-    return float(1 - steps[is_same].mean() / steps[~is_same].mean())
+    if is_same.all() or not is_same.any():
+        return np.zeros(len(places))
+    within, between = steps[:, is_same].mean(axis=1), steps[:, ~is_same].mean(axis=1)
+    return np.where(between > 0, 1 - within / np.maximum(between, 1e-30), 0)

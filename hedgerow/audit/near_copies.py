@@ -14,7 +14,7 @@ from hedgerow.holdout.hashing import row_words
 from hedgerow.holdout.likeness import TWIN
 from hedgerow.holdout.near_copies import near_words
 from hedgerow.learners.interface import Flags
-from hedgerow.schemas.findings import doubt
+from hedgerow.schemas.findings import Finding, doubt
 from hedgerow.text import percent, quoted_list, sentences
 
 _LEVELS = (TWIN, 2 * TWIN, 4 * TWIN)
@@ -23,6 +23,8 @@ _SAME_LABEL = 0.3
 _SIMILAR_LABEL = 0.7
 _ERRORS = 4
 _GAP = 0.08
+_SLIGHT_GAP = 0.03
+_LARGE_SHARE = 0.1
 _MOST_REGROUPED = 50_000
 
 
@@ -70,6 +72,9 @@ def _check_near_copies(subject: Subject) -> CheckResult:
         f"With each row's copies held out too, a quick model's {gap.change}." if gap else "",
         cure,
     )
+    if evidence.has_twin.mean() < _LARGE_SHARE and not (gap and gap.share >= _SLIGHT_GAP):
+        note = Finding(kind="near_copies", severity="info", columns=differing, message=message)
+        return CheckResult((note,))
     return CheckResult((doubt("near_copies", differing, message),), related=_sets(subject, twins))
 
 

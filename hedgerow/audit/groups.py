@@ -27,7 +27,7 @@ def _check_groups(subject: Subject) -> CheckResult:
         if (gap := _gap(subject, marker)) is None:
             continue
         # A model can tell such people apart by their columns, and a patient one gains more than a quick one.
-        is_panel = marker.is_shown and marker.is_fine and likeness >= _CLEAR_LIKENESS and gap.share > 0
+        is_panel = marker.is_shown and marker.is_fine and min(likeness, gap.kinship) >= _CLEAR_LIKENESS
         if is_panel or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
             return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
         if marker.is_evident and likeness >= _LIKENESS:
@@ -86,10 +86,11 @@ def _gap(subject: Subject, marker: Marker) -> Gap | None:
 
 def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
     values = subject.other_columns[marker.name]
+    kin = f"Errors on one value's rows go together, with a correlation of {gap.kinship:.2f}. "
     message = (
         f'"{marker.name}" seems to mark one person or thing across rows: {values.count():,} training rows '
         f"hold {values.nunique():,} values. Held out by it, a quick model's {gap.change}. "
-        f"So the score speaks for those already in the table. To score for new ones, "
+        f"{kin if gap.kinship >= _CLEAR_LIKENESS else ''}So the score speaks for those already in the table. To score for new ones, "
         f"{_cure(subject, marker)}."
     )
     return doubt("hidden_groups", (marker.name,), message)

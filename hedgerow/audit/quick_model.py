@@ -19,9 +19,8 @@ _FEATURES = 20
 _CLASSES = 4
 _ROUNDS = 40
 _TRIMMED = 0.005
-# Small leaves, since the question is what a model could learn by heart.
 _SETTINGS = {
-    "learning_rate": 0.12, "num_leaves": 24, "min_data_in_leaf": 4, "feature_fraction_bynode": 0.5,
+    "learning_rate": 0.12, "num_leaves": 24, "feature_fraction_bynode": 0.5,
     "min_data_per_group": 4, "cat_smooth": 2, "objective": "l2",
     "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
@@ -35,22 +34,29 @@ class Gap:
     """The share of the stricter squared error that the laxer way hides."""
     errors: float
     """The size of that difference in standard errors."""
+    kinship: float
+    """The correlation between the stricter way's errors on two rows of one cluster."""
 
     def exceeds(self, share: float) -> bool:
         return self.share >= share and self.errors >= 3
 
 
-def measure_gap(subject: Subject, lax: Iterable[Fold], strict: Iterable[Fold], clusters: Ints) -> Gap | None:
-    """Both ways hold out the same rows. Those of one cluster count as one piece of evidence."""
+def measure_gap(
+    subject: Subject, lax: Iterable[Fold], strict: Iterable[Fold], clusters: Ints, by_heart: bool = True
+) -> Gap | None:
+    """Both ways hold out the same rows. Those of one cluster count as one piece of evidence.
+
+    Small leaves show what a model could learn `by_heart`. Where that is not in question, they add noise.
+    """
     truth = _outputs(subject)
-    usual, doubted = (_predictions(subject, truth, folds) for folds in (lax, strict))
+    usual, doubted = (_predictions(subject, truth, folds, 4 if by_heart else 20) for folds in (lax, strict))
     scored = ~np.isnan(usual + doubted).any(axis=1)
     truth, usual, doubted = truth[scored], usual[scored], doubted[scored]
     if len(truth) < 2 or not np.ptp(truth, axis=0).any():
         return None
     before, after = (((truth - predicted) ** 2).sum(axis=1) for predicted in (usual, doubted))
-    excess = after - before
-    spread = np.sqrt((np.bincount(pd.factorize(clusters[scored])[0], excess - excess.mean()) ** 2).sum())
+    excess, clusters = after - before, pd.factorize(clusters[scored])[0]
+    spread = np.sqrt((np.bincount(clusters, excess - excess.mean()) ** 2).sum())
     share = float(excess.sum() / (after.sum() + 1e-300))
     if subject.problem.classes:
         varied = np.ptp(truth, axis=0) > 0
@@ -60,13 +66,20 @@ def measure_gap(subject: Subject, lax: Iterable[Fold], strict: Iterable[Fold], c
             change = _spell_errors("the Brier score", before.mean(), after.mean())
     else:
         change = _spell_errors("RMSE", np.sqrt(before.mean()), np.sqrt(after.mean()))
-    return Gap(change, share, float(excess.sum() / (spread + 1e-300)))
+    return Gap(change, share, float(excess.sum() / (spread + 1e-300)), _kinship(truth - doubted, clusters))
 
 
 def dealt(groups: Ints, seed: int) -> Ints:
     """Each row's fold, with every group whole."""
     codes, distinct = pd.factorize(groups)
     return np.asarray(np.random.default_rng(seed).permutation(len(distinct))[codes] % FOLDS)
+
+
+def _kinship(errors: Floats, clusters: Ints) -> float:
+    errors, sizes = errors - errors.mean(axis=0), np.bincount(clusters)
+    squares = (errors**2).sum()
+    products = sum((np.bincount(clusters, output) ** 2).sum() for output in errors.T) - squares
+    return float(products / ((sizes * (sizes - 1)).sum() * squares / len(errors) + 1e-300))
 
 
 def _spell_errors(name: str, first: float, second: float) -> str:
@@ -87,7 +100,7 @@ def _outputs(subject: Subject) -> Floats:
     return (target[:, None] == ([1] if count == 2 else commonest)).astype(np.float64)
 
 
-def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold]) -> Floats:
+def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold], leaf: int) -> Floats:
     examples, features = subject.examples, np.sort(subject.strongest(_FEATURES))
     categories = [at for at, feature in enumerate(features) if examples.columns[feature].categories]
     predicted = np.full(truth.shape, np.nan)
@@ -101,7 +114,7 @@ def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold]) -> Floa
         for output, known in enumerate(truth[fold.fitted].T):
             centre, scale = known.mean(), known.std() or 1.0
             data.set_label((known - centre) / scale)
-            model = lightgbm.train(_SETTINGS | {"seed": subject.seed}, data, _ROUNDS)
+            model = lightgbm.train(_SETTINGS | {"seed": subject.seed, "min_data_in_leaf": leaf}, data, _ROUNDS)
             guesses = centre + scale * np.asarray(model.predict(held_out, num_threads=1))
             predicted[fold.held_out, output] = guesses.clip(known.min(), known.max())
     return predicted

@@ -65,7 +65,7 @@ def _gap(subject: Subject, clock: Clock) -> tuple[Gap | None, float]:
         earlier, held_out = rows[(fold != k) & ~is_late], rows[(fold == k) & is_late]
         strict.append(Fold(earlier, held_out))
         lax.append(Fold(rng.permutation(rows[fold != k])[: len(earlier)], held_out))
-    return measure_gap(subject, lax, strict, groups), float(is_late.mean())
+    return measure_gap(subject, lax, strict, groups, by_heart=False), float(is_late.mean())
 
 
 TIME_MATTERS = Check("Time", "Change over time that a random split hides", _check_time)

@@ -1,0 +1,283 @@
+"""Writes an expression as SQL that gives the same in DuckDB, which runs it here, and in an export's database.
+
+Only what is translated here can run, so a function that is unknown is refused whatever it would do.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, NoReturn
+
+from sqlglot import exp
+
+from hedgerow.errors import InputError
+from hedgerow.export.dialects import Dialect, joined
+from hedgerow.features import calendar_sql as calendar
+from hedgerow.features.calendar_sql import MICROSECONDS, MONTHS
+from hedgerow.features.functions import COMPARISONS, DATE_PARTS, FUNCTIONS, NOT_IN_SQLITE, OFFERED, Kind
+from hedgerow.features.parsing import column_name, function_name, parse, shown
+from hedgerow.schemas.data_spec import ColumnType
+from hedgerow.schemas.fields import Months, Span
+from hedgerow.tables.limits import LARGEST_NUMBER
+from hedgerow.tables.names import find
+from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
+from hedgerow.text import did_you_mean
+
+_MOST_CHARACTERS = 200_000
+_NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
+_NULLS = {"number": "DOUBLE PRECISION", "date": "DOUBLE PRECISION", "text": "TEXT", "boolean": "BOOLEAN"}
+_YEARS_1_TO_9999 = (-62_135_596_800e6, 253_402_300_799e6)
+
+
+class Term(NamedTuple):
+    sql: str
+    """A number is a float, and a date is its microseconds since 1970."""
+    kind: Kind | None
+    """None for a bare NULL."""
+    node: exp.Expr
+
+
+def translate(
+    text: str, key: str, columns: Mapping[str, tuple[str, ColumnType]], sql: Dialect, wanted: Kind | None = None
+) -> tuple[str, Kind]:
+    """`columns` gives each one's SQL and type. A boolean is 0 or 1, there and in the result."""
+    translator = _Translator(key, columns, sql)
+    try:
+        term = translator.term(parse(text, key))
+    except RecursionError:
+        raise InputError(f"{key} is nested too deeply. Derive it in several steps.") from None
+    kind = wanted or term.kind or "number"
+    value = translator.coerced(term, kind)
+    if kind == "boolean":
+        value = f"CAST({value} AS INTEGER)"
+    elif kind != "text":
+        least, most = map(sql.number, _YEARS_1_TO_9999 if kind == "date" else (-LARGEST_NUMBER, LARGEST_NUMBER))
+        value = f"CASE WHEN {value} BETWEEN {least} AND {most} THEN CAST({value} AS DOUBLE PRECISION) END"
+    return value, kind
+
+
+@dataclass(frozen=True)
+class _Translator:
+    key: str
+    columns: Mapping[str, tuple[str, ColumnType]]
+    sql: Dialect
+
+    def term(self, node: exp.Expr) -> Term:
+        while isinstance(node, exp.Paren):
+            node = node.this
+        value, kind = self._translated(node)
+        if len(value) > _MOST_CHARACTERS:
+            raise InputError(f"{self.key} is nested too deeply. Derive it in several steps.")
+        return Term(f"(NOT ({value}))" if node.args.get("negate") else f"({value})", kind, node)
+
+    def coerced(self, term: Term, kind: Kind) -> str:
+        """Where that has one meaning: a literal as its column's values are read, and yes as 1."""
+        value, node = term.sql, term.node
+        if term.kind in (kind, None):
+            return value if term.kind else f"CAST(NULL AS {_NULLS[kind]})"
+        if (term.kind, kind) == ("boolean", "number"):
+            return f"CAST(CAST({value} AS INTEGER) AS DOUBLE PRECISION)"
+        if (term.kind, kind) == ("number", "boolean"):
+            return f"({value} <> 0)"
+        if (term.kind, kind) == ("number", "text"):
+            is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
+            return f"CASE WHEN {is_whole} THEN CAST(CAST({value} AS BIGINT) AS TEXT) ELSE CAST({value} AS TEXT) END"
+        if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_WORDS, *FALSE_WORDS):
+            return "TRUE" if node.name.lower() in TRUE_WORDS else "FALSE"
+        if node.is_string and kind != "boolean":
+            return self._literal(node, kind)
+        advice = "Use CAST, or set its type in data.columns." if isinstance(node, exp.Column) else "Correct it."
+        self._refuse(node, f"is {_NOUNS[term.kind or kind]}, where {_NOUNS[kind]} is needed. {advice}")
+
+    def _translated(self, node: exp.Expr) -> tuple[str, Kind | None]:
+        match node:
+            case exp.Null():
+                return "NULL", None
+            case exp.Boolean():
+                return str(node.this).upper(), "boolean"
+            case exp.Literal():
+                return (self.sql.text(node.name), "text") if node.is_string else (self._literal(node, "number"), "number")
+            case exp.Column():
+                value, kind = self.columns[find(column_name(node), self.columns) or ""]
+                return f"{value} = 1" if kind == "boolean" else value, "text" if kind == "category" else kind
+            case exp.Add() | exp.Sub():
+                return self._sum(node)
+            case exp.Log():
+                base, number = (node.this, node.expression) if node.expression else (exp.Literal.number(10), node.this)
+                if base.is_number and base.name in ("2", "10"):  # A quotient would miss log(1000) = 3.
+                    exact = self._of(number, "number")
+                    if self.sql.name == "duckdb" or base.name == "10":
+                        return f"LOG{base.name}(CASE WHEN {exact} > 0 THEN {exact} END)", "number"
+                return self._translated(exp.Div(this=exp.Ln(this=number.copy()), expression=exp.Ln(this=base.copy())))
+            case exp.Case() | exp.If():
+                return self._case(node)
+            case exp.Coalesce() | exp.Least() | exp.Greatest() | exp.Nullif():
+                return self._choice(node)
+            case exp.Concat():
+                return joined([f"COALESCE({self._of(one, 'text')}, '')" for one in node.expressions], "||"), "text"
+            case exp.DPipe():
+                return f"{self._of(node.this, 'text')} || {self._of(node.expression, 'text')}", "text"
+            case exp.Cast():
+                return self._cast(node)
+        if test := self._test(node):
+            return test, "boolean"
+        return self._of_dates(node) or self._call(node)
+
+    def _test(self, node: exp.Expr) -> str | None:
+        if type(node) in COMPARISONS:
+            return COMPARISONS[type(node)].format(*self._comparable([node.this, node.expression]))
+        if isinstance(node, exp.Between) and not node.args.get("symmetric"):
+            return "{} BETWEEN {} AND {}".format(*self._comparable([node.this, node.args["low"], node.args["high"]]))
+        if isinstance(node, exp.In) and node.expressions:
+            value, *options = self._comparable([node.this, *node.expressions])
+            return f"{value} IN ({', '.join(options)})"
+        if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
+            return f"{self.term(node.this).sql} IS NULL"
+        if isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
+            return f"{self._of(node.this, 'boolean')} IS {str(node.expression.this).upper()}"
+        return None
+
+    def _call(self, node: exp.Expr) -> tuple[str, Kind]:
+        function = FUNCTIONS.get(type(node))
+        given = {name: value for name, value in node.args.items() if value and not isinstance(value, bool)}
+        arguments = {name: exp.Literal.number(value) for name, value in (function.defaults if function else ())} | given
+        if function is None or arguments.keys() != function.takes.keys():
+            self._refuse(node, f"is not something that an expression can use. It has arithmetic, comparisons, {OFFERED}.")
+        if self.sql.name == "sqlite" and isinstance(node, NOT_IN_SQLITE):
+            self._refuse(node, "has no form in SQLite. Use another --dialect, or `hedgerow predict`.")
+        values = (
+            self._count(arguments[name]) if kind == "count" else self._of(arguments[name], kind)
+            for name, kind in function.takes.items()
+        )
+        unescaped = " ESCAPE ''" if self.sql.name == "postgres" else ""
+        search = "INSTR" if self.sql.name == "sqlite" else "STRPOS"
+        return function.template.format(*values, find=search, unescaped=unescaped), function.gives
+
+    def _sum(self, node: exp.Add | exp.Sub) -> tuple[str, Kind]:
+        """Dates differ by days, and days can be added to a date."""
+        sign, operator = (1, "+") if isinstance(node, exp.Add) else (-1, "-")
+        if isinstance(node.expression, exp.Interval):
+            return calendar.shifted(self._of(node.this, "date"), self._span(node.expression), self.sql, sign), "date"
+        left, right = self.term(node.this), self.term(node.expression)
+        day = self.sql.number(MICROSECONDS["day"])
+        if "date" not in (left.kind, right.kind):
+            return f"{self.coerced(left, 'number')} {operator} {self.coerced(right, 'number')}", "number"
+        if sign < 0 and right.kind != "number":
+            return f"({self.coerced(left, 'date')} - {self.coerced(right, 'date')}) / {day}", "number"
+        date, days = (right, left) if sign > 0 and left.kind != "date" else (left, right)
+        return f"{date.sql} {operator} FLOOR({self.coerced(days, 'number')} * {day} + 0.5)", "date"
+
+    def _of_dates(self, node: exp.Expr) -> tuple[str, Kind] | None:
+        if type(node) in DATE_PARTS:
+            return calendar.part(self._of(node.this, "date"), DATE_PARTS[type(node)], self.sql), "number"
+        named = [node.this, node.expression] if isinstance(node, exp.Extract) else node.expressions
+        if function_name(node) in ("extract", "date_part", "datepart") and len(named) == 2:
+            name = self._unit(named[0], calendar.PARTS)
+            return calendar.part(self._of(named[1], "date"), name, self.sql), "number"
+        if not isinstance(node, exp.DateDiff | exp.TimestampTrunc | exp.DateTrunc | exp.Date) or not node.this:
+            return None
+        unit = self._unit(node.args.get("unit") or exp.var("day"), [*MICROSECONDS, *MONTHS])
+        moment = self._of(node.this, "date")
+        if not isinstance(node, exp.DateDiff):
+            return calendar.truncated(moment, unit, self.sql), "date"
+        counted = "day" if unit == "week" else unit
+        end, start = (calendar.whole(one, counted, self.sql) for one in (moment, self._of(node.expression, "date")))
+        return FUNCTIONS[exp.IntDiv].template.format(f"({end} - {start})", 7 if unit == "week" else 1), "number"
+
+    def _case(self, node: exp.Case | exp.If) -> tuple[str, Kind | None]:
+        is_case = isinstance(node, exp.Case)
+        branches = node.args["ifs"] if is_case else [node]
+        tests = [
+            " = ".join(self._comparable([node.this, branch.this])) if is_case and node.this else self._of(branch.this, "boolean")
+            for branch in branches
+        ]
+        otherwise = node.args.get("default" if is_case else "false") or exp.null()
+        (*values, last), kind = self._alike([*(branch.args["true"] for branch in branches), otherwise])
+        whens = (f"WHEN {test} THEN {value}" for test, value in zip(tests, values, strict=True))
+        return f"CASE {' '.join(whens)} ELSE {last} END", kind
+
+    def _choice(self, node: exp.Expr) -> tuple[str, Kind | None]:
+        if isinstance(node, exp.Nullif):
+            first, is_equal = self.term(node.this), " = ".join(self._comparable([node.this, node.expression]))
+            return f"CASE WHEN {is_equal} THEN NULL ELSE {first.sql} END", first.kind
+        values, kind = self._alike([node.this, *node.expressions])
+        any_value = f"COALESCE({', '.join(values)}, NULL)"
+        if isinstance(node, exp.Coalesce) or len(values) == 1:
+            return any_value, kind
+        if self.sql.name == "sqlite":  # It alone gives NULL if any value is.
+            values = [f"COALESCE({value}, {any_value})" for value in values]
+        return f"{self.sql.least if isinstance(node, exp.Least) else self.sql.greatest}({', '.join(values)})", kind
+
+    def _cast(self, node: exp.Cast) -> tuple[str, Kind]:
+        """Text that cannot be read is missing."""
+        term, types = self.term(node.this), exp.DataType
+        is_text = term.kind == "text" and not term.node.is_string
+        if node.to.is_type(*types.NUMERIC_TYPES):
+            value = self.sql.to_number.format(term.sql) if is_text else self.coerced(term, "number")
+            if node.to.is_type(*types.INTEGER_TYPES) or len(node.to.expressions) == 2:
+                decimals = float(node.to.expressions[1].name) if len(node.to.expressions) == 2 else 0
+                value = FUNCTIONS[exp.Round].template.format(f"({value})", self.sql.number(decimals))
+            return value, "number"
+        if node.to.is_type("date", "datetime", "timestamp", "timestampntz", "timestamptz"):
+            value = f"({self.sql.to_microseconds.format(term.sql)})" if is_text else self.coerced(term, "date")
+            return calendar.truncated(value, "day", self.sql) if node.to.is_type("date") else value, "date"
+        if node.to.is_type("boolean", *types.TEXT_TYPES):
+            kind: Kind = "boolean" if node.to.is_type("boolean") else "text"
+            return self.coerced(term, kind), kind
+        self._refuse(node, "asks for a type that no column has. Use DOUBLE, INTEGER, TEXT, BOOLEAN or DATE.")
+
+    def _of(self, node: exp.Expr, kind: Kind) -> str:
+        return self.coerced(self.term(node), kind)
+
+    def _alike(self, nodes: Sequence[exp.Expr]) -> tuple[list[str], Kind | None]:
+        """In one type. A literal takes that of the columns beside it."""
+        terms = [self.term(node) for node in nodes]
+        kinds = {term.kind for term in terms if not isinstance(term.node, exp.Literal)} - {None}
+        kinds = kinds or {term.kind for term in terms}
+        if kinds == {"boolean"} and any(term.node.is_number for term in terms):
+            kinds = {"number"}
+        order: tuple[Kind, ...] = ("date", "number", "text", "boolean")
+        kind = next((kind for kind in order if kind in kinds), None)
+        return [self.coerced(term, kind) if kind else term.sql for term in terms], kind
+
+    def _comparable(self, nodes: Sequence[exp.Expr]) -> list[str]:
+        values, kind = self._alike(nodes)
+        is_ordered = isinstance(nodes[0].parent, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between)
+        if kind == "text" and is_ordered and any(node.is_number for node in nodes):
+            self._of(next(node for node in nodes if not node.is_number), "number")  # As text, 10 is below 9.
+        order = ' COLLATE "C"' if is_ordered and self.sql.name == "postgres" else ""
+        return [f"LOWER({value}){order}" for value in values] if kind == "text" else values
+
+    def _count(self, node: exp.Expr) -> str:
+        if isinstance(node, exp.Neg):
+            self._refuse(node, "is no place or length in a text. To count from its end, use right.")
+        value = self._of(node, "number")
+        return f"CAST(CASE WHEN {value} BETWEEN 0 AND 1e9 THEN FLOOR({value}) END AS INTEGER)"
+
+    def _literal(self, node: exp.Expr, kind: Kind) -> str:
+        try:
+            if kind == "number":
+                return self.sql.number(float(node.name))
+            moment = datetime.fromisoformat(node.name)
+        except ValueError:
+            self._refuse(node, f"is not {_NOUNS[kind]}. Write it as in {12.5 if kind == 'number' else repr('2024-06-01')}.")
+        since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+        return self.sql.number(since / timedelta(microseconds=1))
+
+    def _span(self, node: exp.Interval) -> Span:
+        count = node.this.name if isinstance(node.this, exp.Literal) else ""
+        if not (count.removeprefix("-").isdecimal() and len(count) <= 6 and node.args.get("unit")):
+            self._refuse(node, "needs a whole number and a unit, as in INTERVAL 3 MONTH.")
+        unit = self._unit(node.args["unit"], [*MICROSECONDS, *MONTHS])
+        if unit in MONTHS:
+            return Months(int(count) * MONTHS[unit])
+        return timedelta(microseconds=int(count) * MICROSECONDS[unit])
+
+    def _unit(self, node: exp.Expr, units: Collection[str]) -> str:
+        unit = node.name.lower().removesuffix("s")
+        if unit not in units:
+            self._refuse(node, f"is no part of a date. {did_you_mean(unit, units)}")
+        return unit
+
+    def _refuse(self, node: exp.Expr, why: str) -> NoReturn:
+        raise InputError(f"{self.key}: {shown(node)} {why}")

@@ -1,0 +1,168 @@
+"""Validates the main table with what the spec does to each row: `derive`, `where` and `features`."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hedgerow.errors import InputError
+from hedgerow.schemas.contract import ColumnContract, Contract, Expression
+from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.spec import Spec
+from hedgerow.tables.names import RESERVED, find, fold, resolve, tidy
+from hedgerow.tables.typing.cells import Cells
+from hedgerow.tables.typing.column_contracts import Decider
+from hedgerow.tables.typing.infer import infer_type
+from hedgerow.tables.typing.roles import KEYS, Roles, find_roles, remembered_spellings
+from hedgerow.tables.typing.typed_columns import Typist
+from hedgerow.tables.validate import Validated, raw_table, validate
+
+
+def prepare(
+    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, on_trial: Collection[str] = ()
+) -> Validated:
+    """The source may have lost the columns that are `on_trial`."""
+    header = remembered_spellings(list(snapshot.columns), remembered)
+    if remembered is not None:
+        remembered = remembered.of_source
+        known = {name: c for name, c in remembered.columns.items() if name in header or name not in on_trial}
+        remembered = remembered.model_copy(update={"columns": known})
+    data = spec.data
+    if not (data.derive or data.where or data.features or data.related) or snapshot["_fault"].notna().all():
+        return validate(snapshot, spec, remembered)
+
+    snapshot = snapshot.set_axis(header, axis=1)
+    names = [name for name in header if name not in RESERVED]
+    derive = _named(data.derive, names)
+    own = {
+        "derive": derive,
+        "ignore": tuple(name for name in data.ignore if not table_of(name, data, [*names, *derive])),
+        "columns": {name: c for name, c in data.columns.items() if not table_of(name, data, [*names, *derive])},
+    }
+    spec = spec.model_copy(update={"data": data.model_copy(update=own)})
+    roles = find_roles([*names, *derive], spec, remembered, "the table")
+    roles = replace(roles, declared=roles.declared | dict(_key_types(snapshot, data, roles, remembered)))
+    rows = _Rows(snapshot, spec.data, roles, remembered)
+    # An ignored column must still be sound if another is computed from it.
+    ignored = tuple(name for name in roles.ignored if name not in rows.read)
+    data = spec.data.model_copy(update={"ignore": ignored, "columns": roles.declared | rows.declared})
+    table = validate(rows.kept, spec.model_copy(update={"data": data}), remembered)
+    facts = {"ignored": roles.ignored, "derived": rows.derived, "where": rows.where}
+    contract = table.contract.model_copy(update=facts)
+    return replace(
+        table,
+        contract=contract.model_copy(update={"kept": _kept(data, contract)}),
+        findings=tuple(dict.fromkeys([*rows.findings, *table.findings])),
+        filtered=len(snapshot) - len(rows.kept),
+    )
+
+
+def table_of(name: str, data: DataSpec, columns: Collection[str]) -> str | None:
+    """The related table that a name in the spec belongs to, unless it is one of the `columns`."""
+    return None if find(name, columns) else find(name.partition(".")[0], data.related)
+
+
+class _Rows:
+    """The snapshot with its derived columns, less the rows that `where` leaves out."""
+
+    def __init__(self, snapshot: pd.DataFrame, data: DataSpec, roles: Roles, before: Contract | None) -> None:
+        self.kept, self.roles = snapshot, roles
+        self.derived: dict[str, Expression] = {}
+        self.where: Expression | None = None
+        self.read: set[str] = set()
+        self.declared: dict[str, ColumnSpec] = {}
+        """The types that the expressions saw, which must not change when rows are left out."""
+        self.findings: list[Finding] = []
+        if data.derive or data.where:
+            self._check(data)
+            self._compute(data, before)
+
+    def _check(self, data: DataSpec) -> None:
+        from hedgerow.features.parsing import checked
+
+        for role in ("target", "id"):
+            if (name := self.roles.named.get(role)) in data.derive:
+                raise InputError(f'{KEYS[role]} "{name}" is derived, but must be a column of the source. Add it there.')
+        known = [name for name in self.kept.columns if name not in RESERVED]
+        target = self.roles.named["target"]
+        for name, sql in data.derive.items():
+            self.derived[name] = checked(sql, f"data.derive.{name}", [*known, *self.derived], target, data.derive)
+        if data.where:
+            self.where = checked(data.where, "data.where", [*known, *self.derived], target, ())
+        self.read = {name for one in (*self.derived.values(), self.where) if one for name in one.reads}
+
+    def _compute(self, data: DataSpec, before: Contract | None) -> None:
+        from hedgerow.features.derived import evaluate, is_within, typed
+
+        raw, files, place = raw_table(self.kept, before)
+        names = [name for name in raw.column_names if name not in RESERVED]
+        named = {role: name for role, name in self.roles.named.items() if name in self.read}
+        others = tuple(name for name in names if name not in self.read)
+        typist = Typist(raw, files, Decider(data, Roles(named, others, self.roles.declared), before, place))
+        columns, converted = typist.columns(names)
+        self.findings = typist.findings
+        sound = np.flatnonzero(self.kept["_fault"].isna())
+        rows = pd.DataFrame({name: converted[name].values for name in names if name in self.read}, range(len(sound)))
+        is_unread = {name: np.any([*converted[name].failed.values(), np.zeros(len(sound), bool)], 0) for name in rows}
+
+        made = {}
+        for name, expression in self.derived.items():
+            values, kind = evaluate(expression, f"data.derive.{name}", rows, columns)
+            declared = self.roles.declared.get(name, ColumnSpec())
+            natural = "category" if kind == "text" or self.roles.of(name) == "group" else kind
+            chosen = declared.type or ("text" if declared.use else "date" if declared.format else natural)
+            columns[name] = ColumnContract.model_validate(declared.model_dump() | {"type": chosen})
+            rows[name] = typed(values, columns[name]).values
+            is_unread[name] = np.any([*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0)
+            made[name] = pd.Series(pd.arrays.ArrowExtensionArray(values), self.kept.index[sound])
+        for name in rows:
+            if not columns[name].empty and self.roles.of(name) != "part":
+                found = {"type": columns[name].type, "format": columns[name].format}
+                self.declared[name] = self.roles.declared.get(name, ColumnSpec()).model_copy(update=found)
+        self.kept = self.kept.assign(**made)
+        if self.where:
+            # A row that cannot be judged stays, to be quarantined with its reason.
+            stays = np.any([is_within(self.where, rows, columns), *(is_unread[name] for name in self.where.reads)], 0)
+            if not stays.any():
+                raise InputError(f"data.where leaves none of the {len(sound):,} rows. Check it: {self.where.sql}")
+            self.kept = self.kept.drop(index=self.kept.index[sound[~stays]])
+
+
+def _named(derive: Mapping[str, str], columns: Collection[str]) -> dict[str, str]:
+    taken = {fold(name) for name in (*columns, *RESERVED, "")}
+    for name in derive:
+        if fold(name) in taken:
+            raise InputError(f'data.derive: the name "{name}" is taken. Give the derived column one of its own.')
+        taken.add(fold(name))
+    return {tidy(name): sql for name, sql in derive.items()}
+
+
+def _key_types(
+    snapshot: pd.DataFrame, data: DataSpec, roles: Roles, remembered: Contract | None
+) -> Iterator[tuple[str, ColumnSpec]]:
+    """Digits that join two tables are names: as numbers, long ones would be rounded and A12 lost."""
+    for key in {key for table in data.related.values() for key in table.key}:
+        name = find(key, snapshot.columns)
+        if name is None or roles.of(name) or (remembered and name in remembered.columns):
+            continue
+        declared = roles.declared.get(name, ColumnSpec())
+        if declared == ColumnSpec() and infer_type(Cells.of(pa.table({name: snapshot[name]})[name])) == "number":
+            yield name, ColumnSpec(type="category")
+
+
+def _kept(data: DataSpec, contract: Contract) -> tuple[str, ...] | None:
+    if data.features is None:
+        return None
+    kept = []
+    for name in data.features:
+        if table_of(name, data, contract.columns):
+            continue  # Its features are known after the split.
+        found = resolve(name, contract.columns, "data.features", "the table")
+        if found not in contract.model_copy(update={"kept": (found,)}).inputs:
+            role = next((key for role, key in KEYS.items() if getattr(contract, role) == found), "data.ignore")
+            raise InputError(f'data.features and {role} both name "{found}". Remove it from one of them.')
+        kept.append(found)
+    return tuple(kept)

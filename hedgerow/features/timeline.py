@@ -1,0 +1,112 @@
+"""A related table's rows in order of key and time, so that what a row knew is one stretch of them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hedgerow.learners.interface import Ints
+from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
+
+DATED = "_dated"
+"""The column that says whether a row's time is written as a day alone."""
+DAY = 86_400_000_000
+"""In microseconds, as all moments are here."""
+
+
+def microseconds(moments: pd.Series) -> Ints:
+    return np.asarray(moments.to_numpy("datetime64[us]").view(np.int64))
+
+
+def distinct_keys(
+    rows: pd.DataFrame, names: Sequence[str], ours: Sequence[ColumnContract]
+) -> tuple[Ints, pd.Index]:
+    """Each row's position among the keys, or -1 if any part of its key is missing.
+
+    Categories match whatever their case, as they do everywhere. 007 and 7 are two keys.
+    """
+    codes, keys = np.zeros(len(rows), np.int64), None
+    for name, column in zip(names, ours, strict=True):
+        own, values = pd.factorize(rows[name])
+        spelled = pd.Index(np.asarray(values)).astype("str")
+        if column.type == "date":
+            spelled = pd.Index(microseconds(pd.Series(values))).astype("str")
+        same, spelled = (spelled.str.lower() if column.type == "category" else spelled).factorize()
+        own = np.append(same, -1)[own]
+        if keys is None:
+            codes, keys = own, pd.Index(spelled)
+            continue
+        is_whole = (codes >= 0) & (own >= 0)
+        joint, pairs = pd.factorize(codes[is_whole] * len(spelled) + own[is_whole])
+        first, second = np.divmod(pairs, max(len(spelled), 1))
+        codes, keys = np.full(len(rows), -1), keys[first] + "\x1f" + pd.Index(spelled)[second]
+        codes[is_whole] = joint
+    assert keys is not None
+    return codes, keys
+
+
+class Timeline:
+    """Rows without a key or a time match nothing, and are left out."""
+
+    def __init__(self, rows: pd.DataFrame, table: RelatedContract, main: Contract) -> None:
+        self.rows, self.table, self._moment = rows, table, main.moment
+        self._ours = [main.columns[name] for name in table.key]
+        codes, self.keys = distinct_keys(rows, list(table.key.values()), self._ours)
+        usable = np.flatnonzero((codes >= 0) & (rows[table.time].notna().to_numpy() if table.time else True))
+        known = self._known()[usable]
+        by_time = np.argsort(known)
+        self._moments, usable = known[by_time], usable[by_time]
+        del known, by_time
+        # One number orders the rows by key and then time, so that one search finds any row's place.
+        self._width = len(usable) + 1
+        self._places = np.sort(codes[usable] * self._width + np.arange(len(usable)))
+        self.order: Ints = usable[self._places % self._width]
+        """Positions in `rows`."""
+
+    @cached_property
+    def known(self) -> Ints:
+        return np.asarray(self._moments[self._places % self._width])
+
+    def column(self, name: str) -> NDArray[Any]:
+        """In this order, as floats: a category is its code, and a date its microseconds."""
+        values = self.rows[name]
+        if values.dtype == "category":
+            return np.asarray(np.where(values.isna(), np.nan, values.cat.codes)[self.order])
+        if values.dtype.kind == "M":
+            return np.asarray(microseconds(values)[self.order].astype(np.float64))
+        return np.asarray(values.to_numpy(np.float64, na_value=np.nan)[self.order])
+
+    def own_keys(self, rows: pd.DataFrame) -> tuple[Ints, pd.Index]:
+        return distinct_keys(rows, list(self.table.key), self._ours)
+
+    def find(self, rows: pd.DataFrame) -> Ints:
+        """The position among `keys` of each of the main table's rows, or -1."""
+        codes, keys = self.own_keys(rows)
+        found = np.append(self.keys.get_indexer(keys), -1)[codes]
+        return np.asarray(np.where(rows[self._moment].isna(), -1, found) if self.table.time else found)
+
+    def moments(self, rows: pd.DataFrame) -> "tuple[pd.Series[Any], pd.Series[Any]]":
+        """Each row's `as_of`, and the moment before which a related row must be known to count."""
+        if not self.table.time:
+            return (pd.Series(np.ones(len(rows), "datetime64[us]")),) * 2
+        as_of = rows[self._moment].fillna(pd.Timestamp(0))
+        return as_of, as_of - self.table.known_after if self.table.known_after else as_of
+
+    def start(self, keys: Ints) -> Ints:
+        """Where each key's rows begin."""
+        return np.searchsorted(self._places, keys * self._width)
+
+    def reach(self, keys: Ints, moments: Ints) -> Ints:
+        """Where each key's rows that were known strictly before a moment end."""
+        return np.searchsorted(self._places, keys * self._width + np.searchsorted(self._moments, moments))
+
+    def _known(self) -> Ints:
+        """A row with a day but no time may have come at that day's last moment."""
+        if not self.table.time:
+            return np.zeros(len(self.rows), np.int64)
+        times = microseconds(self.rows[self.table.time])
+        dated = times % DAY == 0 if self.table.daily else self.rows[DATED].to_numpy()
+        return np.asarray(times + dated * (DAY - 1))

@@ -70,6 +70,7 @@ class RelatedContract(Record):
     read: ReadOptions = ReadOptions()
     daily: bool = False
     """Whether `time` holds days, so that midnight stands for some time that day."""
+    max_quarantined: float = 0.05
     features: dict[str, Aggregate] = Field(default_factory=dict)
     """By name. They are chosen after the split."""
     matched: float | None = None
@@ -144,6 +145,21 @@ class Contract(Record):
         """The source's columns from which these are computed."""
         made = set(self.made)
         return [name for name in self.needs(names) if name not in made]
+
+    def definition(self, name: str) -> object:
+        """Equal under two contracts if both compute the column in the same way."""
+        if expression := self.derived.get(name):
+            return expression.sql, [self.definition(read) for read in expression.reads]
+        for table in self.related.values():
+            if name in table.features:
+                keys = [self.definition(key) for key in table.key]
+                return table.key, keys, table.time, table.known_after, self.moment, table.features[name]
+        return None
+
+    @property
+    def population(self) -> object:
+        """Equal under two contracts if `where` keeps the same rows."""
+        return self.where and (self.where.sql, [self.definition(read) for read in self.where.reads])
 
     @property
     def moment(self) -> str | None:

@@ -1,14 +1,18 @@
 """What a run starts from: its spec and the remembered split, stored so that it can be replayed."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hedgerow.errors import HedgerowError
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
 from hedgerow.tables.redact import redact
-from hedgerow.workspace.run import Run, save
+from hedgerow.workspace.run import Run, load, save
+from hedgerow.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +23,8 @@ class Start(NamedTuple):
     """None for the first run of a generation."""
     memory: AllRows | None
     generation: int
+    relied_on: Contract | None = None
+    """Of the last run that was no mere trial. The source may lose the columns that it lacks."""
 
     @property
     def identity(self) -> object:
@@ -43,7 +49,15 @@ def record_start(run: Run, resplit: bool) -> Start:
             shutil.copyfile(run.workspace.split.memory(state), folder / "start_memory.parquet")
 
     memory = run.produce("start", None, write).get("start_memory")
-    return Start(state, AllRows.of(memory) if memory else None, generation)
+    return Start(state, AllRows.of(memory) if memory else None, generation, relied_on(run.workspace))
+
+
+def relied_on(workspace: Workspace) -> Contract | None:
+    for record in workspace.records():
+        if record.test or record.awaits_sign_off or record.champion == record.run:
+            with suppress(HedgerowError):  # The review tells of a damaged run.
+                return load(workspace.artifact(record, "contract"), Contract)
+    return None
 
 
 def _without_secrets(spec: Spec) -> Spec:
@@ -51,6 +65,9 @@ def _without_secrets(spec: Spec) -> Spec:
     for section, key in (("data", "source"), ("search", "dask")):
         if isinstance(written[section][key], str):
             written[section][key] = redact(written[section][key])
+    for table in written["data"]["related"].values():
+        if isinstance(table["source"], str):
+            table["source"] = redact(table["source"])
     if scoring := written["serve"]["predict"]:
         written["serve"]["predict"] = {key: redact(place) for key, place in scoring.items()}
     return Spec.model_validate(written)

@@ -18,26 +18,38 @@ class ValidatedTable(NamedTuple):
 
 
 @step(sees="all rows")
-def validate(scope: StepScope, snapshot: AllRows, spec: Spec, start: Start) -> ValidatedTable:
-    """Types the columns, applies the contract, and quarantines the rows that break it."""
+def validate(
+    scope: StepScope, snapshot: AllRows, related: dict[str, AllRows], spec: Spec, start: Start
+) -> tuple[ValidatedTable, dict[str, AllRows]]:
+    """Types and derives the columns, applies the contract, and quarantines the rows that break it.
+
+    Gives the main table, and each related table's valid rows.
+    """
 
     def write(folder: Path) -> None:
         from hedgerow.holdout.compatibility import refuse_new_settings
         from hedgerow.holdout.keyed_rows import admit
-        from hedgerow.tables.validate import validate as apply_contract
+        from hedgerow.features.preparation import prepare, with_related
         from hedgerow.workspace.parquet import read_frame, write_frames
 
         if start.state is not None:
             refuse_new_settings(spec, start.state)
-        table = apply_contract(read_frame(snapshot), spec, start.state.contract if start.state else None)
+        remembered = start.state.contract if start.state else None
+        table = prepare(read_frame(snapshot), spec, remembered, start.relied_on)
+        for name, theirs in related.items():
+            table, typed = with_related(table, name, read_frame(theirs), spec.data, remembered, start.relied_on)
+            write_frames(folder, **{f"{name}.events": typed.rows, f"{name}.quarantine": typed.quarantine})
+            del typed
         rows, summary, events = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
         write_frames(folder, rows=rows, quarantine=table.quarantine)
         save(folder, table_summary=summary, key_events=events)
 
-    files = scope.produce_from_state(snapshot.digest, start.identity, write)
+    inputs = [file.digest for file in (snapshot, *related.values())]
+    files = scope.produce_from_state(inputs, start.identity, write)
     summary = load(files["table_summary"], TableSummary)
-    scope.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined))
+    scope.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered))
     scope.add_findings(summary.findings)
     if "key_events" in files:
         scope.add_findings(load(files["key_events"], Findings).findings)
-    return ValidatedTable(AllRows.of(files["rows"]), AllRows.of(files["quarantine"]), files["table_summary"])
+    table = ValidatedTable(AllRows.of(files["rows"]), AllRows.of(files["quarantine"]), files["table_summary"])
+    return table, {name: AllRows.of(files[f"{name}.events"]) for name in related}

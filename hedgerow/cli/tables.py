@@ -44,7 +44,9 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
     from hedgerow.tables.reading.sources import read_source
-    from hedgerow.tables.validate import validate
+    from hedgerow.features.preparation import prepare, with_related
+    from hedgerow.features.related import read_related, related_overview
+    from hedgerow.tasks.start import relied_on
     from hedgerow.workspace.workspace import Workspace
 
     job = load_job(spec)
@@ -52,8 +54,13 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     if state is not None:
         refuse_new_settings(job.spec, state)
     snapshot = read_source(job.spec.data, job.folder)
-    table = validate(snapshot.frame, job.spec, state.contract if state else None)
-    facts = overview(snapshot, table)
+    remembered, relied = (state.contract, relied_on(Workspace(job.workspace))) if state else (None, None)
+    table, others = prepare(snapshot.frame, job.spec, remembered, relied), {}
+    for name, asked in job.spec.data.related.items():
+        theirs = read_related(name, asked, job.folder).frame
+        table, related = with_related(table, name, theirs, job.spec.data, remembered, relied)
+        others[name] = related_overview(related, table)
+    facts = overview(snapshot, table) | ({"related": others} if others else {})
     if as_json:
         typer.echo(json.dumps(facts, indent=1))
     else:
@@ -62,21 +69,35 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     admit(table, job.spec.data.max_quarantined, state, memory)  # Refuses whatever a run would.
 
 
-def _print_check(facts: dict[str, Any]) -> None:
-    from hedgerow.cli.terminal import print_labelled, print_table
+def _print_columns(facts: dict[str, Any], heading: str) -> None:
+    from hedgerow.cli.terminal import print_table
 
     columns = (
         [name, f"{c['type']} {c['format'] or ''}".strip(), c["role"], f"{c['missing']:,}"]
         for name, c in facts["columns"].items()
     )
-    print_table(["Column", "Type", "Role", "Missing"], columns)
+    print_table([heading, "Type", "Role", "Missing"], columns)
     if facts["quarantine"]:
         typer.echo()
         reasons = ([f"{r['rows']:,}", r["column"], r["rule"], r["example"]] for r in facts["quarantine"])
         print_table(["Quarantined", "Column", "Rule", "Example"], reasons)
     typer.echo()
-    counts = ", ".join(f"{count:,} {name}" for name, count in facts["rows"].items())
+
+
+def _counts(facts: dict[str, Any]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in facts["rows"].items())
+
+
+def _print_check(facts: dict[str, Any]) -> None:
+    from hedgerow.cli.terminal import print_labelled
+
+    _print_columns(facts, "Column")
+    related = []
+    for name, theirs in facts.get("related", {}).items():
+        _print_columns(theirs, f"Column of {name}")
+        matched = f"{theirs['matched']:,} of the main table's rows found a match"
+        related.append(("Related", "bold", f"{name}: {_counts(theirs)}; {matched}"))
     notes = [
         ("Warning" if f["severity"] == "warning" else "Note", "bold", f["message"]) for f in facts["findings"]
     ]
-    print_labelled([("Rows", "bold", counts), ("Task", "bold", facts["task"]), *notes])
+    print_labelled([("Rows", "bold", _counts(facts)), *related, ("Task", "bold", facts["task"]), *notes])

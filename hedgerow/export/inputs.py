@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hedgerow.export.dialects import Dialect, joined
+from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.learners.trees.tree import Branch, Node
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import NamedTuple
 
-from hedgerow.export.dialects import Dialect, joined
+from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.export.exporter import unknown_predictor
 from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN, slots_taken
 from hedgerow.export.tree_lists import tree_lists

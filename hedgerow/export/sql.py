@@ -7,7 +7,7 @@ from typing import assert_never
 from sqlglot import exp
 
 from hedgerow.errors import InputError
-from hedgerow.export.dialects import Dialect, dialect_named, joined
+from hedgerow.tables.dialects import Dialect, dialect_named, joined
 from hedgerow.export.exporter import Exporter
 from hedgerow.export.inputs import InputColumn, problem_of
 from hedgerow.export.scores import Scores, scores_of

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from os.path import normpath
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hedgerow.features.choice import MOST_FEATURES, bounded, candidates, choose_
 from hedgerow.features.preparation import table_of
 from hedgerow.features.timeline import DAY, Timeline
 from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, RelatedContract
-from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.data_spec import DataSpec, Query
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.names import find, resolve
 from hedgerow.text import counted, listed, percent
@@ -33,7 +34,7 @@ def attach(name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contr
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
     findings = []
-    if asked.source == data.source and (outcome := find(contract.target, table.columns)):
+    if _is_same_source(asked.source, data.source) and (outcome := find(contract.target, table.columns)):
         if not (contract.time and table.known_after) and outcome not in table.ignored:
             table = table.model_copy(update={"ignored": (*table.ignored, outcome)})
             message = (
@@ -106,6 +107,11 @@ def respelling_advice(name: str, count: int) -> str:
         f'The key of {counted(count, "row")} is in "{name}" only in another spelling, as 007 is of 7, so they have '
         "no history. Spell it alike in both tables or, if it is a number, give it type: number in data.columns."
     )
+
+
+def _is_same_source(theirs: str | Query, ours: str | Query | None) -> bool:
+    both_paths = isinstance(theirs, str) and isinstance(ours, str)
+    return normpath(str(theirs)) == normpath(str(ours)) if both_paths else theirs == ours
 
 
 def _asked_for(name: str, offered: dict[str, Aggregate], data: DataSpec, main: Contract) -> dict[str, Aggregate]:

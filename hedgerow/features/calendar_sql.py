@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from hedgerow.export.dialects import Dialect
+from hedgerow.tables.dialects import Dialect
 from hedgerow.schemas.fields import Months, Span
 
 MICROSECONDS = {"second": 1e6, "minute": 60e6, "hour": 3_600e6, "day": 86_400e6, "week": 604_800e6}

@@ -60,7 +60,7 @@ def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Itera
     yield from (Aggregate(statistic="count_vs_usual", window=window) for window in recent)
     yield from (Aggregate(statistic="days_since_first"), Aggregate(statistic="days_since_latest"))
     for name, column in columns.items():
-        if column.type in ("date", "text"):
+        if column.type in ("date", "time", "text"):
             continue
         values = timeline.column(name)[seen]
         values = values[~np.isnan(values)]

@@ -62,4 +62,4 @@ def _for_sql(values: pd.Series, column: ColumnContract) -> pa.Array:
     array = pa.array(values, from_pandas=True)
     if column.type == "date":
         return array.cast(TIMESTAMP).cast(pa.int64()).cast(pa.float64(), safe=False)
-    return array.cast({"number": pa.float64(), "boolean": pa.int32()}.get(column.type, TEXT))
+    return array.cast({"number": pa.float64(), "time": pa.float64(), "boolean": pa.int32()}.get(column.type, TEXT))

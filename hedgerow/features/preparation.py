@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.contract import ColumnContract, Contract, Expression
+from hedgerow.features.related import Related, validate_related
+from hedgerow.schemas.contract import ColumnContract, Contract, Expression, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
@@ -20,16 +22,16 @@ from hedgerow.tables.typing.roles import KEYS, Roles, find_roles, remembered_spe
 from hedgerow.tables.typing.typed_columns import Typist
 from hedgerow.tables.validate import Validated, raw_table, validate
 
+_Table = TypeVar("_Table", Contract, RelatedContract)
+
 
 def prepare(
-    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, on_trial: Collection[str] = ()
+    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, relied_on: Contract | None = None
 ) -> Validated:
-    """The source may have lost the columns that are `on_trial`."""
+    """`relied_on` is of the last run that was no mere trial: the source may lose any column that it lacks."""
     header = remembered_spellings(list(snapshot.columns), remembered)
     if remembered is not None:
-        remembered = remembered.of_source
-        known = {name: c for name, c in remembered.columns.items() if name in header or name not in on_trial}
-        remembered = remembered.model_copy(update={"columns": known})
+        remembered = _less_trials(remembered.of_source, header, relied_on and relied_on.of_source)
     data = spec.data
     if not (data.derive or data.where or data.features or data.related) or snapshot["_fault"].notna().all():
         return validate(snapshot, spec, remembered)
@@ -58,6 +60,29 @@ def prepare(
         findings=tuple(dict.fromkeys([*rows.findings, *table.findings])),
         filtered=len(snapshot) - len(rows.kept),
     )
+
+
+def with_related(
+    table: Validated,
+    name: str,
+    snapshot: pd.DataFrame,
+    data: DataSpec,
+    remembered: Contract | None,
+    relied_on: Contract | None,
+) -> tuple[Validated, Related]:
+    """The main table with one related table's contract and findings, and that table as it was typed."""
+    before = remembered.related.get(name) if remembered else None
+    if before is not None:
+        before = _less_trials(before, snapshot.columns, relied_on.related.get(name) if relied_on else None)
+    related = validate_related(name, snapshot, data, table.contract, before)
+    contract = table.contract.model_copy(update={"related": table.contract.related | {name: related.contract}})
+    return replace(table, contract=contract, findings=(*table.findings, *related.findings)), related
+
+
+def _less_trials(remembered: _Table, header: Collection[str], relied_on: _Table | None) -> _Table:
+    staying = {*map(fold, header), *map(fold, relied_on.columns if relied_on else ())}
+    columns = {name: column for name, column in remembered.columns.items() if fold(name) in staying}
+    return remembered.model_copy(update={"columns": columns})
 
 
 def table_of(name: str, data: DataSpec, columns: Collection[str]) -> str | None:

@@ -1,15 +1,20 @@
 """Reads, types and validates a related table, the same way for training and for scoring."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.features.timeline import DATED, distinct_keys
+from hedgerow.features.aggregates import Lookup
+from hedgerow.tables.overview import reasons_of
+from hedgerow.tables.reading.sources import Snapshot, read_source
+from hedgerow.features.timeline import DATED, Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
 from hedgerow.schemas.findings import Finding
@@ -20,7 +25,7 @@ from hedgerow.tables.rules import failures
 from hedgerow.tables.typing.column_contracts import Decider
 from hedgerow.tables.typing.roles import Roles, refuse_vanished
 from hedgerow.tables.typing.typed_columns import Typist
-from hedgerow.tables.validate import raw_table
+from hedgerow.tables.validate import Validated, raw_table
 from hedgerow.text import counted
 
 
@@ -43,6 +48,12 @@ def about(name: str) -> Iterator[None]:
         raise
 
 
+def read_related(name: str, asked: RelatedSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
+    with about(name):
+        snapshot = read_source(asked.as_data, folder, frame)
+    return replace(snapshot, findings=_said_of(name, snapshot.findings))
+
+
 def validate_related(
     name: str, snapshot: pd.DataFrame, data: DataSpec, main: Contract, before: RelatedContract | None
 ) -> Related:
@@ -53,13 +64,27 @@ def validate_related(
         if not len(snapshot):
             raise InputError("has no rows below its header. Check the export.")
         related = _validated(snapshot, asked, main, before, data.max_quarantined)
-    findings = [
-        found.model_copy(
-            update={"message": f'In "{name}": {_readdressed(found.message, name)}', "columns": ()}
-        )
-        for found in related.findings
-    ]
-    return Related(related.rows, related.quarantine, related.contract, tuple(findings))
+    return replace(related, findings=_said_of(name, related.findings))
+
+
+def related_overview(related: Related, main: Validated) -> dict[str, Any]:
+    """How the table was read, in the shape of the main table's overview."""
+    table, rows, quarantined = related.contract, related.rows, related.quarantine["_row"].nunique()
+    roles = dict.fromkeys(table.ignored, "ignored") | dict.fromkeys(table.key.values(), "key") | {table.time: "time"}
+    return {
+        "rows": {"read": len(rows) + quarantined, "quarantined": quarantined},
+        "matched": int(Lookup(Timeline(rows, table, main.contract), main.rows).matched.sum()),
+        "columns": {
+            name: {
+                "type": column.type,
+                "format": column.format,
+                "role": roles.get(name, "feature"),
+                "missing": int(rows[name].isna().sum()) if name in rows else 0,
+            }
+            for name, column in table.columns.items()
+        },
+        "quarantine": reasons_of(related.quarantine),
+    }
 
 
 def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contract) -> Related:
@@ -106,7 +131,7 @@ def _validated(
     typist = Typist(raw, files, Decider(data, roles, remembered, place))
     columns, converted = typist.columns([name for name in names if name not in ignored])
     # An event's other dates and its text give no feature, so they need not be sound.
-    ignored += [name for name, c in columns.items() if time and c.type in ("date", "text") and name not in declared]
+    ignored += [name for name, c in columns.items() if time and c.type in ("date", "time", "text") and name not in declared]
     used = {name: column for name, column in columns.items() if name not in ignored}
     failed = failures(converted, used)
     quarantine = quarantine_of(raw, failed, None)
@@ -161,6 +186,13 @@ def _refuse_repeated_keys(rows: pd.DataFrame, table: RelatedContract, main: Cont
             "telling which were known when a prediction was made, and later ones would leak the future. Set its "
             "time to the date on which each row became known, or keep one row a key."
         )
+
+
+def _said_of(name: str, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(
+        found.model_copy(update={"message": f'In "{name}": {_readdressed(found.message, name)}', "columns": ()})
+        for found in findings
+    )
 
 
 def _readdressed(message: str, name: str) -> str:

@@ -5,13 +5,13 @@ Only what is translated here can run, so a function that is unknown is refused w
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple, NoReturn
 
 from sqlglot import exp
 
 from hedgerow.errors import InputError
-from hedgerow.export.dialects import Dialect, joined
+from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.features import calendar_sql as calendar
 from hedgerow.features.calendar_sql import MICROSECONDS, MONTHS
 from hedgerow.features.functions import COMPARISONS, DATE_PARTS, FUNCTIONS, NOT_IN_SQLITE, OFFERED, Kind
@@ -26,6 +26,11 @@ from hedgerow.text import did_you_mean
 _MOST_CHARACTERS = 200_000
 _NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
 _NULLS = {"number": "DOUBLE PRECISION", "date": "DOUBLE PRECISION", "text": "TEXT", "boolean": "BOOLEAN"}
+_KINDS: dict[ColumnType, Kind] = {
+    "number": "number", "time": "number", "category": "text", "text": "text", "boolean": "boolean",
+    "date": "date",
+}  # fmt: skip
+"""A time of day is its seconds since midnight."""
 _YEARS_1_TO_9999 = (-62_135_596_800e6, 253_402_300_799e6)
 
 
@@ -82,6 +87,8 @@ class _Translator:
         if (term.kind, kind) == ("number", "text"):
             is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
             return f"CASE WHEN {is_whole} THEN CAST(CAST({value} AS BIGINT) AS TEXT) ELSE CAST({value} AS TEXT) END"
+        if kind == "date" and isinstance(node, exp.Column) and self._column(node)[1] == "time":
+            return f"({value} * {self.sql.number(MICROSECONDS['second'])})"
         if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_WORDS, *FALSE_WORDS):
             return "TRUE" if node.name.lower() in TRUE_WORDS else "FALSE"
         if node.is_string and kind != "boolean":
@@ -98,8 +105,8 @@ class _Translator:
             case exp.Literal():
                 return (self.sql.text(node.name), "text") if node.is_string else (self._literal(node, "number"), "number")
             case exp.Column():
-                value, kind = self.columns[find(column_name(node), self.columns) or ""]
-                return f"{value} = 1" if kind == "boolean" else value, "text" if kind == "category" else kind
+                value, kind = self._column(node)
+                return f"{value} = 1" if kind == "boolean" else value, _KINDS[kind]
             case exp.Add() | exp.Sub():
                 return self._sum(node)
             case exp.Log():
@@ -122,6 +129,9 @@ class _Translator:
         if test := self._test(node):
             return test, "boolean"
         return self._of_dates(node) or self._call(node)
+
+    def _column(self, node: exp.Column) -> tuple[str, ColumnType]:
+        return self.columns[find(column_name(node), self.columns) or ""]
 
     def _test(self, node: exp.Expr) -> str | None:
         if type(node) in COMPARISONS:
@@ -256,6 +266,9 @@ class _Translator:
 
     def _literal(self, node: exp.Expr, kind: Kind) -> str:
         try:
+            if kind == "number" and ":" in node.name:
+                clock = time.fromisoformat(node.name)
+                return self.sql.number(clock.hour * 3_600 + clock.minute * 60 + clock.second)
             if kind == "number":
                 return self.sql.number(float(node.name))
             moment = datetime.fromisoformat(node.name)

@@ -27,13 +27,17 @@ def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered
         task=contract.task,
         target=contract.target,
         classes=_classes(labels, spec, remembered) if is_classification else (),
-        inputs=tuple(
-            Input(name=name, type=c.type, monotone=c.monotone) for name, c in contract.inputs.items()
-        ),
+        inputs=inputs_of(contract),
         weight=contract.weight,
         exposure=contract.exposure,
         time=contract.time,
         gap=spec.split.gap,
+    )
+
+
+def inputs_of(contract: Contract) -> tuple[Input, ...]:
+    return tuple(
+        Input(name=name, type=c.type, monotone=c.monotone, use=c.use) for name, c in contract.inputs.items()
     )
 
 

@@ -60,6 +60,8 @@ def check_keys(keys: pd.Series, contract: Contract, state: SplitState, memory: p
         )
     else:
         advice = "Set data.id to a column that names each row for good, and run once with --resplit."
+    if contract.population != state.contract.population:
+        return []  # Another data.where takes other rows.
     message = (
         f"{counted(len(vanished), 'row')} that earlier models were fitted on vanished as {len(new):,} new "
         f"ones appeared. If they are the same rows edited, some may now be test rows. {advice}"

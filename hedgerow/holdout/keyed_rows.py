@@ -42,7 +42,8 @@ def admit(
     summary = TableSummary(
         contract=contract,
         key_columns=key_columns,
-        read=len(rows) + quarantined,
+        read=len(rows) + quarantined + table.filtered,
+        filtered=table.filtered,
         quarantined=quarantined,
         reasons=reasons,
         findings=(
@@ -62,7 +63,9 @@ def _without_values(finding: Finding) -> Finding:
 
 def _has_same_rules(contract: Contract, before: Contract) -> bool:
     """A new rule quarantines old rows, which must not pass for a bad delivery."""
-    return all(contract.columns.get(name, column) == column for name, column in before.columns.items())
+    return (contract.where, contract.derived) == (before.where, before.derived) and all(
+        contract.columns.get(name, column) == column for name, column in before.columns.items()
+    )
 
 
 def _refuse_bad_arrivals(

@@ -16,12 +16,12 @@ _DIGITS = 16
 
 def first_key_columns(contract: Contract) -> tuple[str, ...]:
     """Ignored columns count, as they tell rows apart; a row that changes its label or part is the same."""
-    return tuple(name for name in contract.columns if name not in (contract.target, contract.part))
+    return tuple(name for name in contract.of_source.columns if name not in (contract.target, contract.part))
 
 
 def later_columns(contract: Contract, key_columns: Sequence[str]) -> list[str]:
     """Those that are in no key: the user's split column, and any that came after the first run."""
-    return sorted(set(contract.columns) - {*key_columns, contract.target})
+    return sorted(set(contract.of_source.columns) - {*key_columns, contract.target})
 
 
 def row_keys(

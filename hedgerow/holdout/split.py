@@ -54,7 +54,10 @@ def place_rows(
     family, exposure = _families(active, past, ["group", "copy"])
     undivided: dict[str, int] = {}
     if contract.time is not None:
-        before, boundaries = boundaries, roll_boundaries(rows[contract.time], settings, boundaries)
+        before = boundaries
+        # Trying a filter must not carry the boundaries off for good: only new rows roll them.
+        if contract.where is None or (positions(placed["key"], memory["key"]) < 0).any():
+            boundaries = roll_boundaries(rows[contract.time], settings, before)
         refuse_leap(rows[contract.time], before, boundaries)
         part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
     elif contract.part is not None:

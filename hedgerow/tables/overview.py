@@ -2,16 +2,23 @@
 
 from typing import Any
 
+import pandas as pd
+
 from hedgerow.tables.quarantine import commonest_reasons
 from hedgerow.tables.reading.sources import Snapshot
 from hedgerow.tables.validate import Validated
+
+
+def reasons_of(quarantine: pd.DataFrame) -> list[dict[str, Any]]:
+    names = ("column", "rule", "rows", "example")
+    return [dict(zip(names, reason, strict=True)) for reason in commonest_reasons(quarantine)]
 
 
 def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
     """The task, the row counts, each column's type and role, the reasons for quarantine and the findings."""
     contract, rows = table.contract, table.rows
     roles = {
-        name: "feature" if column.type != "text" else "unused" for name, column in contract.inputs.items()
+        name: "feature" if column.type != "text" or column.use else "unused" for name, column in contract.inputs.items()
     }
     roles |= dict.fromkeys(contract.ignored, "ignored")
     roles |= {
@@ -22,7 +29,8 @@ def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
         "task": contract.task,
         "rows": {
             "read": len(snapshot.frame),
-            "quarantined": len(snapshot.frame) - len(rows),
+            "quarantined": len(snapshot.frame) - len(rows) - table.filtered,
+            **({"filtered": table.filtered} if contract.where else {}),
             "unlabelled": int(rows[contract.target].isna().sum()),
             "labelled": int(rows[contract.target].notna().sum()),
         },
@@ -30,14 +38,11 @@ def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
             name: {
                 "type": column.type,
                 "format": column.format,
-                "role": roles[name],
+                "role": roles.get(name, "unused"),
                 "missing": int(rows[name].isna().sum()),
             }
             for name, column in contract.columns.items()
         },
-        "quarantine": [
-            dict(zip(("column", "rule", "rows", "example"), reason, strict=True))
-            for reason in commonest_reasons(table.quarantine)
-        ],
+        "quarantine": reasons_of(table.quarantine),
         "findings": [finding.model_dump(mode="json") for finding in (*snapshot.findings, *table.findings)],
     }

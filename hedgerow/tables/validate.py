@@ -1,6 +1,6 @@
 """Types a snapshot, applies the contract, and quarantines the rows that break it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,19 +31,28 @@ class Validated:
     """`_key`, `_row`, `source`, `column`, `rule` and `value`, for each failure."""
     contract: Contract
     findings: tuple[Finding, ...]
+    filtered: int = 0
+    """How many rows `data.where` left out. They are neither valid nor quarantined."""
 
 
-def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) -> Validated:
-    """`remembered` is the last run's contract, which keeps the types from changing as the table grows."""
+def raw_table(
+    snapshot: pd.DataFrame, remembered: Contract | None
+) -> tuple[pa.Table, list[dict[str, Any]], str]:
+    """The cells under their remembered names, the files, and what messages call them."""
     header = remembered_spellings(list(snapshot.columns), remembered)
     raw = pa.table([pa.array(values) for _, values in snapshot.items()], names=header)
     files = snapshot.attrs.get("files") or [
         {"name": name, "separator": None, "lacks": []} for name in snapshot["_source"].unique()
     ]
-    where = files[0]["name"] if len(files) == 1 else "the source"
+    return raw, files, files[0]["name"] if len(files) == 1 else "the source"
+
+
+def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) -> Validated:
+    """`remembered` is the last run's contract, which keeps the types from changing as the table grows."""
+    raw, files, where = raw_table(snapshot, remembered)
     if not len(raw):
         raise InputError(f"{where}: has no rows below its header. Check the export, or data.source.")
-    names = [name for name in header if name not in RESERVED]
+    names = [name for name in raw.column_names if name not in RESERVED]
     roles = find_roles(names, spec, remembered, where)
     refuse_vanished(names, files, roles, remembered, where)
     if not raw["_fault"].null_count:
@@ -79,7 +88,7 @@ def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) ->
     )
     _check_target(rows[contract.target], contract, quarantine, where)
     _check_ids(rows, contract, where)
-    findings = (*typist.findings, *_notes(rows, contract, remembered, files))
+    findings = (*typist.findings, *_notes(rows, contract, remembered, files, spec.data.derive))
     return Validated(rows, quarantine, contract, findings)
 
 
@@ -138,11 +147,15 @@ def _check_ids(rows: pd.DataFrame, contract: Contract, where: str) -> None:
 
 
 def _notes(
-    rows: pd.DataFrame, contract: Contract, remembered: Contract | None, files: list[dict[str, Any]]
+    rows: pd.DataFrame,
+    contract: Contract,
+    remembered: Contract | None,
+    files: list[dict[str, Any]],
+    derived: Collection[str],
 ) -> Iterator[Finding]:
     late = remembered_spellings(files[0]["lacks"], contract)
     new = tuple(
-        name for name in contract.inputs if name in late or (remembered and name not in remembered.columns)
+        name for name in contract.inputs if name in late or (remembered and name not in remembered.columns and name not in derived)
     )
     if new:
         message = f"The table has gained {counted(len(new), 'column')}: {quoted_list(new)}. "

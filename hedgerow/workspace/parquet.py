@@ -9,11 +9,12 @@ from hedgerow.schemas.handles import AllRows, Artifact
 
 
 def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
+    """A related table's are named after it, as in payments.snapshot."""
     from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
 
     for name, frame in frames.items():
         # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.
-        FRAMES[name].validate(frame, inplace=True).to_parquet(
+        FRAMES[name.rpartition(".")[2]].validate(frame, inplace=True).to_parquet(
             folder / f"{name}.parquet",
             index=False,
             compression="lz4",

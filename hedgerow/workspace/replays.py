@@ -6,7 +6,10 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.run import RunRecord
 from hedgerow.workspace.workspace import Workspace
 
-_TABLES = {"validate": "rows", "split": "assignments", "audit": "row_audit", "search": "trials"}
+_TABLES = {
+    "validate": "rows", "split": "assignments", "features": "features", "audit": "row_audit",
+    "search": "trials",
+}  # fmt: skip
 _ABOUT_THE_RUN = ["first_run"]
 
 
@@ -21,7 +24,7 @@ class Replayed(Record):
 
 def compare_runs(workspace: Workspace, original: RunRecord, again: RunRecord) -> Replayed:
     differences = {
-        step: _table_difference(workspace, original, again, name) for step, name in _TABLES.items()
+        step: _table_difference(workspace, original, again, name) for step, name in _TABLES.items() if step != "features" or name in original.artifacts
     }
     assert original.model and again.model
     is_same_model = original.model.digest == again.model.digest

@@ -49,7 +49,8 @@ class Decider:
         return name in self.roles.ignored and self.roles.of(name) is None
 
     def missing(self, name: str) -> tuple[str, ...]:
-        return (*self.data.missing, *self.roles.declared.get(name, ColumnSpec()).missing)
+        shared = () if name in self.data.derive else self.data.missing
+        return (*shared, *self.roles.declared.get(name, ColumnSpec()).missing)
 
     def contract(self, name: str, cells: Cells) -> ColumnContract:
         declared = self.roles.declared.get(name, ColumnSpec())

@@ -1,0 +1,69 @@
+"""Gives the parts of a split their related features, one related table at a time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.features.aggregates import Lookup
+from hedgerow.features.attach import attach
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.findings import Finding
+
+
+class Widening:
+    def __init__(self, contract: Contract, rows: pd.DataFrame, parts: Mapping[str, pd.DataFrame]) -> None:
+        """`rows` has `_row` and what it `reads`, and each part has its rows' `_key` and `_row`."""
+        self.contract = contract
+        self.findings: list[Finding] = []
+        places = pd.Index(rows["_row"])
+        self._parts = {
+            name: rows.take(places.get_indexer(part["_row"])).assign(_key=part["_key"].array).reset_index(drop=True)
+            for name, part in parts.items()
+        }
+        self._related: dict[str, dict[str, Any]] = {name: {} for name in parts}
+
+    @staticmethod
+    def reads(contract: Contract) -> list[str]:
+        """No label is among them."""
+        keys = [key for table in contract.related.values() for key in table.key]
+        return list(dict.fromkeys([*contract.derived, *keys, *filter(None, [contract.moment])]))
+
+    def add(self, name: str, events: pd.DataFrame, data: DataSpec) -> None:
+        attached = attach(name, events, self._parts["train"], self.contract, data)
+        self.contract = attached.contract
+        self.findings += attached.findings
+        # All parts at once, since much of the work is over the events.
+        lookup = Lookup(attached.timeline, pd.concat(self._parts.values(), ignore_index=True))
+        ends = np.cumsum([len(part) for part in self._parts.values()])
+        for feature, values in lookup.features(self.contract.related[name].features).items():
+            for (part, rows), end in zip(self._parts.items(), ends, strict=True):
+                self._related[part][feature] = _told_alone(values[end - len(rows) : end])
+
+    def related(self, part: str) -> pd.DataFrame:
+        columns = {name: self._related[part][name] for name in self.contract.made if name in self._related[part]}
+        return pd.DataFrame(columns, self._parts[part].index, copy=False)
+
+    def made(self, part: str) -> pd.DataFrame:
+        own = {name: self._parts[part][name] for name in ("_key", "_row", *self.contract.derived)}
+        return pd.concat([pd.DataFrame(own), self.related(part)], axis=1)
+
+    def fitted(self) -> pd.DataFrame:
+        """The train and validation rows' derived and related columns, in the source's order."""
+        sides = [self.made("train"), self.made("validation")]
+        order = np.argsort(np.concatenate([side["_row"] for side in sides]))
+        columns = {}
+        for name in sides[0]:
+            values = pd.concat([side[name] for side in sides], ignore_index=True).array.take(order)
+            columns[name] = _told_alone(values)
+        return pd.DataFrame(columns, copy=False)
+
+
+def _told_alone(values: Any) -> Any:
+    """A list of categories would tell which values the other parts hold."""
+    if not isinstance(values, pd.Categorical):
+        return values
+    used = values.remove_unused_categories()
+    return used.reorder_categories(used.categories.sort_values())

@@ -15,6 +15,7 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.audit import Around, audit
 from hedgerow.tasks.check_feed import champion_rows, check_feed
 from hedgerow.tasks.evaluate import evaluate
+from hedgerow.tasks.features import features
 from hedgerow.tasks.find_copies import find_copies
 from hedgerow.tasks.fit import fit
 from hedgerow.tasks.report import report
@@ -26,12 +27,16 @@ from hedgerow.tasks.validate import validate
 from hedgerow.workspace.run import Run, load
 
 
-def train_and_test(run: Run, snapshot: AllRows, start: Start, may_test: bool) -> list[str]:
-    """From the snapshot to the test score. Gives the reasons to reject the run."""
+def train_and_test(
+    run: Run, snapshot: AllRows, start: Start, may_test: bool, related: dict[str, AllRows] | None = None
+) -> list[str]:
+    """From the snapshots to the test score. Gives the reasons to reject the run."""
     spec = run.spec
-    table = validate(run, snapshot, spec, start)
+    table, events = validate(run, snapshot, related or {}, spec, start)
     copies = find_copies(run, table, spec.split, start)
     parts, test = split(run, table, copies, spec, start, run.workspace.split)
+    if events or spec.data.derive:
+        parts, test = features(run, table.rows, events, parts, test, spec.data)
     if champion := champion_rows(run.workspace, table.rows):
         check_feed(run, table.rows, parts, champion)
     model, reasons = learn(run, parts, spec)

@@ -21,6 +21,8 @@ FRAMES = {
             "value": pa.Column(nullable=True),
         }
     ),
+    "events": pa.DataFrameSchema(_ROW),
+    "features": pa.DataFrameSchema(_KEYED),
     "copies": pa.DataFrameSchema({**_KEYED, "values": pa.Column("uint64"), "linked": pa.Column(bool)}),
     "assignments": pa.DataFrameSchema(
         {

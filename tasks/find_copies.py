@@ -24,7 +24,7 @@ def find_copies(scope: StepScope, table: ValidatedTable, settings: SplitSpec, st
         from hedgerow.holdout import copies
         from hedgerow.workspace.parquet import read_frame, write_frames
 
-        contract = load(table.summary, TableSummary).contract
+        contract = load(table.summary, TableSummary).contract.of_source  # So that no idea moves a row.
         rows = read_frame(
             table.rows, ["_key", "_row", *(c for c in contract.columns if c != contract.target)]
         )

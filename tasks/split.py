@@ -54,7 +54,7 @@ def split(
     scope.carry_over(Start(state, AllRows.of(files["memory"]), state.generation).identity)
 
     summary, read = load(files["split_summary"], SplitSummary), load(table.summary, TableSummary)
-    counts = RowCounts(read=read.read, quarantined=read.quarantined, **summary.parts)
+    counts = RowCounts(read=read.read, quarantined=read.quarantined, filtered=read.filtered, **summary.parts)
     scope.update(rows=counts, split=SplitFacts(method=summary.method, generation=summary.generation))
     scope.add_findings(summary.findings)
     if "split_events" in files:

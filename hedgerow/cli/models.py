@@ -47,27 +47,40 @@ def explain(
 
 def predict(
     spec: SpecOrModel,
-    source: Annotated[str, typer.Argument(metavar="INPUT", help="The table to score: a path, glob or URL.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUTPUT", help="A .parquet or .csv file.")
     ],
+    source: Annotated[
+        str | None, typer.Argument(metavar="[INPUT]", help="The table to score: a path, glob or URL.")
+    ] = None,
     reasons: Annotated[
         int, typer.Option(min=0, metavar="N", help="Add each row's N main contributions.")
     ] = 0,
     run: ChampionRun = None,
     record: Annotated[bool, typer.Option("--record", help="Log the scores for `hedgerow monitor`.")] = False,
+    query: Annotated[
+        str | None, typer.Option(metavar="SQL", help="In place of INPUT, a SELECT on the spec's database.")
+    ] = None,
+    related: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=SOURCE", help="Read a related table from here instead.")
+    ] = None,
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
+    from hedgerow.features.todays_tables import RelatedTables, query_on
     from hedgerow.monitoring.watch import Watch
     from hedgerow.scoring.score_file import check_output, write_scores
     from hedgerow.scoring.scorer import Scorer
 
-    chosen = _model_to_use(spec, run)
-    check_output(output, chosen.job, source, Path.cwd())
-    scorer = Scorer(chosen.model, chosen.contract, reasons)
-    watch = Watch.of(chosen, scorer, source, record)
-    chunks = scorer.chunks(source, Path.cwd())
+    if (source is None) == (query is None):
+        raise InputError("Give the rows to score in one way: as INPUT, or with --query.")
+    chosen, given = _model_to_use(spec, run), _named_sources(related or [])
+    for read in (source, *given.values()):
+        check_output(output, chosen.job, read, Path.cwd())
+    tables = RelatedTables.of(chosen.contract, chosen.job, given)
+    scorer = Scorer(chosen.model, chosen.contract, reasons, related=tables)
+    watch = Watch.of(chosen, scorer, source or "a query", record)
+    chunks = scorer.chunks(*(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd())))
     write_scores(watch.over(chunks) if watch else chunks, output)
     done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by {chosen.title}."
     typer.echo(printable("\n".join([done, *scorer.notes(), *(watch.notes() if watch else ())])))
@@ -108,6 +121,13 @@ def export(
         )
     text = exporter.write(request)
     typer.echo(text.encode() if exporter.is_code and not sys.stdout.isatty() else printable(text))
+
+
+def _named_sources(written: list[str]) -> dict[str, str]:
+    pairs = [one.partition("=") for one in written]
+    if not all(name and source for name, _, source in pairs):
+        raise InputError("--related takes a table's name and its source, as in payments=payments.csv.")
+    return {name: source for name, _, source in pairs}
 
 
 def _model_to_use(spec: Path, run: str | None) -> "ChosenModel":

@@ -1,67 +1,49 @@
 """Gives rows that are to be scored the derived and related columns that their model reads."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
 from hedgerow.features.attach import respelled, respelling_advice
-from hedgerow.features.related import about, read_as_fitted
 from hedgerow.features.timeline import Timeline
+from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.data_spec import DataSpec, Query, ReadOptions
-from hedgerow.schemas.job import Job
 from hedgerow.tables.arrow_types import as_text
-from hedgerow.tables.names import resolve
-from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.rules import failures, in_words
 from hedgerow.text import counted, percent
 
-
-@dataclass(frozen=True, eq=False)
-class RelatedSource:
-    source: str | Query | pd.DataFrame
-    folder: Path
-    read: ReadOptions | None = None
-    """None for a file that the spec does not describe."""
-
-
-def related_sources(
-    contract: Contract, job: Job | None, given: Mapping[str, str | Path | pd.DataFrame] | None = None
-) -> dict[str, RelatedSource]:
-    """Today's sources from the spec, and in their place those that are `given`, from the current folder."""
-    sources = {
-        name: RelatedSource(table.source, job.folder, table.read)
-        for name, table in (job.spec.data.related.items() if job else ())
-        if job
-    }
-    for name, source in (given or {}).items():
-        if not contract.related:
-            raise InputError(f'This model reads no related table, so "{name}" has no use. Leave it out.')
-        found = resolve(name, contract.related, "The name", "this model", "related table")
-        sources[found] = RelatedSource(source if isinstance(source, pd.DataFrame) else str(source), Path.cwd())
-    return sources
+_ROWS_AT_ONCE = 500_000
+"""Each lookup passes over the whole related table, so small chunks are gathered."""
 
 
 class ColumnMaker:
-    """Reads each related table once, and counts what the user should hear about."""
+    """Counts, as it goes, what the user should hear about."""
 
-    def __init__(self, contract: Contract, names: Sequence[str], sources: Mapping[str, RelatedSource]) -> None:
-        self.contract, self.needed = contract, contract.needs(names)
+    def __init__(self, contract: Contract, names: Sequence[str], tables: RelatedTables) -> None:
+        self.contract, self.needed, self._tables = contract, contract.needs(names), tables
         self._counts: Counter[tuple[str, str]] = Counter()
-        self._timelines = {
-            name: self._read(name, sources.get(name))
+        self._timelines: dict[str, Timeline] = {
+            name: tables.timeline(name, contract)
             for name, table in contract.related.items()
             if table.features.keys() & set(self.needed)
         }
 
-    def completed(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """`rows` are typed, and have `_problem`."""
+    def completed(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Their rows are typed, and have `_problem`."""
+        waiting: list[pd.DataFrame] = []
+        for chunk in chunks:
+            waiting.append(chunk)
+            if not self._timelines or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+                yield self._completed(waiting)
+                waiting = []
+        if waiting:
+            yield self._completed(waiting)
+
+    def _completed(self, chunks: list[pd.DataFrame]) -> pd.DataFrame:
+        rows = chunks[0] if len(chunks) == 1 else pd.concat(chunks, ignore_index=True)
         contract = self.contract
         if contract.derived or contract.where:
             rows = self._with_derived(rows.copy(deep=False))
@@ -86,26 +68,10 @@ class ColumnMaker:
             if table.time and timeline.rows[table.time].notna().any():
                 said += f" Its latest row is of {timeline.rows[table.time].max():%Y-%m-%d}."
             yield said
-            if count := self._counts[name, "quarantined"]:
+            if count := self._tables.quarantined[name]:
                 yield f'{counted(count, "row")} of "{name}" broke the contract and gave no features.'
             if count := self._counts[name, "respelled"]:
                 yield respelling_advice(name, count)
-
-    def _read(self, name: str, given: RelatedSource | None) -> Timeline:
-        if given is None:
-            raise InputError(
-                f'The model reads the related table "{name}", and no spec says where it is today. '
-                f'Give it with --related {name}=SOURCE or, in Python, related={{"{name}": SOURCE}}.'
-            )
-        table = self.contract.related[name]
-        read = given.read or table.read.model_copy(update={"separator": None, "header_row": None})
-        frame = given.source if isinstance(given.source, pd.DataFrame) else None
-        source = None if isinstance(given.source, pd.DataFrame) else given.source
-        with about(name):
-            data = DataSpec(source=source, target=next(iter(table.key.values())), read=read)
-            related = read_as_fitted(read_source(data, given.folder, frame).frame, table, self.contract)
-        self._counts[name, "quarantined"] = related.quarantine["_row"].nunique()
-        return Timeline(related.rows, table, self.contract)
 
     def _with_derived(self, rows: pd.DataFrame) -> pd.DataFrame:
         from hedgerow.features.derived import OUTSIDE, evaluate, is_within, typed

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.parquet
 
 from hedgerow.errors import HedgerowError, InputError
+from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.model.file import read_model
 from hedgerow.model.outputs import id_name
 from hedgerow.schemas.base import Record
@@ -73,12 +74,13 @@ def score_incoming(
 
     model, contract = read_model(stored.path)
     contract = reading_as(contract, job.spec.data.read)
+    related = RelatedTables.of(contract, job)
     workspace.scratch.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch:
         # Each file is scored apart, so that one that fails half way adds no rows and stops no other.
         parts = []
         for number, name in enumerate([name for name in files if name not in done]):
-            scorer, part = Scorer(model, contract), Path(scratch, f"{number}.parquet")
+            scorer, part = Scorer(model, contract, related=related), Path(scratch, f"{number}.parquet")
             watch, chunks = (
                 watcher(record, scorer, name) if watcher else None,
                 _placed(scorer, name, files[name]),

@@ -26,7 +26,7 @@ _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]([\d.,]+([eE][+-]?\d+)?%?)?$"
 
 
-def check_output(path: Path, job: Job | None, source: str, folder: Path) -> None:
+def check_output(path: Path, job: Job | None, source: str | None, folder: Path) -> None:
     """Refuses a place where scores would replace, or later be read as, the input or the training table."""
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"{path}: scores go to a file whose name ends in .parquet or .csv.")
@@ -34,7 +34,10 @@ def check_output(path: Path, job: Job | None, source: str, folder: Path) -> None
         raise InputError(
             f"{path} is inside the workspace, which holds runs alone. Write the scores elsewhere."
         )
-    training = [("training table", job.spec.data.source, job.folder)] if job else []
+    training = []
+    if job:
+        training += [("training table", job.spec.data.source, job.folder)]
+        training += [("related table", table.source, job.folder) for table in job.spec.data.related.values()]
     for what, named, root in [("input", source, folder), *training]:
         if isinstance(named, str) and not is_url(named) and _is_among(path, named, root):
             raise InputError(

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hedgerow.features.scoring_rows import ColumnMaker
+from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.outputs import id_name, output_columns
 from hedgerow.model.reasons import reason_columns
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.data_spec import ReadOptions
+from hedgerow.schemas.data_spec import Query, ReadOptions
 from hedgerow.tables.scoring_input import read_for_scoring
 from hedgerow.text import counted, quoted_list
 
@@ -54,18 +57,24 @@ class Scorer:
     """Gets each chunk's typed rows and their outputs, which are NaN where there is no prediction."""
     also: Sequence[str] = ()
     """Further columns to read for it, if the table has them."""
+    related: RelatedTables = field(default_factory=RelatedTables)
 
-    def chunks(self, source: str | Path | pd.DataFrame, folder: Path) -> Iterator[pd.DataFrame]:
+    @cached_property
+    def _maker(self) -> ColumnMaker:
+        return ColumnMaker(self.contract, self.model.sources, self.related)
+
+    def chunks(self, source: str | Path | pd.DataFrame | Query, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
-        for rows in _read_ahead(
-            read_for_scoring(source, self.contract, self.model.sources, folder, also=self.also)
-        ):
+        needed = self.contract.raw_columns(self.model.sources)
+        typed = read_for_scoring(source, self.contract, needed, folder, also=self.also)
+        for rows in self._maker.completed(_read_ahead(typed)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
 
     def notes(self) -> Iterator[str]:
+        yield from self._maker.notes()
         if self.problems:
             yield (
                 f"No prediction for {counted(self.problems, 'row')}; the `problem` column says why. "

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
+from hedgerow.schemas.data_spec import Query
 from hedgerow.tables.arrow_types import TEXT, as_text
 from hedgerow.tables.names import fold
 from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
@@ -22,7 +23,7 @@ from hedgerow.text import quoted_list
 
 
 def read_for_scoring(
-    source: str | Path | pd.DataFrame,
+    source: str | Path | pd.DataFrame | Query,
     contract: Contract,
     needed: Sequence[str],
     folder: Path,
@@ -36,11 +37,7 @@ def read_for_scoring(
     request = Request(
         contract.read.model_copy(update={"header_row": None}), set(map(fold, wanted)), scoring=True
     )
-    batches = (
-        read_dataframe(source, request)
-        if isinstance(source, pd.DataFrame)
-        else read_files(str(source), folder, request)
-    )
+    batches = _batches(source, folder, request)
     done, current, names = 0, None, None
     votes: Counter[str] = Counter()
     for batch in batches:
@@ -67,6 +64,16 @@ def read_for_scoring(
         problems = _problems(batch, cells, converted, {name: contract.columns[name] for name in needed})
         columns = {name: column.values for name, column in converted.items()}
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
+
+
+def _batches(source: str | Path | pd.DataFrame | Query, folder: Path, request: Request) -> Iterator[SourceBlock]:
+    if isinstance(source, pd.DataFrame):
+        return read_dataframe(source, request)
+    if isinstance(source, Query):
+        from hedgerow.tables.reading.sql import read_query
+
+        return (SourceBlock("the query", table) for table in read_query(source, folder))
+    return read_files(str(source), folder, request)
 
 
 def _converted(

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.features import FeaturesSummary
 from hedgerow.schemas.handles import AllRows, SealedTest
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.features import FeaturesSummary
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
 from hedgerow.workspace.run import load, save
@@ -15,7 +15,12 @@ _WIDENED = ("train", "validation", "problem", "contract")
 
 @step(sees="all rows")
 def features(
-    scope: StepScope, rows: AllRows, events: dict[str, AllRows], parts: Parts, test: SealedTest, data: DataSpec
+    scope: StepScope,
+    rows: AllRows,
+    events: dict[str, AllRows],
+    parts: Parts,
+    test: SealedTest,
+    data: DataSpec,
 ) -> tuple[Parts, SealedTest]:
     """Gives each part what its rows knew of the related tables. Only training rows choose the features."""
     inputs = [file.digest for file in (rows, *events.values(), *parts, test.sealed)]

@@ -27,9 +27,9 @@ def validate(
     """
 
     def write(folder: Path) -> None:
+        from hedgerow.features.preparation import prepare, with_related
         from hedgerow.holdout.compatibility import refuse_new_settings
         from hedgerow.holdout.keyed_rows import admit
-        from hedgerow.features.preparation import prepare, with_related
         from hedgerow.workspace.parquet import read_frame, write_frames
 
         if start.state is not None:
@@ -37,7 +37,9 @@ def validate(
         remembered = start.state.contract if start.state else None
         table = prepare(read_frame(snapshot), spec, remembered, start.relied_on)
         for name, theirs in related.items():
-            table, typed = with_related(table, name, read_frame(theirs), spec.data, remembered, start.relied_on)
+            table, typed = with_related(
+                table, name, read_frame(theirs), spec.data, remembered, start.relied_on
+            )
             write_frames(folder, **{f"{name}.events": typed.rows, f"{name}.quarantine": typed.quarantine})
             del typed
         rows, summary, events = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
@@ -47,7 +49,9 @@ def validate(
     inputs = [file.digest for file in (snapshot, *related.values())]
     files = scope.produce_from_state(inputs, start.identity, write)
     summary = load(files["table_summary"], TableSummary)
-    scope.update(rows=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered))
+    scope.update(
+        rows=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered)
+    )
     scope.add_findings(summary.findings)
     if "key_events" in files:
         scope.add_findings(load(files["key_events"], Findings).findings)

@@ -80,7 +80,9 @@ def predict(
     tables = RelatedTables.of(chosen.contract, chosen.job, given)
     scorer = Scorer(chosen.model, chosen.contract, reasons, related=tables)
     watch = Watch.of(chosen, scorer, source or "a query", record)
-    chunks = scorer.chunks(*(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd())))
+    chunks = scorer.chunks(
+        *(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd()))
+    )
     write_scores(watch.over(chunks) if watch else chunks, output)
     done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by {chosen.title}."
     typer.echo(printable("\n".join([done, *scorer.notes(), *(watch.notes() if watch else ())])))

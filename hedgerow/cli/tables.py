@@ -38,14 +38,14 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     """Read and validate the table: its types, its counts and what would be quarantined."""
     import pandas as pd
 
+    from hedgerow.features.preparation import prepare, with_related
+    from hedgerow.features.related import read_related, related_overview
     from hedgerow.holdout.compatibility import refuse_new_settings
     from hedgerow.holdout.keyed_rows import admit
     from hedgerow.holdout.memory import empty_memory
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
     from hedgerow.tables.reading.sources import read_source
-    from hedgerow.features.preparation import prepare, with_related
-    from hedgerow.features.related import read_related, related_overview
     from hedgerow.tasks.start import relied_on
     from hedgerow.workspace.workspace import Workspace
 

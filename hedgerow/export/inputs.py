@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.learners.trees.tree import Branch, Node
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
+from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
 from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
@@ -49,13 +49,13 @@ class InputColumn:
     def filled(self) -> str:
         """NULL for every spelling of a missing value."""
         cell, kind = self.alias, self.contract.type
-        if kind == "category":
+        if kind in ("category", "text"):
             gaps = [f"{cell} IN ({', '.join(map(self.sql.text, BLANKS))})"]
         else:
-            gaps = [self._among(cell, sorted(NOT_A_VALUE))]
+            gaps = [self.among(cell, sorted(NOT_A_VALUE))]
         if markers := cleaned([*self.missing, *self.contract.missing]):
-            gaps.append(self._among(_whole(cell), markers))
-        value = _whole(cell) if kind in ("category", "boolean") else cell
+            gaps.append(self.among(_whole(cell), markers))
+        value = _whole(cell) if kind in ("category", "text", "boolean") else cell
         return f"CASE WHEN {' OR '.join(gaps)} THEN NULL ELSE {value} END"
 
     @property
@@ -63,7 +63,7 @@ class InputColumn:
         """A number, a date's microseconds, a time's seconds, a boolean's 0 or 1, or a lowered category."""
         cell, kind = self.alias, self.contract.type
         if kind == "boolean":
-            readings = (f"WHEN {self._among(cell, words)} THEN {bit}" for bit, words in enumerate(BOOLEANS))
+            readings = (f"WHEN {self.among(cell, words)} THEN {bit}" for bit, words in enumerate(BOOLEANS))
             return f"CASE {' '.join(readings)} END"
         if kind == "time":
             return self._time_of_day
@@ -73,7 +73,7 @@ class InputColumn:
                 f"COALESCE({plain}, {self.sql.to_seconds.format(cell)})" if self.contract.duration else plain
             )
         if kind != "date":
-            return f"LOWER({cell})"
+            return cell if kind == "text" else f"LOWER({cell})"
         moment = self.sql.to_microseconds.format(cell)
         if not self.contract.day_numbers:
             return moment
@@ -132,8 +132,8 @@ class InputColumn:
         column, value = self.contract, self.typed
         if column.type == "number":
             large = f"ABS({value}) > {self.sql.number(LARGEST_NUMBER)}"
-            yield "finite", f"{large} OR {self._among(self.alias, _INFINITIES)}"
-        if column.type != "category":
+            yield "finite", f"{large} OR {self.among(self.alias, _INFINITIES)}"
+        if column.type not in ("category", "text"):
             yield "type", f"{value} IS NULL"
         if column.percent:
             yield "percent", f"ABS({value}) > 1"
@@ -141,14 +141,14 @@ class InputColumn:
             if bound is not None:
                 yield rule, f"{value} {operator} {self._declared([bound])}"
         if column.values is not None and column.type == "category":
-            yield "values", f"NOT {self._among(self.alias, cleaned(column.values))}"
+            yield "values", f"NOT {self.among(self.alias, cleaned(column.values))}"
         elif column.values is not None:
             yield "values", f"{value} NOT IN ({self._declared(column.values)})"
 
     def _declared(self, texts: Sequence[str]) -> str:
         return ", ".join(map(self.sql.number, declared_numbers(texts, self.contract)))
 
-    def _among(self, cell: str, names: Iterable[str]) -> str:
+    def among(self, cell: str, names: Iterable[str]) -> str:
         return f"LOWER({cell}) IN ({', '.join(one for name in names for one in self._spellings(name))})"
 
     def _spellings(self, name: str) -> list[str]:

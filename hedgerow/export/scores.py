@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import NamedTuple
 
-from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.export.exporter import unknown_predictor
 from hedgerow.export.inputs import FIRST_CODE, MISSING, UNKNOWN, slots_taken
 from hedgerow.export.tree_lists import tree_lists
@@ -16,6 +15,7 @@ from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.features import Feature
+from hedgerow.tables.dialects import Dialect, joined
 
 
 class _Choice(NamedTuple):

@@ -1,15 +1,13 @@
 """The model as one SELECT with the same output columns as `predict`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
 from typing import assert_never
 
-from sqlglot import exp
-
-from hedgerow.errors import InputError
-from hedgerow.tables.dialects import Dialect, dialect_named, joined
+from hedgerow.export.derived_sql import add_derived
 from hedgerow.export.exporter import Exporter
 from hedgerow.export.inputs import InputColumn, problem_of
+from hedgerow.export.query import Columns, Query, source_table
+from hedgerow.export.related_sql import add_related
 from hedgerow.export.scores import Scores, scores_of
 from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
@@ -19,47 +17,7 @@ from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
 from hedgerow.model.outputs import id_name
 from hedgerow.model.points import SMALLEST_CHANCE, PointScale
 from hedgerow.schemas.contract import Contract
-
-Columns = dict[str, str]
-"""Expressions by alias."""
-
-
-@dataclass
-class _Query:
-    """Steps that each read the one before."""
-
-    sql: Dialect
-    source: exp.Expression
-    carried: list[str]
-    """The aliases that every further step passes on."""
-    steps: dict[str, exp.Select] = field(default_factory=dict)
-
-    def add(self, name: str, columns: Mapping[str, str]) -> None:
-        kept = [exp.column(alias) for alias in self.carried if alias not in columns]
-        step = self._select([*kept, *(exp.alias_(_written(sql), alias) for alias, sql in columns.items())])
-        # A limit that cuts nothing stops the planner from copying a step's expressions into each use.
-        if self.sql.name == "sqlite":
-            step = step.limit(-1, copy=False).offset(0, copy=False)
-        elif self.sql.name == "postgres":
-            # PostgreSQL takes a limit that it cannot see to keep a tenth. Its estimate of the cost then stays
-            # below the point where it compiles the query, which for thousands of trees would take hours.
-            step = step.limit(_written("(SELECT CAST(NULL AS BIGINT))"), copy=False)
-        # The prefix keeps a step from hiding the user's table.
-        self.steps[f"hedgerow_{name}"], self.source = step, exp.table_(f"hedgerow_{name}")
-
-    def finish(self, columns: Mapping[str, str]) -> str:
-        select = self._select([exp.alias_(_written(sql), name, quoted=True) for name, sql in columns.items()])
-        for name, step in self.steps.items():
-            select = select.with_(name, step, copy=False)
-        return select.sql(self.sql.name, copy=False, pretty=True)
-
-    def _select(self, columns: list[exp.Expr]) -> exp.Select:
-        if len(columns) > self.sql.most_columns:
-            raise InputError(
-                f"This model's SQL needs {len(columns):,} columns at once, and {self.sql.name} allows "
-                f"{self.sql.most_columns:,}. Use --dialect duckdb, or `hedgerow predict`."
-            )
-        return exp.select(*columns, copy=False).from_(self.source, copy=False)
+from hedgerow.tables.dialects import Dialect, dialect_named, joined
 
 
 def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> str:
@@ -69,19 +27,12 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     scoring, outputs = _scoring(model, scores)
     inputs = {
         name: InputColumn(name, contract.columns[name], f"c{number}", contract.missing, sql)
-        for number, name in enumerate(model.sources, start=1)
+        for number, name in enumerate(contract.needs(model.sources), start=1)
     }
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     if model.problem.exposure:
         features["exposure"] = Number(source=model.problem.exposure)
-    ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
-
-    query = _Query(sql, _table(table), list(ids))
-    query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in inputs.values()})
-    query.add("filled", {one.alias: one.filled for one in inputs.values()})
-    typed = {inputs[feature.source].alias: inputs[feature.source].typed for feature in features.values()}
-    query.add("typed", typed | {"problem": problem_of(list(inputs.values()))})
-    query.carried.append("problem")
+    query = _typed_rows(inputs, {one.source for one in features.values()}, contract, table, sql)
     query.add("features", {alias: inputs[one.source].feature(one) for alias, one in features.items()})
     query.carried += ["exposure"] if model.problem.exposure else []
     if scores.lists:
@@ -92,6 +43,28 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
             query.add(name, columns)
     named = {id_name(model, contract): "id"} if contract.id else {}
     return query.finish(named | outputs | {"problem": "problem"})
+
+
+def _typed_rows(
+    inputs: Mapping[str, InputColumn], used: Collection[str], contract: Contract, table: str, sql: Dialect
+) -> Query:
+    """The steps that give the `used` columns, typed. The query carries the id and each row's `problem`."""
+    raw = [inputs[name] for name in contract.raw_columns(inputs)]
+    related = [name for name, theirs in contract.related.items() if theirs.features.keys() & inputs.keys()]
+    ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
+    ids |= {"place": "ROW_NUMBER() OVER ()"} if related else {}
+    query = Query(sql, source_table(table, sql), list(ids), order="place" if related else None)
+    query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in raw})
+    query.add("filled", {one.alias: one.filled for one in raw})
+    makes_columns = contract.where is not None or len(raw) < len(inputs)
+    typed = {one.alias: one.typed for one in raw if makes_columns or one.name in used}
+    query.add("typed", typed | {"problem": problem_of(raw)})
+    query.carried += ["problem", *typed]
+    add_derived(query, inputs, contract)
+    for name in related:
+        add_related(query, inputs, contract, name, source_table(table, sql, name))
+    query.carried = [*ids, "problem"]
+    return query
 
 
 SQL = Exporter(
@@ -196,17 +169,3 @@ def _prediction(model: FittedModel, chances: list[str], sql: Dialect) -> str:
 def _exp(power: str, sql: Dialect) -> str:
     """Within bounds, since PostgreSQL raises an error where a float overflows or underflows."""
     return f"EXP({sql.least}({sql.greatest}({power}, -300), 300))"
-
-
-def _table(name: str) -> exp.Expression:
-    parts = name.split(".")
-    if len(parts) > 3 or not all(parts):
-        raise InputError(f'--table "{name}" is not a table\'s name. Write it as in loans or risk.loans.')
-    catalog, schema, table = ["", "", *parts][-3:]
-    alias = exp.to_identifier("source")
-    return exp.table_(table, schema or None, catalog or None, quoted=True, alias=alias)
-
-
-def _written(sql: str) -> exp.Var:
-    """A node that prints as it is."""
-    return exp.Var(this=sql)

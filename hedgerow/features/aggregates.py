@@ -89,7 +89,9 @@ class Lookup:
             ranks = names.get_indexer(self.timeline.rows[column].cat.categories)
             codes = np.nan_to_num(self._values(column), nan=-1).astype(np.int64)
             latest = over_ranges(np.fmax, np.append(ranks, np.nan)[codes], self._latest, self.ends)
-            return pd.Categorical.from_codes(np.nan_to_num(latest, nan=-1).astype(np.int64)[self._back], names)
+            return pd.Categorical.from_codes(
+                np.nan_to_num(latest, nan=-1).astype(np.int64)[self._back], names
+            )
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self._number(one, column)
         return np.where(np.abs(values) <= LARGEST_NUMBER, values + 0.0, np.nan)[self._back]
@@ -107,7 +109,9 @@ class Lookup:
             case "mean_vs_usual":
                 return self._mean(column, one.window) - self._mean(column, "all")
             case "min" | "max":
-                return over_ranges(np.fmin if one.statistic == "min" else np.fmax, self._values(column), starts, self.ends)
+                return over_ranges(
+                    np.fmin if one.statistic == "min" else np.fmax, self._values(column), starts, self.ends
+                )
             case "latest":
                 return over_ranges(np.fmax, self._values(column), self._latest, self.ends)
             case "share":
@@ -128,7 +132,9 @@ class Lookup:
 
     def _since(self, pick: np.ufunc) -> Floats:
         times = self._values(self.timeline.table.time or "")
-        return self._once(pick, lambda: self._as_of - over_ranges(pick, times, self._starts["all"], self.ends))
+        return self._once(
+            pick, lambda: self._as_of - over_ranges(pick, times, self._starts["all"], self.ends)
+        )
 
     def _mean(self, column: str, window: str) -> Floats:
         filled = self._once("filled", lambda: _running(~np.isnan(self._values(column))))
@@ -138,7 +144,9 @@ class Lookup:
         def add() -> Floats:
             values, starts = self._values(column), self._from(window)
             wholes = self._once("wholes", lambda: np.floor(np.nan_to_num(values) + 0.5))
-            parts = self._once("parts", lambda: _running(np.floor((np.nan_to_num(values) - wholes) * BILLION + 0.5)))
+            parts = self._once(
+                "parts", lambda: _running(np.floor((np.nan_to_num(values) - wholes) * BILLION + 0.5))
+            )
             # A running total of the whole parts would let one huge value blur every later window.
             total = over_ranges(np.add, wholes, starts, self.ends)
             return (total * BILLION + self._totals(parts, starts)) / BILLION

@@ -30,7 +30,9 @@ class Attached:
     findings: tuple[Finding, ...]
 
 
-def attach(name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contract, data: DataSpec) -> Attached:
+def attach(
+    name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contract, data: DataSpec
+) -> Attached:
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
     findings = []
@@ -62,7 +64,9 @@ def attach(name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contr
     offered = candidates(name, timeline, seen, windows)
     features = _asked_for(name, offered, data, contract)
     if not features:
-        message = f'"{name}" gives no features. To use them, add {name} to data.features, or check what is ignored.'
+        message = (
+            f'"{name}" gives no features. To use them, add {name} to data.features, or check what is ignored.'
+        )
         findings.append(Finding(kind="related_unused", severity="warning", message=message))
     elif len(bounded(features)) < len(features):
         message = (
@@ -72,13 +76,17 @@ def attach(name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contr
         findings.append(Finding(kind="related_bounded", severity="info", message=message))
     features = bounded(features)
     if clash := next((feature for feature in features if find(feature, contract.columns)), None):
-        raise InputError(f'"{clash}" is both a column and a feature of data.related.{name}. Rename the related table.')
+        raise InputError(
+            f'"{clash}" is both a column and a feature of data.related.{name}. Rename the related table.'
+        )
     findings += _matches(name, timeline, train, matched, windows, len(features))
 
     table = table.model_copy(update={"features": features, "matched": float(matched.mean())})
     columns = {feature: _column(one, table) for feature, one in features.items()}
     # A key with this many values names customers, and a model could only learn them by heart.
-    named = [key for key in table.key if key in contract.inputs and train[key].nunique() > _MOST_KEYS_TO_LEARN]
+    named = [
+        key for key in table.key if key in contract.inputs and train[key].nunique() > _MOST_KEYS_TO_LEARN
+    ]
     changes = {
         "related": contract.related | {name: table},
         "columns": contract.columns | columns | dict(_steered(name, columns, offered, data, contract)),
@@ -114,10 +122,16 @@ def _is_same_source(theirs: str | Query, ours: str | Query | None) -> bool:
     return normpath(str(theirs)) == normpath(str(ours)) if both_paths else theirs == ours
 
 
-def _asked_for(name: str, offered: dict[str, Aggregate], data: DataSpec, main: Contract) -> dict[str, Aggregate]:
+def _asked_for(
+    name: str, offered: dict[str, Aggregate], data: DataSpec, main: Contract
+) -> dict[str, Aggregate]:
     def among(names: tuple[str, ...], key: str) -> set[str]:
         own = [one for one in names if table_of(one, data, main.of_source.columns | main.derived) == name]
-        return {feature for one in own for feature in (offered if "." not in one else [_feature(one, offered, key, name)])}
+        return {
+            feature
+            for one in own
+            for feature in (offered if "." not in one else [_feature(one, offered, key, name)])
+        }
 
     kept = among(data.features, "data.features") if data.features else set(offered)
     kept -= among(data.ignore, "data.ignore")
@@ -132,15 +146,24 @@ def _column(one: Aggregate, table: RelatedContract) -> ColumnContract:
     theirs = table.columns.get(one.column or "")
     if theirs and one.statistic == "value":
         return ColumnContract(**theirs.model_dump(include={"type", "use", *_STEERING}))
-    return ColumnContract(type="category" if theirs and (one.statistic, theirs.type) == ("latest", "category") else "number")
+    return ColumnContract(
+        type="category" if theirs and (one.statistic, theirs.type) == ("latest", "category") else "number"
+    )
 
 
 def _steered(
-    name: str, columns: dict[str, ColumnContract], offered: dict[str, Aggregate], data: DataSpec, main: Contract
+    name: str,
+    columns: dict[str, ColumnContract],
+    offered: dict[str, Aggregate],
+    data: DataSpec,
+    main: Contract,
 ) -> Iterator[tuple[str, ColumnContract]]:
     for written, declared in data.columns.items():
         if table_of(written, data, main.of_source.columns | main.derived) == name:
-            feature, given = _feature(written, offered, "data.columns", name), declared.model_dump(exclude_defaults=True)
+            feature, given = (
+                _feature(written, offered, "data.columns", name),
+                declared.model_dump(exclude_defaults=True),
+            )
             if given.keys() - set(_STEERING):
                 raise InputError(
                     f"data.columns.{written} can only have {listed(_STEERING)}, since it is computed. "
@@ -161,17 +184,31 @@ def _monthly(name: str, times: np.ndarray, table: RelatedContract) -> Iterator[F
 
 
 def _matches(
-    name: str, timeline: Timeline, train: pd.DataFrame, matched: np.ndarray, windows: tuple[str, ...], count: int
+    name: str,
+    timeline: Timeline,
+    train: pd.DataFrame,
+    matched: np.ndarray,
+    windows: tuple[str, ...],
+    count: int,
 ) -> Iterator[Finding]:
     found = f"{int(matched.sum()):,} of {counted(len(train), 'training row')} ({percent(matched.mean())})"
     if timeline.table.time:
         message = f'{found} found a match in "{name}" that was known in time. It gives {counted(count, "feature")}, '
         message += f"over {listed(windows)}."
     else:
-        message = f'{found} found a match in "{name}". It has no time, so it is joined as it is today: any value '
+        message = (
+            f'{found} found a match in "{name}". It has no time, so it is joined as it is today: any value '
+        )
         message += "that changed after a row's prediction leaks the future."
     if not matched.any():
-        message += f" Check data.related.{name}.key" + (", its time and data.as_of." if timeline.table.time else ".")
+        message += f" Check data.related.{name}.key" + (
+            ", its time and data.as_of." if timeline.table.time else "."
+        )
     yield Finding(kind="related_match", severity="info" if matched.any() else "warning", message=message)
     if lost := respelled(timeline, train):
-        yield Finding(kind="related_keys", severity="warning", columns=tuple(timeline.table.key), message=respelling_advice(name, lost))
+        yield Finding(
+            kind="related_keys",
+            severity="warning",
+            columns=tuple(timeline.table.key),
+            message=respelling_advice(name, lost),
+        )

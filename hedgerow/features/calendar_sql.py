@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from hedgerow.tables.dialects import Dialect
 from hedgerow.schemas.fields import Months, Span
+from hedgerow.tables.dialects import Dialect
 
 MICROSECONDS = {"second": 1e6, "minute": 60e6, "hour": 3_600e6, "day": 86_400e6, "week": 604_800e6}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}

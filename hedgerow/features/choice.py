@@ -69,7 +69,10 @@ def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Itera
             labels = timeline.rows[name].cat.categories
             common = np.flatnonzero(counts >= max(_LEAST_SHARE * len(seen), 1))
             for code in sorted(common, key=lambda code: (-counts[code], labels[code].lower()))[:_MOST_SHARES]:
-                yield from (Aggregate(statistic="share", column=name, window=w, category=labels[code].lower()) for w in windows)
+                yield from (
+                    Aggregate(statistic="share", column=name, window=w, category=labels[code].lower())
+                    for w in windows
+                )
         elif _numbers_the_rows(name, values):
             continue
         else:

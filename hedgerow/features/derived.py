@@ -43,7 +43,9 @@ def evaluate(
             table = connection.from_arrow(pa.table(given | {"place": np.arange(len(rows))}))
             values = table.project(sql).to_arrow_table().column(0)
     except duckdb.Error as error:
-        raise InputError(f"{key} cannot be computed ({str(error).splitlines()[0][:200]}). Correct it.") from None
+        raise InputError(
+            f"{key} cannot be computed ({str(error).splitlines()[0][:200]}). Correct it."
+        ) from None
     if kind == "date":
         return values.cast(pa.int64(), safe=False).cast(TIMESTAMP), kind
     return values.cast({"number": pa.float64(), "boolean": pa.bool_(), "text": TEXT}[kind]), kind
@@ -62,4 +64,6 @@ def _for_sql(values: pd.Series, column: ColumnContract) -> pa.Array:
     array = pa.array(values, from_pandas=True)
     if column.type == "date":
         return array.cast(TIMESTAMP).cast(pa.int64()).cast(pa.float64(), safe=False)
-    return array.cast({"number": pa.float64(), "time": pa.float64(), "boolean": pa.int32()}.get(column.type, TEXT))
+    return array.cast(
+        {"number": pa.float64(), "time": pa.float64(), "boolean": pa.int32()}.get(column.type, TEXT)
+    )

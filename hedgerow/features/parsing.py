@@ -60,7 +60,9 @@ def checked(sql: str, key: str, columns: Collection[str], target: str, later: Co
                 "Use other columns."
             )
         if found is None and find(name, later):
-            raise InputError(f'{key} names "{name}" before it is derived. Derive it first, under its own name.')
+            raise InputError(
+                f'{key} names "{name}" before it is derived. Derive it first, under its own name.'
+            )
         if found is None:
             others = [column for column in columns if column != target]
             raise InputError(
@@ -76,7 +78,13 @@ def column_name(column: exp.Column) -> str:
 
 
 def function_name(node: exp.Expr) -> str:
-    name = node.name if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
+    name = (
+        node.name
+        if isinstance(node, exp.Anonymous)
+        else node.sql_name()
+        if isinstance(node, exp.Func)
+        else ""
+    )
     return name.lower()
 
 

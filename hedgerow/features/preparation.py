@@ -42,7 +42,9 @@ def prepare(
     own = {
         "derive": derive,
         "ignore": tuple(name for name in data.ignore if not table_of(name, data, [*names, *derive])),
-        "columns": {name: c for name, c in data.columns.items() if not table_of(name, data, [*names, *derive])},
+        "columns": {
+            name: c for name, c in data.columns.items() if not table_of(name, data, [*names, *derive])
+        },
     }
     spec = spec.model_copy(update={"data": data.model_copy(update=own)})
     roles = find_roles([*names, *derive], spec, remembered, "the table")
@@ -75,7 +77,9 @@ def with_related(
     if before is not None:
         before = _less_trials(before, snapshot.columns, relied_on.related.get(name) if relied_on else None)
     related = validate_related(name, snapshot, data, table.contract, before)
-    contract = table.contract.model_copy(update={"related": table.contract.related | {name: related.contract}})
+    contract = table.contract.model_copy(
+        update={"related": table.contract.related | {name: related.contract}}
+    )
     return replace(table, contract=contract, findings=(*table.findings, *related.findings)), related
 
 
@@ -110,11 +114,15 @@ class _Rows:
 
         for role in ("target", "id"):
             if (name := self.roles.named.get(role)) in data.derive:
-                raise InputError(f'{KEYS[role]} "{name}" is derived, but must be a column of the source. Add it there.')
+                raise InputError(
+                    f'{KEYS[role]} "{name}" is derived, but must be a column of the source. Add it there.'
+                )
         known = [name for name in self.kept.columns if name not in RESERVED]
         target = self.roles.named["target"]
         for name, sql in data.derive.items():
-            self.derived[name] = checked(sql, f"data.derive.{name}", [*known, *self.derived], target, data.derive)
+            self.derived[name] = checked(
+                sql, f"data.derive.{name}", [*known, *self.derived], target, data.derive
+            )
         if data.where:
             self.where = checked(data.where, "data.where", [*known, *self.derived], target, ())
         self.read = {name for one in (*self.derived.values(), self.where) if one for name in one.reads}
@@ -130,8 +138,12 @@ class _Rows:
         columns, converted = typist.columns(names)
         self.findings = typist.findings
         sound = np.flatnonzero(self.kept["_fault"].isna())
-        rows = pd.DataFrame({name: converted[name].values for name in names if name in self.read}, range(len(sound)))
-        is_unread = {name: np.any([*converted[name].failed.values(), np.zeros(len(sound), bool)], 0) for name in rows}
+        rows = pd.DataFrame(
+            {name: converted[name].values for name in names if name in self.read}, range(len(sound))
+        )
+        is_unread = {
+            name: np.any([*converted[name].failed.values(), np.zeros(len(sound), bool)], 0) for name in rows
+        }
 
         made = {}
         for name, expression in self.derived.items():
@@ -141,7 +153,9 @@ class _Rows:
             chosen = declared.type or ("text" if declared.use else "date" if declared.format else natural)
             columns[name] = ColumnContract.model_validate(declared.model_dump() | {"type": chosen})
             rows[name] = typed(values, columns[name]).values
-            is_unread[name] = np.any([*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0)
+            is_unread[name] = np.any(
+                [*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0
+            )
             made[name] = pd.Series(pd.arrays.ArrowExtensionArray(values), self.kept.index[sound])
         for name in rows:
             if not columns[name].empty and self.roles.of(name) != "part":
@@ -150,9 +164,13 @@ class _Rows:
         self.kept = self.kept.assign(**made)
         if self.where:
             # A row that cannot be judged stays, to be quarantined with its reason.
-            stays = np.any([is_within(self.where, rows, columns), *(is_unread[name] for name in self.where.reads)], 0)
+            stays = np.any(
+                [is_within(self.where, rows, columns), *(is_unread[name] for name in self.where.reads)], 0
+            )
             if not stays.any():
-                raise InputError(f"data.where leaves none of the {len(sound):,} rows. Check it: {self.where.sql}")
+                raise InputError(
+                    f"data.where leaves none of the {len(sound):,} rows. Check it: {self.where.sql}"
+                )
             self.kept = self.kept.drop(index=self.kept.index[sound[~stays]])
 
 
@@ -160,7 +178,9 @@ def _named(derive: Mapping[str, str], columns: Collection[str]) -> dict[str, str
     taken = {fold(name) for name in (*columns, *RESERVED, "")}
     for name in derive:
         if fold(name) in taken:
-            raise InputError(f'data.derive: the name "{name}" is taken. Give the derived column one of its own.')
+            raise InputError(
+                f'data.derive: the name "{name}" is taken. Give the derived column one of its own.'
+            )
         taken.add(fold(name))
     return {tidy(name): sql for name, sql in derive.items()}
 
@@ -174,7 +194,10 @@ def _key_types(
         if name is None or roles.of(name) or (remembered and name in remembered.columns):
             continue
         declared = roles.declared.get(name, ColumnSpec())
-        if declared == ColumnSpec() and infer_type(Cells.of(pa.table({name: snapshot[name]})[name])) == "number":
+        if (
+            declared == ColumnSpec()
+            and infer_type(Cells.of(pa.table({name: snapshot[name]})[name])) == "number"
+        ):
             yield name, ColumnSpec(type="category")
 
 
@@ -187,7 +210,9 @@ def _kept(data: DataSpec, contract: Contract) -> tuple[str, ...] | None:
             continue  # Its features are known after the split.
         found = resolve(name, contract.columns, "data.features", "the table")
         if found not in contract.model_copy(update={"kept": (found,)}).inputs:
-            role = next((key for role, key in KEYS.items() if getattr(contract, role) == found), "data.ignore")
+            role = next(
+                (key for role, key in KEYS.items() if getattr(contract, role) == found), "data.ignore"
+            )
             raise InputError(f'data.features and {role} both name "{found}". Remove it from one of them.')
         kept.append(found)
     return tuple(kept)

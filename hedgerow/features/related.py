@@ -12,15 +12,15 @@ import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
-from hedgerow.tables.overview import reasons_of
-from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.features.timeline import DATED, Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TIMESTAMP, Mask, as_text, matching
 from hedgerow.tables.names import RESERVED, find, resolve
+from hedgerow.tables.overview import reasons_of
 from hedgerow.tables.quarantine import quarantine_of, refuse_if_too_many
+from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.tables.rules import failures
 from hedgerow.tables.typing.column_contracts import Decider
 from hedgerow.tables.typing.roles import Roles, refuse_vanished
@@ -60,7 +60,9 @@ def validate_related(
     asked = data.related[name]
     with about(name):
         if asked.time and main.moment is None:
-            raise InputError("its rows have a time, so each of ours needs one too. Set data.as_of to a date column.")
+            raise InputError(
+                "its rows have a time, so each of ours needs one too. Set data.as_of to a date column."
+            )
         if not len(snapshot):
             raise InputError("has no rows below its header. Check the export.")
         related = _validated(snapshot, asked, main, before, data.max_quarantined)
@@ -70,7 +72,11 @@ def validate_related(
 def related_overview(related: Related, main: Validated) -> dict[str, Any]:
     """How the table was read, in the shape of the main table's overview."""
     table, rows, quarantined = related.contract, related.rows, related.quarantine["_row"].nunique()
-    roles = dict.fromkeys(table.ignored, "ignored") | dict.fromkeys(table.key.values(), "key") | {table.time: "time"}
+    roles = (
+        dict.fromkeys(table.ignored, "ignored")
+        | dict.fromkeys(table.key.values(), "key")
+        | {table.time: "time"}
+    )
     return {
         "rows": {"read": len(rows) + quarantined, "quarantined": quarantined},
         "matched": int(Lookup(Timeline(rows, table, main.contract), main.rows).matched.sum()),
@@ -99,10 +105,13 @@ def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contrac
         read=table.read,
         ignore=tuple(name for name in snapshot.columns if name not in RESERVED and not find(name, used)),
         columns={
-            name: ColumnSpec(**column.model_dump(include=set(ColumnSpec.model_fields))) for name, column in used.items()
+            name: ColumnSpec(**column.model_dump(include=set(ColumnSpec.model_fields)))
+            for name, column in used.items()
         },
     )
-    return _validated(snapshot, asked, main, table.model_copy(update={"columns": used}), table.max_quarantined)
+    return _validated(
+        snapshot, asked, main, table.model_copy(update={"columns": used}), table.max_quarantined
+    )
 
 
 def _validated(
@@ -120,10 +129,15 @@ def _validated(
     time = asked.time and resolve(asked.time, names, "time", place)
     known = [*names, *((*before.columns, *before.ignored) if before else ())]
     declared = {resolve(name, dict.fromkeys(known), "columns", place): c for name, c in asked.columns.items()}
-    required = {theirs: _key_type(main.columns[ours]) for ours, theirs in key.items()} | ({time: "date"} if time else {})
+    required = {theirs: _key_type(main.columns[ours]) for ours, theirs in key.items()} | (
+        {time: "date"} if time else {}
+    )
     ignored = [resolve(name, dict.fromkeys(known), "ignore", place) for name in asked.ignore]
     ignored = [name for name in ignored if name not in required]
-    declared |= {name: declared.get(name, ColumnSpec()).model_copy(update={"type": kind}) for name, kind in required.items()}
+    declared |= {
+        name: declared.get(name, ColumnSpec()).model_copy(update={"type": kind})
+        for name, kind in required.items()
+    }
     roles = Roles({}, tuple(ignored), declared)
     refuse_vanished(names, files, roles, remembered, place)
 
@@ -131,7 +145,11 @@ def _validated(
     typist = Typist(raw, files, Decider(data, roles, remembered, place))
     columns, converted = typist.columns([name for name in names if name not in ignored])
     # An event's other dates and its text give no feature, so they need not be sound.
-    ignored += [name for name, c in columns.items() if time and c.type in ("date", "time", "text") and name not in declared]
+    ignored += [
+        name
+        for name, c in columns.items()
+        if time and c.type in ("date", "time", "text") and name not in declared
+    ]
     used = {name: column for name, column in columns.items() if name not in ignored}
     failed = failures(converted, used)
     quarantine = quarantine_of(raw, failed, None)
@@ -159,7 +177,9 @@ def _validated(
     # Some findings quote cells, which may be a test row's.
     findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
     if count := quarantine["_row"].nunique():
-        message = f"{counted(count, 'row')} broke the contract and gave no features. `hedgerow check` says why."
+        message = (
+            f"{counted(count, 'row')} broke the contract and gave no features. `hedgerow check` says why."
+        )
         findings.append(Finding(kind="quarantined", severity="info", message=message))
     return Related(rows, quarantine, contract, tuple(findings))
 
@@ -190,7 +210,9 @@ def _refuse_repeated_keys(rows: pd.DataFrame, table: RelatedContract, main: Cont
 
 def _said_of(name: str, findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(
-        found.model_copy(update={"message": f'In "{name}": {_readdressed(found.message, name)}', "columns": ()})
+        found.model_copy(
+            update={"message": f'In "{name}": {_readdressed(found.message, name)}', "columns": ()}
+        )
         for found in findings
     )
 

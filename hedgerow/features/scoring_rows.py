@@ -49,10 +49,14 @@ class ColumnMaker:
             rows = self._with_derived(rows.copy(deep=False))
         if any(timeline.table.time for timeline in self._timelines.values()):
             undated = rows[contract.moment].isna() & rows["_problem"].isna()
-            rows = rows.assign(_problem=rows["_problem"].mask(undated, f"{contract.moment} {in_words('nullable')}"))
+            rows = rows.assign(
+                _problem=rows["_problem"].mask(undated, f"{contract.moment} {in_words('nullable')}")
+            )
         for name, timeline in self._timelines.items():
             lookup, sound = Lookup(timeline, rows), rows["_problem"].isna().to_numpy()
-            wanted = {feature: one for feature, one in timeline.table.features.items() if feature in self.needed}
+            wanted = {
+                feature: one for feature, one in timeline.table.features.items() if feature in self.needed
+            }
             self._counts[name, "rows"] += int(sound.sum())
             self._counts[name, "matched"] += int(lookup.matched[sound].sum())
             self._counts[name, "respelled"] += respelled(timeline, rows)
@@ -84,7 +88,10 @@ class ColumnMaker:
             converted = typed(values, columns[name])
             rows[name] = converted.values
             for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
-                at, words = np.flatnonzero(failing & problems.isna().to_numpy()), in_words(rule, columns[name])
+                at, words = (
+                    np.flatnonzero(failing & problems.isna().to_numpy()),
+                    in_words(rule, columns[name]),
+                )
                 problems.iloc[at] = [
                     f"{name} {words}" if cell is None else f'{name}: "{cell[:80]}" {words}'
                     for cell in as_text(values.take(at).combine_chunks()).to_pylist()

@@ -41,7 +41,9 @@ class RelatedTables:
         """The spec's sources, and in their place those that are `given`, from the current folder."""
         sources = {}
         if job:
-            sources = {name: _Source(one.source, job.folder, one.read) for name, one in job.spec.data.related.items()}
+            sources = {
+                name: _Source(one.source, job.folder, one.read) for name, one in job.spec.data.related.items()
+            }
         for name, source in (given or {}).items():
             if not contract.related:
                 raise InputError(f'This model reads no related table, so "{name}" has no use. Leave it out.')
@@ -70,7 +72,9 @@ class RelatedTables:
         given, table = self.sources[name], contract.related[name]
         read = given.read or table.read.model_copy(update={"separator": None, "header_row": None})
         source, frame = ("", given.source) if isinstance(given.source, pd.DataFrame) else (given.source, None)
-        snapshot = read_related(name, RelatedSpec(source=source, key=table.key, read=read), given.folder, frame)
+        snapshot = read_related(
+            name, RelatedSpec(source=source, key=table.key, read=read), given.folder, frame
+        )
         with about(name):
             related = read_as_fitted(snapshot.frame, table, contract)
         self.quarantined[name] = related.quarantine["_row"].nunique()

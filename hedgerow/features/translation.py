@@ -11,13 +11,13 @@ from typing import NamedTuple, NoReturn
 from sqlglot import exp
 
 from hedgerow.errors import InputError
-from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.features import calendar_sql as calendar
 from hedgerow.features.calendar_sql import MICROSECONDS, MONTHS
 from hedgerow.features.functions import COMPARISONS, DATE_PARTS, FUNCTIONS, NOT_IN_SQLITE, OFFERED, Kind
 from hedgerow.features.parsing import column_name, function_name, parse, shown
 from hedgerow.schemas.data_spec import ColumnType
 from hedgerow.schemas.fields import Months, Span
+from hedgerow.tables.dialects import Dialect, joined
 from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.names import find
 from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
@@ -43,7 +43,11 @@ class Term(NamedTuple):
 
 
 def translate(
-    text: str, key: str, columns: Mapping[str, tuple[str, ColumnType]], sql: Dialect, wanted: Kind | None = None
+    text: str,
+    key: str,
+    columns: Mapping[str, tuple[str, ColumnType]],
+    sql: Dialect,
+    wanted: Kind | None = None,
 ) -> tuple[str, Kind]:
     """`columns` gives each one's SQL and type. A boolean is 0 or 1, there and in the result."""
     translator = _Translator(key, columns, sql)
@@ -56,7 +60,9 @@ def translate(
     if kind == "boolean":
         value = f"CAST({value} AS INTEGER)"
     elif kind != "text":
-        least, most = map(sql.number, _YEARS_1_TO_9999 if kind == "date" else (-LARGEST_NUMBER, LARGEST_NUMBER))
+        least, most = map(
+            sql.number, _YEARS_1_TO_9999 if kind == "date" else (-LARGEST_NUMBER, LARGEST_NUMBER)
+        )
         value = f"CASE WHEN {value} BETWEEN {least} AND {most} THEN CAST({value} AS DOUBLE PRECISION) END"
     return value, kind
 
@@ -93,7 +99,9 @@ class _Translator:
             return "TRUE" if node.name.lower() in TRUE_WORDS else "FALSE"
         if node.is_string and kind != "boolean":
             return self._literal(node, kind)
-        advice = "Use CAST, or set its type in data.columns." if isinstance(node, exp.Column) else "Correct it."
+        advice = (
+            "Use CAST, or set its type in data.columns." if isinstance(node, exp.Column) else "Correct it."
+        )
         self._refuse(node, f"is {_NOUNS[term.kind or kind]}, where {_NOUNS[kind]} is needed. {advice}")
 
     def _translated(self, node: exp.Expr) -> tuple[str, Kind | None]:
@@ -103,25 +111,35 @@ class _Translator:
             case exp.Boolean():
                 return str(node.this).upper(), "boolean"
             case exp.Literal():
-                return (self.sql.text(node.name), "text") if node.is_string else (self._literal(node, "number"), "number")
+                return (
+                    (self.sql.text(node.name), "text")
+                    if node.is_string
+                    else (self._literal(node, "number"), "number")
+                )
             case exp.Column():
                 value, kind = self._column(node)
                 return f"{value} = 1" if kind == "boolean" else value, _KINDS[kind]
             case exp.Add() | exp.Sub():
                 return self._sum(node)
             case exp.Log():
-                base, number = (node.this, node.expression) if node.expression else (exp.Literal.number(10), node.this)
+                base, number = (
+                    (node.this, node.expression) if node.expression else (exp.Literal.number(10), node.this)
+                )
                 if base.is_number and base.name in ("2", "10"):  # A quotient would miss log(1000) = 3.
                     exact = self._of(number, "number")
                     if self.sql.name == "duckdb" or base.name == "10":
                         return f"LOG{base.name}(CASE WHEN {exact} > 0 THEN {exact} END)", "number"
-                return self._translated(exp.Div(this=exp.Ln(this=number.copy()), expression=exp.Ln(this=base.copy())))
+                return self._translated(
+                    exp.Div(this=exp.Ln(this=number.copy()), expression=exp.Ln(this=base.copy()))
+                )
             case exp.Case() | exp.If():
                 return self._case(node)
             case exp.Coalesce() | exp.Least() | exp.Greatest() | exp.Nullif():
                 return self._choice(node)
             case exp.Concat():
-                return joined([f"COALESCE({self._of(one, 'text')}, '')" for one in node.expressions], "||"), "text"
+                return joined(
+                    [f"COALESCE({self._of(one, 'text')}, '')" for one in node.expressions], "||"
+                ), "text"
             case exp.DPipe():
                 return f"{self._of(node.this, 'text')} || {self._of(node.expression, 'text')}", "text"
             case exp.Cast():
@@ -137,7 +155,9 @@ class _Translator:
         if type(node) in COMPARISONS:
             return COMPARISONS[type(node)].format(*self._comparable([node.this, node.expression]))
         if isinstance(node, exp.Between) and not node.args.get("symmetric"):
-            return "{} BETWEEN {} AND {}".format(*self._comparable([node.this, node.args["low"], node.args["high"]]))
+            return "{} BETWEEN {} AND {}".format(
+                *self._comparable([node.this, node.args["low"], node.args["high"]])
+            )
         if isinstance(node, exp.In) and node.expressions:
             value, *options = self._comparable([node.this, *node.expressions])
             return f"{value} IN ({', '.join(options)})"
@@ -150,9 +170,14 @@ class _Translator:
     def _call(self, node: exp.Expr) -> tuple[str, Kind]:
         function = FUNCTIONS.get(type(node))
         given = {name: value for name, value in node.args.items() if value and not isinstance(value, bool)}
-        arguments = {name: exp.Literal.number(value) for name, value in (function.defaults if function else ())} | given
+        arguments = {
+            name: exp.Literal.number(value) for name, value in (function.defaults if function else ())
+        } | given
         if function is None or arguments.keys() != function.takes.keys():
-            self._refuse(node, f"is not something that an expression can use. It has arithmetic, comparisons, {OFFERED}.")
+            self._refuse(
+                node,
+                f"is not something that an expression can use. It has arithmetic, comparisons, {OFFERED}.",
+            )
         if self.sql.name == "sqlite" and isinstance(node, NOT_IN_SQLITE):
             self._refuse(node, "has no form in SQLite. Use another --dialect, or `hedgerow predict`.")
         values = (
@@ -167,7 +192,9 @@ class _Translator:
         """Dates differ by days, and days can be added to a date."""
         sign, operator = (1, "+") if isinstance(node, exp.Add) else (-1, "-")
         if isinstance(node.expression, exp.Interval):
-            return calendar.shifted(self._of(node.this, "date"), self._span(node.expression), self.sql, sign), "date"
+            return calendar.shifted(
+                self._of(node.this, "date"), self._span(node.expression), self.sql, sign
+            ), "date"
         left, right = self.term(node.this), self.term(node.expression)
         day = self.sql.number(MICROSECONDS["day"])
         if "date" not in (left.kind, right.kind):
@@ -184,21 +211,30 @@ class _Translator:
         if function_name(node) in ("extract", "date_part", "datepart") and len(named) == 2:
             name = self._unit(named[0], calendar.PARTS)
             return calendar.part(self._of(named[1], "date"), name, self.sql), "number"
-        if not isinstance(node, exp.DateDiff | exp.TimestampTrunc | exp.DateTrunc | exp.Date) or not node.this:
+        if (
+            not isinstance(node, exp.DateDiff | exp.TimestampTrunc | exp.DateTrunc | exp.Date)
+            or not node.this
+        ):
             return None
         unit = self._unit(node.args.get("unit") or exp.var("day"), [*MICROSECONDS, *MONTHS])
         moment = self._of(node.this, "date")
         if not isinstance(node, exp.DateDiff):
             return calendar.truncated(moment, unit, self.sql), "date"
         counted = "day" if unit == "week" else unit
-        end, start = (calendar.whole(one, counted, self.sql) for one in (moment, self._of(node.expression, "date")))
-        return FUNCTIONS[exp.IntDiv].template.format(f"({end} - {start})", 7 if unit == "week" else 1), "number"
+        end, start = (
+            calendar.whole(one, counted, self.sql) for one in (moment, self._of(node.expression, "date"))
+        )
+        return FUNCTIONS[exp.IntDiv].template.format(
+            f"({end} - {start})", 7 if unit == "week" else 1
+        ), "number"
 
     def _case(self, node: exp.Case | exp.If) -> tuple[str, Kind | None]:
         is_case = isinstance(node, exp.Case)
         branches = node.args["ifs"] if is_case else [node]
         tests = [
-            " = ".join(self._comparable([node.this, branch.this])) if is_case and node.this else self._of(branch.this, "boolean")
+            " = ".join(self._comparable([node.this, branch.this]))
+            if is_case and node.this
+            else self._of(branch.this, "boolean")
             for branch in branches
         ]
         otherwise = node.args.get("default" if is_case else "false") or exp.null()
@@ -216,7 +252,10 @@ class _Translator:
             return any_value, kind
         if self.sql.name == "sqlite":  # It alone gives NULL if any value is.
             values = [f"COALESCE({value}, {any_value})" for value in values]
-        return f"{self.sql.least if isinstance(node, exp.Least) else self.sql.greatest}({', '.join(values)})", kind
+        return (
+            f"{self.sql.least if isinstance(node, exp.Least) else self.sql.greatest}({', '.join(values)})",
+            kind,
+        )
 
     def _cast(self, node: exp.Cast) -> tuple[str, Kind]:
         """Text that cannot be read is missing."""
@@ -229,7 +268,9 @@ class _Translator:
                 value = FUNCTIONS[exp.Round].template.format(f"({value})", self.sql.number(decimals))
             return value, "number"
         if node.to.is_type("date", "datetime", "timestamp", "timestampntz", "timestamptz"):
-            value = f"({self.sql.to_microseconds.format(term.sql)})" if is_text else self.coerced(term, "date")
+            value = (
+                f"({self.sql.to_microseconds.format(term.sql)})" if is_text else self.coerced(term, "date")
+            )
             return calendar.truncated(value, "day", self.sql) if node.to.is_type("date") else value, "date"
         if node.to.is_type("boolean", *types.TEXT_TYPES):
             kind: Kind = "boolean" if node.to.is_type("boolean") else "text"
@@ -273,7 +314,10 @@ class _Translator:
                 return self.sql.number(float(node.name))
             moment = datetime.fromisoformat(node.name)
         except ValueError:
-            self._refuse(node, f"is not {_NOUNS[kind]}. Write it as in {12.5 if kind == 'number' else repr('2024-06-01')}.")
+            self._refuse(
+                node,
+                f"is not {_NOUNS[kind]}. Write it as in {12.5 if kind == 'number' else repr('2024-06-01')}.",
+            )
         since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
         return self.sql.number(since / timedelta(microseconds=1))
 

@@ -20,7 +20,9 @@ class Widening:
         self.findings: list[Finding] = []
         places = pd.Index(rows["_row"])
         self._parts = {
-            name: rows.take(places.get_indexer(part["_row"])).assign(_key=part["_key"].array).reset_index(drop=True)
+            name: rows.take(places.get_indexer(part["_row"]))
+            .assign(_key=part["_key"].array)
+            .reset_index(drop=True)
             for name, part in parts.items()
         }
         self._related: dict[str, dict[str, Any]] = {name: {} for name in parts}
@@ -43,7 +45,9 @@ class Widening:
                 self._related[part][feature] = _told_alone(values[end - len(rows) : end])
 
     def related(self, part: str) -> pd.DataFrame:
-        columns = {name: self._related[part][name] for name in self.contract.made if name in self._related[part]}
+        columns = {
+            name: self._related[part][name] for name in self.contract.made if name in self._related[part]
+        }
         return pd.DataFrame(columns, self._parts[part].index, copy=False)
 
     def made(self, part: str) -> pd.DataFrame:

@@ -18,7 +18,8 @@ def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
     """The task, the row counts, each column's type and role, the reasons for quarantine and the findings."""
     contract, rows = table.contract, table.rows
     roles = {
-        name: "feature" if column.type != "text" or column.use else "unused" for name, column in contract.inputs.items()
+        name: "feature" if column.type != "text" or column.use else "unused"
+        for name, column in contract.inputs.items()
     }
     roles |= dict.fromkeys(contract.ignored, "ignored")
     roles |= {

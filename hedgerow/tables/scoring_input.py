@@ -66,7 +66,9 @@ def read_for_scoring(
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
 
 
-def _batches(source: str | Path | pd.DataFrame | Query, folder: Path, request: Request) -> Iterator[SourceBlock]:
+def _batches(
+    source: str | Path | pd.DataFrame | Query, folder: Path, request: Request
+) -> Iterator[SourceBlock]:
     if isinstance(source, pd.DataFrame):
         return read_dataframe(source, request)
     if isinstance(source, Query):

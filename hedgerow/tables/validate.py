@@ -155,7 +155,9 @@ def _notes(
 ) -> Iterator[Finding]:
     late = remembered_spellings(files[0]["lacks"], contract)
     new = tuple(
-        name for name in contract.inputs if name in late or (remembered and name not in remembered.columns and name not in derived)
+        name
+        for name in contract.inputs
+        if name in late or (remembered and name not in remembered.columns and name not in derived)
     )
     if new:
         message = f"The table has gained {counted(len(new), 'column')}: {quoted_list(new)}. "

@@ -24,7 +24,9 @@ class Replayed(Record):
 
 def compare_runs(workspace: Workspace, original: RunRecord, again: RunRecord) -> Replayed:
     differences = {
-        step: _table_difference(workspace, original, again, name) for step, name in _TABLES.items() if step != "features" or name in original.artifacts
+        step: _table_difference(workspace, original, again, name)
+        for step, name in _TABLES.items()
+        if step != "features" or name in original.artifacts
     }
     assert original.model and again.model
     is_same_model = original.model.digest == again.model.digest

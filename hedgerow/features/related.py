@@ -15,6 +15,7 @@ from hedgerow.features.aggregates import Lookup
 from hedgerow.features.timeline import DATED, Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
+from hedgerow.schemas.features import as_data
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TIMESTAMP, Mask, as_text, matching
 from hedgerow.tables.names import RESERVED, find, resolve
@@ -50,7 +51,7 @@ def about(name: str) -> Iterator[None]:
 
 def read_related(name: str, asked: RelatedSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
     with about(name):
-        snapshot = read_source(asked.as_data, folder, frame)
+        snapshot = read_source(as_data(asked), folder, frame)
     return replace(snapshot, findings=_said_of(name, snapshot.findings))
 
 

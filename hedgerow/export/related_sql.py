@@ -42,10 +42,11 @@ def add_related(
     side.add(f"{prefix}_windows", history.openings, is_joined=True)
     side.carried += [*history.openings, "known", *(one.alias for one in theirs.values())]
     needs_latest = any(one.statistic == "latest" for one in wanted.values())
+    same_key = _equal({f"k_{ours}": their for ours, their in pairs.items()})
     side.add(
         f"{prefix}_known",
         {"latest": f"MAX(known) OVER (PARTITION BY {', '.join(asked)})"} if needs_latest else {},
-        f"JOIN {events} ON {_equal({f'k_{ours}': their for ours, their in pairs.items()})} AND known < cutoff",
+        f"JOIN {events} ON {same_key} AND known < cutoff",
     )
     side.carried = list(asked)
     aggregates = {f"a_{alias}": history.aggregate(one) for alias, one in wanted.items()}
@@ -130,7 +131,8 @@ class _History:
                 order = ' COLLATE "C"' if is_text and self.sql.name == "postgres" else ""
                 return f"MAX(CASE WHEN known = latest THEN {value}{order} END)"
             case "share":
-                is_it = f"CASE WHEN {self.columns[one.column or ''].among(value, [one.category or ''])} THEN 1 END"
+                test = self.columns[one.column or ""].among(value, [one.category or ""])
+                is_it = f"CASE WHEN {test} THEN 1 END"
                 return f"{self._count(is_it, one.window)} / NULLIF({self._count('1', one.window)}, 0)"
             case "count_vs_usual":
                 length = f"MAX(cutoff - {self._opening(one.window)})"

@@ -126,7 +126,7 @@ class Lookup:
 
     @cached_property
     def _latest(self) -> Ints:
-        """Where the rows at the latest known moment begin. Of those the greatest value counts, in any order."""
+        """Where the rows at the latest known moment begin. Among such ties the greatest value counts."""
         last = np.append(self.timeline.known, 0)[self.ends - 1]
         return np.where(self.ends > self._starts["all"], self.timeline.reach(self._keys, last), self.ends)
 

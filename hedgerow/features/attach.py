@@ -1,4 +1,4 @@
-"""Decides what each related table adds to the contract, from the training rows alone, and says what it found."""
+"""Decides what each related table adds to the contract, from the training rows alone."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,15 +36,16 @@ def attach(
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
     findings = []
-    if _is_same_source(asked.source, data.source) and (outcome := find(contract.target, table.columns)):
-        if not (contract.time and table.known_after) and outcome not in table.ignored:
-            table = table.model_copy(update={"ignored": (*table.ignored, outcome)})
-            message = (
-                f'"{name}" is the main table itself, so its "{outcome}" gives no features: test rows\' labels, and '
-                "outcomes not yet known, would reach the model. To use earlier outcomes, set split.time, and "
-                f"data.related.{name}.known_after to how long one takes to be known."
-            )
-            findings.append(Finding(kind="related_target", severity="info", message=message))
+    outcome = _is_same_source(asked.source, data.source) and find(contract.target, table.columns)
+    if outcome and outcome not in table.ignored and not (contract.time and table.known_after):
+        table = table.model_copy(update={"ignored": (*table.ignored, outcome)})
+        message = (
+            f'"{name}" is the main table itself, so its "{outcome}" gives no features: '
+            "test rows' labels, and "
+            "outcomes not yet known, would reach the model. To use earlier outcomes, set split.time, and "
+            f"data.related.{name}.known_after to how long one takes to be known."
+        )
+        findings.append(Finding(kind="related_target", severity="info", message=message))
     # At first every midnight is taken for a day, so that nothing from a row's own day decides whether it is.
     timeline = Timeline(events, table.model_copy(update={"daily": bool(table.time)}), contract)
     seen = Lookup(timeline, train).seen()
@@ -70,8 +71,8 @@ def attach(
         findings.append(Finding(kind="related_unused", severity="warning", message=message))
     elif len(bounded(features)) < len(features):
         message = (
-            f'"{name}" could give {len(features):,} features, and the plainest {MOST_FEATURES} are used. To choose '
-            f"for yourself, set data.related.{name}.windows or ignore."
+            f'"{name}" could give {len(features):,} features, and the plainest {MOST_FEATURES} are used. '
+            f"To choose for yourself, set data.related.{name}.windows or ignore."
         )
         findings.append(Finding(kind="related_bounded", severity="info", message=message))
     features = bounded(features)
@@ -112,8 +113,9 @@ def respelled(timeline: Timeline, rows: pd.DataFrame) -> int:
 
 def respelling_advice(name: str, count: int) -> str:
     return (
-        f'The key of {counted(count, "row")} is in "{name}" only in another spelling, as 007 is of 7, so they have '
-        "no history. Spell it alike in both tables or, if it is a number, give it type: number in data.columns."
+        f'The key of {counted(count, "row")} is in "{name}" only in another spelling, as 007 is of 7, '
+        "so they have no history. Spell it alike in both tables or, if it is a number, give it "
+        "type: number in data.columns."
     )
 
 
@@ -177,8 +179,9 @@ def _monthly(name: str, times: np.ndarray, table: RelatedContract) -> Iterator[F
     days = times.astype(np.int64).astype("datetime64[us]")
     if not table.known_after and len(days) and (days == days.astype("datetime64[M]")).all() and np.ptp(times):
         message = (
-            f'Every "{table.time}" in "{name}" is the first of a month. If a row describes that month, it is not known '
-            f"until the month ends, and the score is too kind. Set data.related.{name}.known_after, as to 1mo or 1d."
+            f'Every "{table.time}" in "{name}" is the first of a month. If a row describes that month, '
+            "it is not known until the month ends, and the score is too kind. "
+            f"Set data.related.{name}.known_after, as to 1mo."
         )
         yield Finding(kind="related_months", severity="warning", message=message)
 
@@ -193,8 +196,8 @@ def _matches(
 ) -> Iterator[Finding]:
     found = f"{int(matched.sum()):,} of {counted(len(train), 'training row')} ({percent(matched.mean())})"
     if timeline.table.time:
-        message = f'{found} found a match in "{name}" that was known in time. It gives {counted(count, "feature")}, '
-        message += f"over {listed(windows)}."
+        message = f'{found} found a match in "{name}" that was known in time. '
+        message += f"It gives {counted(count, 'feature')}, over {listed(windows)}."
     else:
         message = (
             f'{found} found a match in "{name}". It has no time, so it is joined as it is today: any value '

@@ -1,6 +1,6 @@
 """The operators and functions of expressions that a template covers.
 
-Each is written so that the three databases agree, and so that a sum with no answer is NULL and never an error.
+Each is written so that the three databases agree, and so that what has no answer is NULL and no error.
 Text is compared whatever its case, as categories are everywhere else.
 """
 
@@ -37,6 +37,8 @@ _POWER = (
     "WHEN {1} * LN(NULLIF(ABS({0}), 0)) <= 300 THEN POWER({0}, {1}) END"
 )
 _RIGHT = "SUBSTR({0}, CASE WHEN LENGTH({0}) <= {1} THEN 1 ELSE LENGTH({0}) - {1} + 1 END)"
+_ENDING = _RIGHT.replace("{1}", "LENGTH({1})")
+_PLACE = "{find}(LOWER({0}), LOWER({1}))"
 _TRUTHS: dict[str, Kind | Literal["count"]] = {"this": "boolean", "expression": "boolean"}
 
 FUNCTIONS: dict[type[exp.Expr], Function] = {
@@ -71,16 +73,19 @@ FUNCTIONS: dict[type[exp.Expr], Function] = {
     exp.Trim: _of_texts("text", "TRIM({0})"),
     exp.Length: _of_texts("number", "CAST(LENGTH({0}) AS DOUBLE PRECISION)"),
     exp.Replace: _of_texts("text", "REPLACE(LOWER({0}), LOWER({1}), {2})", "expression", "replacement"),
-    exp.StrPosition: _of_texts("number", "CAST({find}(LOWER({0}), LOWER({1})) AS DOUBLE PRECISION)", "substr"),
-    exp.Contains: _of_texts("boolean", "{find}(LOWER({0}), LOWER({1})) > 0", "expression"),
-    exp.StartsWith: _of_texts("boolean", "{find}(LOWER({0}), LOWER({1})) = 1", "expression"),
-    exp.EndsWith: _of_texts("boolean", f"LOWER({_RIGHT.replace('{1}', 'LENGTH({1})')}) = LOWER({{1}})", "expression"),
+    exp.StrPosition: _of_texts("number", f"CAST({_PLACE} AS DOUBLE PRECISION)", "substr"),
+    exp.Contains: _of_texts("boolean", f"{_PLACE} > 0", "expression"),
+    exp.StartsWith: _of_texts("boolean", f"{_PLACE} = 1", "expression"),
+    exp.EndsWith: _of_texts("boolean", f"LOWER({_ENDING}) = LOWER({{1}})", "expression"),
     exp.Like: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){unescaped}", "expression"),
     exp.ILike: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){unescaped}", "expression"),
     exp.Left: Function({"this": "text", "expression": "count"}, "text", "SUBSTR({0}, 1, {1})"),
     exp.Right: Function({"this": "text", "expression": "count"}, "text", _RIGHT),
     exp.Substring: Function(
-        {"this": "text", "start": "count", "length": "count"}, "text", "SUBSTR({0}, {1}, {2})", (("length", 2**20),)
+        {"this": "text", "start": "count", "length": "count"},
+        "text",
+        "SUBSTR({0}, {1}, {2})",
+        (("length", 2**20),),
     ),
     exp.SplitPart: Function(
         {"this": "text", "delimiter": "text", "part_index": "count"},
@@ -101,7 +106,7 @@ DATE_PARTS: dict[type[exp.Expr], str] = {
     exp.Minute: "minute", exp.Second: "second", exp.TimeToUnix: "epoch",
 }  # fmt: skip
 OFFERED = (
-    "abs, sign, round, floor, ceil, sqrt, pow, ln, log, exp, sin, cos, least, greatest, coalesce, nullif, CASE, "
-    "CAST, lower, upper, length, left, right, substr, split_part, replace, concat, contains, LIKE, year, month, "
-    "day, dayofweek, hour, date_diff, date_trunc and INTERVAL"
+    "abs, sign, round, floor, ceil, sqrt, pow, ln, log, exp, sin, cos, least, greatest, coalesce, nullif, "
+    "CASE, CAST, lower, upper, length, left, right, substr, split_part, replace, concat, contains, LIKE, "
+    "year, month, day, dayofweek, hour, date_diff, date_trunc and INTERVAL"
 )

@@ -66,7 +66,8 @@ def checked(sql: str, key: str, columns: Collection[str], target: str, later: Co
         if found is None:
             others = [column for column in columns if column != target]
             raise InputError(
-                f"{key}: \"{name}\" is not a column. {did_you_mean(name, others)} Text goes in 'single' quotes."
+                f'{key}: "{name}" is not a column. {did_you_mean(name, others)} '
+                "Text goes in 'single' quotes."
             )
         reads.append(found)
     return Expression(sql=sql, reads=tuple(dict.fromkeys(reads)))

@@ -204,8 +204,8 @@ def _refuse_repeated_keys(rows: pd.DataFrame, table: RelatedContract, main: Cont
         first, second = rows["_row"][codes == codes[repeats[0]]].iloc[:2]
         raise InputError(
             f"has several rows for one key, as in rows {first:,} and {second:,}. Without a time there is no "
-            "telling which were known when a prediction was made, and later ones would leak the future. Set its "
-            "time to the date on which each row became known, or keep one row a key."
+            "telling which were known when a prediction was made, and later ones would leak the future. "
+            "Set its time to the date on which each row became known, or keep one row a key."
         )
 
 

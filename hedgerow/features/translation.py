@@ -92,7 +92,8 @@ class _Translator:
             return f"({value} <> 0)"
         if (term.kind, kind) == ("number", "text"):
             is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
-            return f"CASE WHEN {is_whole} THEN CAST(CAST({value} AS BIGINT) AS TEXT) ELSE CAST({value} AS TEXT) END"
+            digits = f"CAST(CAST({value} AS BIGINT) AS TEXT)"
+            return f"CASE WHEN {is_whole} THEN {digits} ELSE CAST({value} AS TEXT) END"
         if kind == "date" and isinstance(node, exp.Column) and self._column(node)[1] == "time":
             return f"({value} * {self.sql.number(MICROSECONDS['second'])})"
         if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_WORDS, *FALSE_WORDS):

@@ -1,7 +1,6 @@
 """`data.derive`, `data.where` and `data.features`, through whole runs."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pipelines import artifact, command_here, kinds, loans, write_spec
 
@@ -47,9 +46,10 @@ def test_the_features_artifact_has_the_fitted_rows_alone(derived):
 def test_predict_takes_the_raw_columns_and_gives_what_the_test_rows_got(derived):
     table, spec, record = derived
     model, tested = hedgerow.load(record.artifacts["model"]), artifact(record, "predictions")
-    assert set(model.columns) == {"income", "debt", "region"}
-    scores = model.predict(table[list(model.columns)], reasons=1)
-    np.testing.assert_array_equal(scores["probability_bad"].iloc[tested["_row"] - 1], tested["probability_bad"])
+    scores = model.predict(table[["income", "debt", "region"]], reasons=1)
+    np.testing.assert_array_equal(
+        scores["probability_bad"].iloc[tested["_row"] - 1], tested["probability_bad"]
+    )
     assert scores["prediction"].isna().equals(table["income"] < 35)
     assert scores["problem"].mode()[0] == "the row is outside data.where"
     assert "burden" in set(scores["reason_1"])

@@ -30,9 +30,14 @@ def _is_flaky(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), SourceUnavailableError)
 
 
-@step(
-    sees="all rows", retries=len(RETRY_DELAYS), retry_delay_seconds=RETRY_DELAYS, retry_condition_fn=_is_flaky
-)
+RETRYING: dict[str, Any] = {
+    "retries": len(RETRY_DELAYS),
+    "retry_delay_seconds": RETRY_DELAYS,
+    "retry_condition_fn": _is_flaky,
+}
+
+
+@step(sees="all rows", **RETRYING)
 def ingest(scope: StepScope, source: Source) -> AllRows:
     """Snapshots the source as written, before any typing."""
     data, fingerprint = source.data, source.fingerprint()

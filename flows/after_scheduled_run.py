@@ -15,19 +15,27 @@ from hedgerow.text import counted
 from hedgerow.workspace.run import Run
 
 
-def keep_up(job: Job, run: Run) -> None:
-    """Raises nothing, so that the run's own outcome stands. A failure shows as a failed task and an event."""
-    serve = job.spec.serve
+def keep_up(job: Job, run: Run) -> dict[str, str]:
+    """Gives the error of each task that failed. It raises none, so that the run's own outcome stands."""
+    serve, errors = job.spec.serve, {}
     if serve.predict:
-        _attempt("predict", job, lambda: _predict(job, run))
+        errors |= _attempt("predict", job, lambda: _predict(job, run))
     if serve.monitor:
-        _attempt("monitor", job, lambda: _monitor(job, run))
+        errors |= _attempt("monitor", job, lambda: _monitor(job, run))
     if keep := serve.keep:
-        _attempt("prune", job, lambda: _prune(run, keep))
+        errors |= _attempt("prune", job, lambda: _prune(run, keep))
+    return errors
 
 
-def _attempt(name: str, job: Job, work: Callable[[], None]) -> None:
-    @task(name=name, task_run_name=name, tags=["hedgerow", name], cache_policy=NO_CACHE, persist_result=False)
+def _attempt(name: str, job: Job, work: Callable[[], None]) -> dict[str, str]:
+    @task(
+        name=name,
+        task_run_name=name,
+        tags=["hedgerow", name],
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=0,
+    )
     def as_task() -> None:
         with explained():
             work()
@@ -35,8 +43,11 @@ def _attempt(name: str, job: Job, work: Callable[[], None]) -> None:
     try:
         as_task()
     except Exception as error:
+        reason = redact(str(error)) or type(error).__name__
         with suppress(Exception):  # Prefect itself may be what failed.
-            announce(f"{name}-failed", job.spec.name, redact(str(error)) or type(error).__name__)
+            announce(f"{name}-failed", job.spec.name, reason)
+        return {name: reason}
+    return {}
 
 
 def _predict(job: Job, run: Run) -> None:

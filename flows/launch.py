@@ -2,13 +2,13 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import InputError
 from hedgerow.flows.handover import Launch, launched
-from hedgerow.flows.runtime.connection import prefect_connection
+from hedgerow.flows.runtime.connection import Connection, prefect_connection
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.reading.fingerprint import is_remote, local_files
@@ -33,18 +33,31 @@ def run_here(
     with prefect_connection() as connection:
         with _without_collection():
             from hedgerow.flows.pipeline import pipeline
+            from hedgerow.flows.rejection import REJECTED
+            from hedgerow.flows.runtime.watch import ServerLostError
 
-        connection.wait()
         token = launched.set(launch)
         try:
-            state = pipeline(str(job.folder / job.origin), no_test, no_cache, resplit, return_state=True)
+            with _once_ready(connection):
+                state = pipeline(str(job.folder / job.origin), no_test, no_cache, resplit, return_state=True)
+                if state.name != REJECTED:
+                    # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
+                    state.result(_sync=True)  # type: ignore[call-overload]
+        except ServerLostError:
+            if not (launch.record and launch.record.is_finished):
+                raise
+            listener.get().say("The Prefect server stopped as the run ended, so the UI lacks its result.")
         finally:
             launched.reset(token)
-        if state.name != "Rejected":
-            # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
-            state.result(_sync=True)  # type: ignore[call-overload]
     assert launch.record is not None
     return launch.record
+
+
+def _once_ready(connection: Connection) -> AbstractContextManager[None]:
+    from hedgerow.flows.runtime.watch import watched
+
+    connection.wait()
+    return watched(connection)
 
 
 @contextmanager
@@ -76,9 +89,9 @@ def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
     with prefect_connection() as connection:
         from hedgerow.flows.monitor import run_monitor
 
-        connection.wait()
-        listener.get().step("monitor")
-        return run_monitor(job, outcomes)
+        with _once_ready(connection):
+            listener.get().step("monitor")
+            return run_monitor(job, outcomes)
 
 
 def replay_here(workspace: Path, run: str) -> "Replayed":
@@ -86,5 +99,5 @@ def replay_here(workspace: Path, run: str) -> "Replayed":
     with prefect_connection() as connection:
         from hedgerow.flows.replay import replay
 
-        connection.wait()
-        return replay(workspace, run)
+        with _once_ready(connection):
+            return replay(workspace, run)

@@ -9,7 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
 from hedgerow.errors import explained
-from hedgerow.flows.ui import announce, as_text, markdown_table, slug
+from hedgerow.flows.markdown import as_text, markdown_table
+from hedgerow.flows.ui import announce, slug
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
 from hedgerow.schemas.job import Job

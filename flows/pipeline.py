@@ -1,27 +1,37 @@
 """The flow that trains, reviews and scores a model, and keeps the run's record whatever happens."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from prefect import flow
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed, State
 
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.after_scheduled_run import keep_up
 from hedgerow.flows.handover import Launch, launched
+from hedgerow.flows.rejection import earlier_rejection, rejected, still_rejected
 from hedgerow.flows.runtime.crashes import mark_crashed
+from hedgerow.flows.runtime.watch import server_loss
 from hedgerow.flows.steps import train_and_test, write_report
 from hedgerow.flows.ui import announce, name_flow_run, publish
+from hedgerow.flows.ui_logs import log_errors_plainly
+from hedgerow.flows.ui_pages import score_line
 from hedgerow.schemas.loading import load_job
+from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.redact import redact
 from hedgerow.tasks.ingest import Source, ingest
 from hedgerow.tasks.start import record_start
+from hedgerow.tasks.stops import stops_unmasked
+from hedgerow.text import sentences
 from hedgerow.workspace.run import Run, mark_interrupted
 from hedgerow.workspace.workspace import Workspace
 
+log_errors_plainly()
 
-@flow(name="hedgerow", persist_result=False)
+
+@flow(name="hedgerow", persist_result=False, retries=0)
 def pipeline(
     spec: str, no_test: bool = False, no_cache: bool = False, resplit: bool = False, scheduled: bool = False
 ) -> Any:
@@ -34,6 +44,10 @@ def pipeline(
         resplit: Start a new generation of the split.
         scheduled: Afterwards, do what the spec's `serve.predict` and `serve.keep` ask.
     """
+    if rejection := earlier_rejection():
+        return still_rejected(
+            rejection, pipeline(spec, no_test, no_cache, resplit, scheduled, return_state=True)
+        )
     launch = launched.get()
     try:
         launch = launch or Launch(load_job(spec))
@@ -45,22 +59,29 @@ def pipeline(
                 _train(run, launch, no_test, resplit)
             finally:
                 launch.record = run.record
-                if scheduled:
-                    keep_up(launch.job, run)
+                failures = keep_up(launch.job, run) if scheduled else {}
     except Exception as error:
         announce("failed", launch.job.spec.name if launch else spec, redact(str(error)))
         raise
     record = run.record
-    publish(record)
+    publish(record, workspace)
     announce(record.status, record.name, " ".join(record.reasons))
+    return _final_state(record, failures)
+
+
+def _final_state(record: RunRecord, failures: Mapping[str, str]) -> State[Any]:
+    """`failures` holds the error of each job that failed after the training."""
+    afterwards = [f"Then {job} failed: {error}" for job, error in failures.items()]
+    message = sentences(*record.reasons, score_line(record), *afterwards)
     if record.status == "rejected":
-        return Failed(name="Rejected", message=" ".join(record.reasons), data=record)
-    return Completed(message=f"Run {record.run} completed.", data=record)
+        return rejected(message)
+    name = next((f"{job.capitalize()}Failed" for job in failures), "Completed")
+    return Completed(name=name, message=f"Run {record.run} completed. {message}", data=record)
 
 
 def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
     try:
-        with explained():
+        with explained(), stops_unmasked():
             run.update(spec_file=launch.job.file)
             name_flow_run(run.record)
             start = record_start(run, resplit)
@@ -76,7 +97,7 @@ def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
         # On a full disk not even this can be written, and the next run marks the record instead.
         with suppress(OSError, HedgerowError):
             if isinstance(error, Exception):
-                run.abandon("failed", redact(str(error)) or type(error).__name__)
+                run.abandon("failed", redact(str(server_loss() or error)) or type(error).__name__)
             else:
                 run.abandon("interrupted", "It was stopped.")
         raise

@@ -15,7 +15,12 @@ from hedgerow.workspace.run import Run, load
 from hedgerow.workspace.workspace import Workspace
 
 
-@flow(name="hedgerow-reproduce", flow_run_name="{workspace.stem} {run} replayed", persist_result=False)
+@flow(
+    name="hedgerow-reproduce",
+    flow_run_name="{workspace.stem} {run} replayed",
+    persist_result=False,
+    retries=0,
+)
 def replay(workspace: Path, run: str) -> Replayed:
     """Computes a finished run again without the cache, and compares the two step by step."""
     home = Workspace.open(workspace)

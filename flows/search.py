@@ -16,6 +16,7 @@ from hedgerow.search.batches import Batch, Outcome
 from hedgerow.search.run import run_search
 from hedgerow.tasks.search import StudyPlan
 from hedgerow.tasks.trials import try_candidates
+from hedgerow.workspace.files import read_record
 from hedgerow.workspace.parquet import write_frames
 from hedgerow.workspace.progress import listener
 from hedgerow.workspace.run import save
@@ -30,23 +31,29 @@ def run_trials(name: str, workspace: Path, plan: StudyPlan, folder: Path) -> Non
     else:
         study = plan.open()
         runner, threads = nullcontext(ThreadPoolTaskRunner(max_workers=study.concurrency)), study.threads
-    # The scheduler's address may hold a password, and a flow's parameters are sent to Prefect.
+    # The scheduler's address may hold a password.
     plan = plan.model_copy(update={"search": plan.search.model_copy(update={"dask": None})})
+    # As a file, since Prefect limits the size of a flow's parameters and the plan names every column.
+    scratch = folder / "batches"
+    scratch.mkdir()
+    save(scratch, plan=plan)
     # BLAS sums in another order on more threads, and only the thread that first limits it is obeyed.
     with runner as task_runner, threadpool_limits(1, "blas"):
-        trials.with_options(task_runner=task_runner, flow_run_name=name)(plan, threads, folder)
+        template = name.replace("{", "{{").replace("}", "}}")
+        trials.with_options(task_runner=task_runner, flow_run_name=template)(
+            scratch / "plan.json", threads, folder
+        )
 
 
-@flow(name="hedgerow-search", persist_result=False, validate_parameters=False)
-def trials(plan: StudyPlan, threads: int, folder: Path) -> None:
+@flow(name="hedgerow-search", persist_result=False, validate_parameters=False, retries=0)
+def trials(plan: Path, threads: int, folder: Path) -> None:
     """Tries the candidates batch by batch, and writes the leaderboard."""
     # Dask pickles a flow whole, with the globals it names, but a plain function only by name.
     _try_all(plan, threads, folder)
 
 
-def _try_all(plan: StudyPlan, threads: int, folder: Path) -> None:
-    scratch = folder / "batches"
-    scratch.mkdir()
+def _try_all(plan_file: Path, threads: int, folder: Path) -> None:
+    plan, scratch = read_record(plan_file, StudyPlan), plan_file.parent
     bar: Any = create_progress_artifact(0, description="Trial batches done")
     done = planned = 0
     shown = time.monotonic()

@@ -14,6 +14,8 @@ from pydantic import BaseModel
 
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import RunRecord
+from hedgerow.tasks.step_results import step_result
+from hedgerow.tasks.stops import stops_unmasked
 from hedgerow.workspace.progress import listener
 from hedgerow.workspace.run import Run
 from hedgerow.workspace.step_scope import StepScope
@@ -41,13 +43,17 @@ def step(
             description=function.__doc__,
             cache_policy=NO_CACHE,
             persist_result=False,
-            **options,
+            **{"retries": 0, **options},
         )
         def as_task(run: Run, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             tag_task_run(name)
-            result = function(StepScope(run, name, sees != "fitted rows"), *arguments, **keywords)
-            state = run.states.get(name, "completed")
-            return result if state == "completed" else Completed(name=state.capitalize(), data=result)
+            known = set(run.record.findings)
+            with stops_unmasked():
+                result = function(StepScope(run, name, sees != "fitted rows"), *arguments, **keywords)
+            state, record = run.states.get(name, "completed"), run.record
+            found = [finding for finding in record.findings if finding not in known]
+            message = None if state == "skipped" else step_result(name, record, found)
+            return Completed(name=state.capitalize(), message=message, data=result)
 
         @wraps(function)
         def call(run: Run, /, *arguments: P.args, **keywords: P.kwargs) -> T:

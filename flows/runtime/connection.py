@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.own_server import PASSWORD, OwnServer, lasting_api_url, temporary_server
+from hedgerow.flows.runtime.proxies import bypassing_proxy
 
 API_URL = "PREFECT_API_URL"
 CLIENT_PASSWORD = "PREFECT_API_AUTH_STRING"
@@ -60,6 +61,7 @@ def reporting_to(connection: Connection, chosen: Mapping[str, str]) -> Iterator[
     if connection.password:
         values[CLIENT_PASSWORD] = connection.password
     with ExitStack() as stack:
+        stack.enter_context(settings.environment(bypassing_proxy(connection.api_url)))
         stack.enter_context(settings.overridden(values))
         if connection.api_url != chosen.get(API_URL):
             # Prefect keeps one event stream a process, tied to the server that it first met.
@@ -96,7 +98,10 @@ def configured_server(chosen: Mapping[str, str]) -> Connection | None:
         return None
     from prefect.settings import get_current_settings
 
-    with settings.overridden({API_URL: api_url}) if not get_current_settings().api.url else ExitStack():
+    with (
+        settings.environment(bypassing_proxy(api_url)),
+        settings.overridden({API_URL: api_url}) if not get_current_settings().api.url else ExitStack(),
+    ):
         problem, ui_url = api_problem(), get_current_settings().ui_url
     if problem:
         raise HedgerowError(

@@ -3,10 +3,9 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
-from typing import cast
 from uuid import UUID
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -50,6 +49,19 @@ def schedule_of(job: Job) -> Schedule:
         ) from None
 
 
+def clock_note(schedule: IntervalSchedule) -> str:
+    """Says so if daylight saving moves the runs: Prefect counts only whole days by the local clock."""
+    zone, year = ZoneInfo(schedule.timezone or "UTC"), datetime.now().year
+    offsets = {datetime(year, month, 1, tzinfo=zone).utcoffset() or timedelta() for month in range(1, 13)}
+    shift = max(offsets) - min(offsets)
+    if not (schedule.interval % timedelta(days=1) and shift % schedule.interval):
+        return ""
+    return (
+        f"These times move by {shift // timedelta(minutes=1)} minutes when the clocks change in {zone}. "
+        'For fixed local times use serve.cron, as in "0 */6 * * *".'
+    )
+
+
 def deployments_of(jobs: Sequence[tuple[Path, Job]]) -> list[RunnerDeployment]:
     named: dict[str, Path] = {}
     for path, job in jobs:
@@ -90,8 +102,10 @@ async def refuse_if_served(client: PrefectClient, deployment: RunnerDeployment) 
         )
 
 
-async def next_runs(client: PrefectClient, deployment_id: UUID) -> list[datetime]:
+async def next_runs(client: PrefectClient, deployment_id: UUID) -> str:
     """The next three times, from the stored schedule and by the scheduler's own arithmetic."""
     stored = (await client.read_deployment(deployment_id)).schedules[0].schedule.model_dump()
     schedule = CronSchedule(**stored) if "cron" in stored else IntervalSchedule(**stored)
-    return cast("list[datetime]", await schedule.get_dates(n=3))
+    times = ", ".join(f"{time:%a %Y-%m-%d %H:%M:%S %Z}" for time in await schedule.get_dates(n=3))
+    note = clock_note(schedule) if isinstance(schedule, IntervalSchedule) else ""
+    return f"{times}. {note}" if note else times

@@ -20,18 +20,25 @@ INHERITED = (
     "PREFECT_SERVER_SERVICES_",
     "PREFECT_SERVER_EVENTS_",
 )
+_SET_HOME = "Set HEDGEROW_HOME to a folder that you can write to."
+
+
+def home_path() -> Path:
+    try:
+        return Path(os.environ.get("HEDGEROW_HOME") or "~/.hedgerow").expanduser().absolute()
+    except RuntimeError:
+        raise HedgerowError(f"This user has no home folder for Prefect's database. {_SET_HOME}") from None
 
 
 def home() -> Path:
     """The folder of hedgerow's Prefect database, which only its owner can read."""
-    folder = Path(os.environ.get("HEDGEROW_HOME") or "~/.hedgerow").expanduser().absolute()
+    folder = home_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / "server.log").touch()
     except OSError as error:
         raise HedgerowError(
-            f"{folder}: cannot keep Prefect's database here ({error.strerror}). "
-            "Set HEDGEROW_HOME to a folder that you can write to."
+            f"{folder}: cannot keep Prefect's database here ({error.strerror}). {_SET_HOME}"
         ) from error
     return folder
 
@@ -70,6 +77,7 @@ class OwnServer:
 def _environment(lasting: bool, settings: Mapping[str, str]) -> dict[str, str]:
     return {
         **{name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")},
+        "HEDGEROW_HOME": str(home()),
         "PREFECT_HOME": str(home()),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
@@ -97,7 +105,9 @@ def _server(host: str, port: int, lasting: bool, settings: Mapping[str, str]) ->
             stderr=log,
             cwd=home(),
             env=_environment(lasting, settings),
-            start_new_session=True,  # Ctrl-C must not stop it before the run has reported its end.
+            # Ctrl-C must not stop it before the run has reported its end. The second is for Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     assert process.stdin is not None
     server = OwnServer(process)

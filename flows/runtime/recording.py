@@ -11,7 +11,7 @@ from prefect.logging import disable_run_logger
 _MOST_SECONDS = 20
 
 
-@task(name="hedgerow-last", cache_policy=NO_CACHE, persist_result=False)
+@task(name="hedgerow-last", cache_policy=NO_CACHE, persist_result=False, retries=0)
 def _marker() -> None:
     """The server works through its queues in order, so once it has recorded this it has recorded the rest."""
 

@@ -1,9 +1,10 @@
 """Runs deployments as they come due: one run a spec at a time, and at most one waiting."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 import httpx
@@ -16,13 +17,16 @@ from prefect.states import Cancelled
 
 from hedgerow.flows.runtime.deployments import next_runs, refuse_if_served
 
-POLL_SECONDS = 2
+GLANCE_SECONDS = 0.5
 PATIENCE_SECONDS = 10
 UNANSWERED = (httpx.HTTPError, PrefectException, TimeoutError)
 
 
 def say(line: str) -> None:
-    print("".join(letter if letter.isprintable() else " " for letter in line), flush=True)
+    line = "".join(letter if letter.isprintable() else " " for letter in line)
+    # A service's log on Windows is seldom UTF-8, and a name must not stop the schedule.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 async def run_deployments(deployments: Sequence[RunnerDeployment], stopping: Callable[[], bool]) -> None:
@@ -36,19 +40,20 @@ async def _keep_running(
     client: PrefectClient, deployment: RunnerDeployment, stopping: Callable[[], bool]
 ) -> None:
     deployment_id = await deployment.aapply()
-    times = await next_runs(client, deployment_id)
-    say(f"{deployment.name}: next runs at {', '.join(f'{time:%a %F %T %Z}' for time in times)}")
+    say(f"{deployment.name}: next runs at {await next_runs(client, deployment_id)}")
     await _skip_backlog(client, deployment_id)
-    tending = asyncio.create_task(_tend(client, deployment_id, deployment.name))
+    runner = _new_runner()
+    tending = asyncio.create_task(_tend(client, deployment_id, deployment.name, lambda: runner))
     while not stopping():
         # Prefect's runner gives up on a server that is away for some minutes, so it is started again.
         try:
-            await _run(deployment, stopping)
+            await _run(runner, deployment, stopping)
         except* UNANSWERED:  # Which `_tend` reports, once.
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(runner.query_seconds)
         except* Exception as errors:
             say(f"{deployment.name}: restarting its runner after {type(errors.exceptions[0]).__name__}.")
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(runner.query_seconds)
+        runner = _new_runner()
     tending.cancel()
     await asyncio.wait([tending])
     try:
@@ -57,11 +62,13 @@ async def _keep_running(
         say(f"{deployment.name}: could not pause its schedule, so runs may show as Late.")
 
 
-async def _run(deployment: RunnerDeployment, stopping: Callable[[], bool]) -> None:
+def _new_runner() -> Runner:
     # The limit is the runner's, not the server's: a server that dies holding a deployment's only
     # concurrency slot never frees it, and no later run would start.
-    runner = Runner(limit=1, query_seconds=POLL_SECONDS, prefetch_seconds=0, pause_on_shutdown=False)
+    return Runner(limit=1, prefetch_seconds=0, pause_on_shutdown=False)
 
+
+async def _run(runner: Runner, deployment: RunnerDeployment, stopping: Callable[[], bool]) -> None:
     async def start() -> None:
         await runner.aadd_deployment(deployment)
         await runner.start(webserver=False)
@@ -79,11 +86,21 @@ async def _run(deployment: RunnerDeployment, stopping: Callable[[], bool]) -> No
         await running
 
 
-async def _tend(client: PrefectClient, deployment_id: UUID, name: str) -> None:
-    since, answered = datetime.now(UTC), True
+async def _tend(client: PrefectClient, deployment_id: UUID, name: str, current: Callable[[], Runner]) -> None:
+    """Asks nothing while the runner is idle and getting answers, since Prefect Cloud counts calls."""
+    since = asked = datetime.now(UTC)
+    answered, was_busy = True, False
     while True:
-        await asyncio.sleep(POLL_SECONDS)
-        answers = False
+        await asyncio.sleep(GLANCE_SECONDS)
+        runner, now = current(), datetime.now(UTC)
+        period = timedelta(seconds=runner.query_seconds)
+        is_busy = runner.started and not runner.has_slots_available()
+        is_unheard = not answered or now - (runner.last_polled or asked) > 2 * period
+        is_due = is_busy != was_busy or ((is_busy or is_unheard) and now - asked > period)
+        was_busy = is_busy
+        if not is_due:
+            continue
+        asked, answers = now, False
         with suppress(*UNANSWERED):
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await _skip_backlog(client, deployment_id)

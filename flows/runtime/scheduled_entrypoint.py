@@ -4,22 +4,36 @@ Left alone, such a run would hold the workspace's lock while it retried a server
 """
 
 import os
+import tempfile
 import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
 
 from hedgerow.flows.pipeline import pipeline
+from hedgerow.flows.runtime import settings
 
-__all__ = ["ENTRYPOINT", "PARENT", "pipeline"]
+__all__ = ["ENTRYPOINT", "ending_runs_with_this_process", "pipeline"]
 
 ENTRYPOINT = f"{__name__}.pipeline"
-PARENT = "HEDGEROW_SERVE_PID"
+_LIFELINE = "HEDGEROW_SERVE_LOCK"
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+@contextmanager
+def ending_runs_with_this_process() -> Iterator[None]:
+    """Holds a lock that the runs wait for. Every system frees it when its holder dies."""
+    with tempfile.TemporaryDirectory(prefix="hedgerow-serve-", ignore_cleanup_errors=True) as folder:
+        lock = str(Path(folder, "lock"))
+        with FileLock(lock), settings.environment({_LIFELINE: lock}):
+            yield
 
 
-if PARENT in os.environ and "PREFECT__FLOW_RUN_ID" in os.environ and os.name == "posix":
-    threading.Thread(target=_end_with, args=[int(os.environ.pop(PARENT))], daemon=True).start()
+def _end_once_free(lock: str) -> None:
+    with FileLock(lock).acquire(poll_interval=0.5):
+        os._exit(1)
+
+
+if _LIFELINE in os.environ and "PREFECT__FLOW_RUN_ID" in os.environ:
+    threading.Thread(target=_end_once_free, args=[os.environ.pop(_LIFELINE)], daemon=True).start()

@@ -40,8 +40,12 @@ def main(host: str, port: int, lasting: bool) -> None:
     os.write(1, b"%d\n" % listener.getsockname()[1])
     released, must_finish = threading.Event(), threading.Lock()
 
+    # On Windows, loading a library hangs while another thread reads standard input itself.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
     def watch_parent() -> None:
-        os.read(0, 1)
+        os.read(parent, 1)
         released.set()
         must_finish.acquire(timeout=60)
         os._exit(0)
@@ -55,8 +59,12 @@ def main(host: str, port: int, lasting: bool) -> None:
 
     from hedgerow.flows.runtime.database import migrate
     from hedgerow.flows.runtime.guard import SameOriginOnly
+    from hedgerow.flows.runtime.patience import PatientWhileBusy
+    from hedgerow.flows.runtime.reports import with_reports
 
-    app = SameOriginOnly(create_app(ephemeral=not lasting), "PREFECT_SERVER_API_AUTH_STRING" in os.environ)
+    password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
+    prefect = PatientWhileBusy(create_app(ephemeral=not lasting))
+    app = SameOriginOnly(with_reports(prefect, password), password is not None)
     gc.freeze()
     gc.enable()
     migrate(Path("prefect.db"), must_finish)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 CONSOLE_LEVEL = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"
+INTERNAL_LEVEL = "PREFECT_INTERNAL_LOGGING_LEVEL"
 DEFAULTS = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -26,7 +27,7 @@ def prefect_is_loaded() -> bool:
 
 
 def _files_may_configure_prefect() -> bool:
-    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect"), "profiles.toml").expanduser()
+    profiles = os.path.expanduser(Path(os.environ.get("PREFECT_HOME", "~/.prefect"), "profiles.toml"))
     shared = {Path(".env"): b"prefect_", Path("pyproject.toml"): b"tool.prefect"}
     return (
         "PREFECT_PROFILES_PATH" in os.environ
@@ -100,15 +101,24 @@ def _consoles() -> list[logging.Handler]:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Turns off the SDK's analytics and Prefect's console log, unless the user has set them."""
-    values = {"DO_NOT_TRACK": "1", CONSOLE_LEVEL: "CRITICAL"}
+    values = {"DO_NOT_TRACK": "1", CONSOLE_LEVEL: "CRITICAL", INTERNAL_LEVEL: "CRITICAL"}
     values = {name: value for name, value in values.items() if name not in os.environ}
     before = {console: console.level for console in _consoles()}
+    # These two print each event and log that a dead server did not take.
+    internal = logging.getLogger("prefect._internal")
+    internal_level, shows_log_errors = internal.level, logging.raiseExceptions
     try:
         with environment(values):
+            if INTERNAL_LEVEL in values:
+                internal.setLevel(logging.CRITICAL)
+                logging.raiseExceptions = False
             for console in before:
                 console.setLevel(values.get(CONSOLE_LEVEL, console.level))
             yield
     finally:
+        logging.raiseExceptions = shows_log_errors
+        if INTERNAL_LEVEL in values:
+            internal.setLevel(internal_level or logging.ERROR)
         if CONSOLE_LEVEL in values:
             for console in _consoles():
                 console.setLevel(before.get(console, logging.NOTSET))

@@ -3,10 +3,10 @@
 import asyncio
 import contextvars
 import errno
-import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +18,7 @@ from hedgerow.flows.runtime.guard import is_loopback
 from hedgerow.flows.runtime.own_server import PASSWORD, lasting_server
 from hedgerow.flows.runtime.server_process import listen
 from hedgerow.schemas.job import Job
+from hedgerow.workspace.progress import listener
 
 USUAL_PORT = 4200
 
@@ -27,7 +28,7 @@ def ui(port: int | None, host: str) -> None:
     with _until_stopped(), settings.quiet(), _server(port, host, settings.user_settings()) as connection:
         _announce(connection)
         if connection.starting:
-            connection.starting.process.wait()
+            _wait_until(connection.starting.has_stopped)
             raise connection.starting.failure()
 
 
@@ -36,26 +37,38 @@ def serve(jobs: Sequence[tuple[Path, Job]], port: int | None, host: str) -> None
     with _until_stopped(), settings.quiet():
         from hedgerow.flows.runtime.deployments import deployments_of
         from hedgerow.flows.runtime.runners import run_deployments
-        from hedgerow.flows.runtime.scheduled_entrypoint import PARENT
+        from hedgerow.flows.runtime.scheduled_entrypoint import ending_runs_with_this_process
 
         deployments, chosen, stop = deployments_of(jobs), settings.user_settings(), threading.Event()
         with (
             _server(port, host, chosen) as connection,
             reporting_to(connection, chosen),
             # Each run is `python -m`, which would import from the current folder.
-            settings.environment({"PYTHONSAFEPATH": "1", PARENT: str(os.getpid())}),
+            settings.environment({"PYTHONSAFEPATH": "1"}),
+            ending_runs_with_this_process(),
             # Prefect's runners take over SIGTERM on the main thread, and only the last would hear it.
             ThreadPoolExecutor() as pool,
         ):
             _announce(connection)
             own = connection.starting
-            running = run_deployments(deployments, lambda: stop.is_set() or bool(own and own.has_stopped()))
+            running = pool.submit(
+                contextvars.copy_context().run, asyncio.run, run_deployments(deployments, stop.is_set)
+            )
             try:
-                pool.submit(contextvars.copy_context().run, asyncio.run, running).result()
+                _wait_until(lambda: running.done() or bool(own and own.has_stopped()))
+                if own and own.has_stopped():
+                    # The runners would go on retrying it for minutes. Their runs end with this process.
+                    listener.get().give_up(own.failure())
+                    raise own.failure()
+                running.result()
             finally:
                 stop.set()
-            if own:
-                raise own.failure()
+
+
+def _wait_until(is_over: Callable[[], bool]) -> None:
+    """By sleeping, the one way to wait that Ctrl-C interrupts on Windows too."""
+    while not is_over():
+        time.sleep(0.2)
 
 
 @contextmanager

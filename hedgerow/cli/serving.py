@@ -19,10 +19,12 @@ def serve(
     host: Host = "127.0.0.1",
 ) -> None:
     """Run specs on their schedules, with the Prefect UI."""
+    from hedgerow.cli.terminal import showing_progress
     from hedgerow.flows.runtime import until_stopped
     from hedgerow.schemas.loading import load_job
 
-    until_stopped.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
+    with showing_progress(spinning=False):
+        until_stopped.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
 
 
 def ui(port: Port = None, host: Host = "127.0.0.1") -> None:

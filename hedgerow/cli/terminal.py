@@ -1,5 +1,6 @@
 """The terminal: results on standard output, progress on standard error, and users' text as plain text."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hedgerow.errors import HedgerowError
 from hedgerow.workspace.progress import Progress, listener
 
 _DOING = {
@@ -85,6 +87,11 @@ class _Spinner(Progress):
     def say(self, message: str) -> None:
         self.console.print(printable(message), soft_wrap=True)
 
+    def give_up(self, error: HedgerowError) -> None:
+        self.status.stop()
+        self.say(f"Error: {error}")
+        os._exit(error.exit_code)
+
     def _show(self, text: str) -> None:
         if self.console.is_terminal:
             self.status.update(text)
@@ -93,10 +100,10 @@ class _Spinner(Progress):
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(spinning: bool = True) -> Iterator[None]:
     spinner = _Spinner()
     token = listener.set(spinner)
-    if spinner.console.is_terminal:
+    if spinning and spinner.console.is_terminal:
         spinner.status.start()
     try:
         yield

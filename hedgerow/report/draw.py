@@ -4,10 +4,8 @@ from pathlib import Path
 
 from hedgerow.report.blocks import Drawn
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.picture import save_png
 from hedgerow.report.sections.audit import audit_section
 from hedgerow.report.sections.data import data_section
-from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.model import model_section
 from hedgerow.report.sections.provenance import spec_block
 from hedgerow.report.sections.scores import scores_section
@@ -18,7 +16,7 @@ from hedgerow.workspace.run import save
 
 
 def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
-    """Writes report_sections.json, and depth_chart.png where trees were tried at several depths."""
+    """Writes report_sections.json."""
     trials = ranked_trials(evidence)
     sections = {
         "data": data_section(evidence),
@@ -29,5 +27,3 @@ def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
         "test": scores_section(evidence),
     }
     save(folder, report_sections=Drawn(sections=sections, spec=spec_block(evidence.spec, resolved)))
-    for chart in depth_chart(trials):
-        save_png(chart, folder / "depth_chart.png")

@@ -1,30 +1,72 @@
-"""A line chart as a PNG, for places that take no SVG, such as the Prefect UI."""
+"""A chart as an SVG file that needs no style sheet, for the Prefect UI."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from html import escape
 
-from hedgerow.report.blocks import Chart
+from hedgerow.report.blocks import Chart, Point, Series
 
-_COLOURS = {0: "#1d6b52", 2: "#5b8fc7", 9: "#27406b", "muted": "#8b948f"}
-_STYLES = {"joined": "o-", "dashed": "--", "ring": "o"}
+_WIDTH, _HEIGHT = 720, 360
+_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 700, 48, 290
+_COLOURS = {0: "#1d6b52", 1: "#c58a1f", 2: "#5b8fc7", 9: "#27406b"}
+_GREY = "#8b948f"
+_LETTER = 6.8
+"""About the width of one, to space the legend."""
 
 
-def save_png(chart: Chart, path: Path) -> None:
-    from matplotlib import style
-    from matplotlib.figure import Figure
+def as_svg(chart: Chart) -> str:
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
+        f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="12" fill="#3d4742">'
+        '<rect width="100%" height="100%" rx="8" fill="white"/>'
+        f"{''.join([*_frame(chart), *map(_series, chart.series), *_legend(chart)])}</svg>"
+    )
 
-    with style.context("default"):  # Whatever the user's matplotlibrc says.
-        figure = Figure(figsize=(6.4, 3.4), dpi=100)
-        axes = figure.add_axes((0.12, 0.14, 0.86, 0.71), xlim=(0, 100), ylim=(-2, 102))
-        axes.set(xlabel=chart.x.label, ylabel=chart.y.label)
-        axes.set_xticks(*zip(*chart.x.ticks, strict=True))
-        axes.set_yticks(*zip(*chart.y.ticks, strict=True))
-        axes.spines[["top", "right"]].set_visible(False)
-        for zone in chart.zones:
-            axes.axvspan(zone.start, zone.end, color="#f1f2ef")
-            axes.text((zone.start + zone.end) / 2, 104, zone.label, ha="center", color="#5c6661", size=9)
-        for line in chart.series:
-            x, y = zip(*line.points, strict=True)
-            size = 9 if line.style == "ring" else 4
-            axes.plot(x, y, _STYLES[line.style], color=_COLOURS[line.tone], label=line.name, markersize=size)
-        figure.legend(loc="upper center", ncols=3, frameon=False, fontsize=9)
-        figure.savefig(path, metadata={"Software": None})
+
+def _frame(chart: Chart) -> Iterator[str]:
+    yield _text(16, 22, chart.y.label, "start")
+    for zone in chart.zones:
+        (left, _), (right, _) = _place((zone.start, 0)), _place((zone.end, 0))
+        yield f'<path d="M{left} {_TOP}H{right}V{_BOTTOM}H{left}" fill="#f1f2ef"/>'
+        yield _text((left + right) / 2, _TOP - 6, zone.label)
+    for at, label in chart.y.ticks:
+        _, y = _place((0, at))
+        yield f'<path d="M{_LEFT} {y}H{_RIGHT}" stroke="#dfe3e0"/>' + _text(_LEFT - 8, y + 4, label, "end")
+    for at, label in chart.x.ticks:
+        yield _text(_place((at, 0))[0], _BOTTOM + 18, label)
+    yield _text((_LEFT + _RIGHT) / 2, _BOTTOM + 36, chart.x.label)
+
+
+def _series(line: Series) -> str:
+    return _marks(line, [_place(point) for point in line.points])
+
+
+def _legend(chart: Chart) -> Iterator[str]:
+    x, y = 16.0, _HEIGHT - 16
+    for line in chart.series:
+        if line.name:
+            yield _marks(line, [(x + 10, y)] if line.style == "dots" else [(x, y), (x + 20, y)])
+            yield _text(x + 28, y + 4, line.name, "start")
+            x += 48 + _LETTER * len(line.name)
+
+
+def _marks(line: Series, points: list[Point]) -> str:
+    colour = _GREY if line.tone == "muted" else _COLOURS.get(line.tone, _GREY)
+    marks = []
+    if line.style not in ("dots", "ring"):
+        stride = 2 if line.style == "whiskers" else len(points)
+        path = "".join(f"{'L' if at % stride else 'M'}{x} {y}" for at, (x, y) in enumerate(points))
+        look = {"dashed": 'stroke-dasharray="5 4"', "whiskers": 'opacity=".4"'}.get(line.style, "")
+        marks.append(f'<path d="{path}" fill="none" {look}/>')
+    if line.style in ("dots", "ring", "joined"):
+        look = 'r="7" fill="none"' if line.style == "ring" else 'r="2.5"'
+        marks += [f'<circle cx="{x}" cy="{y}" {look}/>' for x, y in points]
+    return f'<g stroke="{colour}" stroke-width="2" fill="{colour}">{"".join(marks)}</g>'
+
+
+def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+def _place(point: Point) -> Point:
+    x, y = point
+    return round(_LEFT + (_RIGHT - _LEFT) * x / 100, 1), round(_BOTTOM - (_BOTTOM - _TOP) * y / 100, 1)

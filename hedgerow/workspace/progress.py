@@ -3,6 +3,8 @@
 import logging
 from contextvars import ContextVar
 
+from hedgerow.errors import HedgerowError
+
 
 class Progress:
     """Shows nothing but what the user must know. The terminal has its own."""
@@ -15,6 +17,9 @@ class Progress:
 
     def say(self, message: str) -> None:
         logging.getLogger("hedgerow").warning(message)
+
+    def give_up(self, error: HedgerowError) -> None:
+        """The run is lost, but its step cannot be stopped. Only a process that does nothing else may end."""
 
 
 listener: ContextVar[Progress] = ContextVar("listener", default=Progress())  # noqa: B039 (it has no state)

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 _LIBRARIES = (
-    "hedgerow", "duckdb", "lightgbm", "matplotlib", "numba", "numpy", "pandas", "pandera", "prefect",
-    "pyarrow", "python-calamine", "scikit-learn", "scipy",
+    "hedgerow", "duckdb", "lightgbm", "numba", "numpy", "pandas", "pandera", "prefect", "pyarrow",
+    "python-calamine", "scikit-learn", "scipy",
 )  # fmt: skip
 _CODE = (".py", ".j2", ".css")
 

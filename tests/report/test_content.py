@@ -74,9 +74,8 @@ def test_the_search_is_drawn(weeks):
 
 
 def test_the_depth_chart_is_made_only_for_several_depths(weeks):
-    picture = weeks[0].artifacts["depth_chart"].read_bytes()
-    assert picture.startswith(b"\x89PNG") and len(picture) < 60_000
-    assert "depth_chart" not in weeks[1].artifacts and "depth_chart" not in weeks[2].artifacts
+    drawn = ["Tree depth" in week.artifacts["report"].read_text() for week in weeks[:3]]
+    assert drawn == [True, False, False]
 
 
 def test_the_sentences_on_the_test_agree_with_the_predictions(weeks):

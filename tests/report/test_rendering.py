@@ -34,7 +34,7 @@ with Workspace.locked(pathlib.Path(sys.argv[1])) as workspace:
     run = Run(workspace, evidence.spec, use_cache=True)
     run.update(**dict(record))
     digest = inspect.unwrap(report)(StepScope(run, "report", False), evidence, workspace.facts).digest
-print(digest, *sorted({"matplotlib", "numba", "pandas", "pyarrow", "scipy"} & set(sys.modules)))
+print(digest, *sorted({"numba", "pandas", "pyarrow", "scipy"} & set(sys.modules)))
 """
 
 
@@ -56,7 +56,6 @@ def test_a_run_renders_to_the_same_bytes_elsewhere_later_and_without_its_rows(we
         drawn = read_record(tmp_path / "report_sections.json", Drawn)
         page = render_page(record, evidence, drawn, moved.records())
         assert page.encode() == original.artifacts["report"].read_bytes()
-    assert (tmp_path / "depth_chart.png").read_bytes() == weeks[0].artifacts["depth_chart"].read_bytes()
 
 
 def test_a_cached_render_loads_no_heavy_library(weeks, moved):

@@ -27,9 +27,12 @@ def review_section(record: RunRecord, evidence: Evidence, earlier: Sequence[RunR
         )
         blocks += [*_changed(changes, evidence.search.metric), *_drift(changes)]
     if earlier:
-        runs = [*earlier, record]
-        blocks += [*_history_chart(runs), _history_table(runs)]
+        blocks += history_blocks([*earlier, record])
     return Section(title="Changes", lead=lead, blocks=blocks)
+
+
+def history_blocks(runs: Sequence[RunRecord]) -> list[Chart | Table]:
+    return [*_history_chart(runs), _history_table(runs)]
 
 
 def _gates(evidence: Evidence) -> Iterator[Checks]:

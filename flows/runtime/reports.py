@@ -1,0 +1,94 @@
+"""Opens runs' reports from the UI of hedgerow's own server.
+
+A run leaves a note in HEDGEROW_HOME that names its workspace. An address names a note, never a path.
+"""
+
+import base64
+import hmac
+import os
+from pathlib import Path
+
+import httpx
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Match, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hedgerow.errors import HedgerowError
+from hedgerow.flows.runtime.own_server import home_path
+from hedgerow.workspace.workspace import Workspace
+
+_ROUTE = "/hedgerow/reports/{flow_run}/{run}"
+"""Under the API, where any other Prefect server answers 404."""
+_HEADERS = {
+    # The page shares its origin with an API that runs code, so it may run none.
+    "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+def report_link(workspace: Workspace, flow_run: str, run: str) -> str | None:
+    """The report's address on the server that this run reports to, if that server can open it."""
+    from prefect.client.orchestration import get_client
+
+    route = _ROUTE.format(flow_run=flow_run, run=run)
+    try:
+        note = _note_of(flow_run, run)
+        note.parent.mkdir(exist_ok=True)
+        note.write_bytes(os.fsencode(workspace.root))
+        with get_client(sync_client=True) as client:
+            client.request("HEAD", route)  # type: ignore[arg-type]
+    except httpx.HTTPError:
+        note.unlink()
+        return None
+    except (OSError, HedgerowError):  # There is no HEDGEROW_HOME, so the server is not hedgerow's.
+        return None
+    return f"/api{route}"
+
+
+def _note_of(flow_run: str, run: str) -> Path:
+    return home_path() / "reports" / f"{flow_run}-{run}"
+
+
+def with_reports(prefect: ASGIApp, password: str | None) -> ASGIApp:
+    """The reports' route, and Prefect's app for all else."""
+
+    def report(request: Request) -> Response:
+        if password and not _knows(request, password):
+            asking = {"www-authenticate": 'Basic realm="hedgerow", charset="UTF-8"'}
+            return PlainTextResponse("This needs the server's user and password.", 401, asking)
+        response = _report(str(request.path_params["flow_run"]), f"{request.path_params['run']:04d}")
+        response.headers.update(_HEADERS)
+        return response
+
+    route = Route("/api" + _ROUTE.format(flow_run="{flow_run:uuid}", run="{run:int}"), report)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (route if route.matches(scope)[0] == Match.FULL else prefect)(scope, receive, send)
+
+    return app
+
+
+def _knows(request: Request, password: str) -> bool:
+    expected = b"Basic " + base64.b64encode(password.encode())
+    return hmac.compare_digest(request.headers.get("authorization", "").encode("latin-1"), expected)
+
+
+def _report(flow_run: str, run: str) -> Response:
+    try:
+        root = Path(os.fsdecode(_note_of(flow_run, run).read_bytes()))
+    except OSError:
+        return PlainTextResponse("This server knows no such report.", 404)
+    try:
+        workspace = Workspace(root)
+        if workspace.exists and run not in workspace.run_ids():
+            return PlainTextResponse(f"Run {run} has been pruned, and its report with it.", 410)
+        # A new workspace in the same place has other runs of the same numbers.
+        if not workspace.exists or (record := workspace.record(run)).flow_run != flow_run:
+            return PlainTextResponse(f"The workspace of run {run} is no longer at {root}.", 410)
+        return HTMLResponse(
+            workspace.artifact(workspace.finished_run(record.run), "report").path.read_bytes()
+        )
+    except (HedgerowError, OSError) as error:
+        return PlainTextResponse(str(error), 410)

@@ -1,0 +1,131 @@
+"""Ends a run promptly when its Prefect server dies. Prefect would retry each call and event in turn."""
+
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import httpx
+from prefect.events import Event
+from prefect.events.clients import PrefectEventsClient
+from prefect.events.worker import EventsWorker, emit_events_to_cloud
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, temporary_settings
+
+from hedgerow.errors import HedgerowError
+from hedgerow.flows.runtime.connection import Connection, send_pending, without_secrets
+from hedgerow.workspace.progress import Progress, listener
+
+_RESTART_SECONDS = 8
+"""How long a server that this process did not start may be away."""
+_UNWIND_SECONDS = 12
+"""How long the step in hand then has to end."""
+
+
+class ServerLostError(HedgerowError):
+    def __init__(self, server: str) -> None:
+        super().__init__(
+            f"The Prefect server at {server} stopped during the run. Nothing is lost: run again, and the "
+            "finished steps come from the cache."
+        )
+
+
+class _Watch(Progress):
+    """Stands between the run and its listener, so that the run stops at its next step or batch."""
+
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self.url, self.settings, self.inner = httpx.URL(connection.api_url), settings, listener.get()
+        self.patience = 0 if connection.starting else _RESTART_SECONDS
+        self.error = ServerLostError(without_secrets(connection.api_url))
+        self.gone, self.ended = threading.Event(), threading.Event()
+        self.is_in_reach = False
+
+    def step(self, name: str) -> None:
+        self._stop_if_gone()
+        self.inner.step(name)
+
+    def advance(self, done: int, total: int) -> None:
+        self._stop_if_gone()
+        self.inner.advance(done, total)
+
+    def say(self, message: str) -> None:
+        self.inner.say(message)
+
+    def give_up(self, error: HedgerowError) -> None:
+        self.inner.give_up(error)
+
+    def refuses(self) -> bool:
+        """Only a refusal from a port that once accepted counts: a slow server is still there."""
+        port = self.url.port or (443 if self.url.scheme == "https" else 80)
+        try:
+            socket.create_connection((self.url.host, port), timeout=3).close()
+        except OSError as error:
+            return self.is_in_reach and isinstance(error, ConnectionRefusedError)
+        self.is_in_reach = True
+        return False
+
+    def keep(self) -> None:
+        self.refuses()
+        seen = time.monotonic()
+        while self.is_in_reach and not self.ended.wait(1):
+            if not self.refuses():
+                seen = time.monotonic()
+            elif time.monotonic() - seen > self.patience:
+                self.settings.client.max_retries = 0
+                self.gone.set()
+                if not self.ended.wait(_UNWIND_SECONDS):
+                    self.inner.give_up(self.error)
+                return
+
+    def _stop_if_gone(self) -> None:
+        if self.gone.is_set():
+            raise self.error
+
+
+class _EventsUntilGone(PrefectEventsClient):
+    def __init__(self, gone: threading.Event, **options: Any) -> None:
+        super().__init__(**options)
+        self.gone = gone
+
+    async def __aenter__(self) -> "_EventsUntilGone":
+        return self if self.gone.is_set() else await super().__aenter__()
+
+    async def emit(self, event: Event) -> None:
+        if not self.gone.is_set():
+            await super().emit(event)
+
+
+_watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
+
+
+def server_loss() -> ServerLostError | None:
+    """The true cause of an error, if the server has gone."""
+    watch = _watch.get()
+    return watch.error if watch and (watch.gone.is_set() or watch.refuses()) else None
+
+
+@contextmanager
+def watched(connection: Connection) -> Iterator[None]:
+    """Raises ServerLostError in place of whatever the server's death causes."""
+    if emit_events_to_cloud():
+        yield
+        return
+    with ExitStack() as stack:
+        # A copy of the settings for this run alone, which every thread of it shares.
+        retries = {PREFECT_CLIENT_MAX_RETRIES: PREFECT_CLIENT_MAX_RETRIES.value()}
+        watch = _Watch(connection, stack.enter_context(temporary_settings(retries)))
+        stack.callback(_watch.reset, _watch.set(watch))
+        stack.callback(listener.reset, listener.set(watch))
+        threading.Thread(target=watch.keep, daemon=True).start()
+        stack.callback(watch.ended.set)
+        stack.callback(send_pending)
+        EventsWorker.set_client_override(_EventsUntilGone, gone=watch.gone, api_url=connection.api_url)
+        stack.callback(EventsWorker.set_client_override, None)
+        try:
+            yield
+        except Exception:
+            if loss := server_loss():
+                raise loss from None
+            raise

@@ -1,0 +1,89 @@
+"""A finished run as pages of Markdown for the Prefect UI. Tables and charts are the report's own."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from hedgerow.flows.markdown import as_text, markdown_chart, markdown_table
+from hedgerow.report.blocks import Chart, Drawn, Table
+from hedgerow.report.page import HISTORY
+from hedgerow.report.sections.review import history_blocks
+from hedgerow.schemas.run import RunRecord
+from hedgerow.tasks.step_results import score_on_test, score_on_validation
+from hedgerow.text import counted, sentences
+from hedgerow.workspace.files import read_record
+
+_LEADERS = 15
+_MOST_FINDINGS = 100
+
+
+class Page(NamedTuple):
+    title: str
+    description: str
+    """All that the UI's lists show of it."""
+    markdown: str
+
+
+def score_line(record: RunRecord) -> str:
+    return sentences(score_on_test(record), None if record.test else score_on_validation(record))
+
+
+def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | None) -> Iterator[Page]:
+    """`records` holds the workspace's runs, the newest first."""
+    assert record.rows
+    counts = [(name, f"{count:,}") for name, count in record.rows]
+    yield Page("rows", f"{counted(record.rows.read, 'row')} read.", markdown_table(["Rows", "Count"], counts))
+    yield _findings(record)
+    for block in read_record(record.artifacts["report_sections"], Drawn).sections["search"].blocks:
+        if isinstance(block, Table) and block.title == "Leaderboard":
+            yield _leaderboard(record, block)
+        elif isinstance(block, Chart) and block.title == "Tree depth":
+            yield Page("depth", "The score against tree depth.", markdown_chart(block))
+    earlier = (other for other in records if other.is_finished and int(other.run) < int(record.run))
+    yield _history([*reversed(list(islice(earlier, HISTORY - 1))), record])
+    yield _score(record, report_url)
+
+
+def _score(record: RunRecord, report_url: str | None) -> Page:
+    assert record.model
+    path = as_text(record.artifacts["report"])
+    lines = [
+        f"## Run {record.run}: {record.status}",
+        *map(as_text, record.reasons),
+        f"**{as_text(score_on_test(record))}**",
+        as_text(score_on_validation(record)),
+        as_text(record.model.description),
+        f"[Open the report]({report_url}), which is kept at {path}" if report_url else f"Report: {path}",
+    ]
+    return Page("score", score_line(record), "\n\n".join(lines))
+
+
+def _history(runs: list[RunRecord]) -> Page:
+    parts = [
+        markdown_chart(block) if isinstance(block, Chart) else markdown_table(block.header, block.rows)
+        for block in history_blocks(runs)
+    ]
+    return Page("history", f"The score over {counted(len(runs), 'run')}.", "\n\n".join(parts))
+
+
+def _findings(record: RunRecord) -> Page:
+    rows = [(finding.severity, finding.kind, finding.message) for finding in record.findings]
+    warnings = sum(finding.severity == "warning" for finding in record.findings)
+    table = markdown_table(["Severity", "Kind", "Finding"], rows[:_MOST_FINDINGS])
+    rest = f"\n\nrun.json lists all {len(rows):,}." if len(rows) > _MOST_FINDINGS else ""
+    return Page(
+        "findings",
+        f"{counted(warnings, 'warning')} and {counted(len(rows) - warnings, 'note')}.",
+        table + rest if rows else "Nothing was found.",
+    )
+
+
+def _leaderboard(record: RunRecord, table: Table) -> Page:
+    assert record.model
+    rows = [row for at, row in enumerate(table.rows) if at < _LEADERS or at in table.marked]
+    parts = [
+        f"**Winner.** {as_text(record.model.description)}",
+        markdown_table(table.header, rows),
+        as_text(table.caption),
+    ]
+    return Page("leaderboard", f"The winner's family: {record.model.family}.", "\n\n".join(parts))

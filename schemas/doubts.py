@@ -10,7 +10,7 @@ _DOUBTED = {
     "hidden_groups": "the split divides rows that share {}",
     "immature_labels": "the newest outcomes seem not to be known yet",
     "time_matters": "the rows change with {}, which the split ignores",
-    "too_good": "it is nearly perfect",
+    "too_good": "the model seems too good to be true",
 }
 _SOUGHT = {
     "target_leak": "leaks",
@@ -28,7 +28,8 @@ def doubts_in_words(record: RunRecord) -> str:
     for doubt in record.doubts:
         columns.setdefault(doubt.kind, []).extend(doubt.columns)
     causes = (f"{_DOUBTED[kind].format(quoted_list(names, 3))} ({kind})" for kind, names in columns.items())
-    return f"Do not rely on this score yet: {'; '.join(causes)}." if columns else ""
+    said = "; ".join(causes)
+    return said and f"{said[0].upper()}{said[1:]}, so do not rely on this score until that is settled."
 
 
 def unchecked_in_words(record: RunRecord) -> str:
@@ -43,9 +44,8 @@ def looks_in_words(test: TestFacts) -> str:
     """A rerun of an earlier model keeps its look's number, so the total is told too.
 
     >>> [looks_in_words(TestFacts(look=n, looks=3, specs=1, metrics={})) for n in (3, 1)]
-    ['look 3', 'look 1, of 3 looks at these rows']
+    ['look 3', 'look 1 (these test rows have had 3 looks)']
     """
-    total = (
-        "" if test.looks in (None, test.look) else f", of {counted(test.looks or 0, 'look')} at these rows"
-    )
-    return f"look {test.look:,}{total}"
+    if test.looks is None or test.looks == test.look:
+        return f"look {test.look:,}"
+    return f"look {test.look:,} (these test rows have had {counted(test.looks, 'look')})"

@@ -1,7 +1,10 @@
+import hashlib
+import json
 from pathlib import Path
 
 from hedgerow.evaluation.promises import broken_promises
 from hedgerow.review.policy import below_constant
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
@@ -11,7 +14,8 @@ from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
 from hedgerow.text import counted
-from hedgerow.workspace.ledger import Ledger
+from hedgerow.workspace.ledger import Attempt, Ledger
+from hedgerow.workspace.neighbours import scored_next_door
 from hedgerow.workspace.run import load, save
 from hedgerow.workspace.step_scope import StepScope
 
@@ -21,9 +25,10 @@ def evaluate(
     scope: StepScope, model: Artifact, test: SealedTest, parts: Parts, spec: Spec, ledger: Ledger
 ) -> list[str]:
     """Records the look in the ledger, then scores the one winner. Gives the reason if it may not."""
-    facts, attempt = scope.facts.model, modelling_digest(spec)
+    facts, contract = scope.facts.model, load(parts.contract, Contract)
     assert facts is not None
-    scored = ledger.specs_scored_on(test)
+    attempt = Attempt(modelling_digest(spec), _inputs_digest(contract))
+    scored = ledger.specs_scored_on(test, attempt)
     look = ledger.find_look(test, facts.digest)
     if look is None:
         limit = spec.evaluate.max_specs
@@ -41,7 +46,9 @@ def evaluate(
     files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec))
     assessment = load(files["assessment"], Assessment)
     metrics = assessment.metrics
-    scope.update(test=TestFacts(look=look.number, specs=len(scored), metrics=metrics))
+    looks = len(ledger.looks_at(test))
+    scope.update(test=TestFacts(look=look.number, specs=len(scored), looks=looks, metrics=metrics))
+    scope.add_findings(scored_next_door(ledger.root, test, contract))
     scope.add_findings(broken_promises(assessment, scope.facts.findings))
     if resolved := scope.facts.resolved:
         scope.add_findings(below_constant(resolved.metric, metrics[resolved.metric]))
@@ -53,6 +60,13 @@ def evaluate(
         )
         scope.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
     return []
+
+
+def _inputs_digest(contract: Contract) -> str:
+    """Of the columns that the sources offer. Those made from them follow from the spec and the rows."""
+    own = sorted(contract.inputs.keys() - set(contract.made))
+    related = {name: sorted(one.columns.keys() - set(one.ignored)) for name, one in contract.related.items()}
+    return hashlib.sha256(json.dumps([own, related], sort_keys=True).encode()).hexdigest()
 
 
 def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spec) -> None:

@@ -11,6 +11,7 @@ from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
 from hedgerow.tables.redact import redact
+from hedgerow.workspace.restored import catch_up_split
 from hedgerow.workspace.run import Run, load, save
 from hedgerow.workspace.workspace import Workspace
 
@@ -38,9 +39,13 @@ class Start(NamedTuple):
 
 
 def record_start(run: Run, resplit: bool) -> Start:
+    if not resplit:
+        run.add_findings(catch_up_split(run.workspace))
     remembered = run.workspace.split.state()
     state = None if resplit else remembered
     generation = remembered.generation + resplit if remembered else 1
+    if resplit and (latest := next((one.split for one in run.workspace.records() if one.split), None)):
+        generation = max(generation, latest.generation + 1)  # The remembered split may be an older backup.
 
     def write(folder: Path) -> None:
         save(folder, spec=_without_secrets(run.spec))

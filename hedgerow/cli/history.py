@@ -57,7 +57,8 @@ def _line(record: "RunRecord", champion: str | None) -> list[object]:
         return [*line, "-", "-", "-", "-"]
     test = record.test.metrics[metric]
     interval = "-" if test.low is None else f"{spell_number(test.low)} to {spell_number(test.high)}"
-    return [*line, spell_number(test.value), interval, record.test.look, record.test.specs]
+    score = spell_number(test.value) + (", in doubt" if record.doubts else "")
+    return [*line, score, interval, record.test.look, record.test.specs]
 
 
 def report(

@@ -9,6 +9,7 @@ import typer
 
 from hedgerow.cli.options import AsJson, SpecPath
 from hedgerow.errors import InputError
+from hedgerow.text import yaml_text
 
 
 def init(
@@ -21,6 +22,7 @@ def init(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Write a commented spec for a table."""
+    from hedgerow.audit.proposals import propose
     from hedgerow.tables.starter import starter_spec
 
     stem = Path(file.partition("?")[0]).name.partition(".")[0]
@@ -28,7 +30,7 @@ def init(
     if output.exists():
         raise InputError(f"{output} is already there. Delete it, or choose another name with -o.")
     read = {key: value for key, value in {"encoding": encoding, "sheet": sheet}.items() if value}
-    text = starter_spec(file, target, output.absolute(), **read)
+    text = starter_spec(file, target, output.absolute(), propose, **read)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     typer.echo(f"Wrote {output}. Read it, then: hedgerow check {shlex.quote(str(output))}")
@@ -38,11 +40,13 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     """Read and validate the table: its types, its counts and what would be quarantined."""
     import pandas as pd
 
+    from hedgerow.audit.proposals import identifiers, propose
     from hedgerow.features.preparation import prepare, with_related
     from hedgerow.features.related import read_related, related_overview
     from hedgerow.holdout.compatibility import refuse_new_settings
     from hedgerow.holdout.keyed_rows import admit
     from hedgerow.holdout.memory import empty_memory
+    from hedgerow.holdout.periods import fine_durations
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
     from hedgerow.tables.reading.sources import read_source
@@ -60,7 +64,12 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
         theirs = read_related(name, asked, job.folder).frame
         table, related = with_related(table, name, theirs, job.spec.data, remembered, relied)
         others[name] = related_overview(related, table)
-    facts = overview(snapshot, table) | ({"related": others} if others else {})
+    facts = overview(snapshot, table, identifiers(table.rows, table.contract))
+    facts |= {"related": others} if others else {}
+    facts["findings"] += [
+        found.model_dump(mode="json") for found in fine_durations(table.rows, table.contract, job.spec)
+    ]
+    facts["proposals"] = [one.model_dump() for one in propose(table.rows, table.contract)]
     if as_json:
         typer.echo(json.dumps(facts, indent=1))
     else:
@@ -100,4 +109,10 @@ def _print_check(facts: dict[str, Any]) -> None:
     notes = [
         ("Warning" if f["severity"] == "warning" else "Note", "bold", f["message"]) for f in facts["findings"]
     ]
-    print_labelled([("Rows", "bold", _counts(facts)), *related, ("Task", "bold", facts["task"]), *notes])
+    proposals = [
+        ("Proposed", "bold", f"{one['key']}: {yaml_text(one['column'])}. It {one['why']}.")
+        for one in facts["proposals"]
+    ]
+    print_labelled(
+        [("Rows", "bold", _counts(facts)), *related, ("Task", "bold", facts["task"]), *notes, *proposals]
+    )

@@ -7,11 +7,13 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale
 from hedgerow.report.words import direction
+from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
+_OF_THE_SPLIT = ("oversampled", "near_copies", "hidden_groups", "time_matters")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class FirstScreen:
     scale: Scale | None
     """On which the figure, its interval and its baseline are drawn."""
     meaning: str
-    is_doubted: bool
+    doubt: str
+    """Why the figure cannot be relied on; empty if no doubt is unsettled."""
     facts: dict[str, str]
 
 
@@ -45,11 +48,6 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         figure = record.validation.metrics.get(name, Figure())
         heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
         meaning = _why_untested(record, figure)
-    is_doubted = bool(evidence.audit.leaks) and figure.value is not None
-    if is_doubted:
-        meaning += (
-            " A column seems to give the target away, so do not rely on this score until that is settled."
-        )
     return FirstScreen(
         _task(record.resolved),
         _standing(record),
@@ -57,7 +55,7 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         figure,
         scale,
         meaning,
-        is_doubted,
+        "" if figure.value is None else doubts_in_words(record),
         dict(_facts(record, evidence)),
     )
 
@@ -122,7 +120,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     yield "The model", evidence.fit.description
     if test := record.test:
         others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"
-        yield "Looks at the test rows", f"This is look {test.look:,}. {others} been scored on these rows."
+        yield "Looks at the test rows", f"This is {looks_in_words(test)}. {others} been scored on these rows."
     elif record.rows.test:
         yield "Looks at the test rows", "This run spent none."
     tested = (
@@ -136,10 +134,18 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     if record.rows.test:
         protections = evidence.split.protections
         crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
-        clear = f"All {len(protections)} checks for overlap with fitted rows pass."
+        clear = f"All {len(protections)} checks for exact overlap with fitted rows pass."
+        if any(doubt.kind in _OF_THE_SPLIT for doubt in record.doubts):
+            clear = "In doubt: the test rows resemble the fitted ones more than new rows will."
         generation = evidence.split.generation
         again = f"This is generation {generation} of the split." if generation > 1 else ""
         yield "The split", sentences(*crossed or [clear], again)
+    if accepted := [
+        f"{kind}: {reason.strip().rstrip('.')}." for kind, reason in evidence.spec.audit.accept.items()
+    ]:
+        yield "Accepted in the spec", " ".join(accepted)
+    if record.unchecked:
+        yield "Not checked", unchecked_in_words(record)
     if (
         record.test
         and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None

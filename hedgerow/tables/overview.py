@@ -1,5 +1,6 @@
 """How a table was read, as plain data."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -14,14 +15,14 @@ def reasons_of(quarantine: pd.DataFrame) -> list[dict[str, Any]]:
     return [dict(zip(names, reason, strict=True)) for reason in commonest_reasons(quarantine)]
 
 
-def overview(snapshot: Snapshot, table: Validated) -> dict[str, Any]:
+def overview(snapshot: Snapshot, table: Validated, identifiers: Collection[str] = ()) -> dict[str, Any]:
     """The task, the row counts, each column's type and role, the reasons for quarantine and the findings."""
     contract, rows = table.contract, table.rows
     roles = {
         name: "feature" if column.type != "text" or column.use else "unused"
         for name, column in contract.inputs.items()
     }
-    roles |= dict.fromkeys(contract.ignored, "ignored")
+    roles |= dict.fromkeys(identifiers, "identifier") | dict.fromkeys(contract.ignored, "ignored")
     roles |= {
         getattr(contract, role): role
         for role in ("as_of", "part", "time", "group", "weight", "exposure", "id", "target")

@@ -3,12 +3,19 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hedgerow.errors import HedgerowError
 from hedgerow.schemas.handles import AllRows, SealedTest
 from hedgerow.schemas.ledger import LedgerBook, Look, Promotion
 from hedgerow.workspace.files import copy_whole, is_intact, read_record, write_record
+
+
+class Attempt(NamedTuple):
+    """What makes a modelling spec: digests of its keys, and of the names of its input columns."""
+
+    spec: str
+    inputs: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Ledger:
     def find_look(self, test: SealedTest, model: str) -> Look | None:
         return next((at for at in self.read().looks if (at.model, at.rows) == (model, test.content)), None)
 
-    def record_look(self, test: SealedTest, model: str, spec: str, run: str) -> Look:
+    def record_look(self, test: SealedTest, model: str, attempt: Attempt, run: str) -> Look:
         book = self.read()
         if not is_intact(self._keys_path(test.key_list.digest), test.key_list.digest):
             copy_whole(test.key_list.path, self._keys_path(test.key_list.digest))
@@ -45,7 +52,8 @@ class Ledger:
             run=run,
             at=datetime.now(UTC),
             model=model,
-            spec=spec,
+            spec=attempt.spec,
+            inputs=attempt.inputs,
             rows=test.content,
             keys=test.key_list.digest,
         )
@@ -57,12 +65,21 @@ class Ledger:
             raise PermissionError("The test rows open only for a look that the ledger has recorded.")
         return test.sealed
 
-    def specs_scored_on(self, test: SealedTest) -> set[str]:
+    def specs_scored_on(self, test: SealedTest, today: Attempt) -> set[Attempt]:
         """The modelling specs that have seen most of these rows, over all of their looks."""
-        seen: dict[str, set[str]] = {}
-        for look in self.read().looks:
-            seen.setdefault(look.spec, set()).add(look.keys)
-        return {spec for spec, files in seen.items() if self._cover_most(files, test)}
+        looks = self.read().looks
+        # The first ledgers name no inputs. Those looks count with their spec's next, so an upgrade is free.
+        first = {today.spec: today.inputs} | {one.spec: one.inputs for one in reversed(looks) if one.inputs}
+        seen: dict[Attempt, set[str]] = {}
+        for look in looks:
+            seen.setdefault(Attempt(look.spec, look.inputs or first.get(look.spec)), set()).add(look.keys)
+        return {attempt for attempt, files in seen.items() if self._cover_most(files, test)}
+
+    def looks_at(self, test: SealedTest) -> list[Look]:
+        """Those that each saw most of these rows."""
+        looks = self.read().looks
+        covering = {keys for keys in {look.keys for look in looks} if self._cover_most({keys}, test)}
+        return [look for look in looks if look.keys in covering]
 
     def _cover_most(self, files: set[str], test: SealedTest) -> bool:
         if test.key_list.digest in files:

@@ -24,12 +24,16 @@ def scored_next_door(root: Path, test: SealedTest, contract: Contract) -> list[F
 
 
 def _looks(root: Path, test: SealedTest, contract: Contract) -> Iterator[tuple[str, int]]:
+    ours = {(look.at, look.model) for look in Workspace(root).ledger.read().looks}  # A backup repeats them.
     for path in sorted(root.parent.glob("*/ledger/ledger.json")):
         other = Workspace(path.parents[1])
         try:
             state = None if other.root.samefile(root) else other.split.state()
             if state and _is_same_question(state.contract, contract):
-                yield other.root.name, len(other.ledger.looks_at(test))
+                yield (
+                    other.root.name,
+                    sum((one.at, one.model) not in ours for one in other.ledger.looks_at(test)),
+                )
         except (HedgerowError, OSError):
             continue  # Damage next door must not stop this run.
 

@@ -13,6 +13,7 @@ from hedgerow.flows.steps import learn
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.spec import AuditSpec
 from hedgerow.tasks.audit import audit
+from hedgerow.workspace.ledger import Attempt
 from hedgerow.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -126,7 +127,7 @@ def test_the_test_file_opens_only_once_the_look_is_recorded(sealed, tmp_path):
     with Workspace.locked(tmp_path / "workspace") as workspace:
         with pytest.raises(PermissionError):
             workspace.ledger.unseal(sealed, "model")
-        workspace.ledger.record_look(sealed, "model", "spec", "0001")
+        workspace.ledger.record_look(sealed, "model", Attempt("spec"), "0001")
         assert workspace.ledger.unseal(sealed, "model") == sealed.sealed
         with pytest.raises(PermissionError):
             workspace.ledger.unseal(sealed, "another model")

@@ -1,8 +1,9 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
-from pipelines import ONE_TREE, command_here, kinds, loans, states, write_spec
+from pipelines import ONE_TREE, artifact, command_here, kinds, loans, states, write_spec
 
 import hedgerow
 from hedgerow.schemas.spec import Spec
@@ -45,7 +46,9 @@ def test_looks_and_specs_are_counted_and_limited(tmp_path):
     assert "max_specs" in third.reasons[0]
     assert third.artifacts["report"].exists()
 
-    assert counted(run(2)) == (1, 2), "the same model on the same rows is the same look"
+    again = run(2)
+    assert counted(again) == (1, 2), "the same model on the same rows is the same look"
+    assert "look 1 (these test rows have had 2 looks)" in again.artifacts["report"].read_text("utf-8")
     assert counted(run(2, pd.concat([loans(), loans(20, 1, 400)]))) == (3, 2), "retraining is no new spec"
     assert run(1, resplit=True).status == "rejected", "a new generation forgets no look"
     fresh = run(1, pd.concat([loans(), loans(1000, 1, 1000)]))
@@ -82,3 +85,51 @@ def test_only_keys_that_shape_the_model_make_another_spec():
     assert digest({"ignore": ["a", "b"]}) == digest({"ignore": ["b", "a"]})
     others = [digest({"ignore": "a"}), digest(seed=1), digest(search={"effort": "quick"}), digest()]
     assert len(set(others)) == len(others)
+
+
+def test_a_new_source_column_makes_another_spec(tmp_path):
+    def run(table):
+        return hedgerow.run(write_spec(tmp_path, table, evaluate={"max_specs": 1}))
+
+    table = loans()
+    assert run(table).test.specs == 1
+    tried = run(table.assign(burden=(table["debt"] / table["income"]).round(4)))
+    assert (tried.status, tried.test) == ("rejected", None)
+    assert "max_specs" in tried.reasons[0]
+    later = run(pd.concat([table, loans(20, 1, 400)]).iloc[:, ::-1])
+    assert (later.test.specs, later.test.looks) == (1, 2), "the order of the columns makes no other spec"
+
+
+def test_a_renamed_spec_is_told_of_the_looks_next_door(tmp_path):
+    spec = write_spec(tmp_path, loans())
+    hedgerow.run(spec)
+    shutil.copytree(tmp_path / "loans.hedgerow", tmp_path / "backup")
+    assert "test_reuse" not in kinds(hedgerow.run(spec)), "a backup holds the same looks"
+    shutil.rmtree(tmp_path / "backup")
+
+    renamed = spec.rename(tmp_path / "loans_v2.yaml")
+    assert "loans.hedgerow has taken 1 look at these test rows" in command_here("run", renamed).stdout
+
+    renamed.write_text(renamed.read_text() + "workspace: loans.hedgerow\n")
+    shutil.rmtree(tmp_path / "loans_v2.hedgerow")
+    assert "test_reuse" not in kinds(hedgerow.run(renamed)), "the advice works"
+
+    other = write_spec(tmp_path, loans(first_id=1000)).rename(tmp_path / "other.yaml")
+    assert "test_reuse" not in kinds(hedgerow.run(other))
+
+
+def test_an_older_split_beside_newer_runs_is_put_right(tmp_path):
+    def run(table):
+        record = hedgerow.run(write_spec(tmp_path, table), no_test=True)
+        return record, artifact(record, "assignments").set_index("_key")["part"]
+
+    split, table = tmp_path / "loans.hedgerow" / "split", loans(600)
+    run(table[:200])
+    shutil.copytree(split, tmp_path / "old")
+    second, before = run(table[:400])
+    shutil.rmtree(split)
+    shutil.copytree(tmp_path / "old", split)
+    third, after = run(table)
+    assert "restored_split" in kinds(third) - kinds(second)
+    assert after[before.index].equals(before)
+    assert "restored_split" not in kinds(run(table)[0])

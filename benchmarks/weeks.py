@@ -3,8 +3,8 @@
 The targets: no bad week promoted, at most 2 clean weeks in 52 rejected or alerted, and a fall of 0.08 in
 live ROC AUC on 2,000 rows alerted in its first period.
 
-The steps are those of `hedgerow run`, with one candidate. To save time they are called without Prefect and
-draw no report, unless --prefect is given.
+The steps are those of `hedgerow run`, with one candidate. To save time they are called without Prefect, draw
+no report and audit the first table only, unless --whole is given.
 """
 
 import argparse
@@ -50,9 +50,9 @@ FAULTS = {
 }
 
 
-def loans(rng: np.random.Generator, week: int, rows: int, name: str) -> pd.DataFrame:
-    """One week's loans, about two to a customer, with incomes that rise 5% a year."""
-    customer = rng.integers(rows // 2, size=rows)
+def loans(rng: np.random.Generator, week: int, rows: int, name: str, grouped: bool) -> pd.DataFrame:
+    """One week's loans, with incomes that rise 5% a year. If `grouped`, about two go to each customer."""
+    customer = rng.integers(rows // 2, size=rows) if grouped else np.arange(rows)
     age, own_risk = rng.integers(20, 70, rows)[customer], rng.normal(0, 0.5, rows)[customer]
     wealth, debt = rng.normal(size=rows), rng.gamma(2, 5, rows)
     region = rng.choice(["north", "south", "east", "west"], rows, p=[0.4, 0.3, 0.2, 0.1])
@@ -95,7 +95,8 @@ class Replay:
 
     def __post_init__(self) -> None:
         self.rng, self.tally = np.random.default_rng(self.seed), Tally()
-        self.deliveries = [loans(self.rng, week, self.rows, "T") for week in range(FIRST_WEEKS)]
+        self.loans = partial(loans, self.rng, grouped=self.split == "group")
+        self.deliveries = [self.loans(week, self.rows, "T") for week in range(FIRST_WEEKS)]
         self.live: dict[str, pd.DataFrame] = {}
 
     def play(self, weeks: int, bad_every: int = 7, fall_every: int = 4) -> Tally:
@@ -138,7 +139,7 @@ class Replay:
             fallen.loc[: count - 1, "outcome"] = self.rng.permutation(fallen["outcome"][:count])
 
     def grown(self) -> pd.DataFrame:
-        self.deliveries.append(loans(self.rng, len(self.deliveries), self.rows, "T"))
+        self.deliveries.append(self.loans(len(self.deliveries), self.rows, "T"))
         return pd.concat(self.deliveries, ignore_index=True)
 
     def spec(self, ignored: list[str] | None = None) -> dict:
@@ -161,7 +162,7 @@ class Replay:
 
     def score(self, name: str) -> tuple[pd.DataFrame, pd.Series, list[str]]:
         """As `predict --record` does. The rows have no date, so that each batch is a period."""
-        rows = loans(self.rng, len(self.deliveries), LIVE_ROWS, name[0]).drop(columns="opened")
+        rows = self.loans(len(self.deliveries), LIVE_ROWS, name[0]).drop(columns="opened")
         self.live[name] = rows
         chosen = choose_model(self.spec())
         scorer = Scorer(chosen.model, chosen.contract)
@@ -175,7 +176,7 @@ class Replay:
 
 
 @contextmanager
-def without_prefect() -> Iterator[Callable[[dict], RunRecord]]:
+def quick_runs() -> Iterator[Callable[[dict], RunRecord]]:
     """Gives a stand-in for `hedgerow.run`, which calls the same steps as plain functions."""
     from hedgerow.flows import pipeline, steps
     from hedgerow.flows.handover import Launch
@@ -186,8 +187,15 @@ def without_prefect() -> Iterator[Callable[[dict], RunRecord]]:
     from hedgerow.workspace.step_scope import StepScope
     from hedgerow.workspace.workspace import Workspace
 
+    audits = {}
+
     def call(step: Callable, run: Run, *arguments: object, **keywords: object) -> object:
-        return step(StepScope(run, step.__name__, False), *arguments, **keywords)
+        scope = StepScope(run, step.__name__, False)
+        if step.__name__ != "audit":
+            return step(scope, *arguments, **keywords)
+        if run.workspace.root not in audits:
+            audits[run.workspace.root] = step(scope, *arguments, **keywords)
+        return audits[run.workspace.root]
 
     def run_trials(_name: str, _workspace: Path, plan: steps.StudyPlan, folder: Path) -> None:
         study = plan.open()
@@ -225,10 +233,10 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--bad-every", type=int, default=7, help="clean weeks to each bad delivery")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--prefect", action="store_true", help="go through hedgerow.run, reports and all")
+    parser.add_argument("--whole", action="store_true", help="go through hedgerow.run, with every step")
     asked = parser.parse_args()
     print("split   family   bad weeks promoted  clean weeks alarmed  falls alerted  CPU s")
-    with nullcontext(hedgerow.run) if asked.prefect else without_prefect() as run:
+    with nullcontext(hedgerow.run) if asked.whole else quick_runs() as run:
         for split, family in product(asked.splits, asked.families):
             began = time.process_time()
             seed = 100 * asked.seed + 10 * list(SPLITS).index(split) + list(FAMILIES).index(family)

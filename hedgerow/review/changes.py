@@ -1,5 +1,6 @@
 """What changed since the champion, on non-test rows; of the others, only keys and digests are read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import compare_with_champion
 from hedgerow.review.drift import drift_findings, drift_of_scores, measure_drift
 from hedgerow.review.feed import spread_over
-from hedgerow.review.labels import changed_labels, unrelated_labels
+from hedgerow.review.labels import changed_labels, odd_labels, unrelated_labels
 from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
 from hedgerow.review.rekeyed import rekeyed_rows
 from hedgerow.review.skill import Skill, no_skill, skill_of
@@ -82,7 +83,10 @@ def judge_alone(newcomer: Contender, seed: int) -> Measured:
 def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, seed: int) -> Measured:
     problem, rows, usual = newcomer.model.problem, newcomer.fitted, champion.skill(seed)
     is_new = positions(rows["_key"], champion.fitted["_key"]) < 0
-    arrived = rows[is_new]
+    first_run = newcomer.assignments["first_run"].array
+    arrived = rows[is_new].assign(
+        _delivery=first_run[positions(rows["_key"][is_new], newcomer.assignments["_key"])]
+    )
     changes = _changes(newcomer, champion, arrived, rival.run)
     relabelled = list(changed_labels(champion.fitted, rows, newcomer.assignments, problem.target))
 
@@ -107,15 +111,11 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
         comparison = compare_with_champion(
             metric, newcomer.scored(arrived[is_fair]), predicted[is_fair], seed
         )
-        # If the new model has learned those rows, their labels follow the inputs in a new way.
-        if not relabelled and comparison.verdict != "better":
-            deliveries = newcomer.assignments["first_run"].iloc[
-                positions(arrived["_key"], newcomer.assignments["_key"])
-            ]
-            relabelled += unrelated_labels(theirs, deliveries, usual, problem.target, seed)
+        relabelled += odd_labels(champion.fitted, arrived, problem)
+        relabelled += _unrelated(newcomer, arrived, theirs, usual, seed)
 
     findings = [
-        *relabelled,
+        *relabelled[:1],
         *no_skill(newcomer.skill(seed), usual, problem.task),
         *drift_findings(changes.drift, changes.score_drift),
     ]
@@ -134,6 +134,16 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
             )
             findings.append(Finding(kind="worse_than_champion", severity="warning", message=message))
     return Measured(changes=changes.model_copy(update={"comparison": comparison}), findings=tuple(findings))
+
+
+def _unrelated(
+    newcomer: Contender, arrived: pd.DataFrame, theirs: Scored, usual: Skill | None, seed: int
+) -> Iterator[Finding]:
+    for run, places in arrived.groupby("_delivery").indices.items():
+        rows = arrived.iloc[places]
+        ours = skill_of(newcomer.scored(rows[newcomer.holds_out(rows)]), seed)
+        found = skill_of(theirs.take(np.asarray(places)), seed)
+        yield from unrelated_labels(str(run), usual, found, ours, newcomer.model.problem.target)
 
 
 def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, since: str) -> Changes:

@@ -14,7 +14,7 @@ from hedgerow.schemas.review import ColumnDrift
 from hedgerow.text import counted, quoted_list
 
 LARGE_PSI = 0.25
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.002
 """The chance that noise alone passes for drift in any of a run's columns."""
 MOST_CATEGORIES = 20
 CATEGORIES_SHOWN = 5

@@ -17,7 +17,10 @@ MOST_ROWS = 20_000
 """A sample of this size settles any change that counts as a break."""
 CHANCE = 1e-6
 """Low, since every column of every delivery is tried, every week."""
-LATEST_ROWS = 100
+LATEST_ROWS = 2_000
+_LATEST_VALUES = 100
+_SWING = 8
+"""A column that moves with time, such as a temperature, has to change by this factor."""
 _LEAST_TAIL = 50
 _IN_A_TAIL = ("blank", "scaled", "out of range")
 
@@ -65,18 +68,15 @@ class UsualRows:
         for column in self._columns:
             if column.name not in sample:
                 continue
-            if whole := next(column.symptoms(sample), None):
+            values = sample[[column.name, *(["_group"] if "_group" in sample else [])]]
+            if whole := next(column.symptoms(values), None):
                 yield Break(column.name, which, whole.words)
                 continue
             for size in tails if in_part else ():
-                if part := next(
-                    (s for s in column.symptoms(sample.tail(size)) if s.kind in _IN_A_TAIL), None
-                ):
-                    yield Break(
-                        column.name,
-                        f"the last {size * (total or len(rows)) // len(sample):,} of {which}",
-                        part.words,
-                    )
+                found = (one for one in column.symptoms(values.tail(size)) if one.kind in _IN_A_TAIL)
+                if part := next(found, None):
+                    count = size * (total or len(rows)) // len(sample)
+                    yield Break(column.name, f"the last {count:,} of {which}", part.words)
                     break
 
 
@@ -84,24 +84,29 @@ class _UsualColumn:
     def __init__(self, column: Input, rows: pd.DataFrame, latest: pd.DataFrame) -> None:
         self.name, self._type = column.name, column.type
         self._is_of_the_group = _is_of_the_group(rows, column.name)
-        self._usual, self._latest = self._values(rows), self._values(latest)
+        # A column that is mostly zero needs more rows to show its unit.
+        telling = np.flatnonzero(latest[column.name].ne(0).fillna(True))[-_LATEST_VALUES:]
+        start = telling[0] if len(telling) == _LATEST_VALUES else 0
+        self._usual, self._latest = self._values(rows), self._values(latest.iloc[start:])
         self.moves_on = _moves_on(self._usual)
 
     def symptoms(self, rows: pd.DataFrame) -> Iterator[Symptom]:
         found = self._values(rows)
         shown = [symptom for symptom in symptoms(self._usual, found) if symptom.chance < CHANCE]
-        if self.moves_on:
-            has_left = any(symptom.kind == "out of range" for symptom in shown)
-            shown = [
-                symptom for symptom in shown if symptom.kind == "blank" or (has_left and symptom.size >= 10)
-            ]
-        sudden = {symptom.kind for symptom in symptoms(self._latest, found)} if shown else set()
-        return (symptom for symptom in shown if symptom.kind in sudden)
+        sudden = {symptom.kind: symptom for symptom in symptoms(self._latest, found)} if shown else {}
+        if not self.moves_on:
+            return (symptom for symptom in shown if symptom.kind in sudden)
+        has_left = any(symptom.kind == "out of range" for symptom in shown)
+        is_blank = any(symptom.kind == "blank" for symptom in shown)
+        return (
+            symptom
+            for symptom in sudden.values()
+            if (is_blank and symptom.kind == "blank") or (has_left and symptom.size >= _SWING)
+        )
 
     def _values(self, rows: pd.DataFrame) -> Values:
-        if (
-            self._is_of_the_group and "_group" in rows
-        ):  # One odd customer is one odd value, however many rows.
+        # One odd customer is one odd value, however many rows.
+        if self._is_of_the_group and "_group" in rows:
             return Values(rows[self.name][~rows["_group"].duplicated().to_numpy()], self._type)
         return Values(rows[self.name], self._type)
 
@@ -109,7 +114,8 @@ class _UsualColumn:
 def _is_of_the_group(rows: pd.DataFrame, name: str) -> bool:
     if "_group" not in rows or (groups := rows["_group"].nunique()) == len(rows):
         return False
-    return len(rows[["_group", name]].drop_duplicates()) - groups < (len(rows) - groups) / 4
+    pairs = pd.factorize(rows["_group"])[0] * (len(rows) + 1) + pd.factorize(rows[name])[0]
+    return len(pd.unique(pairs)) - groups < (len(rows) - groups) / 4
 
 
 def _moves_on(values: Values) -> bool:
@@ -159,5 +165,5 @@ def breaks_since(champion: pd.DataFrame, today: pd.DataFrame, inputs: Sequence[I
     found = positions(fitted["_key"], today["_key"])
     before, again = fitted[found >= 0], today.iloc[found[found >= 0]]
     if len(before):
-        same_rows = UsualRows(before, inputs, latest=before.iloc[spread_over(len(before))])
+        same_rows = UsualRows(before, inputs, latest=before.iloc[spread_over(len(before), LATEST_ROWS)])
         yield from same_rows.breaks(again, "the rows that the champion was fitted on", in_part=False)

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.scored import Scored
 from hedgerow.holdout.hashing import value_words
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags
-from hedgerow.review.skill import Skill, has_vanished, skill_of
+from hedgerow.review.feed import UsualRows
+from hedgerow.review.skill import Skill, has_vanished, is_clear
 from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Input, Problem
 from hedgerow.text import counted, percent
 
 FEW = 10
 SHARE_OF_A_SHUFFLE = 0.2
 """Against what a shuffle would change, since shuffling a rare outcome changes few rows."""
+_ADVICE = (
+    "Check the join that supplies it. If outcomes take time to settle, set data.as_of and data.outcome_after."
+)
 
 
 def changed_labels(
@@ -36,26 +40,44 @@ def changed_labels(
         return
     message = (
         f'"{target}" has {how} in {count:,} of the {counted(len(was) + lost, "row")} that the champion was '
-        f"fitted on ({percent(count / (len(was) + lost))}). Check the join that supplies it. If outcomes "
-        "take time to settle, set data.as_of and data.outcome_after."
+        f"fitted on ({percent(count / (len(was) + lost))}). {_ADVICE}"
     )
     yield Finding(kind="labels_changed", severity="warning", columns=(target,), message=message)
 
 
+def odd_labels(before: pd.DataFrame, arrived: pd.DataFrame, problem: Problem) -> Iterator[Finding]:
+    """New labels in another unit, or all alike. `arrived` has `_delivery`."""
+    column = Input(name=problem.target, type="category" if problem.classes else "number")
+    order = [*filter(None, [problem.time]), "_row"]
+    old, new = (
+        rows.astype({column.name: "str" if problem.classes else "float64"}).sort_values(order)
+        for rows in (
+            before[[column.name, "_group", *order]],
+            arrived[[column.name, "_group", "_delivery", *order]],
+        )
+    )
+    usual = UsualRows(old, [column])
+    for run, rows in new.groupby("_delivery"):
+        which = f"{counted(len(rows), 'row')} that run {run} first saw"
+        for found in usual.breaks(rows, which, in_part=False):
+            message = f'In {which}, "{column.name}" {found.words}. {_ADVICE}'
+            yield Finding(kind="labels_changed", severity="warning", columns=(column.name,), message=message)
+
+
 def unrelated_labels(
-    arrived: Scored, deliveries: pd.Series, usual: Skill | None, target: str, seed: int
+    run: str, usual: Skill | None, theirs: Skill | None, ours: Skill | None, target: str
 ) -> Iterator[Finding]:
-    """`arrived` holds the champion's predictions. New labels have no earlier self to be held against."""
-    for run, rows in deliveries.groupby(deliveries.to_numpy()).indices.items():
-        found = skill_of(arrived.take(np.asarray(rows)), seed)
-        if usual and found and has_vanished(usual, found):
-            message = (
-                f'In {counted(found.rows, "row")} that run {run} first saw, "{target}" no longer follows the '
-                f"inputs: the champion's ROC AUC there is {0.5 + found.lift:.3f}, from "
-                f"{0.5 + usual.lift:.3f}. Check the join that supplies it, and correct or remove those rows."
-            )
-            yield Finding(kind="labels_changed", severity="warning", columns=(target,), message=message)
-            return
+    """New labels have no earlier self to be held against, so they are held against the champion's skill.
+
+    If the new model can tell those rows apart, their labels follow the inputs in a new way.
+    """
+    if usual and theirs and has_vanished(usual, theirs) and not is_clear(ours):
+        message = (
+            f'In {counted(theirs.rows, "row")} that run {run} first saw, "{target}" no longer follows the '
+            f"inputs: the champion's ROC AUC there is {0.5 + theirs.lift:.3f}, from "
+            f"{0.5 + usual.lift:.3f}. Check the join that supplies it, and correct or remove those rows."
+        )
+        yield Finding(kind="labels_changed", severity="warning", columns=(target,), message=message)
 
 
 def _differ(was: pd.Series, now: pd.Series) -> Flags:

@@ -17,6 +17,8 @@ from hedgerow.text import counted
 BEYOND_NOISE = 2.0
 BEYOND_A_SEARCH = 3.5
 """In standard errors. The best of many candidates that know nothing often passes the first, not this."""
+WITH_NO_RIVAL = 3.0
+"""In place of the first, where no champion shows how much skill the table allows."""
 
 
 class Skill(Record):
@@ -42,7 +44,8 @@ def no_skill(ours: Skill | None, champion: Skill | None, task: str) -> Iterator[
         return
     theirs = champion.lift if champion else math.inf
     # On a small table a useful model can be within noise. It passes if it is about as good as the champion.
-    is_noise = ours.lift <= BEYOND_NOISE * ours.error and ours.lift < max(0.1, theirs * 2 / 3)
+    noise = (BEYOND_NOISE if champion else WITH_NO_RIVAL) * ours.error
+    is_noise = ours.lift <= noise and ours.lift < max(0.1, theirs * 2 / 3)
     is_luck = champion is not None and ours.lift <= BEYOND_A_SEARCH * ours.error and ours.lift < theirs / 3
     if is_noise or is_luck:
         what = "its ROC AUC" if task == "classification" else "its ROC AUC in telling high outcomes from low"
@@ -55,9 +58,13 @@ def no_skill(ours: Skill | None, champion: Skill | None, task: str) -> Iterator[
         yield Finding(kind="no_skill", severity="warning", message=message)
 
 
+def is_clear(skill: Skill | None) -> bool:
+    return skill is not None and skill.lift > BEYOND_A_SEARCH * skill.error
+
+
 def has_vanished(usual: Skill | None, found: Skill | None) -> bool:
     """Whether a model that had skill has next to none on some rows, beyond any doubt."""
-    if usual is None or found is None or usual.lift <= BEYOND_A_SEARCH * usual.error:
+    if usual is None or found is None or not is_clear(usual):
         return False
     noise = math.hypot(usual.error, found.error)
     return found.lift < usual.lift / 3 and usual.lift - found.lift > BEYOND_A_SEARCH * noise

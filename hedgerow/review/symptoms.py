@@ -1,5 +1,6 @@
 """The marks of a broken feed in one column: changes too abrupt and too large for a population to make."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,12 +46,10 @@ class Values:
         return np.asarray(self.filled.to_numpy(np.float64))
 
     @cached_property
-    def counts(self) -> pd.Series:
-        counts = self.filled.value_counts()
-        counts = counts[counts > 0]
-        if self.type == "category":
-            return counts.groupby(counts.index.astype(str).str.casefold()).sum()
-        return counts
+    def counts(self) -> Counter[object]:
+        """Categories count as one whatever their case."""
+        values = self.filled.tolist()
+        return Counter(map(str.casefold, values) if self.type == "category" else values)
 
     @cached_property
     def bulk(self) -> tuple[float, float]:
@@ -85,7 +84,8 @@ def _blank(usual: Values, found: Values) -> Iterator[Symptom]:
 
 
 def _stuck(usual: Values, found: Values) -> Iterator[Symptom]:
-    now, before = int(found.counts.max()), int(usual.counts.get(found.counts.idxmax(), 0))
+    ((commonest, now),) = found.counts.most_common(1)
+    before = usual.counts[commonest]
     others_now, others_before = 1 - now / len(found.filled), 1 - before / len(usual.filled)
     if others_before >= 0.1 and others_now <= others_before / 20:
         words = f"holds one value in {percent(1 - others_now)} of them, from {percent(1 - others_before)}"
@@ -93,9 +93,9 @@ def _stuck(usual: Values, found: Values) -> Iterator[Symptom]:
 
 
 def _recoded(usual: Values, found: Values) -> Iterator[Symptom]:
-    unknown = int(found.counts[~found.counts.index.isin(usual.counts.index)].sum())
+    unknown = sum(count for value, count in found.counts.items() if value not in usual.counts)
     # Good and Turing: values seen once tell how often a new one is to be expected.
-    singles = int((usual.counts == 1).sum())
+    singles = sum(count == 1 for count in usual.counts.values())
     if (share := unknown / len(found.filled)) >= 0.6 and singles <= len(usual.filled) / 10:
         words = f"holds categories never seen before in {percent(share)} of them"
         yield Symptom("recoded", words, _chance(unknown, len(found.filled), singles, len(usual.filled)))

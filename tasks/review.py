@@ -34,7 +34,7 @@ def review(
         return load(files["review_summary"], Measured)
 
     scope.add_findings(stale_feed(parts.assignments, past.latest, spec.serve))
-    measured = measure_run(scope.facts, past, metric, alone, against)
+    measured = measure_run(scope.facts, spec, past, metric, alone, against)
     scope.update(changes=measured.changes)
     scope.add_findings(measured.findings)
     return objections(scope.facts, spec.review.gates, past)

@@ -14,7 +14,7 @@ from hedgerow.text import counted
 
 MIN_ROWS = 30
 MARGIN = 1.5
-"""To lose, the difference must exceed the interval's reach by this factor: about 3 standard errors.
+"""To be rejected, the difference must exceed the interval's reach by this factor: about 3 standard errors.
 
 At the interval's own edge, weekly retraining would reject an equal model more than once a year.
 """
@@ -43,7 +43,7 @@ def compare_with_champion(
         difference = paired_difference(measure, newcomer, champion_predicted, seed)
     verdict = verdict_on(measure, difference)
     standing = _STANDINGS.get(verdict)
-    if verdict == "worse" and not _is_a_clear_loss(difference, theirs):
+    if (verdict, basis) == ("worse", "new_rows") and not _is_a_clear_loss(difference, theirs):
         verdict, standing = "no_different", "behind the champion, but not clearly"
     where = counted(rows, "new held-out row")
     if basis == "same_rows":

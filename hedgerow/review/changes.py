@@ -121,8 +121,10 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
     ]
     # A champion that leaned on a leak is no standard.
     is_standard = all(name in newcomer.contract.inputs for name in rival.leaks)
+    is_changed = not rival.has_same_spec or newcomer.contract.inputs.keys() != champion.contract.inputs.keys()
     if (
         is_standard
+        and is_changed
         and comparison.verdict != "worse"
         and (paired := _on_the_same_rows(newcomer, champion, metric, seed))
     ):

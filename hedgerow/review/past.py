@@ -15,10 +15,10 @@ COMPARED = ("model", "assignments", "train", "validation", "held_out")
 class EarlierRun:
     def __init__(self, workspace: Workspace, record: RunRecord) -> None:
         self.facts = record.without_files()
-        self._files = {name: partial(workspace.artifact, record, name) for name in COMPARED}
+        self._files = {name: partial(workspace.artifact, record, name) for name in ("spec", *COMPARED)}
 
     def file(self, name: str) -> Artifact:
-        """One of COMPARED. Raises HedgerowError if it is damaged."""
+        """The spec, or one of COMPARED. Raises HedgerowError if it is damaged."""
         return self._files[name]()
 
 

@@ -14,8 +14,10 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.review import Changes, Comparison
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.spec import Gate, ServeSpec
+from hedgerow.schemas.spec import Gate, ServeSpec, Spec
+from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.text import quoted_list, spell_number
+from hedgerow.workspace.run import load
 
 NO_ROWS = "No rows have arrived since."
 REJECTING = ("broken_feed", "labels_changed", "no_skill")
@@ -32,6 +34,7 @@ class Rival(Record):
 
     run: str
     leaks: tuple[str, ...]
+    has_same_spec: bool
 
 
 def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpec) -> Iterator[Finding]:
@@ -43,6 +46,7 @@ def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpe
 
 def measure_run(
     ours: RunRecord,
+    spec: Spec,
     past: Past,
     metric: str,
     alone: Callable[[], Measured],
@@ -56,7 +60,8 @@ def measure_run(
         if obstacle := _obstacle(ours, champion.facts):
             return Measured(changes=_uncompared(name, metric, obstacle), findings=alone().findings)
         try:
-            rival = Rival(run=name, leaks=tuple(sorted(_leaks(champion.facts))))
+            is_same = modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec))
+            rival = Rival(run=name, leaks=tuple(sorted(_leaks(champion.facts))), has_same_spec=is_same)
             return against({file: champion.file(file) for file in COMPARED}, rival)
         except HedgerowError as error:
             damage = str(error)

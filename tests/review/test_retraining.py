@@ -94,7 +94,9 @@ def test_a_simpler_and_worse_spec_is_promoted_with_a_paired_warning(folder):
 
 
 @pytest.mark.slow
-def test_a_broken_feed_among_the_test_rows_stays_refused_until_it_is_accepted(tmp_path):
+def test_a_broken_feed_among_the_test_rows_stays_refused_until_it_is_accepted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def run(table):
         data = {"ignore": ["customer"]}
         return hedgerow.run(write_spec(tmp_path, table, data, split={"time": "opened"}))

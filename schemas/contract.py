@@ -9,6 +9,9 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 from hedgerow.schemas.fields import Duration
 
+BLANK_WORDS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
+"""The words that pandas reads as missing, unless it is told not to."""
+
 
 class ColumnContract(ColumnSpec):
     type: ColumnType
@@ -36,8 +39,10 @@ class Form(Record):
     """Its categories, such as NA, that pandas reads as missing; the commonest first."""
     padded: bool = False
     """Whether it has categories, such as 007 or 1.10, that change when they are read as numbers."""
+    digits: int | None = None
+    """The width of its codes, if they have leading zeros and all have one width."""
     marks: tuple[str, ...] = ()
-    """Its currencies; or whether its times have a zone."""
+    """Its currencies, and any of %, plain, duration, zone and no zone."""
     units: tuple[str, ...] = ()
     """From the row of units under the header."""
 
@@ -105,7 +110,7 @@ class Contract(Record):
     read: ReadOptions = ReadOptions()
     """As declared, with the separator that was found."""
     forms: dict[str, Form] = Field(default_factory=dict)
-    """Of the source's columns. Early models have none."""
+    """Of the source's columns. A model's show its fitted rows' blanks and codes; early ones have none."""
 
     derived: dict[str, Expression] = Field(default_factory=dict)
     where: Expression | None = None
@@ -127,6 +132,22 @@ class Contract(Record):
         ignored = tuple(name for name in self.ignored if name in columns or name not in self.columns)
         plain: dict[str, object] = {"derived": {}, "where": None, "related": {}, "kept": None}
         return self.model_copy(update=plain | {"columns": columns, "ignored": ignored})
+
+    def blank_spellings(self, name: str) -> tuple[str, ...]:
+        """The words, such as NA, that a category column knows only as blanks, as if pandas had read it."""
+        form = self.forms.get(name)
+        if form is None or not form.blanks or self.columns[name].type != "category":
+            return ()
+        known = {word.lower() for word in form.blank_words}
+        return tuple(word for word in BLANK_WORDS if word.lower() not in known)
+
+    def missing_in(self, name: str) -> tuple[str, ...]:
+        """What is read as a missing value in this column of rows to score."""
+        return (*self.missing, *self.columns[name].missing, *self.blank_spellings(name))
+
+    def header(self, name: str) -> str:
+        """The column's name as the source spells it."""
+        return (name in self.forms and self.forms[name].header) or name
 
     def needs(self, names: Iterable[str]) -> list[str]:
         """These columns and all that they and `where` are computed from, each after what it reads."""

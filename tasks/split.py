@@ -86,7 +86,7 @@ def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, star
         write_frames(folder, **{name: part})
     write_frames(folder, assignments=made.assignments, test_keys=made.test_keys, memory=made.memory)
     state = made.state.model_copy(update={"memory": file_digest(folder / "memory.parquet")})
-    save(folder, state=state, contract=state.contract, problem=made.problem)
+    save(folder, state=state, contract=made.contract, problem=made.problem)
     write_frames(folder, beside=made.surroundings.beside, timeline=made.surroundings.timeline)
     save(folder, arrangement=made.surroundings.arrangement)
     save(folder, split_summary=made.summary, split_events=made.events)

@@ -26,7 +26,9 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     scores = Scores(model.features, sql)
     scoring, outputs = _scoring(model, scores)
     inputs = {
-        name: InputColumn(name, contract.columns[name], f"c{number}", contract.missing, sql)
+        name: InputColumn(
+            name, contract.columns[name], f"c{number}", contract.missing_in(name), sql, contract.header(name)
+        )
         for number, name in enumerate(contract.needs(model.sources), start=1)
     }
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
@@ -51,7 +53,7 @@ def _typed_rows(
     """The steps that give the `used` columns, typed. The query carries the id and each row's `problem`."""
     raw = [inputs[name] for name in contract.raw_columns(inputs)]
     related = [name for name, theirs in contract.related.items() if theirs.features.keys() & inputs.keys()]
-    ids = {"id": f"source.{sql.identifier(contract.id)}"} if contract.id else {}
+    ids = {"id": f"source.{sql.identifier(contract.header(contract.id))}"} if contract.id else {}
     ids |= {"place": "ROW_NUMBER() OVER ()"} if related else {}
     query = Query(sql, source_table(table, sql), list(ids), order="place" if related else None)
     query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in raw})

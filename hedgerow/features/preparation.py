@@ -53,7 +53,8 @@ def prepare(
     # An ignored column must still be sound if another is computed from it.
     ignored = tuple(name for name in roles.ignored if name not in rows.read)
     data = spec.data.model_copy(update={"ignore": ignored, "columns": roles.declared | rows.declared})
-    table = validate(rows.kept, spec.model_copy(update={"data": data}), remembered)
+    left_out = snapshot[roles.named["target"]].drop(rows.kept.index) if rows.where else None
+    table = validate(rows.kept, spec.model_copy(update={"data": data}), remembered, left_out)
     facts = {"ignored": roles.ignored, "derived": rows.derived, "where": rows.where}
     contract = table.contract.model_copy(update=facts)
     return replace(

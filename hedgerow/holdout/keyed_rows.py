@@ -16,6 +16,7 @@ from hedgerow.text import counted, quoted_list
 _WITHOUT_VALUES = {
     "case_variants": "has values that differ only in case, and they are read as one",
     "similar_values": "has values that look alike but are read as different ones",
+    "merged_spellings": "has values, like 1.1 and 1.10, that are spelled differently but read as one number",
     "mixed_values": "mixes kinds of value, so it may not be read as you mean it",
 }
 

@@ -16,10 +16,12 @@ from hedgerow.holdout.spans import date_spans
 from hedgerow.holdout.split import place_rows
 from hedgerow.holdout.summary import measure_protections, move_findings, split_findings, split_method
 from hedgerow.holdout.surroundings import Surroundings, surroundings_of
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import Boundaries, CopyRule, SplitState, SplitSummary, TableSummary
+from hedgerow.tables.typing.forms import with_gaps
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Division:
     memory: pd.DataFrame
     state: SplitState
     """Without the digest of the memory, which is not yet a file."""
+    contract: Contract
+    """For the model. Its forms decide how rows to score are read, so they show the fitted rows alone."""
     problem: Problem
     summary: SplitSummary
     events: Findings
@@ -80,6 +84,7 @@ def divide(
             boundaries=placement.boundaries,
             memory="",
         ),
+        contract=with_gaps(contract, rows, (placed["part"] > TEST).to_numpy()),
         problem=problem,
         surroundings=surroundings_of(rows, placed, contract, spec),
         summary=SplitSummary(

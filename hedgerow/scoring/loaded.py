@@ -49,7 +49,8 @@ class Model(Shown):
 
         A dict is one row, or columns if it holds lists; a list of dicts is rows.
         The columns are the id, `prediction`, `probability_<label>`, `undecided` and `problem`, and then each
-        row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column.
+        row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column, and
+        `attrs["changed_form"]` tells of each column that is written otherwise than in training.
         `adverse` keeps the reasons that count against a row. `interval`, such as 0.9, adds `low` and `high`.
         """
         if reasons < 0:
@@ -60,6 +61,7 @@ class Model(Shown):
         if isinstance(source, pd.DataFrame):
             scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
+        scores.attrs["changed_form"] = scorer.departures.by_column()
         return scores
 
     def estimator(self) -> "Classifier | Regressor":

@@ -18,10 +18,11 @@ from hedgerow.model.outputs import id_name, output_columns
 from hedgerow.model.reasons import reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions
-from hedgerow.tables.scoring_input import read_for_scoring
+from hedgerow.tables.scoring_input import Departures, read_for_scoring
 from hedgerow.text import counted, quoted_list
 
 _CELLS_AT_ONCE = 2**22
+_MOST_TOLD = 20
 
 
 def reading_as(contract: Contract, read: ReadOptions) -> Contract:
@@ -53,6 +54,7 @@ class Scorer:
     unseen: Counter[str] = field(default_factory=Counter)
     """By column: the scored rows whose category the model does not know."""
     unseen_examples: dict[str, str] = field(default_factory=dict)
+    departures: Departures = field(default_factory=Departures)
     watch: Callable[[pd.DataFrame, Floats], None] | None = None
     """Gets each chunk's typed rows and their outputs, which are NaN where there is no prediction."""
     also: Sequence[str] = ()
@@ -67,7 +69,7 @@ class Scorer:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
         needed = self.contract.raw_columns(self.model.sources)
-        typed = read_for_scoring(source, self.contract, needed, folder, also=self.also)
+        typed = read_for_scoring(source, self.contract, needed, folder, self.also, self.departures)
         for rows in self._maker.completed(_read_ahead(typed)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
@@ -80,6 +82,10 @@ class Scorer:
                 f"No prediction for {counted(self.problems, 'row')}; the `problem` column says why. "
                 f"The first is {self.first_problem}."
             )
+        changed = self.departures.by_column()
+        yield from list(changed.values())[:_MOST_TOLD]
+        if others := list(changed)[_MOST_TOLD:]:
+            yield f"The form of {quoted_list(others, most=50)} has changed too."
         for name, count in self.unseen.most_common(5):
             yield (
                 f'"{name}" holds a category that the model does not know, such as '

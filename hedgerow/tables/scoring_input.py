@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,35 @@ from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.data_spec import Query
 from hedgerow.tables.arrow_types import TEXT, as_text
 from hedgerow.tables.names import fold
-from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
+from hedgerow.tables.reading.files import FRAME_NAME, SourceBlock, read_dataframe, read_files
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
 from hedgerow.tables.rules import failures, in_words
 from hedgerow.tables.typing.cells import Cells
-from hedgerow.tables.typing.columns import Converted, convert, elected, mark_votes, refuse_swapped_dates
+from hedgerow.tables.typing.columns import (
+    Converted,
+    bare_percentages,
+    convert,
+    elected,
+    mark_votes,
+    refuse_swapped_dates,
+)
+from hedgerow.tables.typing.forms import departures, foreign, restored, units_of
 from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
-from hedgerow.text import quoted_list
+from hedgerow.text import counted, quoted_list
+
+
+@dataclass
+class Departures:
+    """How the rows that were scored are written otherwise than those that were fitted on."""
+
+    rows: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By column, and by what is said of it."""
+
+    def by_column(self) -> dict[str, str]:
+        said: dict[str, list[str]] = {}
+        for (name, words), rows in (+self.rows).items():
+            said.setdefault(name, []).append(f'"{name}" {words.replace("{}", counted(rows, "row"), 1)}')
+        return {name: " ".join(sentences) for name, sentences in said.items()}
 
 
 def read_for_scoring(
@@ -28,20 +51,20 @@ def read_for_scoring(
     needed: Sequence[str],
     folder: Path,
     also: Sequence[str] = (),
+    noted: Departures | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Chunks with `_row`, the `needed` columns, the id and those of `also` that are there, and `_problem`.
 
     Every input row comes back, in order. A value that cannot be typed is missing, and `_problem` says why.
     """
     wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed, *also]))
-    request = Request(
-        contract.read.model_copy(update={"header_row": None}), set(map(fold, wanted)), scoring=True
-    )
+    options = contract.read.model_copy(update={"header_row": None})
+    request = Request(options, set(map(fold, wanted)), scoring=True, target=contract.target)
     batches = _batches(source, folder, request)
     done, current, names = 0, None, None
     votes: Counter[str] = Counter()
     for batch in batches:
-        held = {fold(name): batch.table[name] for name in batch.table.column_names}
+        held = {fold(name): name for name in batch.table.column_names}
         if batch.source != current:
             current = batch.source
             votes.clear()
@@ -50,19 +73,28 @@ def read_for_scoring(
                     f"{current}: lacks {quoted_list(lacking, most=15)}, which the model needs. "
                     "Add or rename the columns."
                 )
+            units = {name: units_of(batch.table, held[fold(name)]) for name in needed}
         elif not len(batch.table):
             continue
         names = [name for name in wanted if fold(name) in held] if names is None else names
         gap = pa.chunked_array([pa.nulls(len(batch.table), TEXT)])
-        cells = {
-            name: Cells.of(held.get(fold(name), gap), (*contract.missing, *contract.columns[name].missing))
-            for name in names
-        }
-        converted = _converted(cells, batch, contract, votes)
+        cells, changes = {}, {}
+        for name in names:
+            column = batch.table[held[fold(name)]] if fold(name) in held else gap
+            cells[name], changes[name] = restored(column, contract, name, batch.source == FRAME_NAME)
+        converted = _converted(cells, batch, contract, votes, needed)
         index = pd.RangeIndex(done, done + len(batch.table))
         done += len(batch.table)
         problems = _problems(batch, cells, converted, {name: contract.columns[name] for name in needed})
         columns = {name: column.values for name, column in converted.items()}
+        is_scored = pd.isna(problems)
+        for name in needed:
+            if noted is None or (form := contract.forms.get(name)) is None:
+                continue
+            missing = np.asarray(pd.isna(columns[name]))
+            changes[name] += departures(cells[name], missing, contract.columns[name], form, units[name])
+            for words, rows in changes[name]:
+                noted.rows[name, words] += int(np.count_nonzero(rows & is_scored))
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
 
 
@@ -79,7 +111,11 @@ def _batches(
 
 
 def _converted(
-    cells: dict[str, Cells], batch: SourceBlock, contract: Contract, votes: Counter[str]
+    cells: dict[str, Cells],
+    batch: SourceBlock,
+    contract: Contract,
+    votes: Counter[str],
+    needed: Sequence[str],
 ) -> dict[str, Converted]:
     """`votes` gathers, over a file's batches, which decimal mark each column shows."""
     columns = {name: contract.columns[name] for name in cells}
@@ -93,8 +129,24 @@ def _converted(
             refuse_swapped_dates(
                 cells[name], name, column.format, np.zeros(len(batch.table), int), [batch.source]
             )
+        if column.percent and name in needed:
+            _refuse_lost_percent_signs(cells[name], name, batch.source)
         converted[name] = convert(cells[name], column, mark)
+        if name in contract.forms and column.type == "number":
+            other_money = cells[name].by_row(foreign(cells[name], contract.forms[name]))
+            converted[name] = converted[name].failing("currency", other_money)
     return converted
+
+
+def _refuse_lost_percent_signs(cells: Cells, name: str, source: str) -> None:
+    """A bare 12.5 gets a problem of its own, but beside it a bare 0.9 would be read as 90%."""
+    if (small := bare_percentages(cells)) is not None and small.any():
+        large = cells.example(~cells.numbers.percent & (np.abs(cells.numbers.values) > 1))
+        raise InputError(
+            f'{source}: "{name}" was written with % when the model was fitted, and now has plain numbers '
+            f"such as {large}. So {cells.example(small)} could be a percentage or a fraction. Put the % "
+            "signs back, or divide the percentages by 100."
+        )
 
 
 def _mark(name: str, cells: Cells, batch: SourceBlock, contract: Contract, votes: Counter[str]) -> int:

@@ -1,5 +1,6 @@
 """Types a snapshot, applies the contract, and quarantines the rows that break it."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.contract import ColumnContract, Contract
+from hedgerow.schemas.contract import ColumnContract, Contract, Form
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
-from hedgerow.tables.limits import MAX_CLASSES
-from hedgerow.tables.names import RESERVED
+from hedgerow.tables.names import RESERVED, fold
 from hedgerow.tables.quarantine import explain, quarantine_of
 from hedgerow.tables.rules import failures
+from hedgerow.tables.target import Losses, check_target
 from hedgerow.tables.typing.column_contracts import Decider
+from hedgerow.tables.typing.forms import changed_forms, units_of, with_gaps
 from hedgerow.tables.typing.roles import Roles, find_roles, refuse_vanished, remembered_spellings
 from hedgerow.tables.typing.typed_columns import PARTS, Typist
 from hedgerow.text import counted, quoted_list
@@ -47,8 +49,13 @@ def raw_table(
     return raw, files, files[0]["name"] if len(files) == 1 else "the source"
 
 
-def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) -> Validated:
-    """`remembered` is the last run's contract, which keeps the types from changing as the table grows."""
+def validate(
+    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, filtered: pd.Series | None = None
+) -> Validated:
+    """`remembered` is the last run's contract, which keeps the types from changing as the table grows.
+
+    `filtered` is the target of the rows that `data.where` has left out.
+    """
     raw, files, where = raw_table(snapshot, remembered)
     if not len(raw):
         raise InputError(f"{where}: has no rows below its header. Check the export, or data.source.")
@@ -84,12 +91,28 @@ def validate(snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None) ->
         columns=columns,
         missing=spec.data.missing,
         read=spec.data.read.model_copy(update={"separator": files[-1]["separator"]}),
+        forms=_forms([name for name in names if name not in spec.data.derive], snapshot, typist),
         **roles.named,
     )
-    _check_target(rows[contract.target], contract, quarantine, where)
+    contract = with_gaps(contract, rows)
+    losses = Losses(typist.sound(contract.target), filtered, quarantine)
+    findings = [*typist.findings, *check_target(rows, contract, losses, where)]
     _check_ids(rows, contract, where)
-    findings = (*typist.findings, *_notes(rows, contract, remembered, files, spec.data.derive))
-    return Validated(rows, quarantine, contract, findings)
+    findings += changed_forms(contract, remembered)
+    findings += _new_columns(contract, remembered, files, spec.data.derive)
+    return Validated(rows, quarantine, contract, tuple(findings))
+
+
+def _forms(names: list[str], snapshot: pd.DataFrame, typist: Typist) -> dict[str, Form]:
+    headers = json.loads(snapshot.attrs.get("headers", "{}"))
+    return {
+        name: Form(
+            header=None if headers.get(fold(name)) == name else headers.get(fold(name)),
+            marks=typist.form_marks[name],
+            units=units_of(typist.raw, name),
+        )
+        for name in names
+    }
 
 
 def _with_role_rules(column: ColumnContract, name: str, roles: Roles) -> ColumnContract:
@@ -105,29 +128,6 @@ def _with_role_rules(column: ColumnContract, name: str, roles: Roles) -> ColumnC
     return column.model_copy(update=rules)
 
 
-def _check_target(target: pd.Series, contract: Contract, quarantine: pd.DataFrame, where: str) -> None:
-    name = contract.target
-    distinct = target.nunique()
-    dropped = (
-        f"\nSome rows were quarantined:\n{explain(quarantine)}" if len(quarantine) and distinct < 2 else ""
-    )
-    if distinct == 0:
-        raise InputError(
-            f'{where}: the target "{name}" is empty in every row. Fill it in, or check data.target.{dropped}'
-        )
-    if contract.task == "classification" and distinct == 1:
-        raise InputError(
-            f'{where}: the target "{name}" has a single class, "{target.dropna().iloc[0]}". '
-            f"Add rows of another class, or check data.target.{dropped}"
-        )
-    if contract.task == "classification" and distinct > MAX_CLASSES:
-        raise InputError(
-            f'{where}: the target "{name}" has {distinct:,} classes, such as '
-            f"{quoted_list(target.cat.categories[:3])}, and the limit is {MAX_CLASSES}. Check data.target; "
-            f"if it holds amounts, set data.task to regression."
-        )
-
-
 def _check_ids(rows: pd.DataFrame, contract: Contract, where: str) -> None:
     if contract.id is None:
         return
@@ -140,18 +140,13 @@ def _check_ids(rows: pd.DataFrame, contract: Contract, where: str) -> None:
         first, second = rows["_row"][ids == repeated[0]].iloc[:2]
         raise InputError(
             f'{where}: data.id "{contract.id}" must name one row, but it repeats {quoted_list(repeated)}; '
-            f"the "
-            f"first is in rows {first:,} and {second:,}. Remove the repeats or, if the rows belong together, "
-            "name the column as split.group instead."
+            f"the first is in rows {first:,} and {second:,}. Remove the repeats or, if the rows belong "
+            "together, name the column as split.group instead."
         )
 
 
-def _notes(
-    rows: pd.DataFrame,
-    contract: Contract,
-    remembered: Contract | None,
-    files: list[dict[str, Any]],
-    derived: Collection[str],
+def _new_columns(
+    contract: Contract, remembered: Contract | None, files: list[dict[str, Any]], derived: Collection[str]
 ) -> Iterator[Finding]:
     late = remembered_spellings(files[0]["lacks"], contract)
     new = tuple(
@@ -163,11 +158,3 @@ def _notes(
         message = f"The table has gained {counted(len(new), 'column')}: {quoted_list(new)}. "
         message += "List any that should not be used under data.ignore."
         yield Finding(kind="new_columns", severity="info", columns=new, message=message)
-    if contract.task == "classification":
-        for label in rows[contract.target].cat.categories:
-            if label.casefold() in ("na", "n/a", "nan", "null", "?"):
-                message = f'"{label}" is read as a class of "{contract.target}". '
-                message += "If it means no label, list it under data.missing."
-                yield Finding(
-                    kind="missing_as_class", severity="warning", columns=(contract.target,), message=message
-                )

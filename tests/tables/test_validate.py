@@ -32,12 +32,12 @@ def test_every_declared_rule_quarantines_and_each_failure_is_a_row(desk):
 def test_roles_have_rules_of_their_own(desk):
     found = desk.read(
         "id,w,g,part,y\n1.0,1,,Train,a\n2,0,7,VAL,b\n,1,7,test,a\n"
-        "4,-1,7,test,a\n5,x,7,test,a\n6,1,7,,a\n7,1,7,spare,a\n",
+        "4,-1,7,test,a\n5,x,7,test,a\n6,1,7,,a\n7,1,7,spare,a\n8,1,7,test,b\n",
         id="ID",
         weight="w",
         split={"group": "g", "column": "part"},
     )
-    assert found.rows[["id", "part"]].values.tolist() == [["1", "train"], ["2", "validation"]]
+    assert found.rows[["id", "part"]].values.tolist() == [["1", "train"], ["2", "validation"], ["8", "test"]]
     assert desk.failures(found) == [
         (3, "id", "nullable"), (4, "w", "min"), (5, "w", "type"), (6, "part", "nullable"),
         (7, "part", "values"),
@@ -92,7 +92,7 @@ def test_types_and_names_are_remembered_and_a_declaration_beats_them(desk):
     assert {name: column.type for name, column in found.contract.columns.items()} == {
         "code": "category", "extra": "number", "y": "category",
     }  # fmt: skip
-    assert desk.kinds(found) == ["new_columns"]
+    assert desk.kinds(found) == ["changed_form", "new_columns"]  # 007 has lost its zeros.
     declared = desk.read(later, remembered=before, task="regression", columns={"code": {"type": "number"}})
     assert declared.rows.dtypes[["code", "y"]].tolist() == ["float64", "float64"]
 

@@ -71,6 +71,11 @@ class Cells:
         return mask(self.values.is_valid())
 
     @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """How many rows hold each value."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
     def numbers(self) -> Numbers:
         return parse_numbers(self.values)
 
@@ -81,8 +86,9 @@ class Cells:
     def seconds(self, parse: Callable[[pa.Array], NDArray[np.float64]]) -> NDArray[np.float64]:
         """What a parser of times or durations reads. Text that can hold none is spared its patterns."""
         is_typed = self.values.type != TEXT
-        if is_typed or any(
-            pc.any(pc.match_substring(self.values, sign)).as_py() for sign in (":", " day", "T")
+        if is_typed or (
+            byte_range(self.values)[1] >= ord(":")
+            and any(pc.any(pc.match_substring(self.values, sign)).as_py() for sign in (":", " day", "T"))
         ):
             return parse(self.values)
         return np.full(len(self.values), np.nan)
@@ -92,7 +98,7 @@ class Cells:
 
     def rows(self, among: Mask) -> int:
         """How many rows hold one of these values."""
-        return int(np.count_nonzero(self.by_row(among)))
+        return int(np.count_nonzero(among) if self.one_each else self.counts @ among)
 
     def distinct(self, among: Mask) -> int:
         return int(pc.count_distinct(self.values.filter(among)).as_py())

@@ -29,6 +29,13 @@ class Converted:
     failed: dict[str, Mask] = field(default_factory=dict)
     """The rows that failed, by rule."""
 
+    def failing(self, rule: str, rows: Mask) -> "Converted":
+        """With these rows of numbers failed too."""
+        if not rows.any():
+            return self
+        failed = self.failed | {rule: self.failed.get(rule, False) | rows}
+        return Converted(np.where(rows, np.nan, self.values), failed)
+
 
 def convert(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int = POINT) -> Converted:
     """`marks` is the decimal mark, for all rows or for each."""
@@ -86,10 +93,10 @@ def cleaned(values: Sequence[str]) -> list[str]:
 def mark_votes(cells: Cells, files: NDArray[Any] | int = 0, count: int = 1) -> NDArray[np.intp]:
     """For each file, how many more rows show a decimal point than a decimal comma."""
     numbers = cells.numbers
-    votes = cells.by_row(
-        ((numbers.marks == POINT).astype(np.int8) - (numbers.marks == COMMA)) * ~numbers.two_ways
-    )
-    return np.array([votes.sum()]) if count == 1 else np.bincount(files, votes, count).astype(np.intp)
+    point, comma = ((numbers.marks == mark) & ~numbers.two_ways for mark in (POINT, COMMA))
+    if count == 1:
+        return np.array([cells.rows(point) - cells.rows(comma)])
+    return np.bincount(files, cells.by_row(point.astype(np.int8) - comma), count).astype(np.intp)
 
 
 def elected(votes: NDArray[np.intp], otherwise: NDArray[np.int8] | int = UNKNOWN) -> NDArray[np.int8]:

@@ -19,6 +19,11 @@ _STRAY_SHARE = 0.1
 _FEW_VALUES = 20
 _MOST_CLASS_CODES = 10
 _SHORT_YEAR = r"^\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[- ]?)\d\d\b"
+_UNIT = r"( [^\d\s]{1,8}|[^\d\s.,+]{1,3})"
+_WITH_UNIT = (
+    rf"^([+-]?\d[\d.,]*{_UNIT}|[A-Z]{{0,3}}\p{{Sc}} ?-?\d[\d.,]*{_UNIT}?|[A-Z]{{3}} ?-?\d+[.,][\d.,]+)$"
+)
+"""As in 5 kg, HK$5k or ZAR 5.00. Without decimals the last would be a code, like SKU 500."""
 _DOUBTFUL_YEAR = np.datetime64("2031", "Y")
 """The latest that a day of the month can be mistaken for."""
 
@@ -107,11 +112,11 @@ def doubts(cells: Cells, column: str) -> Iterator[Finding]:
         cause = f'mixes numbers with values such as "{cells.example(cells.unread(read))}"'
         advice = f"set data.columns.{column}.type to number, and list spellings of missing under data.missing"
     else:
-        with_unit = matching(cells.values, r"^[+-]?\d[\d.,]*( [^\d\s]{1,8}|[^\d\s.,+]{1,3})$")
+        with_unit = matching(cells.values, _WITH_UNIT)
         if cells.rows(with_unit) < (1 - _STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:
             return
         cause = f'has units beside its numbers, as in "{cells.example(with_unit)}"'
-        units = pc.replace_substring_regex(cells.values.filter(with_unit), r"^[+-]?[\d.,]* ?", "").unique()
+        units = pc.replace_substring_regex(cells.values.filter(with_unit), r" ?[+-]?\d[\d.,]* ?", "").unique()
         advice = "move the unit to the header"
         if len(units) > 1:
             advice = (

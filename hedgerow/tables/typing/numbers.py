@@ -71,11 +71,8 @@ def parse_numbers(values: pa.Array) -> Numbers:
     plain = np.flatnonzero(~found.read & filled)
     plain = plain[matching(values.take(plain), _PLAIN)]
     found.values[plain] = _floats(values.take(plain))
-    point = pc.find_substring(values, ".").fill_null(-1).to_numpy()
-    found.marks[found.read & (point >= 0)] = POINT
-    three_places = (found.marks == POINT) & (pc.binary_length(values).fill_null(0).to_numpy() - point == 4)
-    three_places &= point <= 4  # Spares the search most large numbers.
-    found.two_ways[three_places] = matching(values.filter(three_places), _TWO_WAYS)
+    if found.read.any():
+        _mark_points(values, found)
     rest = np.flatnonzero(~found.read & filled)
     rest = rest[matching(values.take(rest), r"[\d-]|[^ -~]")]  # Spares plain words the slow pattern.
     rest = rest[matching(values.take(rest), _DRESSED)]
@@ -114,6 +111,23 @@ def are_plain(text: pa.Array) -> bool:
         return bool(np.isfinite(_floats(_without_words(text))).any())
     except pa.ArrowInvalid:
         return False
+
+
+def _mark_points(text: pa.Array, plain: Numbers) -> None:
+    """Notes which of the numbers read so far have a point, and which of those are like 1.234."""
+    point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
+    pointed = plain.read & (point >= 0)
+    plain.marks[pointed] = POINT
+    ends = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+    rows = np.flatnonzero(pointed & (np.diff(ends) - point == 4) & (point <= 4))
+    # This is _TWO_WAYS, told from a few bytes: a search would take longer than parsing the column.
+    data, starts = np.frombuffer(text.buffers()[2], np.uint8), ends[rows]
+    signed = np.isin(data[starts], list(b"+-"))
+    digits, has_exponent = (
+        point[rows] - signed,
+        np.maximum(*(data[ends[rows + 1] - at] for at in (2, 3))) > ord("9"),
+    )
+    plain.two_ways[rows] = (digits <= 3) & (data[starts + signed] > ord("0")) & ~has_exponent
 
 
 def _without_words(text: pa.Array) -> pa.Array:

@@ -36,11 +36,17 @@ _LEAST_DATE_GAP = 3_650
 def placeholders(cells: Cells, values: NDArray[Any], name: str, column: ColumnContract) -> Iterator[Finding]:
     """`values` are the rows' numbers or dates."""
     is_date = column.type == "date"
-    if is_date:
-        values = np.where(np.isnat(values), np.nan, values.astype("M8[D]").astype(np.float64))
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if codes := _codes(distinct, counts, is_date):
-        rows = np.isin(values, codes)
+    if not cells.one_each and not cells.numbers.two_ways.any():
+        # Rows of one spelling have one value, so each spelling is looked at once.
+        row_of = np.zeros(len(cells.values), np.intp)
+        row_of[cells.codes] = np.arange(len(values))
+        distinct, places = np.unique(_as_numbers(values[row_of]), return_inverse=True)
+        counts = np.bincount(places, cells.counts).astype(np.intp)
+    else:
+        distinct, counts = np.unique(_as_numbers(values), return_counts=True)
+    known = ~np.isnan(distinct) & (counts > 0)
+    if codes := _codes(distinct[known], counts[known], is_date):
+        rows = np.isin(_as_numbers(values), codes)
         written = sorted(as_text(cells.values.take(np.unique(cells.codes[rows])).unique()).to_pylist())[:8]
         listed = (
             text if re.fullmatch(r"-?[\d.]+", text) else json.dumps(text)
@@ -48,11 +54,16 @@ def placeholders(cells: Cells, values: NDArray[Any], name: str, column: ColumnCo
         )
         message = (
             f'"{name}" holds {quoted_list(written)} in {counted(int(rows.sum()), "row")}, which looks like a '
-            f"code "
-            f"for a missing value but is read as a real one. If it is a code, set "
+            f"code for a missing value but is read as a real one. If it is a code, set "
             f"data.columns.{name}.missing: [{', '.join(listed)}]."
         )
         yield Finding(kind="placeholder", severity="warning", columns=(name,), message=message)
+
+
+def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+    if values.dtype.kind != "M":
+        return values
+    return np.where(np.isnat(values), np.nan, values.astype("M8[D]").astype(np.float64))
 
 
 def _codes(distinct: NDArray[np.float64], counts: NDArray[np.intp], is_date: bool) -> list[float]:
@@ -60,14 +71,17 @@ def _codes(distinct: NDArray[np.float64], counts: NDArray[np.intp], is_date: boo
     repeated = np.flatnonzero(counts >= 2)
     usual = repeated[np.isin(distinct[repeated], _DATE_CODES if is_date else CODES)]
     honest, honest_counts = np.delete(distinct, usual), np.delete(counts, usual)
-    if len(honest) < 2:
+    if not len(honest):
         return []
-    found = [
-        float(distinct[at])
-        for at in usual
-        if (counts[at] >= _FEWEST_ROWS or abs(distinct[at]) > 9_000)
-        and _stands_out(distinct[at], counts[at], honest, honest_counts, is_date)
-    ]
+    found = []
+    # From the middle outwards, so that 97 and 98 are known to be honest by the time that 99 is judged.
+    for at in usual[np.argsort(np.abs(distinct[usual] - honest[len(honest) // 2]))]:
+        code, rows = float(distinct[at]), counts[at]
+        if not _stands_out(code, rows, honest, honest_counts, is_date):
+            place = honest.searchsorted(code)
+            honest, honest_counts = np.insert(honest, place, code), np.insert(honest_counts, place, rows)
+        elif rows >= _FEWEST_ROWS or abs(code) > 9_000:
+            found.append(code)
     for end, rest in ((0, honest[1:]), (-1, honest[:-1])) if len(honest) > 10 else ():
         is_far = np.abs(rest[[0, -1]] - honest[end]).min() > _FAR * (rest[-1] - rest[0])
         # Zero is an amount like any other, however far from the rest.
@@ -79,6 +93,8 @@ def _codes(distinct: NDArray[np.float64], counts: NDArray[np.intp], is_date: boo
 def _stands_out(
     code: float, rows: int, honest: NDArray[np.float64], counts: NDArray[np.intp], is_date: bool
 ) -> bool:
+    if len(honest) == 1 and abs(code) < 900:
+        return False  # Two values are a flag.
     if not is_date and code < 0 <= honest[0]:
         return code < -1 or len(honest) >= 5 or honest[0] > 0  # -1, 0, 1 may be a scale.
     place = int(honest.searchsorted(code))
@@ -93,4 +109,4 @@ def _stands_out(
         return bool(is_spike and (is_date or abs(code) > 900 or code < -90))
     edge = honest[-10:] if place else honest[:10]
     gap = np.abs(edge - code).min()
-    return bool(is_spike or gap >= max(_GAP * np.diff(edge).max(), _LEAST_DATE_GAP * is_date))
+    return bool(is_spike or gap >= max(_GAP * np.diff(edge).max(initial=0), _LEAST_DATE_GAP * is_date))

@@ -29,7 +29,8 @@ def suspicions(cells: Cells, column: str) -> Iterator[Finding]:
 
 
 def mixed_currencies(cells: Cells, column: str) -> Iterator[Finding]:
-    if not one_currency(cells.currencies):
+    # Whoever writes C$ in some rows means another dollar by a bare $ in others.
+    if not one_currency({"USD" if name == "$" else name for name in cells.currencies}):
         message = (
             f'"{column}" holds amounts in {quoted_list(sorted(cells.currencies))}, which are read as plain '
             "numbers. Convert them to one currency."

@@ -26,6 +26,7 @@ from hedgerow.tables.typing.columns import (
     mark_votes,
     refuse_swapped_dates,
 )
+from hedgerow.tables.typing.forms import marks_of
 from hedgerow.tables.typing.infer import infer_type, is_boolean
 from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
 from hedgerow.tables.typing.placeholders import placeholders
@@ -43,6 +44,7 @@ class _Draft:
     contract: ColumnContract
     findings: list[Finding]
     votes: NDArray[np.intp]
+    form_marks: tuple[str, ...]
     content: Converted | Cells
     """Still cells, if the other columns must first show the file's decimal mark."""
 
@@ -56,6 +58,7 @@ class Typist:
         self.separators = [file["separator"] for file in files]
         self.file = pc.index_in(self.sound("_source"), pa.array(self.sources, TEXT)).to_numpy()
         self.findings: list[Finding] = []
+        self.form_marks: dict[str, tuple[str, ...]] = {}
 
     def sound(self, name: str) -> pa.ChunkedArray:
         faults = self.raw["_fault"]
@@ -68,6 +71,7 @@ class Typist:
         columns, converted = {}, {}
         for name, draft in drafts.items():
             self.findings.extend(draft.findings)
+            self.form_marks[name] = draft.form_marks
             column, content = draft.contract, draft.content
             if column.type == "number":
                 marks = self._marks(name, draft.votes, all_votes)
@@ -96,14 +100,13 @@ class Typist:
         decider = replace(self.decider, findings=[])
         cells = Cells.of(self.sound(name), decider.missing(name))
         column = decider.contract(name, cells)
-        votes = np.zeros(len(self.sources), np.intp)
+        votes, marks = np.zeros(len(self.sources), np.intp), tuple(marks_of(cells, column))
         if column.type == "number":
             votes = mark_votes(cells, self.file, len(self.sources))
             if cells.numbers.two_ways.any() and (decider.data.read.decimal or not (votes > 0).all()):
-                return _Draft(column, decider.findings, votes, cells)
-        return _Draft(
-            column, decider.findings, votes, self._converted(name, cells, column, POINT, decider.findings)
-        )
+                return _Draft(column, decider.findings, votes, marks, cells)
+        converted = self._converted(name, cells, column, POINT, decider.findings)
+        return _Draft(column, decider.findings, votes, marks, converted)
 
     def _marks(self, name: str, own: NDArray[np.intp], all_votes: NDArray[np.intp]) -> NDArray[np.int8]:
         """Each file's decimal mark.
@@ -148,10 +151,7 @@ class Typist:
                 'could be the decimal mark or could separate thousands. Set data.read.decimal to "." or ",".'
             )
         if column.percent and (unsigned := bare_percentages(cells)) is not None:
-            failing = converted.failed["percent"] | cells.by_row(unsigned)
-            converted = Converted(
-                np.where(failing, np.nan, converted.values), converted.failed | {"percent": failing}
-            )
+            converted = converted.failing("percent", cells.by_row(unsigned))
         if column.type in ("number", "date") and not column.duration:
             findings.extend(placeholders(cells, converted.values, name, column))
         return converted

@@ -22,6 +22,7 @@ from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.redact import redact
 from hedgerow.tasks.ingest import Source, ingest
+from hedgerow.tasks.ingest_related import ingest_related
 from hedgerow.tasks.start import record_start
 from hedgerow.tasks.stops import stops_unmasked
 from hedgerow.text import sentences
@@ -85,8 +86,10 @@ def _train(run: Run, launch: Launch, no_test: bool, resplit: bool) -> None:
             run.update(spec_file=launch.job.file)
             name_flow_run(run.record)
             start = record_start(run, resplit)
-            snapshot = ingest(run, Source(launch.job, launch.frame))
-            reasons = train_and_test(run, snapshot, start, may_test=not no_test)
+            source = Source(launch.job, launch.frame)
+            snapshot = ingest(run, source)
+            related = ingest_related(run, source) if run.spec.data.related else {}
+            reasons = train_and_test(run, snapshot, start, may_test=not no_test, related=related)
             run.update(status="rejected" if reasons else "completed", reasons=tuple(reasons))
             if not reasons and not no_test:
                 is_manual = run.spec.review.promote == "manual"

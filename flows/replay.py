@@ -35,5 +35,8 @@ def replay(workspace: Path, run: str) -> Replayed:
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
         again = Run(scratch, spec, use_cache=False)
         snapshot = AllRows.of(home.artifact(original, "snapshot"))
-        train_and_test(again, snapshot, start, may_test=original.test is not None)
+        related = {
+            name: AllRows.of(home.artifact(original, f"{name}.snapshot")) for name in spec.data.related
+        }
+        train_and_test(again, snapshot, start, may_test=original.test is not None, related=related)
         return compare_runs(home, original, again.record)

@@ -1,6 +1,7 @@
 """The `data` part of the spec: where the table is and what its columns must hold."""
 
 import re
+from os.path import normpath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
@@ -134,6 +135,13 @@ class DataSpec(Record):
     """Types and rules by column name. A row that breaks one is quarantined."""
     max_quarantined: float = Field(default=0.05, ge=0, le=1)
     """The share of all rows, and of the new ones, that may be quarantined before the run is refused."""
+
+    def is_own_history(self, related: str) -> bool:
+        """Whether that related table is the main table itself."""
+        ours, theirs = self.source, self.related[related].source
+        if isinstance(ours, str) and isinstance(theirs, str):
+            return normpath(ours) == normpath(theirs)
+        return ours == theirs
 
     @field_validator("related")
     @classmethod

@@ -23,7 +23,8 @@ def features(
     data: DataSpec,
 ) -> tuple[Parts, SealedTest]:
     """Gives each part what its rows knew of the related tables. Only training rows choose the features."""
-    inputs = [file.digest for file in (rows, *events.values(), *parts, test.sealed)]
+    digests = [file.digest for file in (rows, *events.values(), *parts, test.sealed)]
+    inputs = [digests, [name for name in data.related if data.is_own_history(name)]]
     files = scope.produce(inputs, lambda folder: _write(folder, rows, events, parts, test, data))
     summary = load(files["features_summary"], FeaturesSummary)
     scope.add_findings(summary.findings)

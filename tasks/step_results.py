@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
@@ -41,6 +42,20 @@ def _ingest(record: RunRecord) -> str:
     return f"Read {counted(pq.read_metadata(record.artifacts['snapshot']).num_rows, 'row')}."
 
 
+def _ingest_related(record: RunRecord) -> str:
+    import pyarrow.parquet as pq
+
+    return " ".join(
+        f'Read {counted(pq.read_metadata(path).num_rows, "row")} of "{name.removesuffix(".snapshot")}".'
+        for name, path in record.artifacts.items()
+        if name.endswith(".snapshot")
+    )
+
+
+def _features(record: RunRecord) -> str:
+    return f"Computed {counted(len(read_record(record.artifacts['contract'], Contract).made), 'column')}."
+
+
 def _validate(record: RunRecord) -> str:
     table = read_record(record.artifacts["table_summary"], TableSummary)
     columns = counted(len(table.contract.columns), "column")
@@ -70,9 +85,11 @@ def _review(record: RunRecord) -> str:
 
 _RESULTS: dict[str, Callable[[RunRecord], str]] = {
     "ingest": _ingest,
+    "ingest_related": _ingest_related,
     "validate": _validate,
     "find_copies": _find_copies,
     "split": _split,
+    "features": _features,
     "search": _search,
     "fit": lambda record: record.model.description if record.model else "",
     "review": _review,

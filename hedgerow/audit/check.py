@@ -14,7 +14,7 @@ from hedgerow.holdout.folds import fold_numbers
 from hedgerow.holdout.hashing import Words, row_words
 from hedgerow.holdout.surroundings import Surroundings
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
-from hedgerow.model.features import Feature, learn_features, to_examples
+from hedgerow.model.features import Feature, learn_examples
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
@@ -51,12 +51,16 @@ class Subject:
         return len(self.rows)
 
     @cached_property
+    def _learned(self) -> tuple[tuple[Feature, ...], Examples]:
+        return learn_examples(self.rows, self.problem, self.seed)
+
+    @property
     def features(self) -> tuple[Feature, ...]:
-        return learn_features(self.rows, self.problem.inputs)
+        return self._learned[0]
 
     @cached_property
     def examples(self) -> Examples:
-        examples = to_examples(self.rows, self.problem, self.features)
+        examples = self._learned[1]
         # A placeholder such as 1e308 must not overflow a sum of squares; it is an outlier all the same.
         for numbers in (examples.values, examples.target):
             numbers.clip(-_LARGEST, _LARGEST, out=numbers)

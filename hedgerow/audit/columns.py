@@ -20,8 +20,8 @@ _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key))$|[a-z](Id|ID)$|^(?i:id)[\W_]"
 _MESSAGES = {
     "identifier": "Left out as an identifier: {names}. A value that names one row says nothing about new "
     "rows. Name it in data.id if it is the rows' key, or else in data.ignore.",
-    "free_text": "Left out as free text: {names}. The models take no text. "
-    "If the values are categories, set the type to category in data.columns.",
+    "free_text": "Left out as free text: {names}. To learn from its words, give it `use: words` in "
+    "data.columns. If the values are categories, set the type to category there.",
     "constant_column": "Left out as constant: {names}. One value in every training row tells no rows apart. "
     "Check the export, or add it to data.ignore.",
     "empty_column": "Left out as empty: {names}. No training row has a value to learn from. "
@@ -46,6 +46,8 @@ def _fault(values: pd.Series, column: Input, groups: pd.Series) -> str | None:
     # One value beside blanks is not constant: being filled in may matter.
     if len(present) == len(values) and (present == present.iloc[0]).all():
         return "constant_column"
+    if column.use:
+        return None
     if is_identifier(values, column, groups):
         return "identifier"
     return "free_text" if column.type == "text" else None

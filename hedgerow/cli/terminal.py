@@ -17,6 +17,8 @@ _DOING = {
     "start": "Starting Prefect",
     "ingest": "Reading the source",
     "validate": "Checking the rows",
+    "ingest_related": "Reading the related tables",
+    "features": "Computing features",
     "find_copies": "Finding copies",
     "split": "Splitting",
     "check_feed": "Checking the new rows",

@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.model.fitted import FittedModel
 from hedgerow.registries import EXPORTERS, FAMILIES
 from hedgerow.schemas.contract import Contract
-from hedgerow.text import did_you_mean, listed
+from hedgerow.text import did_you_mean, listed, quoted_list
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Exporter:
     takes_any_family: bool = False
     """Otherwise a family must declare it."""
     takes_blends: bool = True
+    takes_words: bool = False
     is_code: bool = False
     """A file of it needs each name exactly, whatever a terminal would make of that."""
 
@@ -40,6 +41,13 @@ def exporter_for(name: str, model: FittedModel) -> Exporter:
     if name not in EXPORTERS:
         raise InputError(
             f'--format "{name}" is not one that hedgerow writes. {did_you_mean(name, EXPORTERS)}'
+        )
+    worded = dict.fromkeys(feature.source for feature in model.features if feature.kind == "words")
+    if worded and not EXPORTERS[name].takes_words:
+        able = [other for other in EXPORTERS if EXPORTERS[other].takes_words]
+        raise InputError(
+            f"--format {name} cannot hold the words that this model reads in {quoted_list(worded)}. Use "
+            f"`hedgerow predict` or --format {' or '.join(able)}, or remove `use: words` and run again."
         )
     if EXPORTERS[name].takes_any_family:
         return EXPORTERS[name]

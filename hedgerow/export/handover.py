@@ -41,4 +41,4 @@ def _extra(name: str) -> Iterator[None]:
 
 
 ONNX = Exporter(save=_save_onnx, takes_any_family=True)
-MLFLOW = Exporter(save=_save_mlflow, is_folder=True, takes_any_family=True)
+MLFLOW = Exporter(save=_save_mlflow, is_folder=True, takes_any_family=True, takes_words=True)

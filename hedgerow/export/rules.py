@@ -7,7 +7,8 @@ from functools import singledispatch
 
 import numpy as np
 
-from hedgerow.export.exporter import Exporter, unknown_predictor
+from hedgerow.export.exporter import Exporter, ExportRequest, unknown_predictor
+from hedgerow.features.descriptions import made_columns_text
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Predictor
@@ -44,7 +45,12 @@ def to_rules(model: FittedModel) -> str:
     return "\n".join([describe_prediction(model), *rules_of(member.predictor, model), *last])
 
 
-RULES = Exporter(lambda asked: f"From {asked.origin}.\n{to_rules(asked.model)}", takes_blends=False)
+def _whole(asked: ExportRequest) -> str:
+    made = made_columns_text(asked.contract, asked.model.sources)
+    return f"From {asked.origin}.\n{to_rules(asked.model)}" + (f"\n\n{made}" if made else "")
+
+
+RULES = Exporter(_whole, takes_blends=False)
 
 
 @singledispatch

@@ -33,7 +33,7 @@ class Shape:
         allows_log = not problem.classes and least >= 0 and bool(target.max() > 0)
         loss = (metric and METRICS[metric].loss) or ("poisson" if problem.exposure else None)
         monotone = any(column.monotone for column in problem.inputs)
-        columns = sum(column.type != "text" for column in problem.inputs)
+        columns = sum(column.is_usable for column in problem.inputs)
         return cls(len(rows), max(columns, 1), len(problem.classes), allows_log, least, loss, monotone)
 
     @property

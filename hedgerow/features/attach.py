@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import normpath
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from hedgerow.features.choice import MOST_FEATURES, bounded, candidates, choose_
 from hedgerow.features.preparation import table_of
 from hedgerow.features.timeline import DAY, Timeline
 from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, RelatedContract
-from hedgerow.schemas.data_spec import DataSpec, Query
+from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.names import find, resolve
 from hedgerow.text import counted, listed, percent
@@ -36,7 +35,7 @@ def attach(
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
     findings = []
-    outcome = _is_same_source(asked.source, data.source) and find(contract.target, table.columns)
+    outcome = data.is_own_history(name) and find(contract.target, table.columns)
     if outcome and outcome not in table.ignored and not (contract.time and table.known_after):
         table = table.model_copy(update={"ignored": (*table.ignored, outcome)})
         message = (
@@ -117,11 +116,6 @@ def respelling_advice(name: str, count: int) -> str:
         "so they have no history. Spell it alike in both tables or, if it is a number, give it "
         "type: number in data.columns."
     )
-
-
-def _is_same_source(theirs: str | Query, ours: str | Query | None) -> bool:
-    both_paths = isinstance(theirs, str) and isinstance(ours, str)
-    return normpath(str(theirs)) == normpath(str(ours)) if both_paths else theirs == ours
 
 
 def _asked_for(

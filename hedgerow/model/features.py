@@ -1,7 +1,7 @@
 """From typed columns to the numbers and category codes that learners take."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
@@ -148,7 +148,54 @@ class Clock(_Feature):
         return value / 3_600
 
 
-Feature = Number | Boolean | Category | Days | Cycle | Clock
+class Words(_Feature):
+    """How far a text's words raise the target, or the chance of one class. Unknown words count for nothing.
+
+    It needs the target, so `learn` gives one that knows no word, and `learn_examples` teaches it.
+    """
+
+    kind: Literal["words"] = "words"
+    label: str | None = None
+    """The class that its words speak for."""
+    terms: tuple[str, ...] = ()
+    rarities: tuple[float, ...] = ()
+    weights: tuple[float, ...] = ()
+
+    @property
+    def column(self) -> Column:
+        return Column(f"{self.source} (words{'' if self.label is None else f' for {self.label}'})")
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        if column.type == "text" and column.use == "words":
+            yield cls(source=column.name)
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return _word_scores(rows[self.source], [self])[:, 0]
+
+    def encode_one(self, value: str) -> float:
+        return float(self.scores(self.read([value]))[0])
+
+    def read(self, texts: Iterable[str]) -> Any:
+        """Texts by terms. All of one column's features have the same terms."""
+        from hedgerow.learners.words import tf_idf
+
+        words, rarities, _ = self._arrays
+        return tf_idf(words.transform(texts), rarities)
+
+    def scores(self, read: Any) -> Floats:
+        return np.asarray(read @ self._arrays[2])
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Floats, Floats]:
+        from hedgerow.learners.words import vectoriser
+
+        # scikit-learn refuses an empty vocabulary, and no text holds an empty term.
+        words = vectoriser(self.terms or ("",)).fit(())
+        return words, np.array(self.rarities or (1.0,)), np.array(self.weights or (0.0,))
+
+
+Feature = Number | Boolean | Category | Days | Cycle | Clock | Words
 _STORED: TypeAdapter[tuple[Feature, ...]] = TypeAdapter(
     tuple[Annotated[Feature, Field(discriminator="kind")], ...], config={"defer_build": True}
 )
@@ -158,24 +205,79 @@ def learn_features(rows: pd.DataFrame, inputs: Sequence[Input]) -> tuple[Feature
     return tuple(one for column in inputs for kind in get_args(Feature) for one in kind.learn(rows, column))
 
 
+def learn_examples(rows: pd.DataFrame, problem: Problem, seed: int) -> tuple[tuple[Feature, ...], Examples]:
+    """The features that these rows teach, and the rows as a learner should see them.
+
+    A row's words are scored by weights that were learned without it, as a new row's will be. Otherwise the
+    learner would trust them far too much.
+    """
+    features: list[Feature] = []
+    held_out: dict[int, Floats] = {}
+    for feature in learn_features(rows, problem.inputs):
+        if not isinstance(feature, Words):
+            features.append(feature)
+            continue
+        for taught, scores in _taught(feature, rows, problem, seed):
+            held_out[len(features)] = scores
+            features.append(taught)
+    return tuple(features), to_examples(rows, problem, features, held_out)
+
+
+def _taught(blank: Words, rows: pd.DataFrame, problem: Problem, seed: int) -> Iterable[tuple[Words, Floats]]:
+    """One for a number or two classes, and else one for each class, with the rows' held-out scores."""
+    from hedgerow.learners.words import fit_words
+
+    filled, known = rows[blank.source].notna().to_numpy(), to_examples(rows, problem, ())
+    classes = list(range(len(problem.classes)))[problem.positive is not None :]
+    outputs = known.target[:, None] == classes if classes else known.target[:, None]
+    groups = pd.factorize(rows["_group"][filled])[0]
+    texts = rows[blank.source][filled].tolist()
+    fit = fit_words(texts, outputs[filled].astype(np.float64), known.weight[filled], groups, seed)
+    if fit is None:
+        yield blank, blank.encode(rows)
+        return
+    scores = np.full(outputs.shape, np.nan)
+    scores[filled] = fit.held_out
+    shared = {"terms": fit.terms, "rarities": tuple(fit.rarities.tolist())}
+    for output, label in enumerate([problem.classes[at] for at in classes] or [None]):
+        own = {"label": label, "weights": tuple(fit.weights[:, output].tolist())}
+        yield blank.model_copy(update=shared | own), scores[:, output]
+
+
 def read_features(stored: object) -> tuple[Feature, ...]:
     return _STORED.validate_python(stored)
 
 
-def encode(rows: pd.DataFrame, features: Sequence[Feature]) -> Floats:
-    values = np.empty((len(rows), len(features)), order="F")
+def encode(
+    rows: pd.DataFrame, features: Sequence[Feature], given: Mapping[int, Floats] | None = None
+) -> Floats:
+    """`given` holds, by position, the values of features that are not to be encoded."""
+    values, known = np.empty((len(rows), len(features)), order="F"), dict(given or {})
     for position, feature in enumerate(features):
-        values[:, position] = feature.encode(rows)
+        if isinstance(feature, Words) and position not in known:
+            # Splitting the texts is the slow part, so it is done once for all classes.
+            alike = {
+                at: one
+                for at, one in enumerate(features)
+                if isinstance(one, Words) and one.source == feature.source
+            }
+            known |= zip(alike, _word_scores(rows[feature.source], list(alike.values())).T, strict=True)
+        values[:, position] = known.pop(position) if position in known else feature.encode(rows)
     return values
 
 
-def to_examples(rows: pd.DataFrame, problem: Problem, features: Sequence[Feature]) -> Examples:
+def to_examples(
+    rows: pd.DataFrame,
+    problem: Problem,
+    features: Sequence[Feature],
+    given: Mapping[int, Floats] | None = None,
+) -> Examples:
     target, weight, exposure = targets(rows, problem), weights(rows, problem), exposures(rows, problem)
     if exposure is not None and len(rows):
         target, weight = target / exposure, weight * exposure / (float(weight @ exposure) / len(rows) or 1.0)
     return Examples(
         columns=tuple(feature.column for feature in features),
-        values=encode(rows, features),
+        values=encode(rows, features, given),
         target=target,
         weight=weight,
         n_classes=len(problem.classes),
@@ -216,6 +318,12 @@ def category_codes(values: pd.Series, categories: Sequence[str]) -> Floats:
 
 def _codes_of(categories: Sequence[str]) -> dict[str, float]:
     return {name.casefold(): float(code) for code, name in enumerate(categories)}
+
+
+def _word_scores(texts: pd.Series, features: Sequence[Words]) -> Floats:
+    codes, distinct = pd.factorize(texts)
+    read = features[0].read(distinct.tolist())
+    return np.column_stack([np.append(one.scores(read), np.nan)[codes] for one in features])
 
 
 def _floats(values: pd.Series) -> Floats:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.schemas.audit import AuditSummary
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.diagnosis import Diagnosis
 from hedgerow.schemas.evaluation import Assessment, Figure
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
@@ -16,7 +17,7 @@ from hedgerow.workspace.files import read_record
 
 READABLE = (
     "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
-    "search_summary", "fit_summary", "model", "assessment", "diagnosis", "segment_summary",
+    "search_summary", "fit_summary", "model", "assessment", "diagnosis", "segment_summary", "contract",
 )  # fmt: skip
 
 
@@ -30,6 +31,13 @@ class Evidence:
         self.audit = read_record(self.paths["audit_summary"], AuditSummary)
         self.search = read_record(self.paths["search_summary"], SearchSummary)
         self.fit = read_record(self.paths["fit_summary"], FitSummary)
+
+    @cached_property
+    def contract(self) -> Contract:
+        """With the related features, which are chosen after the table is validated."""
+        return (
+            read_record(self.paths["contract"], Contract) if "contract" in self.paths else self.table.contract
+        )
 
     @cached_property
     def assessment(self) -> Assessment | None:

@@ -50,10 +50,11 @@ def usable_families(spec: SearchSpec, problem: Problem) -> tuple[list[str], list
 
 
 def _check_inputs(problem: Problem) -> None:
-    if all(column.type == "text" for column in problem.inputs):
+    if not any(column.is_usable for column in problem.inputs):
         raise InputError(
             f'No column is left to predict "{problem.target}" from: text, identifiers and ignored columns '
-            "are never features. Take a column out of data.ignore, or give it a type in data.columns."
+            "are left out. Take a column out of data.ignore or, in data.columns, give it a type or "
+            "`use: words`."
         )
     for column in problem.inputs:
         place = f"data.columns.{column.name}.monotone"

@@ -16,7 +16,7 @@ from hedgerow.families.budget import Shape
 from hedgerow.holdout.folds import Fold, make_folds
 from hedgerow.learners.interface import Examples, Floats, Ints
 from hedgerow.learners.metrics import METRICS, default_metric
-from hedgerow.model.features import Feature, learn_features, to_examples
+from hedgerow.model.features import Feature, learn_examples, to_examples
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import ComparedOn
 from hedgerow.schemas.search_spec import SearchSpec
@@ -133,8 +133,7 @@ class Study:
         """The features learned from these rows alone, and the rows that `drop` leaves."""
         if self.drop:
             rows = rows[~rows_to_drop(rows, self.problem, self.drop, self.seed)]
-        features = learn_features(rows, self.problem.inputs)
-        examples = to_examples(rows, self.problem, features)
+        features, examples = learn_examples(rows, self.problem, self.seed)
         if not examples.weight.any():
             raise InputError(
                 "No row with a weight above 0 is left to fit on. "

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import Contract
@@ -38,7 +39,7 @@ data:
   # {id}
   # ignore: [COLUMN]    # never features: list whatever is not known when the prediction is made
   # missing: ["?"]      # further spellings of a missing value
-  # Types are number, category, boolean, date and text, which is never a feature.
+  # Types are number, category, boolean, date and text, which is a feature only with `use: words`.
   # A row that breaks a rule is quarantined: {{type: number, min: 0, max: 120, nullable: false}}
   columns:{columns}
 # split:
@@ -47,6 +48,8 @@ data:
 # search:
 #   effort: quick       # or standard, thorough
 """
+_SPACES_IN_PROSE = 2
+"""On average. Ids and most names have fewer."""
 _READ_HINT = '# read: {decimal: ","}  # also encoding, separator, sheet, header_row and names'
 _ROLE_HINTS = {
     "id": "id: COLUMN          # names each row for good, so that an edited row keeps its part",
@@ -122,6 +125,8 @@ def _column_line(name: str, cells: Cells) -> str:
     line = f"{yaml_text(name)}: {{type: {kind}}}"
     if kind in ("category", "text") and any(doubts(cells, name)):
         return f"# {line}  # in doubt: `hedgerow check` says why"  # Declaring it would silence that.
+    if kind == "text" and pc.mean(pc.count_substring(cells.text, " ")).as_py() >= _SPACES_IN_PROSE:
+        return f"{line}  # to learn from its words: {{type: text, use: words}}"
     if kind == "date" and len(formats := formats_that_fit(cells)) > 1:
         return f'{line}  # ambiguous: add format: "{formats[0]}" or format: "{formats[1]}"'
     return line

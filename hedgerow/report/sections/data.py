@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from hedgerow.features.descriptions import definitions, scopes
 from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import stack
@@ -14,12 +15,13 @@ from hedgerow.text import counted, listed, percent, sentences
 
 _PARTS: dict[str, Tone] = {
     "train": 9, "validation": 2, "test": 0, "unused": 1, "unlabelled": "muted", "quarantined": 3,
-    "immature": 4,
+    "immature": 4, "filtered": 5,
 }  # fmt: skip
 _SET_ASIDE = {
     "unused": "Unused rows lie in the gap before a time boundary.",
     "unlabelled": "Unlabelled rows have no target.",
     "immature": "Immature rows are too young for their outcome to be known.",
+    "filtered": "Filtered rows lie outside data.where, and the score says nothing about them.",
     "quarantined": "Quarantined rows break the contract.",
 }
 _MOST_COLUMNS = 2_000
@@ -28,14 +30,15 @@ _MOST_REASONS = 200
 
 def data_section(evidence: Evidence) -> Section:
     table = evidence.table
-    blocks: list[Block] = [_rows(evidence), *_quarantine(table), _columns(evidence)]
-    size = f"{counted(table.read, 'row')} and {counted(len(table.contract.columns), 'column')}"
+    blocks: list[Block] = [_rows(evidence), *_quarantine(table), _columns(evidence), *_made(evidence)]
+    size = f"{counted(table.read, 'row')} and {counted(len(table.contract.of_source.columns), 'column')}"
     return Section(title="Data", lead=f"The table has {size}.", blocks=blocks)
 
 
 def _rows(evidence: Evidence) -> Stack:
     read, fit = evidence.table.read, evidence.fit
-    counts = Counter(evidence.split.parts | {"quarantined": evidence.table.quarantined})
+    set_aside = {"quarantined": evidence.table.quarantined, "filtered": evidence.table.filtered}
+    counts = Counter(evidence.split.parts | set_aside)
     entries = [
         (name.capitalize(), counts[name], f"{counts[name]:,} ({percent(counts[name] / read)})", tone)
         for name, tone in _PARTS.items()
@@ -72,16 +75,16 @@ def _quarantine(table: TableSummary) -> Iterator[Table]:
 
 
 def _columns(evidence: Evidence) -> Table:
-    contract, audit = evidence.table.contract, evidence.audit
+    contract, audit = evidence.contract, evidence.audit
     given = {
         contract.as_of: "time of the prediction",
         contract.id: "row key", contract.weight: "weight", contract.exposure: "exposure",
         contract.group: "group of the split",
         contract.time: "time of the split", contract.part: "part of the split", contract.target: "target",
     }  # fmt: skip
-    roles = dict.fromkeys(contract.ignored, "ignored") | dict.fromkeys(
-        audit.leaks, "input, and a likely leak"
-    )
+    roles = {name: "not in data.features" for name in contract.columns if name not in contract.inputs}
+    roles |= dict.fromkeys(contract.ignored, "ignored")
+    roles |= dict.fromkeys(audit.leaks, "input, and a likely leak")
     for finding in audit.findings:
         left_out = set(finding.columns).intersection(audit.unusable)
         roles |= dict.fromkeys(left_out, f"left out: {finding.kind.replace('_', ' ')}")
@@ -112,6 +115,19 @@ def _columns(evidence: Evidence) -> Table:
     )
 
 
+def _made(evidence: Evidence) -> Iterator[Table]:
+    contract = evidence.contract
+    if meanings := definitions(contract, contract.made):
+        yield Table(
+            title="How the computed columns are defined",
+            header=["Column", "Definition"],
+            align="ll",
+            rows=[[name, meaning] for name, meaning in meanings.items()][:_MOST_COLUMNS],
+            shown=12,
+            caption=sentences(*scopes(contract)),
+        )
+
+
 def _profile(profile: ColumnProfile | None) -> list[str]:
     return [percent(profile.missing), "", profile.summary] if profile else [""] * 3
 
@@ -124,5 +140,6 @@ def _rules(column: ColumnContract) -> str:
         f"one of {counted(len(column.values or ()), 'value')}": column.values,
         f"written {column.format}": column.format,
         f"{column.monotone} effect": column.monotone,
+        "its words are used": column.use,
     }
     return ", ".join(text for text, applies in rules.items() if applies)

@@ -209,6 +209,8 @@ class Decider:
 
 
 def _implied_type(declared: ColumnSpec) -> ColumnType | None:
+    if declared.use:
+        return "text"
     return "date" if declared.format is not None else "category" if declared.values is not None else None
 
 

@@ -1,0 +1,108 @@
+"""`use: words`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from features.histories import linear_model, widened
+from pipelines import command_here, kinds, write_spec
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import roc_auc_score
+
+import hedgerow
+from hedgerow.errors import InputError
+from hedgerow.export.exporter import exporter_for
+from hedgerow.learners.words import tf_idf, vectoriser
+from hedgerow.model.features import encode, learn_examples
+from hedgerow.model.fitted import FittedModel
+from hedgerow.schemas.problem import Input, Problem
+
+WORDS = {"columns": {"note": {"use": "words"}}}
+
+
+def notes(rows=400, seed=0):
+    """The pair "not paid" and the word "arrears" speak for a bad outcome, amid words that say nothing."""
+    rng = np.random.default_rng(seed)
+    phrases = rng.choice(["in ARREARS", "not paid", "paid not late", "all fine"], rows)
+    filler = [" ".join(f"w{number}" for number in rng.integers(0, 300, 8)) for _ in range(rows)]
+    is_bad = np.isin(phrases, ["in ARREARS", "not paid"]) ^ (rng.random(rows) < 0.1)
+    return pd.DataFrame(
+        {"note": phrases + ", " + np.array(filler), "outcome": np.where(is_bad, "bad", "good")}
+    )
+
+
+def learned(table, classes=("good", "bad"), groups=None):
+    inputs = (Input(name="note", type="text", use="words"),)
+    problem = Problem(task="classification", target="outcome", classes=classes, inputs=inputs)
+    return learn_examples(table.assign(_group=table.index if groups is None else groups), problem, 0)
+
+
+def test_the_weighting_is_scikit_learns_tf_idf():
+    texts = notes(50)["note"]
+    theirs = TfidfVectorizer(ngram_range=(1, 2), binary=True).fit(texts)
+    ours = tf_idf(vectoriser(theirs.get_feature_names_out()).transform(texts), theirs.idf_)
+    np.testing.assert_allclose(ours.toarray(), theirs.transform(texts).toarray())
+
+
+def test_words_and_pairs_carry_over_to_new_rows():
+    (words,), _ = learned(notes())
+    new = notes(seed=1)
+    assert roc_auc_score(new["outcome"] == "bad", words.encode(new)) > 0.85
+    assert dict(zip(words.terms, words.weights, strict=True))["not paid"] > 0
+
+
+def test_a_learner_sees_no_score_that_knew_its_rows_label_or_its_groups():
+    noise = notes().assign(outcome=notes(seed=5)["outcome"])
+    twice = pd.concat([noise, noise], ignore_index=True)
+    (words,), examples = learned(twice, groups=twice.index % len(noise))
+    assert roc_auc_score(examples.target, words.encode(twice)) > 0.95
+    assert roc_auc_score(examples.target, examples.values[:, 0]) == pytest.approx(0.5, abs=0.08)
+
+
+def test_each_of_several_classes_has_its_words():
+    table = notes().assign(outcome=lambda table: table["note"].str[:3])
+    features, _ = learned(table, classes=("all", "in ", "not", "pai"))
+    new = pd.DataFrame({"note": ["all fine", "arrears", "not paid", "late"]})
+    assert encode(new, features).argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("texts", [["?!", "…"], ["one", "two"], [None, None]])
+def test_a_column_with_no_repeated_word_teaches_nothing(texts):
+    (words,), examples = learned(pd.DataFrame({"note": pd.array(texts, "str"), "outcome": ["good", "bad"]}))
+    assert not words.terms
+    assert not np.nan_to_num(examples.values).any()
+
+
+def test_a_stored_model_scores_each_row_alike_alone_or_together_and_only_mlflow_holds_it():
+    table = notes().assign(y=lambda table: (table.pop("outcome") == "bad") * 1e6).filter(["note", "y"])
+    table.loc[:2, "note"] = [None, "nothing known", "欠款 ARREARS"]
+    rows, contract, _ = widened(table, **WORDS)
+    model = linear_model(rows, contract)
+    again = FittedModel.from_json(json.loads(json.dumps(model.to_json())))
+    alone = [again.predict_one({"note": note}).outputs[0, 0] for note in [None, *rows["note"][1:9]]]
+    assert alone == model.score(rows)[:9, 0].tolist()
+    assert len(again.score(rows[:0])) == 0
+    assert exporter_for("mlflow", model)
+    for form in ("sql", "rules", "onnx"):
+        with pytest.raises(InputError, match=f'--format {form} cannot hold the words .* in "note"'):
+            exporter_for(form, model)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prefect_server")
+def test_words_are_suggested_and_the_advice_works(tmp_path):
+    table = notes().assign(noise=np.random.default_rng(0).normal(size=400))
+    plain = {"id": None, "ignore": [], "positive": "bad"}
+    spec = write_spec(tmp_path, table, plain)
+    command_here("init", tmp_path / "loans.csv", "--target", "outcome", "-o", tmp_path / "first.yaml")
+    assert "note: {type: text}  # to learn from its words" in (tmp_path / "first.yaml").read_text()
+    without = hedgerow.run(spec, no_test=True)
+    assert "use: words" in next(one.message for one in without.findings if one.kind == "free_text")
+
+    record = hedgerow.run(write_spec(tmp_path, None, plain | WORDS | {"features": "note"}))
+    assert "free_text" not in kinds(record)
+    assert record.test.metrics["roc_auc"].value > 0.8
+    assert hedgerow.load(spec).predict({"note": "In arrears"}, reasons=1)["reason_1"][0] == "note"
+    assert '"arrears"' in command_here("explain", spec).stdout
+    assert command_here("reproduce", spec).returncode == 0

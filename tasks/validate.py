@@ -27,13 +27,15 @@ def validate(
     """
 
     def write(folder: Path) -> None:
+        from pyarrow.parquet import read_schema
+
         from hedgerow.features.preparation import prepare, with_related
         from hedgerow.holdout.compatibility import refuse_new_settings
         from hedgerow.holdout.keyed_rows import admit
         from hedgerow.workspace.parquet import read_frame, write_frames
 
         if start.state is not None:
-            refuse_new_settings(spec, start.state)
+            refuse_new_settings(spec, start.state, read_schema(snapshot.path).names)
         remembered = start.state.contract if start.state else None
         table = prepare(read_frame(snapshot), spec, remembered, start.relied_on)
         for name, theirs in related.items():

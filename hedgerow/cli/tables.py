@@ -1,5 +1,6 @@
 """The commands that read a table and fit nothing."""
 
+import csv
 import json
 import shlex
 from pathlib import Path
@@ -20,6 +21,15 @@ def init(
     ] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8, as in cp1252.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    separator: Annotated[
+        str | None, typer.Option(metavar="CHARACTER", help='Between fields, as in ";", tab or space.')
+    ] = None,
+    header_row: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The line that holds the column names.")
+    ] = None,
+    names: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The column names, if the file has no header.")
+    ] = None,
 ) -> None:
     """Write a commented spec for a table."""
     from hedgerow.audit.proposals import propose
@@ -29,7 +39,9 @@ def init(
     output = output or Path(f"{stem.strip('*-_ ') or 'model'}.yaml")
     if output.exists():
         raise InputError(f"{output} is already there. Delete it, or choose another name with -o.")
-    read = {key: value for key, value in {"encoding": encoding, "sheet": sheet}.items() if value}
+    listed = names and [name.strip() for name in next(csv.reader([names], skipinitialspace=True))]
+    given = {"encoding": encoding, "sheet": sheet, "separator": separator, "header_row": header_row}
+    read = {key: value for key, value in {**given, "names": listed}.items() if value}
     text = starter_spec(file, target, output.absolute(), propose, **read)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
@@ -47,6 +59,7 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     from hedgerow.holdout.keyed_rows import admit
     from hedgerow.holdout.memory import empty_memory
     from hedgerow.holdout.periods import fine_durations
+    from hedgerow.holdout.split_table import rehearse
     from hedgerow.schemas.loading import load_job
     from hedgerow.tables.overview import overview
     from hedgerow.tables.reading.sources import read_source
@@ -55,9 +68,9 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
 
     job = load_job(spec)
     state = Workspace.open(job.workspace).split.state() if Workspace(job.workspace).exists else None
-    if state is not None:
-        refuse_new_settings(job.spec, state)
     snapshot = read_source(job.spec.data, job.folder)
+    if state is not None:
+        refuse_new_settings(job.spec, state, snapshot.frame.columns)
     remembered, relied = (state.contract, relied_on(Workspace(job.workspace))) if state else (None, None)
     table, others = prepare(snapshot.frame, job.spec, remembered, relied), {}
     for name, asked in job.spec.data.related.items():
@@ -75,7 +88,9 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
     else:
         _print_check(facts)
     memory = pd.read_parquet(Workspace(job.workspace).split.memory(state)) if state else empty_memory()
-    admit(table, job.spec.data.max_quarantined, state, memory)  # Refuses whatever a run would.
+    # These refuse whatever a run would.
+    rows, _, _ = admit(table, job.spec.data.max_quarantined, state, memory)
+    rehearse(rows, table.contract, job.spec, state, memory)
 
 
 def _print_columns(facts: dict[str, Any], heading: str) -> None:

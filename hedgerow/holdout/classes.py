@@ -12,10 +12,16 @@ from hedgerow.text import did_you_mean, quoted_list
 
 def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered: tuple[str, ...]) -> Problem:
     if labels.nunique() < 2:
+        keys = {
+            "data.outcome_after": spec.data.outcome_after,
+            "split.time": contract.time,
+            "split.column": contract.part,
+        }
+        cause = " and ".join(key for key, value in keys.items() if value)
         raise InputError(
-            f'Target "{contract.target}" is {quoted_list(labels.unique())} in every row that can be fitted, '
-            f"so "
-            "there is nothing to learn. Check data.target, or add rows with another outcome."
+            f'Target "{contract.target}" is {quoted_list(labels.unique())} in every row that can be fitted'
+            f"{cause and f' under {cause}'}, so there is nothing to learn. Check {cause or 'data.target'}, "
+            "or add rows with another outcome."
         )
     is_classification = contract.task == "classification"
     if not is_classification and (spec.data.positive is not None or spec.decision.costs):

@@ -1,5 +1,7 @@
 """Whether today's spec and table can go on with the remembered split."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from hedgerow.errors import InputError
@@ -8,7 +10,8 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import Boundaries, SplitState
-from hedgerow.tables.names import find
+from hedgerow.tables.names import RESERVED, find
+from hedgerow.tables.typing.roles import name_roles
 from hedgerow.text import counted, quoted_list
 
 FEW_MOVES = 20
@@ -18,7 +21,10 @@ RESPLIT = (
 )
 
 
-def refuse_new_settings(spec: Spec, state: SplitState) -> None:
+def refuse_new_settings(spec: Spec, state: SplitState, header: Iterable[str] = ()) -> None:
+    """A name that today's `header` lacks is a slip, for which no new split would help."""
+    if columns := [name for name in header if name not in RESERVED]:
+        name_roles([*columns, *spec.data.derive], spec, "the table")
     was = _settings(state.settings.model_dump(mode="json"), state.contract.id, state.contract.target)
     now = _settings(spec.split.model_dump(mode="json"), spec.data.id, spec.data.target)
     changed = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from hedgerow.holdout import parts
@@ -51,6 +52,24 @@ class Division:
     summary: SplitSummary
     events: Findings
     surroundings: Surroundings
+
+
+def rehearse(
+    rows: pd.DataFrame, contract: Contract, spec: Spec, before: SplitState | None, memory: pd.DataFrame
+) -> None:
+    """Refuses, without looking for copies, a table whose split would leave nothing to learn."""
+    classes = before.classes if before else ()
+    rows = spelled_as_before(rows, contract.target, classes)
+    labels = rows[contract.target].dropna()
+    # A random split of all the rows leaves some of every class to fit on.
+    if contract.time or contract.part or spec.data.outcome_after:
+        alone = pd.DataFrame({"linked": False, "values": np.uint64(0)}, rows.index)
+        boundaries = before.boundaries if before else Boundaries()
+        placed = place_rows(
+            rows, alone, contract, spec.split, memory, boundaries, "", spec.data.outcome_after
+        )
+        labels = rows[contract.target][placed.rows["part"] > TEST]
+    define_problem(labels, contract, spec, classes)
 
 
 def divide(

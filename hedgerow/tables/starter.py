@@ -23,6 +23,7 @@ from hedgerow.tables.redact import redact
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit
 from hedgerow.tables.typing.infer import doubts, infer_task, infer_type, is_empty
+from hedgerow.tables.typing.suspicions import suspicions
 from hedgerow.tables.validate import validate
 from hedgerow.text import yaml_text
 
@@ -123,7 +124,8 @@ def _column_line(name: str, cells: Cells) -> str:
         return f"# {yaml_text(name)}: has no values"
     kind = infer_type(cells)
     line = f"{yaml_text(name)}: {{type: {kind}}}"
-    if kind in ("category", "text") and any(doubts(cells, name)):
+    doubted = {"category": doubts, "text": doubts, "number": suspicions}.get(kind)
+    if doubted and any(doubted(cells, name)):
         return f"# {line}  # in doubt: `hedgerow check` says why"  # Declaring it would silence that.
     if kind == "text" and pc.mean(pc.count_substring(cells.text, " ")).as_py() >= _SPACES_IN_PROSE:
         return f"{line}  # to learn from its words: {{type: text, use: words}}"

@@ -122,6 +122,31 @@ def test_names_and_values_stay_text(database):
     assert [type(statement) for statement in sqlglot.parse(sql, database.dialect)] == [sqlglot.exp.Select]
 
 
+def test_columns_are_named_as_the_source_spells_them(database):
+    table = clients(0).rename(columns={"age": "age  in years ", "id": "client  id", "plan": "re\u0301gime"})
+    agreed(database, *fit(table, [MEMBERS["linear"]], id="client id"), table[:20])
+
+
+def test_a_word_that_the_model_knows_only_as_a_blank_is_one(database):
+    model, contract = fit(clients(0).replace({REGION: {"NA": None}}), [MEMBERS["linear"]])
+    table = clients(0).iloc[[0] * 3].assign(**{REGION: ["NA", None, "Mars"]}).reset_index(drop=True)
+    word, blank, unknown = agreed(database, model, contract, table)["prediction"]
+    assert word == blank != unknown
+
+
+def test_dates_read_alike_under_any_date_style(database):
+    if database.dialect == "postgres":
+        database.connection.execute("SET DateStyle = 'SQL, DMY'")
+    try:
+        for kind in ("TIMESTAMP", "DATE"):
+            table = clients(0, rows=30).assign(opened=lambda t: t["opened"].dt.floor("D"))
+            found = agreed(database, *client_model(0, ("linear",)), table, {"opened": kind})
+            assert found["problem"].isna().all()
+    finally:
+        if database.dialect == "postgres":
+            database.connection.execute("RESET DateStyle")
+
+
 def test_an_absent_column_is_an_error_and_not_a_text(database):
     database.store(clients(rows=3).drop(columns=REGION))
     with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="région"):

@@ -6,6 +6,7 @@ from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
+import pandas.core.arrays.arrow.extension_types  # noqa: F401  # Or Arrow reads a period as its ordinal.
 import pyarrow as pa
 import pyarrow.parquet
 

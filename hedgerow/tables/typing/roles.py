@@ -46,7 +46,7 @@ def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> 
     return [known.get(fold(name), name) for name in header]
 
 
-def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
+def name_roles(columns: Sequence[str], spec: Spec, where: str) -> dict[str, str]:
     data, split = spec.data, spec.split
     names = (
         data.target,
@@ -63,6 +63,11 @@ def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, 
         role: resolve(name, columns, KEYS[role], where) for role, name in given.items() if name is not None
     }
     _refuse_shared_roles(named)
+    return named
+
+
+def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
+    data, named = spec.data, name_roles(columns, spec, where)
     # A column that has vanished may still be ignored: that is how the user lets it go.
     known = dict.fromkeys([*columns, *((*remembered.columns, *remembered.ignored) if remembered else ())])
     ignored = tuple(

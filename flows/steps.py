@@ -7,7 +7,7 @@ from hedgerow.audit.too_good import too_good
 from hedgerow.report.evidence import Evidence
 from hedgerow.review.past import Past
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.search_result import SearchSummary
@@ -21,6 +21,7 @@ from hedgerow.tasks.fit import fit
 from hedgerow.tasks.report import report
 from hedgerow.tasks.review import review
 from hedgerow.tasks.search import StudyPlan, search
+from hedgerow.tasks.segments import Predicted, check_segments, segments
 from hedgerow.tasks.split import Parts, split
 from hedgerow.tasks.start import Start
 from hedgerow.tasks.validate import validate
@@ -39,10 +40,15 @@ def train_and_test(
         parts, test = features(run, table.rows, events, parts, test, spec.data)
     if champion := champion_rows(run.workspace, table.rows):
         check_feed(run, table.rows, parts, champion)
+    if spec.evaluate.segments:
+        run.produce("check_segments", parts.contract.digest, lambda _: check_segments(spec, parts.contract))
     model, reasons = learn(run, parts, spec)
     if test.rows and may_test and not reasons:
-        return evaluate(run, model, test, parts, spec, run.workspace.ledger)
-    run.skip("evaluate")
+        reasons = evaluate(run, model, test, parts, spec, run.workspace.ledger)
+    else:
+        run.skip("evaluate")
+    if spec.evaluate.segments or spec.split.time:
+        segments(run, model, _predicted(run, parts, test), table.rows, parts, spec)
     return reasons
 
 
@@ -72,6 +78,18 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
 
 def write_report(run: Run) -> Artifact:
     return report(run, Evidence(run.record.artifacts), run.workspace.facts)
+
+
+def _predicted(run: Run, parts: Parts, test: SealedTest) -> Predicted:
+    """The test rows if this run has scored them, and otherwise those that the search held out."""
+    record, workspace = run.record, run.workspace
+    if record.test is None:
+        return Predicted(
+            "validation", (parts.train, parts.validation), workspace.artifact(record, "held_out")
+        )
+    assert record.model
+    rows = workspace.ledger.unseal(test, record.model.digest)
+    return Predicted("test", (rows,), workspace.artifact(record, "predictions"))
 
 
 def _check_search(spec: Spec, problem: Problem) -> None:

@@ -1,13 +1,11 @@
 """A finished run as pages of Markdown for the Prefect UI. Tables and charts are the report's own."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from hedgerow.flows.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.blocks import Chart, Drawn, Table
-from hedgerow.report.page import HISTORY
-from hedgerow.report.sections.review import history_blocks
+from hedgerow.report.sections.history import history_blocks, runs_up_to
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tasks.step_results import score_on_test, score_on_validation
 from hedgerow.text import counted, sentences
@@ -39,8 +37,7 @@ def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | 
             yield _leaderboard(record, block)
         elif isinstance(block, Chart) and block.title == "Tree depth":
             yield Page("depth", "The score against tree depth.", markdown_chart(block))
-    earlier = (other for other in records if other.is_finished and int(other.run) < int(record.run))
-    yield _history([*reversed(list(islice(earlier, HISTORY - 1))), record])
+    yield _history(runs_up_to(record, records))
     yield _score(record, report_url)
 
 

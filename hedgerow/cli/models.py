@@ -29,7 +29,10 @@ def explain(
 ) -> None:
     """Print the model with its working."""
     from hedgerow.cli.terminal import printable
+    from hedgerow.model.describe_calibration import describe_calibration
+    from hedgerow.model.describe_effects import effect_lines
     from hedgerow.model.explain import explain_model
+    from hedgerow.schemas.diagnosis import Diagnosis, Effect
     from hedgerow.schemas.search_result import SearchSummary
     from hedgerow.scoring.chosen import choose_model
     from hedgerow.workspace.files import read_record
@@ -37,12 +40,16 @@ def explain(
 
     chosen = choose_model(spec, run, prefer_champion=False)
     heading, search = f"Model {chosen.model.digest[:12]}, from {spec}.", None
+    effects: tuple[Effect, ...] = ()
     if chosen.job and (record := chosen.record) and record.model:
-        summary = Workspace(chosen.job.workspace).artifact(record, "search_summary")
-        search = read_record(summary.path, SearchSummary)
+        workspace = Workspace(chosen.job.workspace)
+        search = read_record(workspace.artifact(record, "search_summary").path, SearchSummary)
+        if "diagnosis" in record.artifacts:
+            effects = read_record(workspace.artifact(record, "diagnosis").path, Diagnosis).effects
         standing = "the champion" if chosen.is_champion else record.status
         heading = f"Run {record.run} ({standing}). {record.model.description}"
-    typer.echo(printable(f"{heading}\n{explain_model(chosen.model, search, depth)}"))
+    lines = [heading, explain_model(chosen.model, search, depth), *describe_calibration(chosen.model)]
+    typer.echo(printable("\n".join([*lines, *([""] if effects else []), *effect_lines(effects)])))
 
 
 def predict(
@@ -56,6 +63,12 @@ def predict(
     reasons: Annotated[
         int, typer.Option(min=0, metavar="N", help="Add each row's N main contributions.")
     ] = 0,
+    adverse: Annotated[
+        bool, typer.Option("--adverse", help="Give only the reasons that count against a row.")
+    ] = False,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Add a range that holds this share of outcomes.")
+    ] = None,
     run: ChampionRun = None,
     record: Annotated[bool, typer.Option("--record", help="Log the scores for `hedgerow monitor`.")] = False,
     query: Annotated[
@@ -78,7 +91,7 @@ def predict(
     for read in (source, *given.values()):
         check_output(output, chosen.job, read, Path.cwd())
     tables = RelatedTables.of(chosen.contract, chosen.job, given)
-    scorer = Scorer(chosen.model, chosen.contract, reasons, related=tables)
+    scorer = Scorer(chosen.model, chosen.contract, reasons, adverse, interval, related=tables)
     watch = Watch.of(chosen, scorer, source or "a query", record)
     chunks = scorer.chunks(
         *(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd()))
@@ -101,6 +114,7 @@ def export(
     table: Annotated[
         str | None, typer.Option(metavar="T", help="The table that the SQL reads. Default: the spec's name.")
     ] = None,
+    adverse: Annotated[bool, typer.Option("--adverse", help="Add adverse reasons to the SQL.")] = False,
     run: ChampionRun = None,
 ) -> None:
     """Write the model with its preprocessing, for use elsewhere."""
@@ -110,7 +124,11 @@ def export(
 
     chosen = _model_to_use(spec, run)
     exporter = exporter_for(form, chosen.model)
-    request = ExportRequest(chosen.model, chosen.contract, chosen.origin, table or chosen.name, dialect)
+    if adverse and form != "sql":
+        raise InputError("--adverse is for --format sql. Elsewhere, use `hedgerow predict --adverse`.")
+    request = ExportRequest(
+        chosen.model, chosen.contract, chosen.origin, table or chosen.name, dialect, adverse
+    )
     if output:
         if chosen.job and output.resolve().is_relative_to(chosen.job.workspace):
             raise InputError(f"{output} is inside the workspace, which holds runs alone. Write it elsewhere.")

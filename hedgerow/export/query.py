@@ -46,6 +46,13 @@ class Query:
         self._joined |= {self.source} if is_joined else set()
         return self.source
 
+    def extend(self, name: str, columns: Mapping[str, str]) -> None:
+        """A step that passes on every column, without naming them."""
+        carried, self.carried = self.carried, []
+        self.add(name, columns)
+        self.steps[self.source].expressions.insert(0, exp.Star())
+        self.carried = carried
+
     def finish(self, columns: Mapping[str, str]) -> str:
         named = [exp.alias_(_written(sql), name, quoted=True) for name, sql in columns.items()]
         select = self._select(named, f"ORDER BY {self.source}.{self.order}" if self.order else "")

@@ -10,6 +10,7 @@ from hedgerow.report.sections.model import model_section
 from hedgerow.report.sections.provenance import spec_block
 from hedgerow.report.sections.scores import scores_section
 from hedgerow.report.sections.search import ranked_trials, search_section
+from hedgerow.report.sections.segments import segments_section
 from hedgerow.report.sections.split import split_section
 from hedgerow.schemas.run import Resolved
 from hedgerow.workspace.run import save
@@ -17,13 +18,13 @@ from hedgerow.workspace.run import save
 
 def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
     """Writes report_sections.json."""
-    trials = ranked_trials(evidence)
     sections = {
+        "model": model_section(evidence),
+        "test": scores_section(evidence),
+        "segments": segments_section(evidence, resolved),
         "data": data_section(evidence),
         "split": split_section(evidence),
         "audit": audit_section(evidence),
-        "search": search_section(evidence, trials),
-        "model": model_section(evidence),
-        "test": scores_section(evidence),
+        "search": search_section(evidence, ranked_trials(evidence)),
     }
     save(folder, report_sections=Drawn(sections=sections, spec=spec_block(evidence.spec, resolved)))

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -17,16 +16,13 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
 from hedgerow.text import counted, spell_number
 
-HISTORY = 30
-"""The most runs in the score's history."""
 _SECTION_OF_KIND = {"moved_rows": "split", "no_new_rows": "changes", "drift": "changes"}
 
 
 def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: Iterable[RunRecord]) -> str:
     """`records` holds the workspace's runs, the newest first. Those after this one play no part."""
-    earlier = (other for other in records if other.is_finished and int(other.run) < int(record.run))
     sections = drawn.sections | {
-        "changes": review_section(record, evidence, list(islice(earlier, HISTORY - 1))[::-1]),
+        "changes": review_section(record, evidence, records),
         "provenance": provenance_section(record, drawn.spec),
     }
     for name, findings in _notes(record, evidence).items():

@@ -24,7 +24,7 @@ _NEAR = 1e-6
 
 
 def has_reasons(model: FittedModel, contract: Contract, asked: bool) -> bool:
-    """A linear model's SQL keeps its columns until reasons are worded or asked for, since programs read it."""
+    """A linear model's SQL has them only once they are worded or asked for: programs rely on its columns."""
     predictor = model.lone.predictor if model.lone and model.problem.positive is not None else None
     if asked and not isinstance(predictor, AdditiveModel | LinearModel):
         check_adverse(model)
@@ -55,7 +55,7 @@ class Reasons:
         return {f"value{at}": _spelled(inputs[name], written) for at, name in self._names.items()}
 
     def rank(self, query: Query, chance: str) -> Columns:
-        """Adds a step for each rank, and gives the columns that users get. `chance` is the positive class's."""
+        """Adds steps for each rank, and gives the columns that users get. `chance` is the positive one."""
         sql, columns = self._sql, {}
         query.extend("scale", {"scale": self._scale(chance)})
         left = {at: f"push{at}" for at in self._names}
@@ -120,6 +120,7 @@ def _spelled(column: InputColumn, written: Columns) -> str:
         names = (f"WHEN {bit} THEN {column.sql.text(name)}" for bit, name in enumerate(BOOLEAN_NAMES))
         return f"CASE {value} {' '.join(names)} END"
     if column.contract.type == "number":
-        whole = f"WHEN {value} = FLOOR({value}) AND ABS({value}) < 1e15 THEN CAST(CAST({value} AS BIGINT) AS TEXT)"
-        return f"CASE {whole} ELSE CAST({value} AS TEXT) END"
+        is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
+        whole = f"CAST(CAST({value} AS BIGINT) AS TEXT)"
+        return f"CASE WHEN {is_whole} THEN {whole} ELSE CAST({value} AS TEXT) END"
     return f"CAST({value} AS TEXT)"

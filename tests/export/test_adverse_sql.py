@@ -1,0 +1,45 @@
+"""The SQL's adverse reasons are those of predict."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from model.making import DEBT, LABELS, MEMBERS, REGION, client_model, clients, fit
+
+from hedgerow.errors import InputError
+from hedgerow.export.sql import to_sql
+from hedgerow.model.output_stage import Calibration
+from hedgerow.scoring.scorer import Scorer
+
+WORDED = {DEBT: {"reason": "R1 It's too much"}, "age": {"reason": "R2 Young"}, "plan": {"reason": "R2 Young"}}
+FAMILIES = [MEMBERS["linear"], ("additive", {"rounds": 20}), ("scorecard", {})]
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+@pytest.mark.parametrize("member", FAMILIES, ids=lambda member: member[0])
+def test_they_agree_with_predict(database, member, is_calibrated):
+    model, contract = fit(clients(), [member], LABELS[2], id="id", columns=WORDED)
+    if is_calibrated:
+        line = Calibration(slopes=(0.7, 1.2), shifts=(0.1, -0.2))
+        model = replace(model, output=model.output.model_copy(update={"calibration": line}))
+    table = clients(rows=80, seed=1)
+    table.loc[0, DEBT] = np.inf
+    database.store(table)
+    found = database.query(to_sql(model, contract, "clients", database.dialect))
+    expected = pd.concat(Scorer(model, contract, adverse=True).chunks(table, Path()))
+    assert list(found) == list(expected) and expected["reason_3"].notna().any()
+    for rank in range(1, 5):
+        reason, value, size = (f"{name}_{rank}" for name in ("reason", "value", "contribution"))
+        assert found[reason].fillna("").tolist() == expected[reason].fillna("").tolist()
+        np.testing.assert_allclose(found[size].astype(float), expected[size], atol=1e-8)
+        is_plain = expected[reason].isin([REGION, "owner", "R1 It's too much", "R2 Young"])
+        assert found[value][is_plain].fillna("").tolist() == expected[value][is_plain].fillna("").tolist()
+
+
+def test_a_linear_model_has_them_only_on_request_and_trees_say_what_to_do():
+    assert "reason_1" not in to_sql(*client_model(2, ("linear",)), "clients", "sqlite")
+    assert "reason_1" in to_sql(*client_model(2, ("linear",)), "clients", "sqlite", adverse=True)
+    with pytest.raises(InputError, match="predict --adverse"):
+        to_sql(*client_model(2, ("tree",)), "clients", "sqlite", adverse=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale
+from hedgerow.report.sections.segments import widest_gap
+from hedgerow.schemas.split import SplitSummary
 from hedgerow.report.words import direction
 from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import Figure
@@ -139,7 +141,9 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
             clear = "In doubt: the test rows resemble the fitted ones more than new rows will."
         generation = evidence.split.generation
         again = f"This is generation {generation} of the split." if generation > 1 else ""
-        yield "The split", sentences(*crossed or [clear], again)
+        yield "The split", sentences(_in_time(evidence.split), *crossed or [clear], again)
+    if gap := widest_gap(evidence.segments):
+        yield "Segments", gap
     if accepted := [
         f"{kind}: {reason.strip().rstrip('.')}." for kind, reason in evidence.spec.audit.accept.items()
     ]:

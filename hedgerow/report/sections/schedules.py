@@ -32,9 +32,8 @@ def verdict(contest: Contest) -> str:
     """Which schedule won and what it gained, in error and in steps."""
     winner, rival = contest.winner, contest.rival
     if rival is None:
-        failed = listed(str(one.schedule) for one in contest.entrants[1:])
-        if failed:
-            return f"The {winner.schedule} schedule won, since {failed} did not settle."
+        if failed := [str(one.schedule) for one in contest.entrants[1:]]:
+            return f"The {winner.schedule} schedule won, since {listed(failed)} did not settle."
         return f"Only the {winner.schedule} schedule was tried at these settings, so none was compared."
     unit = contest.course.step
     pace = f"{counted(winner.steps or 0, unit)}, against {rival.steps or 0:,}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import assert_never
 
+from hedgerow.export.adverse_sql import Reasons, as_written, has_reasons
 from hedgerow.export.derived_sql import add_derived
 from hedgerow.export.exporter import Exporter
 from hedgerow.export.inputs import InputColumn, problem_of
@@ -20,11 +21,12 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.tables.dialects import Dialect, dialect_named, joined
 
 
-def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> str:
+def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adverse: bool = False) -> str:
     """`table` may start with its schema, as in risk.loans."""
     sql = dialect_named(dialect)
     scores = Scores(model.features, sql)
     scoring, outputs = _scoring(model, scores)
+    reasons = Reasons(model, contract, scores) if has_reasons(model, contract, adverse) else None
     inputs = {
         name: InputColumn(
             name, contract.columns[name], f"c{number}", contract.missing_in(name), sql, contract.header(name)
@@ -34,8 +36,15 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     if model.problem.exposure:
         features["exposure"] = Number(source=model.problem.exposure)
-    query = _typed_rows(inputs, {one.source for one in features.values()}, contract, table, sql)
-    query.add("features", {alias: inputs[one.source].feature(one) for alias, one in features.items()})
+    used = {one.source for one in features.values()}
+    written = as_written(inputs[name] for name in contract.raw_columns(inputs) if reasons and name in used)
+    query = _typed_rows(inputs, used, written, contract, table, sql)
+    values = reasons.values(inputs, written) if reasons else {}
+    query.add(
+        "features", {alias: inputs[one.source].feature(one) for alias, one in features.items()} | values
+    )
+    query.carried += values
+    scoring["scores"] |= reasons.pushes if reasons else {}
     query.carried += ["exposure"] if model.problem.exposure else []
     if scores.lists:
         query.add("lists", {alias: alias for alias in features} | scores.lists)
@@ -44,11 +53,17 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str) -> 
             query.carried += columns
             query.add(name, columns)
     named = {id_name(model, contract): "id"} if contract.id else {}
-    return query.finish(named | outputs | {"problem": "problem"})
+    ranked = reasons.rank(query, outputs[f"probability_{model.problem.positive}"]) if reasons else {}
+    return query.finish(named | outputs | {"problem": "problem"} | ranked)
 
 
 def _typed_rows(
-    inputs: Mapping[str, InputColumn], used: Collection[str], contract: Contract, table: str, sql: Dialect
+    inputs: Mapping[str, InputColumn],
+    used: Collection[str],
+    written: Columns,
+    contract: Contract,
+    table: str,
+    sql: Dialect,
 ) -> Query:
     """The steps that give the `used` columns, typed. The query carries the id and each row's `problem`."""
     raw = [inputs[name] for name in contract.raw_columns(inputs)]
@@ -59,7 +74,7 @@ def _typed_rows(
     query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in raw})
     query.add("filled", {one.alias: one.filled for one in raw})
     makes_columns = contract.where is not None or len(raw) < len(inputs)
-    typed = {one.alias: one.typed for one in raw if makes_columns or one.name in used}
+    typed = {one.alias: one.typed for one in raw if makes_columns or one.name in used} | written
     query.add("typed", typed | {"problem": problem_of(raw)})
     query.carried += ["problem", *typed]
     add_derived(query, inputs, contract)
@@ -71,7 +86,8 @@ def _typed_rows(
 
 SQL = Exporter(
     lambda asked: (
-        f"-- From {asked.origin}.\n{to_sql(asked.model, asked.contract, asked.table, asked.dialect)}"
+        f"-- From {asked.origin}.\n"
+        + to_sql(asked.model, asked.contract, asked.table, asked.dialect, asked.adverse)
     ),
     is_code=True,
 )

@@ -7,11 +7,11 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale
 from hedgerow.report.sections.segments import widest_gap
-from hedgerow.schemas.split import SplitSummary
 from hedgerow.report.words import direction
 from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord
+from hedgerow.schemas.split import SplitSummary
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
@@ -164,3 +164,9 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         )
     if record.sign_offs:
         yield "Signed off", " ".join(one.in_words for one in record.sign_offs)
+
+
+def _in_time(split: SplitSummary) -> str:
+    if split.spans and split.spans.is_out_of_time:
+        return f"The test is out of time: {split.spans.spell('test')}, after every fitted row."
+    return "The test is not out of time."

@@ -13,8 +13,9 @@ import pandas as pd
 from hedgerow.features.scoring_rows import ColumnMaker
 from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats
+from hedgerow.model.adverse import ADVERSE_REASONS, adverse_columns, check_adverse
 from hedgerow.model.fitted import FittedModel
-from hedgerow.model.outputs import id_name, output_columns
+from hedgerow.model.outputs import check_interval, id_name, output_columns, range_columns
 from hedgerow.model.reasons import reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions
@@ -47,6 +48,8 @@ class Scorer:
     model: FittedModel
     contract: Contract
     reasons: int = 0
+    adverse: bool = False
+    interval: float | None = None
     rows: int = 0
     undecided: int = 0
     problems: int = 0
@@ -60,6 +63,12 @@ class Scorer:
     also: Sequence[str] = ()
     """Further columns to read for it, if the table has them."""
     related: RelatedTables = field(default_factory=RelatedTables)
+
+    def __post_init__(self) -> None:
+        if self.adverse:
+            check_adverse(self.model)
+        if self.interval is not None:
+            check_interval(self.model, self.interval)
 
     @cached_property
     def _maker(self) -> ColumnMaker:
@@ -101,9 +110,14 @@ class Scorer:
         broken = problems.notna()
         sound = rows[~broken] if broken.any() else rows
         values, predicted, undecided = model.predict(sound)
-        columns = output_columns(model, predicted) | {"undecided": pd.array(undecided, dtype="boolean")}
+        columns = output_columns(model, predicted)
+        if self.interval is not None:
+            columns |= range_columns(model, values, predicted, self.interval)
+        columns["undecided"] = pd.array(undecided, dtype="boolean")
         place = len(columns)
-        if self.reasons:
+        if self.adverse:
+            columns |= adverse_columns(model, self.contract, sound, values, self.reasons or ADVERSE_REASONS)
+        elif self.reasons:
             columns |= reason_columns(model, values, predicted, self.reasons)
         scores = pd.DataFrame(columns, index=sound.index).reindex(rows.index)
         scores.insert(place, "problem", problems)

@@ -14,7 +14,7 @@ from hedgerow.model.output_stage import Calibration
 from hedgerow.scoring.scorer import Scorer
 
 WORDED = {DEBT: {"reason": "R1 It's too much"}, "age": {"reason": "R2 Young"}, "plan": {"reason": "R2 Young"}}
-FAMILIES = [MEMBERS["linear"], ("additive", {"rounds": 20}), ("scorecard", {})]
+FAMILIES = [MEMBERS["linear"], ("additive", {}), ("scorecard", {})]
 
 
 @pytest.mark.parametrize("is_calibrated", [False, True])

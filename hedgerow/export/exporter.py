@@ -19,6 +19,7 @@ class ExportRequest:
     """Names the run and the model, for the export's first line."""
     table: str
     dialect: str
+    adverse: bool = False
 
 
 @dataclass(frozen=True)

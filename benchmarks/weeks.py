@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import signature
 from itertools import cycle, product
 from pathlib import Path
 from unittest import mock
@@ -215,7 +216,7 @@ def quick_runs() -> Iterator[Callable[[dict], RunRecord]]:
             tasks = {
                 name: partial(call, step.__wrapped__)
                 for name, step in vars(module).items()
-                if hasattr(step, "__wrapped__") and step.__module__.startswith("hedgerow.tasks")
+                if hasattr(step, "__wrapped__") and "scope" in signature(step).parameters
             }
             stack.enter_context(mock.patch.multiple(module, **tasks))
         stack.enter_context(

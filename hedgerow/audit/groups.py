@@ -9,7 +9,7 @@ from hedgerow.audit.near_copies import copy_evidence
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, dealt, measure_gap
 from hedgerow.holdout.folds import Fold
 from hedgerow.schemas.findings import Finding, doubt
-from hedgerow.text import yaml_text
+from hedgerow.text import sentences, yaml_text
 
 _MOST_MEASURED = 3
 _LIKENESS = 0.1
@@ -17,6 +17,7 @@ _CLEAR_LIKENESS = 0.15
 _NAMED_GAP = 0.02
 _UNNAMED_GAP = 0.08
 _LATE_SHARE = 0.4
+_PANEL_SHARE = 0.5
 
 
 def _check_groups(subject: Subject) -> CheckResult:
@@ -26,9 +27,7 @@ def _check_groups(subject: Subject) -> CheckResult:
     for marker, likeness in _suspects(subject):
         if (gap := _gap(subject, marker)) is None:
             continue
-        # A model can tell such people apart by their columns, and a patient one gains more than a quick one.
-        is_panel = marker.is_shown and marker.is_fine and min(likeness, gap.kinship) >= _CLEAR_LIKENESS
-        if is_panel or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
+        if _is_panel(marker, likeness, gap) or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
             return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
         if marker.is_evident and likeness >= _LIKENESS:
             message = (
@@ -41,6 +40,13 @@ def _check_groups(subject: Subject) -> CheckResult:
     return CheckResult(tuple(notes[:1]))
 
 
+def _is_panel(marker: Marker, likeness: float, gap: Gap) -> bool:
+    """A model can tell such people apart by their columns, and a patient one gains more than a quick one."""
+    has_kin = np.bincount(marker.codes)[marker.codes] > 1
+    is_alike = min(likeness, gap.kinship) >= _CLEAR_LIKENESS
+    return bool(marker.is_shown and marker.is_fine and is_alike and has_kin.mean() >= _PANEL_SHARE)
+
+
 def _suspects(subject: Subject) -> list[tuple[Marker, float]]:
     """The likeliest first, with how alike the outcomes of a value's rows are: else it gives none away."""
     split = subject.surroundings.arrangement
@@ -48,8 +54,10 @@ def _suspects(subject: Subject) -> list[tuple[Marker, float]]:
     markers = find_markers(columns, subject.rows["_group"].to_numpy(), subject.seed)
     likeness = {marker.name: marker.likeness(_target_places(subject, marker)) for marker in markers}
     suspects = [one for one in markers if likeness[one.name] >= (0 if one.is_named else _CLEAR_LIKENESS)]
-    if not all(one.is_evident for one in suspects) and copy_evidence(subject):
-        suspects = [one for one in suspects if one.is_evident]  # Copies share every value.
+    if not all(one.is_named for one in suspects) and (copies := copy_evidence(subject)):
+        # Copies share every value, so that any fine column seems to mark them.
+        are_plain = copies.are_plain(subject.twins)
+        suspects = [one for one in suspects if one.is_named or (one.is_shown and not are_plain)]
     suspects.sort(
         key=lambda one: (
             likeness[one.name] < _LIKENESS,
@@ -86,12 +94,16 @@ def _gap(subject: Subject, marker: Marker) -> Gap | None:
 
 def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
     values = subject.other_columns[marker.name]
-    kin = f"Errors on one value's rows go together, with a correlation of {gap.kinship:.2f}. "
-    message = (
+    message = sentences(
         f'"{marker.name}" seems to mark one person or thing across rows: {values.count():,} training rows '
-        f"hold {values.nunique():,} values. Held out by it, a quick model's {gap.change}. "
-        f"{kin if gap.kinship >= _CLEAR_LIKENESS else ''}So the score speaks for those already in the table. To score for new ones, "
-        f"{_cure(subject, marker)}."
+        f"hold {values.nunique():,} values.",
+        f"Held out by it, a quick model's {gap.change}."
+        if gap.share > 0
+        else "A quick model gains nothing from that, but a patient one can.",
+        f"Its errors on one value's rows go together, with a correlation of {gap.kinship:.2f}."
+        if gap.kinship >= _CLEAR_LIKENESS
+        else "",
+        f"So the score speaks for those already in the table. To score for new ones, {_cure(subject, marker)}.",
     )
     return doubt("hidden_groups", (marker.name,), message)
 

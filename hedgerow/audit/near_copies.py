@@ -35,6 +35,10 @@ class _Evidence:
     discord: float
     """How far twins' targets lie apart, as a share of how far those of mere neighbours do."""
 
+    def are_plain(self, twins: Twins) -> bool:
+        """Whether they differ in one column at most, unlike a person's rows from visit to visit."""
+        return self.discord <= _SAME_LABEL and len(twins.differing(self.has_twin)) <= 1
+
 
 def copy_evidence(subject: Subject) -> _Evidence | None:
     """From all twins, or else from the closest, which chance dilutes less."""
@@ -52,7 +56,7 @@ def _check_near_copies(subject: Subject) -> CheckResult:
         return CheckResult()
     differing = twins.differing(evidence.has_twin)
     are_copies = evidence.discord <= _SAME_LABEL
-    if "hidden_groups" in subject.raised and not (are_copies and len(differing) <= 1):
+    if "hidden_groups" in subject.raised and not evidence.are_plain(twins):
         return CheckResult()
     gap = _gap(subject, twins, evidence.has_twin)
     if not are_copies and not (gap and gap.exceeds(_GAP)):

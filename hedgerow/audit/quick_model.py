@@ -17,10 +17,10 @@ ROWS = 6_000
 FOLDS = 3
 _FEATURES = 20
 _CLASSES = 4
-_ROUNDS = 40
+_ROUNDS = 25
 _TRIMMED = 0.005
 _SETTINGS = {
-    "learning_rate": 0.12, "num_leaves": 24, "feature_fraction_bynode": 0.5,
+    "learning_rate": 0.19, "max_bin": 63, "num_leaves": 24, "feature_fraction_bynode": 0.5,
     "min_data_per_group": 4, "cat_smooth": 2, "objective": "l2",
     "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
@@ -63,7 +63,7 @@ def measure_gap(
         first, second = (roc_auc_score(truth[:, varied], p[:, varied]) for p in (usual, doubted))
         change = _spell_change("ROC AUC", round(first, 2), round(second, 2), f"{first:.2f}", f"{second:.2f}")
         if first - second < min(0.02, share / 4):  # The ranking held, and the probabilities did not.
-            change = _spell_errors("the Brier score", before.mean(), after.mean())
+            change = _spell_errors("Brier score", before.mean(), after.mean())
     else:
         change = _spell_errors("RMSE", np.sqrt(before.mean()), np.sqrt(after.mean()))
     return Gap(change, share, float(excess.sum() / (spread + 1e-300)), _kinship(truth - doubted, clusters))
@@ -114,7 +114,9 @@ def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold], leaf: i
         for output, known in enumerate(truth[fold.fitted].T):
             centre, scale = known.mean(), known.std() or 1.0
             data.set_label((known - centre) / scale)
-            model = lightgbm.train(_SETTINGS | {"seed": subject.seed, "min_data_in_leaf": leaf}, data, _ROUNDS)
+            model = lightgbm.train(
+                _SETTINGS | {"seed": subject.seed, "min_data_in_leaf": leaf}, data, _ROUNDS
+            )
             guesses = centre + scale * np.asarray(model.predict(held_out, num_threads=1))
             predicted[fold.held_out, output] = guesses.clip(known.min(), known.max())
     return predicted

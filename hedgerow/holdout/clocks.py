@@ -40,24 +40,31 @@ def find_clocks(rows: pd.DataFrame) -> list[Clock]:
 
 def _as_clock(name: str, values: pd.Series) -> Clock | None:
     words = set(name_words(name))
-    sample = values.iloc[:: max(1, len(values) // _SAMPLED_ROWS)].dropna()
-    if words & _OF_A_THING or name.startswith("_") or sample.empty or values.dtype.kind == "b":
+    if words & _OF_A_THING or name.startswith("_") or values.dtype.kind == "b":
         return None
+    step = max(1, len(values) // _SAMPLED_ROWS)
     numbers = ordered_values(values)
     if numbers is None:
-        return _from_text(name, values, sample)
+        return _from_text(name, values, values.iloc[::step])
     if values.dtype.kind == "M":
         return Clock(name, numbers)
-    if (sample % 1 != 0).any():
+    sample = numbers[::step][~np.isnan(numbers[::step])]
+    if not len(sample) or (np.floor(sample) != sample).any():
         return None
     written = _NUMBER_FORMATS.get(len(f"{sample.max():.0f}"))
-    if written and (written != "%Y" or words & _PERIODS) and _as_dates(sample, written).notna().all():
+    if written and (written != "%Y" or words & _PERIODS) and _are_dates(sample, written):
         moments = ordered_values(_as_dates(values, written))
         assert moments is not None
         return Clock(name, moments, format=written)
     is_counted = words & _PERIODS and words <= _PERIODS | _COUNTING
     # Days of the week or of the month come round again.
     return Clock(name, numbers, False) if is_counted and ("day" not in words or sample.max() > 31) else None
+
+
+def _are_dates(numbers: Floats, written: str) -> bool:
+    """The extremes go first, since they rule out nearly every amount at little cost."""
+    tried = (np.array([numbers.min(), numbers.max()]), numbers)
+    return all(_as_dates(pd.Series(some), written).notna().all() for some in tried)
 
 
 def _as_dates(numbers: pd.Series, written: str) -> pd.Series:
@@ -68,7 +75,7 @@ def _as_dates(numbers: pd.Series, written: str) -> pd.Series:
 
 
 def _from_text(name: str, values: pd.Series, sample: pd.Series) -> Clock | None:
-    if not all(_PERIOD_TEXT.fullmatch(str(text)) for text in sample.unique()):
+    if not all(pd.isna(text) or _PERIOD_TEXT.fullmatch(str(text)) for text in sample.unique()):
         return None
     codes, distinct = pd.factorize(values)
     matches = [_PERIOD_TEXT.fullmatch(str(text)) for text in distinct]

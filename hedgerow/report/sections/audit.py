@@ -27,7 +27,10 @@ def audit_section(evidence: Evidence) -> Section:
     if others := [finding for finding in audit.findings if finding.kind not in CHECKS]:
         blocks.append(Notes(title="Columns", findings=others))
     rows = counted(evidence.split.parts.get("train", 0), "training row")
-    return Section(title="Audit", lead=f"The audit read the {rows}, and no others.", blocks=blocks)
+    lead = f"The audit read the {rows}, and no test row."
+    if "immature_labels" not in audit.skipped:
+        lead += " To see whether outcomes have matured, it also read the dates and targets of the other rows."
+    return Section(title="Audit", lead=lead, blocks=blocks)
 
 
 def _outcome(kind: str, audit: AuditSummary) -> Check:

@@ -103,7 +103,8 @@ def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
         f"Its errors on one value's rows go together, with a correlation of {gap.kinship:.2f}."
         if gap.kinship >= _CLEAR_LIKENESS
         else "",
-        f"So the score speaks for those already in the table. To score for new ones, {_cure(subject, marker)}.",
+        "So the score speaks for those already in the table.",
+        f"To score for new ones, {_cure(subject, marker)}.",
     )
     return doubt("hidden_groups", (marker.name,), message)
 

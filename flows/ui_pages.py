@@ -6,8 +6,9 @@ from typing import NamedTuple
 from hedgerow.flows.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.blocks import Chart, Drawn, Table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
+from hedgerow.schemas.doubts import doubts_in_words
 from hedgerow.schemas.run import RunRecord
-from hedgerow.tasks.step_results import score_on_test, score_on_validation
+from hedgerow.tasks.step_results import not_checked, score_on_test, score_on_validation
 from hedgerow.text import counted, sentences
 from hedgerow.workspace.files import read_record
 
@@ -23,7 +24,8 @@ class Page(NamedTuple):
 
 
 def score_line(record: RunRecord) -> str:
-    return sentences(score_on_test(record), None if record.test else score_on_validation(record))
+    untested = None if record.test else score_on_validation(record)
+    return sentences(score_on_test(record), untested, doubts_in_words(record))
 
 
 def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | None) -> Iterator[Page]:
@@ -48,11 +50,13 @@ def _score(record: RunRecord, report_url: str | None) -> Page:
         f"## Run {record.run}: {record.status}",
         *map(as_text, record.reasons),
         f"**{as_text(score_on_test(record))}**",
+        as_text(doubts_in_words(record)),
         as_text(score_on_validation(record)),
+        as_text(not_checked(record)),
         as_text(record.model.description),
         f"[Open the report]({report_url}), which is kept at {path}" if report_url else f"Report: {path}",
     ]
-    return Page("score", score_line(record), "\n\n".join(lines))
+    return Page("score", score_line(record), "\n\n".join(filter(None, lines)))
 
 
 def _history(runs: list[RunRecord]) -> Page:
@@ -71,7 +75,7 @@ def _findings(record: RunRecord) -> Page:
     return Page(
         "findings",
         f"{counted(warnings, 'warning')} and {counted(len(rows) - warnings, 'note')}.",
-        table + rest if rows else "Nothing was found.",
+        f"{table + rest if rows else 'Nothing was found.'}\n\n{as_text(not_checked(record))}".strip(),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
@@ -25,7 +26,7 @@ def score_on_test(record: RunRecord) -> str:
         return "The test rows were not scored."
     metric = record.resolved.metric
     figure = spell_figure(record.test.metrics[metric])
-    return f"Test {METRICS[metric].label}: {figure}, look {record.test.look}."
+    return f"Test {METRICS[metric].label}: {figure}, {looks_in_words(record.test)}."
 
 
 def score_on_validation(record: RunRecord) -> str:
@@ -34,6 +35,10 @@ def score_on_validation(record: RunRecord) -> str:
     metric = record.resolved.metric
     score = spell_number(record.validation.metrics[metric].value)
     return f"Validation {METRICS[metric].label}, which is optimistic: {score}."
+
+
+def not_checked(record: RunRecord) -> str:
+    return f"Not checked: {unchecked_in_words(record)}" if record.unchecked else ""
 
 
 def _ingest(record: RunRecord) -> str:
@@ -90,9 +95,10 @@ _RESULTS: dict[str, Callable[[RunRecord], str]] = {
     "find_copies": _find_copies,
     "split": _split,
     "features": _features,
+    "audit": not_checked,
     "search": _search,
     "fit": lambda record: record.model.description if record.model else "",
     "review": _review,
-    "evaluate": score_on_test,
+    "evaluate": lambda record: sentences(score_on_test(record), doubts_in_words(record)),
     "report": lambda record: f"Wrote {record.artifacts['report']}",
 }

@@ -30,10 +30,8 @@ def _looks(root: Path, test: SealedTest, contract: Contract) -> Iterator[tuple[s
         try:
             state = None if other.root.samefile(root) else other.split.state()
             if state and _is_same_question(state.contract, contract):
-                yield (
-                    other.root.name,
-                    sum((one.at, one.model) not in ours for one in other.ledger.looks_at(test)),
-                )
+                theirs = {(look.at, look.model) for look in other.ledger.looks_at(test)}
+                yield other.root.name, len(theirs - ours)
         except (HedgerowError, OSError):
             continue  # Damage next door must not stop this run.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from prefect import flow
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.states import Completed, State
 from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
@@ -46,13 +47,13 @@ def run_trials(name: str, workspace: Path, plan: StudyPlan, folder: Path) -> Non
 
 
 @flow(name="hedgerow-search", persist_result=False, validate_parameters=False, retries=0)
-def trials(plan: Path, threads: int, folder: Path) -> None:
+def trials(plan: Path, threads: int, folder: Path) -> State[None]:
     """Tries the candidates batch by batch, and writes the leaderboard."""
     # Dask pickles a flow whole, with the globals it names, but a plain function only by name.
-    _try_all(plan, threads, folder)
+    return _try_all(plan, threads, folder)
 
 
-def _try_all(plan_file: Path, threads: int, folder: Path) -> None:
+def _try_all(plan_file: Path, threads: int, folder: Path) -> State[None]:
     plan, scratch = read_record(plan_file, StudyPlan), plan_file.parent
     bar: Any = create_progress_artifact(0, description="Trial batches done")
     done = planned = 0
@@ -78,3 +79,4 @@ def _try_all(plan_file: Path, threads: int, folder: Path) -> None:
     update_progress_artifact(bar, 100)
     write_frames(folder, trials=result.trials, curves=result.curves, held_out=result.held_out)
     save(folder, search_summary=result.summary)
+    return Completed(message=f"The winner's family: {result.summary.winner.family}.")

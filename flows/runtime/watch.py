@@ -6,10 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import httpx
-from prefect.events import Event
 from prefect.events.clients import PrefectEventsClient
 from prefect.events.worker import EventsWorker, emit_events_to_cloud
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, temporary_settings
@@ -22,6 +20,8 @@ _RESTART_SECONDS = 8
 """How long a server that this process did not start may be away."""
 _UNWIND_SECONDS = 12
 """How long the step in hand then has to end."""
+_RECONNECTIONS = 3
+"""For each event: the most that Prefect tries without pausing. It sends those that failed with the next."""
 
 
 class ServerLostError(HedgerowError):
@@ -84,19 +84,6 @@ class _Watch(Progress):
             raise self.error
 
 
-class _EventsUntilGone(PrefectEventsClient):
-    def __init__(self, gone: threading.Event, **options: Any) -> None:
-        super().__init__(**options)
-        self.gone = gone
-
-    async def __aenter__(self) -> "_EventsUntilGone":
-        return self if self.gone.is_set() else await super().__aenter__()
-
-    async def emit(self, event: Event) -> None:
-        if not self.gone.is_set():
-            await super().emit(event)
-
-
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
 
 
@@ -121,7 +108,10 @@ def watched(connection: Connection) -> Iterator[None]:
         threading.Thread(target=watch.keep, daemon=True).start()
         stack.callback(watch.ended.set)
         stack.callback(send_pending)
-        EventsWorker.set_client_override(_EventsUntilGone, gone=watch.gone, api_url=connection.api_url)
+        # Prefect's own class, since it silently drops the events of any other, a subclass too.
+        EventsWorker.set_client_override(
+            PrefectEventsClient, api_url=connection.api_url, reconnection_attempts=_RECONNECTIONS
+        )
         stack.callback(EventsWorker.set_client_override, None)
         try:
             yield

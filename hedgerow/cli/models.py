@@ -29,9 +29,11 @@ def explain(
 ) -> None:
     """Print the model with its working."""
     from hedgerow.cli.terminal import printable
+    from hedgerow.features.descriptions import made_columns_text
     from hedgerow.model.describe_calibration import describe_calibration
     from hedgerow.model.describe_effects import effect_lines
     from hedgerow.model.explain import explain_model
+    from hedgerow.model.strongest_words import words_text
     from hedgerow.schemas.diagnosis import Diagnosis, Effect
     from hedgerow.schemas.search_result import SearchSummary
     from hedgerow.scoring.chosen import choose_model
@@ -49,7 +51,9 @@ def explain(
         standing = "the champion" if chosen.is_champion else record.status
         heading = f"Run {record.run} ({standing}). {record.model.description}"
     lines = [heading, explain_model(chosen.model, search, depth), *describe_calibration(chosen.model)]
-    typer.echo(printable("\n".join([*lines, *([""] if effects else []), *effect_lines(effects)])))
+    text = "\n".join([*lines, *([""] if effects else []), *effect_lines(effects)])
+    made = made_columns_text(chosen.contract, [name for name in chosen.model.sources if name in text])
+    typer.echo(printable("\n\n".join(filter(None, [text, words_text(chosen.model), made]))))
 
 
 def predict(

@@ -16,7 +16,7 @@ from hedgerow.text import did_you_mean
 REJECTED = 3
 
 
-def demo(name: Annotated[str, typer.Argument(help="credit, wine or loans.")] = "credit") -> None:
+def demo(name: Annotated[str, typer.Argument(help="credit, wine, loans or flights.")] = "credit") -> None:
     """Copy a shipped example into a new folder here, and run it."""
     shipped = {
         item.name: item

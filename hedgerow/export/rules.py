@@ -46,8 +46,10 @@ def to_rules(model: FittedModel) -> str:
 
 
 def _whole(asked: ExportRequest) -> str:
-    made = made_columns_text(asked.contract, asked.model.sources)
-    return f"From {asked.origin}.\n{to_rules(asked.model)}" + (f"\n\n{made}" if made else "")
+    rules = to_rules(asked.model)
+    named = [name for name in asked.model.sources if name in rules or quoted(name) in rules]
+    made = made_columns_text(asked.contract, named)
+    return f"From {asked.origin}.\n{rules}" + (f"\n\n{made}" if made else "")
 
 
 RULES = Exporter(_whole, takes_blends=False)

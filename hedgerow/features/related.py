@@ -1,8 +1,9 @@
 """Reads, types and validates a related table, the same way for training and for scoring."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from hedgerow.features.timeline import DATED, Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
 from hedgerow.schemas.features import as_data
+from hedgerow.schemas.fields import usual_length
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TIMESTAMP, Mask, as_text, matching
 from hedgerow.tables.names import RESERVED, find, resolve
@@ -177,12 +179,26 @@ def _validated(
         _refuse_repeated_keys(rows, contract, main)
     # Some findings quote cells, which may be a test row's.
     findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
+    if time and usual_length(asked.known_after or timedelta()) < timedelta(days=1):
+        findings += _zones(typist.form_marks[time], time, main)
     if count := quarantine["_row"].nunique():
         message = (
             f"{counted(count, 'row')} broke the contract and gave no features. `hedgerow check` says why."
         )
         findings.append(Finding(kind="quarantined", severity="info", message=message))
     return Related(rows, quarantine, contract, tuple(findings))
+
+
+def _zones(marks: Collection[str], time: str, main: Contract) -> Iterator[Finding]:
+    ours = main.forms.get(main.moment or "")
+    if not (ours and ours.marks and marks) or len({*ours.marks, *marks}) == 1:
+        return
+    message = (
+        f'"{time}" and the main table\'s "{main.moment}" are not all written with a time zone, or all '
+        "without. Times with a zone are moved to UTC and others are not, so a row may see some hours of its "
+        "future. Write both alike, or set known_after to 1d."
+    )
+    yield Finding(kind="related_zones", severity="warning", message=message)
 
 
 def _key_type(ours: ColumnContract) -> str:

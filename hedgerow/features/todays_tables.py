@@ -44,6 +44,8 @@ class RelatedTables:
             sources = {
                 name: _Source(one.source, job.folder, one.read) for name, one in job.spec.data.related.items()
             }
+        if not isinstance(given, Mapping | None):
+            raise InputError('related takes tables by name, as in related={"payments": payments}.')
         for name, source in (given or {}).items():
             if not contract.related:
                 raise InputError(f'This model reads no related table, so "{name}" has no use. Leave it out.')

@@ -13,8 +13,8 @@ from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
 from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
 from hedgerow.learners.interface import CanTie, Floats
-from hedgerow.model.features import weights
-from hedgerow.model.fitted import FittedModel
+from hedgerow.model.features import encode, learn_examples, weights
+from hedgerow.model.fitted import FittedModel, blend
 from hedgerow.model.ranges import Ranges
 from hedgerow.schemas.spec import DecisionSpec
 
@@ -58,8 +58,19 @@ def chances_of_new_rows(model: FittedModel, fitted: pd.DataFrame, held_out: Held
     """Probabilities of the positive class such as the model will give, and their weights."""
     # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
     if not held_out.scored.weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
-        return model.score(fitted)[:, 1], weights(fitted, model.problem)
+        return _as_if_new(model, fitted)[:, 1], weights(fitted, model.problem)
     return held_out.scored.predicted[:, 1], held_out.scored.weight
+
+
+def _as_if_new(model: FittedModel, fitted: pd.DataFrame) -> Floats:
+    """The model knows its own rows' words too well, so those are scored as its learner saw them."""
+    worded = [at for at, feature in enumerate(model.features) if feature.kind == "words"]
+    if not worded:
+        return model.score(fitted)
+    features, examples = learn_examples(fitted, model.problem, seed=0)
+    held_out = {one.source: values for one, values in zip(features, examples.values.T, strict=True)}
+    values = encode(fitted, model.features, {at: held_out[model.features[at].source] for at in worded})
+    return model.output.apply(blend(model.members, values))
 
 
 def _ranges(

@@ -92,6 +92,11 @@ class Watch:
 
     def _see(self, rows: pd.DataFrame, outputs: Floats) -> None:
         self._held |= set(rows.columns)
+        if self._scorer.contract.where:  # The model never speaks for other rows, so they are no drift.
+            from hedgerow.features.derived import OUTSIDE
+
+            is_within = (rows["_problem"] != OUTSIDE).to_numpy()
+            rows, outputs = rows[is_within], outputs[is_within]
         if self._writer:
             self._writer.add(rows, outputs)
         self._sample.append(rows[np.asarray(rows.index) % self._every == 0])

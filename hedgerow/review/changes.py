@@ -150,7 +150,11 @@ def _unrelated(
 
 def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, since: str) -> Changes:
     added, edited, removed = _count_rows(newcomer, champion)
-    shared = [column for column in newcomer.model.problem.inputs if column in champion.model.problem.inputs]
+    shared = [
+        column
+        for column in newcomer.model.problem.inputs
+        if column in champion.model.problem.inputs and _is_alike(column.name, champion, newcomer)
+    ]
     drift = measure_drift(champion.fitted, arrived, shared)
     return Changes(
         since=since,
@@ -192,9 +196,17 @@ def _obstacle(champion: Contender, newcomer: Contender, arrived: pd.DataFrame) -
     offered = {(name, column.type) for name, column in newcomer.contract.inputs.items()}
     if lost := [column.name for column in theirs.inputs if (column.name, column.type) not in offered]:
         return f"It reads {quoted_list(lost)}, which this run ignores, lacks or types differently."
+    if redefined := [
+        column.name for column in theirs.inputs if not _is_alike(column.name, champion, newcomer)
+    ]:
+        return f"It reads {quoted_list(redefined)}, which this run computes in another way."
     if not same_classes(theirs, newcomer.model.problem):
         return "It predicts other classes than this run."
     return rekeyed_rows(champion.fitted, arrived, newcomer.assignments["_key"], newcomer.contract)
+
+
+def _is_alike(name: str, one: Contender, other: Contender) -> bool:
+    return one.contract.definition(name) == other.contract.definition(name)
 
 
 def same_classes(ours: Problem, theirs: Problem) -> bool:

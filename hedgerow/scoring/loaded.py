@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hedgerow.errors import InputError
+from hedgerow.features.todays_tables import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.display import Shown
@@ -35,7 +36,7 @@ class Model(Shown):
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that `predict` needs."""
-        return tuple(self._fitted.sources)
+        return tuple(self._contract.raw_columns(self._fitted.sources))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -43,7 +44,13 @@ class Model(Shown):
         return self._fitted.problem.classes
 
     def predict(
-        self, data: Rows, reasons: int = 0, *, adverse: bool = False, interval: float | None = None
+        self,
+        data: Rows,
+        reasons: int = 0,
+        *,
+        adverse: bool = False,
+        interval: float | None = None,
+        related: GivenTables | None = None,
     ) -> pd.DataFrame:
         """One row for each row of a DataFrame, under its index, or of a file.
 
@@ -52,23 +59,30 @@ class Model(Shown):
         row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column, and
         `attrs["changed_form"]` tells of each column that is written otherwise than in training.
         `adverse` keeps the reasons that count against a row. `interval`, such as 0.9, adds `low` and `high`.
+        `related` gives related tables by name, as DataFrames or paths. The others are read from the spec's
+        sources as they are now, and `attrs["notes"]` then tells how many rows found a match.
         """
         if reasons < 0:
             raise InputError(f"reasons is {reasons}. Give how many to list for each row, or 0 for none.")
         source = as_source(data)
-        scorer = Scorer(self._fitted, self._contract, reasons, adverse, interval)
+        tables = RelatedTables.of(self._contract, self._chosen.job, related)
+        scorer = Scorer(self._fitted, self._contract, reasons, adverse, interval, related=tables)
         scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
         if isinstance(source, pd.DataFrame):
             scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
         scores.attrs["changed_form"] = scorer.departures.by_column()
+        if self._contract.related:
+            scores.attrs["notes"] = list(scorer.notes())
         return scores
 
     def estimator(self) -> "Classifier | Regressor":
         """The same model as a fitted scikit-learn estimator, which takes the table's own columns."""
         from hedgerow.scoring.estimator import Classifier, Regressor
 
-        return (Classifier if self.classes else Regressor)(self, tuple(self._contract.inputs))
+        return (Classifier if self.classes else Regressor)(
+            self, tuple(self._contract.raw_columns(self._contract.inputs))
+        )
 
     def _shown(self) -> tuple[str, Iterator[tuple[str, str]]]:
         return self._chosen.origin + (", the champion" if self._chosen.is_champion else ""), self._lines()

@@ -193,9 +193,19 @@ def test_monthly_rows_without_a_delay_are_doubted():
 
 
 @pytest.mark.parametrize(
+    ("ours", "theirs", "delay", "is_doubted"),
+    [("zones", "days", None, True), ("times", "zones", "12h", True), ("zones", "days", "2d", False),
+     ("zones", "zones", None, False), ("times", "days", None, False)],
+)  # fmt: skip
+def test_a_zone_on_one_side_alone_is_doubted(ours, theirs, delay, is_doubted):
+    findings = with_payments(*tables(0, ours, theirs), known_after=delay)[2]
+    assert ("related_zones" in {one.kind for one in findings}) == is_doubted
+
+
+@pytest.mark.parametrize(
     ("data", "keys", "message"),
     [
-        ({}, {"time": "payed"}, 'Did you mean "paid"'),
+        ({}, {"time": "paidd"}, 'Did you mean "paid"'),
         ({}, {"key": {"customer": "payor"}}, 'Did you mean "payer"'),
         ({}, {"key": {"y": "amount"}}, "its key is the target"),
         ({}, {"time": "channel"}, "channel"),

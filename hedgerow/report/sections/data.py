@@ -30,7 +30,13 @@ _MOST_REASONS = 200
 
 def data_section(evidence: Evidence) -> Section:
     table = evidence.table
-    blocks: list[Block] = [_rows(evidence), *_quarantine(table), _columns(evidence), *_made(evidence)]
+    blocks: list[Block] = [
+        _rows(evidence),
+        *_quarantine(table),
+        _columns(evidence),
+        *_made(evidence),
+        *_words(evidence),
+    ]
     size = f"{counted(table.read, 'row')} and {counted(len(table.contract.of_source.columns), 'column')}"
     return Section(title="Data", lead=f"The table has {size}.", blocks=blocks)
 
@@ -125,6 +131,21 @@ def _made(evidence: Evidence) -> Iterator[Table]:
             rows=[[name, meaning] for name, meaning in meanings.items()][:_MOST_COLUMNS],
             shown=12,
             caption=sentences(*scopes(contract)),
+        )
+
+
+def _words(evidence: Evidence) -> Iterator[Table]:
+    if any(column.use for column in evidence.contract.inputs.values()):
+        from hedgerow.model.file import read_model
+        from hedgerow.model.strongest_words import strongest_words
+
+        found = strongest_words(read_model(evidence.paths["model"])[0])
+        yield Table(
+            title="The strongest words",
+            header=["Column", "Speaks", "Words and pairs"],
+            align="lll",
+            rows=[[one.column, one.direction, ", ".join(one.terms)] for one in found],
+            caption="They were learned from the fitted rows. The strongest come first.",
         )
 
 

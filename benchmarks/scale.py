@@ -1,6 +1,8 @@
 """Time and peak memory of whole runs, through the command line, on synthetic tables of several shapes.
 
-python benchmarks/scale.py [CASE ...]
+    python benchmarks/scale.py [CASE ...]
+
+The peer of the 100k case is one LightGBM fit of 500 rounds on 80,000 of its rows, on the same cores.
 """
 
 import argparse
@@ -26,6 +28,7 @@ CASES = {
     "10m": {"rows": 10_000_000, "effort": "quick"},
 }
 CHUNK = 500_000
+PEER_ROWS, PEER_ROUNDS = 80_000, 500
 
 
 def chunk(rng, rows, columns=30, levels=200, classes=2):
@@ -61,8 +64,21 @@ def write_case(folder, rows, effort="standard", **shape):
     )
 
 
+def timed_peer(folder):
+    """The wall and CPU seconds of one fit with LightGBM's defaults, apart from reading the file."""
+    import lightgbm
+    import pandas as pd
+
+    rows = pd.read_csv(folder / "table.csv", nrows=PEER_ROWS, parse_dates=["day"])
+    rows = rows.astype({"day": "int64", **dict.fromkeys(rows.select_dtypes("str"), "category")})
+    target = rows.pop("y").cat.codes
+    began, spent = time.perf_counter(), time.process_time()
+    lightgbm.LGBMClassifier(n_estimators=PEER_ROUNDS, verbosity=-1).fit(rows, target)
+    return time.perf_counter() - began, time.process_time() - spent
+
+
 def timed_run(spec):
-    """The record, the wall seconds, and the peak resident GiB of the largest process."""
+    """The record, the wall and CPU seconds, and the peak resident GiB of the largest process."""
     began = time.perf_counter()
     line = [sys.executable, "-m", "hedgerow", "run", spec, "--json"]
     process = subprocess.Popen(line, stdout=subprocess.PIPE)
@@ -70,7 +86,7 @@ def timed_run(spec):
     usage = os.wait4(process.pid, 0)[2]
     if record["status"] != "completed":
         sys.exit(" ".join(record["reasons"]))
-    return record, time.perf_counter() - began, usage.ru_maxrss / 2**20
+    return record, time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
 def main():
@@ -81,10 +97,13 @@ def main():
             # In a process of its own, since a child's peak memory starts at its parent's.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(write_case, Path(folder), **CASES[name]).result()
-            record, seconds, peak = timed_run(f"{folder}/spec.yaml")
+                peer = pool.submit(timed_peer, Path(folder)).result() if name == "100k" else None
+            record, seconds, cpu, peak = timed_run(f"{folder}/spec.yaml")
         metric = record["resolved"]["metric"]
         score = record["test"]["metrics"][metric]["value"]
-        print(f"{name}: {seconds:.0f} s in all, {peak:.2f} GiB at peak, {metric} {score:.4f}")
+        print(f"{name}: {seconds:.0f} s ({cpu:.0f} of CPU), {peak:.2f} GiB at peak, {metric} {score:.4f}")
+        if peer:
+            print(f"  {seconds / peer[0]:.1f} times LightGBM's {peer[0]:.1f} s ({cpu / peer[1]:.1f} in CPU)")
         print(
             "  " + ", ".join(f"{step['name']} {step['seconds']:.1f}" for step in record["steps"]), flush=True
         )

@@ -55,6 +55,8 @@ class ValidationFacts(Record):
     """These rows chose the winner."""
     families: dict[str, float | None]
     """Each family's best score."""
+    readable_cost: str = ""
+    """What the best readable model costs against the best of all, in words."""
 
 
 class TestFacts(Record):

@@ -33,6 +33,8 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             "bold",
             f"{label} {score}, optimistic since it chose the winner. Best by family: {best}",
         )
+    if record.validation.readable_cost:
+        yield "Readable", "bold", record.validation.readable_cost
     if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
         yield "Champion", "bold", changes.comparison.message
     if record.test:

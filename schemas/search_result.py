@@ -111,6 +111,8 @@ class SearchSummary(Record):
     """Of the best score, where `select: simplest` used it."""
     importance: tuple[Importance, ...] = ()
     """The most important first. Of a wide table, only the columns that the winner leans on most."""
+    readable_cost: str = ""
+    """What the best readable model costs against the best of all, in words."""
     rate_probes: tuple[RateProbe, ...] = ()
     """A rate that is too low, a sound one, and one that diverges if any did."""
     findings: tuple[Finding, ...] = ()

@@ -70,6 +70,9 @@ def search(scope: StepScope, plan: StudyPlan, run_trials: Callable[[StudyPlan, P
     files = scope.produce(plan.identity, write)
     summary = load(files["search_summary"], SearchSummary)
     families = {str(family): best.validation_score for family, best in summary.best_by_family.items()}
-    scope.update(validation=ValidationFacts(metrics=summary.validation, families=families))
+    facts = ValidationFacts(
+        metrics=summary.validation, families=families, readable_cost=summary.readable_cost
+    )
+    scope.update(validation=facts)
     scope.add_findings(summary.findings)
     return Searched(files["search_summary"], files["held_out"])

@@ -20,7 +20,7 @@ from hedgerow.model.bin_labels import spell_day
 from hedgerow.model.curve_text import curves_text, points_text
 from hedgerow.model.fitted import FittedMember, FittedModel
 from hedgerow.registries import FAMILIES
-from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.schemas.search_result import Importance, SearchSummary
 from hedgerow.text import quoted, spell_number
 
 _READABLE_LINES = 200
@@ -28,7 +28,7 @@ _READABLE_LINES = 200
 
 def explain_model(model: FittedModel, search: SearchSummary | None, depth: int | None = None) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
-    parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search))]
+    parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search, model))]
     return "\n\n".join(filter(None, parts))
 
 
@@ -116,13 +116,19 @@ def _member(member: FittedMember, is_blended: bool) -> Iterator[str]:
         yield "    " + line.replace("\xa0", " ")
 
 
-def _importance(search: SearchSummary | None) -> Iterator[str]:
-    if not search or not search.importance:
+def importance_in(model: FittedModel, search: SearchSummary) -> list[Importance]:
+    """It is measured on a fold's model, and a fold's scorecard may hold columns that the last one lacks."""
+    read = {feature.source for feature in model.features}
+    return [one for one in search.importance if one.column in read]
+
+
+def _importance(search: SearchSummary | None, model: FittedModel) -> Iterator[str]:
+    if not search or not (measured := importance_in(model, search)):
         return
     metric = METRICS[search.metric].label
     yield f"Importance: how much worse {metric} gets on held-out rows when a column is shuffled."
-    names = [one.column for one in search.importance]
-    width, largest = min(max(map(len, names)), 40), max(one.value for one in search.importance)
-    for name, one in zip(names, search.importance, strict=True):
+    names = [one.column for one in measured]
+    width, largest = min(max(map(len, names)), 60), max(one.value for one in measured)
+    for name, one in zip(names, measured, strict=True):
         bar = "#" * round(20 * one.value / largest) if largest > 0 else ""
         yield f"  {name:<{width}}  {spell_number(one.value):>10}  {bar}".rstrip()

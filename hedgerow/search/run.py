@@ -20,6 +20,7 @@ from hedgerow.search.findings import search_findings
 from hedgerow.search.grids import Candidate
 from hedgerow.search.importance import importance
 from hedgerow.search.rate_probes import rate_probes
+from hedgerow.search.readable_cost import readable_cost
 from hedgerow.search.selection import blend_weights, error_of, mix, rank, ranking, simplest
 from hedgerow.search.stages import finalists, plan, sample_size
 from hedgerow.search.study import Study
@@ -93,6 +94,7 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
             "importance": importance(study, winner, {number: kept[number].models for number in weights}),
         }
     )
+    summary = summary.model_copy(update={"readable_cost": readable_cost(summary)})
     return SearchResult(_trial_table(trials.values()), curves, _held_out_table(study, held_out), summary)
 
 

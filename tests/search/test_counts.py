@@ -101,3 +101,12 @@ def test_a_target_that_the_loss_rules_out_is_refused(study_of, shift, asked, mes
     rows = policies(rows=100).assign(y=lambda rows: rows["y"] + shift)
     with pytest.raises(InputError, match=message):
         winner(study_of(rows, PLAIN, **asked))
+
+
+@pytest.mark.parametrize("family", ["linear", "additive", "boosted"])
+def test_a_log_link_obeys_monotone_against_the_rows(study_of, family):
+    inputs = (Input(name="age", type="number", monotone="increasing"), INPUTS[1])
+    rows, problem = policies(rows=600), EXPOSED.model_copy(update={"inputs": inputs})
+    model = winner(study_of(rows, problem, families=family, linear={}))
+    along = [model.score(rows.assign(age=age)) for age in np.linspace(-3, 3, 20)]
+    assert np.diff(along, axis=0).min() >= 0

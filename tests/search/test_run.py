@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from hedgerow.errors import InputError
 from hedgerow.families.budget import BUDGETS
+from hedgerow.fit.monotone import check_monotone
 from hedgerow.fit.refit import refit
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import OutputStage
@@ -235,3 +236,45 @@ def test_columns_that_never_vary_are_an_error(table, study_of):
     rows, problem = table()
     with pytest.raises(InputError, match="holds one value"):
         search(study_of(rows.assign(noise=1.0), problem.without(("slope", "bend", "region"))))
+
+
+def test_a_fitted_model_that_breaks_the_monotone_rule_is_refused(table, study_of):
+    study = study_of(*table(classes=0), families="boosted")
+    model = refit(study, search(study).summary.winner)[0]
+    values = model.predict(study.rows).values
+    declared = tuple(
+        f.model_copy(update={"monotone": int(f.source == "bend")}) if f.kind == "number" else f
+        for f in model.features
+    )
+    with pytest.raises(InputError, match='breaks the monotone rule on "bend"'):
+        check_monotone(replace(model, features=declared), values, seed=0)
+
+
+def test_each_tree_takes_the_leaf_smoothing_that_its_rows_call_for(table, study_of):
+    def chosen(rows, problem):
+        study = study_of(rows, problem, families="tree", tree={"max_depth": 8, "min_leaf": 1})
+        return search(study).summary.winner.settings["smoothing"]
+
+    rows, problem = table(800)
+    exact = rows.assign(y=np.where(rows["slope"] > 0, "a", "b"))
+    noisy = exact.assign(y=exact["y"].mask(rows["noise"].rank() * 0.618 % 1 < 0.5, "a"))
+    assert chosen(exact, problem) < chosen(noisy, problem)
+
+
+@pytest.mark.parametrize("family", ["linear", "boosted"])
+@pytest.mark.parametrize("classes", [0, 2])
+def test_short_runs_show_a_rate_too_low_and_one_that_diverges(table, study_of, family, classes):
+    rows, problem = table(classes=classes)
+    # Boosting caps its steps for classes, so it runs away only where there is noise to chase.
+    rows["y"] = rows["y"].mask(rows.index % 3 == 0, np.roll(rows["y"], 1))
+    low, sound, high = search(study_of(rows, problem, families=family)).summary.rate_probes
+    assert low.rate < sound.rate < high.rate
+    assert min(sound.losses) < low.losses[-1] < low.losses[0]
+    assert [probe.diverged for probe in (low, sound, high)] == [False, False, True]
+
+
+def test_descents_schedules_are_laid_over_the_epochs_needed_and_the_faster_wins(table, study_of):
+    result = search(study_of(*table(), families="linear", linear={"l2": 0.01}))
+    fast, slow = result.trials.sort_values("steps").itertuples()
+    assert fast.weight == 1 and fast.steps < slow.steps
+    assert json.loads(slow.settings)["epochs"] < 100

@@ -14,6 +14,7 @@ from hedgerow.learners.interface import Column, Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.explain import importance_in
 from hedgerow.model.fitted import FittedModel
 from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Bars, Block, Section, Table
@@ -22,7 +23,7 @@ from hedgerow.report.plots import bars
 from hedgerow.report.sections.curves import curve_blocks, points_table
 from hedgerow.report.sections.tree import TreeDrawing
 from hedgerow.report.words import spell_settings
-from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.schemas.search_result import Importance, SearchSummary
 from hedgerow.text import counted, percent, sentences
 
 _MOST_BARS = 12
@@ -31,7 +32,11 @@ _MOST_CLASSES = 8
 
 
 def model_section(evidence: Evidence) -> Section:
-    blocks: list[Block] = [*_importance(evidence.search), _members(evidence.search), *_readable(evidence)]
+    search, readable = evidence.search, _readable_part(evidence)
+    measured = importance_in(readable, search) if readable else search.importance
+    blocks: list[Block] = [*_importance(measured, search.metric), _members(search)]
+    if readable:
+        blocks += _drawn(readable, [one.column for one in measured])
     lead = f"{evidence.fit.description} It was fitted on {counted(evidence.fit.rows, 'row')}."
     return Section(title="Model", lead=lead, blocks=blocks)
 
@@ -81,16 +86,16 @@ def _scorecard_blocks(card: Scorecard, drawing: Drawing) -> Iterable[Block]:
     yield points_table(card, drawing.model)
 
 
-def _readable(evidence: Evidence) -> Iterator[Block]:
+def _readable_part(evidence: Evidence) -> FittedModel | None:
     """The other members are too large to draw, and slow to load."""
     drawn = {one.family for one in evidence.search.winner.members if FAMILIES[one.family].abilities.readable}
     if not drawn:
-        return
+        return None
     stored = json.loads(evidence.paths["model"].read_bytes())["model"]
-    model = FittedModel.from_json(
-        stored | {"members": [m for m in stored["members"] if m["family"] in drawn]}
-    )
-    ranking = [one.column for one in evidence.search.importance]
+    return FittedModel.from_json(stored | {"members": [m for m in stored["members"] if m["family"] in drawn]})
+
+
+def _drawn(model: FittedModel, ranking: Sequence[str]) -> Iterator[Block]:
     for member in model.members:
         share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
         yield from blocks_of(member.predictor, Drawing(model, share, ranking))
@@ -109,10 +114,10 @@ def _members(summary: SearchSummary) -> Table:
     )
 
 
-def _importance(summary: SearchSummary) -> Iterator[Bars]:
-    if not summary.importance:
+def _importance(measured: Sequence[Importance], metric: str) -> Iterator[Bars]:
+    if not measured:
         return
-    shown, label = summary.importance[:_MOST_BARS], METRICS[summary.metric].label
+    shown, label = measured[:_MOST_BARS], METRICS[metric].label
     top = shown[0]
     # One number of decimals for all, so that they can be compared down the column.
     decimals = max(0, 2 - Decimal(top.value).adjusted())
@@ -123,8 +128,8 @@ def _importance(summary: SearchSummary) -> Iterator[Bars]:
             f'The model leans most on "{top.column}": shuffling it on held-out rows makes {label} worse by '
             f"{top.value:{form}}. Columns that say the same thing hide each other's importance."
         )
-    if len(summary.importance) > len(shown):
-        caption += f" These are the first {len(shown)} of {len(summary.importance)} measured."
+    if len(measured) > len(shown):
+        caption += f" These are the first {len(shown)} of {len(measured)} measured."
     entries = [(one.column, one.value, format(one.value, form), 0) for one in shown]
     yield bars("Importance on validation rows", entries, caption).model_copy(update={"wide": True})
 

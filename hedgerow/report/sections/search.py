@@ -9,7 +9,7 @@ from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.depth import depth_chart
-from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts
+from hedgerow.report.sections.schedules import depth_by_schedule, rate_chart, schedule_charts
 from hedgerow.report.words import axis_label, direction, spell_settings
 from hedgerow.schemas.search_result import SearchSummary, Trial
 from hedgerow.search.selection import ranking
@@ -35,6 +35,7 @@ def search_section(evidence: Evidence, trials: Sequence[Trial]) -> Section:
         *depth_chart(trials),
         *schedule_charts(trials, evidence.rows_of("curves")),
         *depth_by_schedule(trials),
+        *rate_chart(summary.rate_probes),
         *_losses(trials),
         _leaderboard(summary, trials),
     ]
@@ -58,6 +59,7 @@ def _lead(evidence: Evidence) -> str:
     return sentences(
         f"The search scored {counted(summary.trials, 'candidate')} by {label} on {where}.",
         choice if summary.trials > 1 else "",
+        summary.readable_cost,
         "For classes, linear and boosted models have one loss function: log loss." if has_one_loss else "",
     )
 

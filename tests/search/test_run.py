@@ -274,7 +274,8 @@ def test_short_runs_show_a_rate_too_low_and_one_that_diverges(table, study_of, f
 
 
 def test_descents_schedules_are_laid_over_the_epochs_needed_and_the_faster_wins(table, study_of):
-    result = search(study_of(*table(), families="linear", linear={"l2": 0.01}))
-    fast, slow = result.trials.sort_values("steps").itertuples()
+    asked = {"l2": 0.01, "schedule": ["warmup", "constant", "one_cycle"]}
+    result = search(study_of(*table(), families="linear", linear=asked))
+    fast, *_, slow = result.trials.sort_values("steps").itertuples()
     assert fast.weight == 1 and fast.steps < slow.steps
     assert json.loads(slow.settings)["epochs"] < 100

@@ -60,52 +60,48 @@ def divided(table: pd.DataFrame, spec: Spec) -> Division:
     return divide(admitted, spec, None, empty_memory(), 1, "0001")
 
 
+def raised(train: pd.DataFrame, made: Division, spec: Spec) -> list[Finding]:
+    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.surroundings)
+    results = run_checks(subject, DOUBTS).values()
+    return [one for result in results for one in result.findings if one.severity == "warning"]
+
+
 def doubts(table: pd.DataFrame, settings: Settings) -> tuple[list[Finding], float]:
     """And the CPU seconds of the checks."""
     spec = spec_of(settings)
     made = divided(table, spec)
-    train = dict(made.parts)["train"]
+    _, train = next(made.parts)
     start = time.process_time()
-    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.surroundings)
-    results = run_checks(subject, DOUBTS).values()
-    warnings = [one for result in results for one in result.findings if one.severity == "warning"]
-    return warnings, time.process_time() - start
+    return raised(train, made, spec), time.process_time() - start
 
 
-def scores(table: pd.DataFrame, settings: Settings, fresh: pd.DataFrame) -> tuple[float, float, bool]:
+def after_the_cure(accident: Accident) -> dict[str, Any]:
     """The test ROC AUC, that of the fresh rows, and whether the test's interval holds it."""
-    spec = spec_of(settings)
-    made = divided(table, spec)
+    spec = spec_of(accident.cure)
+    made = divided(accident.table if accident.original is None else accident.original, spec)
     train, validation, test = dict(made.parts).values()
     problem = made.problem.without(tuple(n for f in find_unusable(train, made.problem) for n in f.columns))
     study = Study(train, validation, problem, spec.search, (), 0.5, 0)
     model, _ = refit(study, run_search(study, try_locally(study)).summary.winner)
     scored = scored_rows(test, model.score(test), problem, 0.5)
     shown = assess(scored, constant_prediction(train, problem), problem.classes, 0).metrics["roc_auc"]
-    later = validate(read_source(spec.data, Path(), fresh).frame, spec, made.state.contract).rows
+    later = validate(read_source(spec.data, Path(), accident.fresh).frame, spec, made.state.contract).rows
     actual = pd.Index(problem.classes).get_indexer(later["y"].astype("str")).astype(float)
     true = METRICS["roc_auc"](actual, model.score(later), np.ones(len(later)))
-    assert shown.value is not None and shown.low is not None and shown.high is not None
-    return shown.value, true, shown.low <= true <= shown.high
+    assert shown.low is not None and shown.high is not None
+    is_quiet = not raised(train, made, spec)
+    return {
+        "quiet when cured": is_quiet,
+        "shown": shown.value,
+        "true": true,
+        "held": shown.low <= true <= shown.high,
+    }
 
 
 def try_accident(accident: Accident) -> dict[str, Any]:
-    assert accident.fresh is not None
-    cured = accident.table if accident.original is None else accident.original
     kinds = {one.kind for one in doubts(accident.table, {})[0]}
-    return {
-        "right": accident.kind in kinds if accident.kind else not kinds,
-        "other doubts": bool(kinds - {accident.kind}),
-        "quiet when cured": not doubts(cured, accident.cure)[0],
-        **dict(zip(("shown", "true"), scores(accident.table, {}, accident.fresh), strict=False)),
-        **dict(
-            zip(
-                ("cured, shown", "cured, true", "held"),
-                scores(cured, accident.cure, accident.fresh),
-                strict=True,
-            )
-        ),
-    }
+    is_right = accident.kind in kinds if accident.kind else not kinds
+    return {"right": is_right, "other doubts": bool(kinds - {accident.kind}), **after_the_cure(accident)}
 
 
 def show_invented(seeds: int, only: list[str]) -> None:
@@ -174,7 +170,9 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", metavar="NAME", help="default: all")
     options = parser.parse_args()
     folder = options.real or options.shapes
-    tables = [one for one in real_tables(folder) if one.name in (options.tables or [one.name])] if folder else []
+    tables = (
+        [one for one in real_tables(folder) if one.name in (options.tables or [one.name])] if folder else []
+    )
     with threadpool_limits(1):
         if options.real:
             show_real(tables)

@@ -103,11 +103,7 @@ def _fading(signal: _Signal) -> str | None:
         newest = values[:end].mean()
         # A low season would have come before.
         lowest = pd.Series(older).rolling(end).mean().min()
-        if (
-            newest <= signal.limit * older.mean()
-            and newest <= lowest * _THINNED
-            and chance < _ALONE_BY_CHANCE
-        ):
+        if newest <= signal.limit * older.mean() and newest < lowest * _THINNED and chance < _ALONE_BY_CHANCE:
             link = "of" if signal.is_share else "in"
             return (
                 f"{signal.name} {spell(newest)} {link} the newest {end:,} rows outside the test set, against "

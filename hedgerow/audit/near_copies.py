@@ -47,8 +47,6 @@ def copy_evidence(subject: Subject) -> _Evidence | None:
 
 
 def _check_near_copies(subject: Subject) -> CheckResult:
-    if subject.surroundings.arrangement.copies == "near":
-        return CheckResult()
     if skipped := subject.cannot_measure(after="oversampled"):
         return CheckResult(skipped=skipped)
     twins, evidence = subject.twins, copy_evidence(subject)
@@ -61,25 +59,30 @@ def _check_near_copies(subject: Subject) -> CheckResult:
     gap = _gap(subject, twins, evidence.has_twin)
     if not are_copies and not (gap and gap.exceeds(_GAP)):
         return CheckResult()
-    split = subject.surroundings.arrangement
-    cure = "Set split.copies: near, and run with --resplit."
-    if subject.problem.time or split.part:
-        decider = "Dates decide" if subject.problem.time else "Your column decides"
-        cure = (
-            f"{decider} the split, so remove the copies from the source, or set split.copies: near to count "
-            f"those that cross it."
-        )
     message = sentences(
         f"About {percent(evidence.has_twin.mean())} of the training rows have a near copy"
         + (f", which differs mostly in {quoted_list(differing)}." if differing else "."),
         f"Their targets differ {percent(evidence.discord)} as much as those of other close rows.",
         f"With each row's copies held out too, a quick model's {gap.change}." if gap else "",
-        cure,
+        _cure(subject),
     )
     if evidence.has_twin.mean() < _LARGE_SHARE and not (gap and gap.share >= _SLIGHT_GAP):
         note = Finding(kind="near_copies", severity="info", columns=differing, message=message)
         return CheckResult((note,))
     return CheckResult((doubt("near_copies", differing, message),), related=_sets(subject, twins))
+
+
+def _cure(subject: Subject) -> str:
+    split = subject.surroundings.arrangement
+    if split.copies == "near":
+        return "split.copies: near missed these, so remove them from the source, or give them a split.group."
+    if subject.problem.time or split.part:
+        decider = "Dates decide" if subject.problem.time else "Your column decides"
+        return (
+            f"{decider} the split, so remove the copies from the source, or set split.copies: near to count "
+            "those that cross it."
+        )
+    return "Set split.copies: near, and run with --resplit."
 
 
 def _weigh(subject: Subject, twins: Twins, level: float) -> _Evidence | None:

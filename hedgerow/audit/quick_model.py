@@ -1,6 +1,6 @@
 """Measures a doubt: one quick model predicts the same rows twice, as the split has it and more strictly."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import lightgbm
@@ -15,6 +15,7 @@ from hedgerow.text import spell_number
 
 ROWS = 6_000
 FOLDS = 3
+ERRORS = 3
 _FEATURES = 20
 _CLASSES = 4
 _ROUNDS = 25
@@ -37,19 +38,29 @@ class Gap:
     kinship: float
     """The correlation between the stricter way's errors on two rows of one cluster."""
 
-    def exceeds(self, share: float) -> bool:
-        return self.share >= share and self.errors >= 3
+    def exceeds(self, share: float, errors: float = ERRORS) -> bool:
+        return self.share >= share and self.errors >= errors
 
 
 def measure_gap(
-    subject: Subject, lax: Iterable[Fold], strict: Iterable[Fold], clusters: Ints, by_heart: bool = True
+    subject: Subject,
+    lax: Iterable[Fold],
+    strict: Iterable[Fold],
+    clusters: Ints,
+    by_heart: bool = True,
+    withheld: Container[int] = (),
 ) -> Gap | None:
     """Both ways hold out the same rows. Those of one cluster count as one piece of evidence.
 
     Small leaves show what a model could learn `by_heart`. Where that is not in question, they add noise.
+    The strict way does without the features at the `withheld` positions.
     """
-    truth = _outputs(subject)
-    usual, doubted = (_predictions(subject, truth, folds, 4 if by_heart else 20) for folds in (lax, strict))
+    truth = outputs(subject)
+    leaf, features = 4 if by_heart else 20, np.sort(subject.strongest(_FEATURES)).tolist()
+    usual = _predictions(subject, truth, lax, features, leaf)
+    doubted = _predictions(
+        subject, truth, strict, [at for at in features if at not in withheld] or features, leaf
+    )
     scored = ~np.isnan(usual + doubted).any(axis=1)
     truth, usual, doubted = truth[scored], usual[scored], doubted[scored]
     if len(truth) < 2 or not np.ptp(truth, axis=0).any():
@@ -91,7 +102,7 @@ def _spell_change(name: str, first: float, second: float, *spelled: str) -> str:
     return f"{name} {verb} from {spelled[0]} to {spelled[1]}"
 
 
-def _outputs(subject: Subject) -> Floats:
+def outputs(subject: Subject) -> Floats:
     """Rows by outputs: whether the row is of each common class, or its number less any wild tail."""
     target, count = subject.examples.target, subject.examples.n_classes
     if not count:
@@ -100,8 +111,10 @@ def _outputs(subject: Subject) -> Floats:
     return (target[:, None] == ([1] if count == 2 else commonest)).astype(np.float64)
 
 
-def _predictions(subject: Subject, truth: Floats, folds: Iterable[Fold], leaf: int) -> Floats:
-    examples, features = subject.examples, np.sort(subject.strongest(_FEATURES))
+def _predictions(
+    subject: Subject, truth: Floats, folds: Iterable[Fold], features: list[int], leaf: int
+) -> Floats:
+    examples = subject.examples
     categories = [at for at, feature in enumerate(features) if examples.columns[feature].categories]
     predicted = np.full(truth.shape, np.nan)
     for fold in folds:

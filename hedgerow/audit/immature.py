@@ -59,7 +59,7 @@ def _check_maturity(subject: Subject) -> CheckResult:
                     f'The newest outcomes seem not to be known yet: by "{clock.name}", {evidence}. A model '
                     "learns from that what a row's age is, and not how it will end. Set "
                     f"{dating}data.outcome_after: {_spell_wait(wait)}, or however long an outcome really "
-                    f"takes."
+                    "takes. If these outcomes are final, the rows have changed, and the split should follow time."
                 )
                 return CheckResult((doubt("immature_labels", (clock.name,), message),))
     return CheckResult()
@@ -80,9 +80,12 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
     split = subject.surroundings.arrangement
     limit = _THINNED if split.outcome_after or split.test_length else _VANISHED
     if problem.classes:
-        for label in labels.value_counts().index[:_MOST_CLASSES][::-1]:
+        commonest = labels.value_counts().index[:_MOST_CLASSES]
+        for label in commonest[::-1]:
             values = (labels == label).to_numpy(np.float64)[order]
-            yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, limit)
+            # The usual outcome fades only if open cases were left out, and then it all but vanishes.
+            own = limit / 2 if label == commonest[0] else limit
+            yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, own)
     elif labels.min() >= 0:
         values = labels.clip(upper=labels.quantile(0.99)).to_numpy(np.float64)[order]
         yield _Signal(f'"{problem.target}" averages', ages[order], values, limit, is_share=False)

@@ -51,7 +51,7 @@ def _check_time(subject: Subject) -> CheckResult:
 
 def _cure(subject: Subject, clock: Clock) -> str:
     if not clock.is_date:
-        return "Give the periods as dates and name them in split.time, or mark the latest as test in split.column"
+        return "Give the periods as dates for split.time, or mark the latest as test in split.column"
     rival = " in place of split.column" if subject.surroundings.arrangement.part else ""
     return f"Set split.time: {yaml_text(clock.name)}{declaration(clock)}{rival}"
 

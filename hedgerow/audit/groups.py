@@ -27,9 +27,12 @@ def _check_groups(subject: Subject) -> CheckResult:
     for marker, likeness in _suspects(subject):
         if (gap := _gap(subject, marker)) is None:
             continue
-        if _is_panel(marker, likeness, gap) or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
+        # Split by time, the test rows bring known and new people in the mix that the future will.
+        is_random = subject.problem.time is None
+        is_panel = is_random and _is_panel(marker, likeness, gap)
+        if is_panel or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
             return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
-        if marker.is_evident and likeness >= _LIKENESS:
+        if is_random and marker.is_evident and likeness >= _LIKENESS:
             message = (
                 f'Rows that share a "{marker.name}" have similar outcomes, but a quick model gains little '
                 f"from that. Held out by it, {gap.change}. To be safe, {_cure(subject, marker)}."

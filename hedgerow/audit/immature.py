@@ -21,6 +21,7 @@ from hedgerow.text import percent, spell_number, yaml_text
 _NEWEST_SHARES = (0.025, 0.05, 0.1, 0.2, 0.3, 0.45)
 _MOST_CLASSES = 5
 _VANISHED = 0.3
+_DIPPED = 0.45
 _THINNED = 0.7
 _BY_CHANCE = 1e-6
 _ALONE_BY_CHANCE = 1e-2
@@ -59,7 +60,7 @@ def _check_maturity(subject: Subject) -> CheckResult:
                     f'The newest outcomes seem not to be known yet: by "{clock.name}", {evidence}. A model '
                     "learns from that what a row's age is, and not how it will end. Set "
                     f"{dating}data.outcome_after: {_spell_wait(wait)}, or however long an outcome really "
-                    "takes. If these outcomes are final, the rows have changed, and the split should follow time."
+                    "takes. If these outcomes are final, the rows have changed over time."
                 )
                 return CheckResult((doubt("immature_labels", (clock.name,), message),))
     return CheckResult()
@@ -78,7 +79,7 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
     order = order[is_known[order]]
     # A declared wait or a test period hides the youngest rows, so a dip is all that is left to see.
     split = subject.surroundings.arrangement
-    limit = _THINNED if split.outcome_after or split.test_length else _VANISHED
+    limit = _DIPPED if split.outcome_after or split.test_length else _VANISHED
     if problem.classes:
         commonest = labels.value_counts().index[:_MOST_CLASSES]
         for label in commonest[::-1]:

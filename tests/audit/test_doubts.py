@@ -138,3 +138,11 @@ def test_no_test_row_reaches_a_doubt():
     before = audited(table, settings)
     assert "hidden_groups" in {one.kind for one in before.findings}
     assert audited(changed, settings) == before
+
+
+def test_a_split_by_time_is_doubted_for_young_outcomes_but_not_for_a_calm_spell():
+    rng, by_time = np.random.default_rng(0), {"split": {"time": "opened"}}
+    assert "immature_labels" in warned(immature_zero(rng).table, by_time)
+    day = rng.integers(365, size=8000)
+    table = applicants(8000, rng).assign(opened=days_after("2023-01-01", day))
+    assert not warned(table.assign(y=table["y"] * ((day < 240) | (rng.random(8000) < 0.6))), by_time)

@@ -13,6 +13,7 @@ from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.audit import Around, audit
+from hedgerow.tasks.champion_features import champion_features, unchosen_features
 from hedgerow.tasks.check_feed import champion_rows, check_feed
 from hedgerow.tasks.evaluate import evaluate
 from hedgerow.tasks.features import features
@@ -42,7 +43,9 @@ def train_and_test(
         check_feed(run, table.rows, parts, champion)
     if spec.evaluate.segments:
         run.produce("check_segments", parts.contract.digest, lambda _: check_segments(spec, parts.contract))
-    model, reasons = learn(run, parts, spec)
+    unchosen = unchosen_features(run.workspace, parts.contract, spec.data) if events else {}
+    for_champion = champion_features(run, table.rows, events, parts, unchosen) if unchosen else None
+    model, reasons = learn(run, parts, spec, for_champion)
     if test.rows and may_test and not reasons:
         reasons = evaluate(run, model, test, parts, spec, run.workspace.ledger)
     else:
@@ -52,7 +55,9 @@ def train_and_test(
     return reasons
 
 
-def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
+def learn(
+    run: Run, parts: Parts, spec: Spec, for_champion: Artifact | None = None
+) -> tuple[Artifact, list[str]]:
     """The steps that learn or decide, with no test rows. Gives the model, and the reasons to reject it."""
     problem = load(parts.problem, Problem)
     # Before the audit's wait; cached, since it loads every learner.
@@ -73,7 +78,9 @@ def learn(run: Run, parts: Parts, spec: Spec) -> tuple[Artifact, list[str]]:
     searched = search(run, plan, partial(_run_trials, f"{spec.name} {run.id} trials", run.workspace.root))
     run.add_findings(too_good(run.record, load(searched.summary, SearchSummary).importance, spec.audit))
     model, searched = fit(run, plan, searched, parts.contract, spec.decision)
-    return model, review(run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric)
+    return model, review(
+        run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric, for_champion
+    )
 
 
 def write_report(run: Run) -> Artifact:

@@ -23,6 +23,7 @@ FRAMES = {
     ),
     "events": pa.DataFrameSchema(_ROW),
     "features": pa.DataFrameSchema(_KEYED),
+    "champion_features": pa.DataFrameSchema(_KEYED),
     "copies": pa.DataFrameSchema({**_KEYED, "values": pa.Column("uint64"), "linked": pa.Column(bool)}),
     "assignments": pa.DataFrameSchema(
         {

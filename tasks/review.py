@@ -18,10 +18,18 @@ if TYPE_CHECKING:
 
 @step()
 def review(
-    scope: StepScope, parts: Parts, searched: Searched, model: Artifact, past: Past, spec: Spec, metric: str
+    scope: StepScope,
+    parts: Parts,
+    searched: Searched,
+    model: Artifact,
+    past: Past,
+    spec: Spec,
+    metric: str,
+    for_champion: Artifact | None = None,
 ) -> list[str]:
     """Applies the gates, compares with the champion and measures what changed. Gives reasons to reject."""
     ours = parts._asdict() | {"model": model, "held_out": searched.held_out}
+    ours |= {"for_champion": for_champion} if for_champion else {}
 
     def alone() -> Measured:
         inputs = [ours[name].digest for name in COMPARED]
@@ -30,6 +38,7 @@ def review(
 
     def against(theirs: Mapping[str, Artifact], rival: Rival) -> Measured:
         inputs = [[side[name].digest for side in (ours, theirs) for name in COMPARED], rival, metric]
+        inputs += [for_champion.digest] if for_champion else []
         files = scope.produce(inputs, lambda folder: _write(folder, ours, theirs, rival, metric, spec.seed))
         return load(files["review_summary"], Measured)
 
@@ -76,4 +85,7 @@ def _contender(files: Mapping[str, Artifact]) -> "Contender":
     model, contract = read_model(files["model"].path)
     fitted = pd.concat([read_frame(files["train"]), read_frame(files["validation"])], ignore_index=True)
     assignments = read_frame(files["assignments"], ["_key", "values", "later", "part", "first_run"])
-    return Contender(model, contract, assignments, fitted, read_frame(files["held_out"]))
+    lent = read_frame(files["for_champion"]).drop(columns=["_key", "_row"]) if "for_champion" in files else {}
+    return Contender(
+        model, contract, assignments, fitted.assign(**lent), read_frame(files["held_out"]), (*lent,)
+    )

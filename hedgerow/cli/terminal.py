@@ -19,6 +19,7 @@ _DOING = {
     "validate": "Checking the rows",
     "ingest_related": "Reading the related tables",
     "features": "Computing features",
+    "champion_features": "Computing the champion's features",
     "find_copies": "Finding copies",
     "split": "Splitting",
     "check_feed": "Checking the new rows",

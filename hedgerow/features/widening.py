@@ -42,7 +42,7 @@ class Widening:
         ends = np.cumsum([len(part) for part in self._parts.values()])
         for feature, values in lookup.features(self.contract.related[name].features).items():
             for (part, rows), end in zip(self._parts.items(), ends, strict=True):
-                self._related[part][feature] = _told_alone(values[end - len(rows) : end])
+                self._related[part][feature] = told_alone(values[end - len(rows) : end])
 
     def related(self, part: str) -> pd.DataFrame:
         columns = {
@@ -61,11 +61,11 @@ class Widening:
         columns = {}
         for name in sides[0]:
             values = pd.concat([side[name] for side in sides], ignore_index=True).array.take(order)
-            columns[name] = _told_alone(values)
+            columns[name] = told_alone(values)
         return pd.DataFrame(columns, copy=False)
 
 
-def _told_alone(values: Any) -> Any:
+def told_alone(values: Any) -> Any:
     """A list of categories would tell which values the other parts hold."""
     if not isinstance(values, pd.Categorical):
         return values

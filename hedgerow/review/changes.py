@@ -44,6 +44,8 @@ class Contender:
     """Its train and validation rows."""
     held_out: pd.DataFrame
     """Its predictions for those rows, from the search's fits that had not seen them."""
+    for_champion: tuple[str, ...] = ()
+    """The related features in `fitted` that were computed only for the champion."""
 
     def holds_out(self, rows: pd.DataFrame) -> Flags:
         return positions(rows["_key"], self.held_out["_key"]) >= 0
@@ -70,7 +72,7 @@ def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int
     found = positions(now["_key"], before["_key"])
     kept = found >= 0
     # A new column is no edit of every row.
-    same_columns = newcomer.contract.columns.keys() == champion.contract.columns.keys()
+    same_columns = newcomer.contract.of_source.columns.keys() == champion.contract.of_source.columns.keys()
     digests = ["values", "later"] if same_columns else ["values"]
     edited = (now[digests].to_numpy()[kept] != before[digests].to_numpy()[found[kept]]).any(axis=1)
     return int((~kept).sum()), int(edited.sum()), len(before) - int(kept.sum())
@@ -162,7 +164,7 @@ def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, si
         edited=edited,
         removed=removed,
         new_columns=tuple(
-            name for name in newcomer.contract.columns if name not in champion.contract.columns
+            name for name in newcomer.contract.of_source.columns if name not in champion.contract.columns
         ),
         new_categories={column.column: column.new_categories for column in drift if column.new_categories},
         drift=drift,
@@ -194,11 +196,10 @@ def _obstacle(champion: Contender, newcomer: Contender, arrived: pd.DataFrame) -
     """A champion that leans on a column since ignored, perhaps as a leak, would otherwise win for ever."""
     theirs = champion.model.problem
     offered = {(name, column.type) for name, column in newcomer.contract.inputs.items()}
-    if lost := [column.name for column in theirs.inputs if (column.name, column.type) not in offered]:
+    read = [column for column in theirs.inputs if column.name not in newcomer.for_champion]
+    if lost := [column.name for column in read if (column.name, column.type) not in offered]:
         return f"It reads {quoted_list(lost)}, which this run ignores, lacks or types differently."
-    if redefined := [
-        column.name for column in theirs.inputs if not _is_alike(column.name, champion, newcomer)
-    ]:
+    if redefined := [column.name for column in read if not _is_alike(column.name, champion, newcomer)]:
         return f"It reads {quoted_list(redefined)}, which this run computes in another way."
     if not same_classes(theirs, newcomer.model.problem):
         return "It predicts other classes than this run."

@@ -144,6 +144,9 @@ def test_a_later_week_is_monitored_and_then_reviewed_against_the_champion(copied
 
     record = hedgerow.run(spec, no_test=True)
     assert record.changes.comparison.verdict != "not_compared"
+    longer = {"payments": PAYMENTS | {"windows": ["60d"]}}
+    other = hedgerow.run(write(spec.parent, loans, payments, related=longer), no_test=True)
+    assert other.changes.champion_on_new_rows == record.changes.champion_on_new_rows
     assert not {"drift", "broken_feed", "new_columns"} & kinds(record)
     delayed = {"payments": PAYMENTS | {"known_after": "15d"}}
     record = hedgerow.run(write(spec.parent, loans, payments, related=delayed), no_test=True)

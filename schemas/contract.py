@@ -8,6 +8,7 @@ from pydantic import Field
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 from hedgerow.schemas.fields import Duration
+from hedgerow.schemas.problem import Input
 
 BLANK_WORDS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
 """The words that pandas reads as missing, unless it is told not to."""
@@ -176,6 +177,21 @@ class Contract(Record):
                 keys = [self.definition(key) for key in table.key]
                 return table.key, keys, table.time, table.known_after, self.moment, table.features[name]
         return None
+
+    def steady(self, inputs: Iterable[Input]) -> list[Input]:
+        """Less the related features that pile up as time passes, and so drift however sound the feed is."""
+        piling = {
+            name
+            for table in self.related.values()
+            for name, one in table.features.items()
+            if one.window == "all" and one.statistic in ("count", "sum", "min", "max", "days_since_first")
+        }
+        return [column for column in inputs if column.name not in piling]
+
+    @property
+    def has_history_by_date(self) -> bool:
+        """Whether equal rows on either side of a time split have different histories, and are no copies."""
+        return self.moment == self.time and any(table.time for table in self.related.values())
 
     @property
     def population(self) -> object:

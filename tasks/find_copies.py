@@ -24,7 +24,8 @@ def find_copies(scope: StepScope, table: ValidatedTable, settings: SplitSpec, st
         from hedgerow.holdout import copies
         from hedgerow.workspace.parquet import read_frame, write_frames
 
-        contract = load(table.summary, TableSummary).contract.of_source  # So that no idea moves a row.
+        whole = load(table.summary, TableSummary).contract
+        contract = whole.of_source  # So that no idea moves a row.
         rows = read_frame(
             table.rows, ["_key", "_row", *(c for c in contract.columns if c != contract.target)]
         )
@@ -35,6 +36,8 @@ def find_copies(scope: StepScope, table: ValidatedTable, settings: SplitSpec, st
             start.state.copies if start.state else None,
             start.read_memory() if settings.copies == "near" else None,
         )
+        if whole.has_history_by_date:
+            summary = summary.model_copy(update={"findings": ()})
         write_frames(folder, copies=found)
         save(folder, copies_summary=summary)
 

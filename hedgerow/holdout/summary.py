@@ -32,7 +32,7 @@ def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Cont
     question = "Test rows that an earlier run fitted on"
     refitted = int((placed["was"][is_test] > TEST).sum())
     yield Protection(name="history", question=question, crossing=refitted, enforced=True)
-    if placed["copy"].any():
+    if placed["copy"].any() and not contract.has_history_by_date:
         question = "Test rows that are copies of a fitted row"
         is_ours = method in ("random", "group")
         yield Protection(name="copies", question=question, crossing=shared("copy"), enforced=is_ours)

@@ -21,6 +21,7 @@ from hedgerow.review.drift import drift_of_scores, measure_drift
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed, spread_over
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.monitoring import Alert, LiveFigure, Period
+from hedgerow.schemas.problem import Input
 from hedgerow.text import counted
 
 _SAMPLED_CELLS = 20_000_000
@@ -103,7 +104,7 @@ class RunLog:
         outputs = self._outputs[sample.index.to_numpy()]
         outputs = outputs[~np.isnan(outputs[:, 0])]
         score = drift_of_scores(*self._usual_scores, outputs) if len(outputs) else None
-        drift = measure_drift(self._usual, sample, self.promise.problem.inputs)
+        drift = measure_drift(self._usual, sample, self._watched)
         breaks = [
             found
             for number, part in sample.groupby(self._batch[sample.index.to_numpy()])
@@ -179,4 +180,8 @@ class RunLog:
 
     @cached_property
     def _feed(self) -> UsualRows:
-        return UsualRows(self._usual, self.promise.problem.inputs)
+        return UsualRows(self._usual, self._watched)
+
+    @cached_property
+    def _watched(self) -> list[Input]:
+        return self.promise.contract.steady(self.promise.problem.inputs)

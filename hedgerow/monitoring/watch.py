@@ -75,8 +75,9 @@ class Watch:
         if not self._sample:
             return
         problem = self._scorer.model.problem
+        watched = self._scorer.contract.steady(problem.inputs)
         try:
-            usual = UsualRows(usual_rows(self._workspace, self._record, problem), problem.inputs)
+            usual = UsualRows(usual_rows(self._workspace, self._record, problem), watched)
         except HedgerowError as error:
             yield f"These rows were not checked for a broken feed. {error}"
             return

@@ -157,7 +157,7 @@ def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, si
         for column in newcomer.model.problem.inputs
         if column in champion.model.problem.inputs and _is_alike(column.name, champion, newcomer)
     ]
-    drift = measure_drift(champion.fitted, arrived, shared)
+    drift = measure_drift(champion.fitted, arrived, newcomer.contract.steady(shared))
     return Changes(
         since=since,
         added=added,

@@ -84,7 +84,7 @@ def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spe
     fitted, _ = read_model(model.path)
     problem, rows = fitted.problem, read_frame(test)
     values, predicted, _ = fitted.predict(rows)
-    outcomes = [name for name in (problem.target, problem.weight) if name is not None]
+    outcomes = [name for name in (problem.target, problem.weight, problem.exposure) if name is not None]
     known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
     scored = scored_rows(rows, predicted, problem, fitted.cutoff)
     assessment = assess(scored, constant_prediction(known, problem), problem.classes, spec.seed)

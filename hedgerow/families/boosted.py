@@ -50,8 +50,10 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
     ) -> Iterator[tuple[Attempt, Iterable[BoostedModel]]]:
         from hedgerow.learners.boosted.search import try_boosted
 
-        for settings in candidates.values():
-            yield try_boosted(settings, folds.parts, folds.sample, _seed(folds.seed, settings), folds.threads)
+        for trial, settings in candidates.items():
+            seed, screened = _seed(folds.seed, settings), folds.on_sample.get(trial)
+            expected = screened and _grown(screened.steps, len(folds.parts[0][0]) / screened.rows)
+            yield try_boosted(settings, folds.parts, folds.sample, seed, folds.threads, expected)
 
     def fit(self, examples: Examples, settings: BoostedSettings, fitting: Fitting) -> BoostedModel:
         from hedgerow.learners.boosted.search import fit_boosted
@@ -128,13 +130,18 @@ def _seed(seed: int, settings: BoostedSettings) -> int:
     return (seed + zlib.crc32(repr(rest).encode())) % (2**31 - 1)
 
 
+def _grown(rounds: int, growth: float) -> int:
+    """More rows bear more rounds before they overfit: about the square root of their growth."""
+    return round(rounds * math.sqrt(max(growth, 1)))
+
+
 def _stretched(rates: tuple[float, ...], growth: float, most: int) -> list[float]:
-    """More rows bear more rounds before they overfit: about the square root of their growth.
+    """The same course of rates, over the rounds that more rows bear.
 
     >>> _stretched((0.3, 0.2), growth=4, most=10)
     [0.3, 0.3, 0.2, 0.2]
     """
-    rounds = min(most, round(len(rates) * math.sqrt(max(growth, 1))))
+    rounds = min(most, _grown(len(rates), growth))
     return [rates[step * len(rates) // rounds] for step in range(rounds)]
 
 

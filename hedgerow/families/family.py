@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,6 +51,13 @@ class Abilities:
     course: Course | None = None
 
 
+class Screened(NamedTuple):
+    """How long a candidate ran on a sample, and on how many rows."""
+
+    steps: int
+    rows: int
+
+
 @dataclass(frozen=True)
 class Folds:
     """The rows that a batch of candidates is tried on."""
@@ -61,6 +68,8 @@ class Folds:
     """Some of the first fold's fitted rows, for the training score."""
     seed: int
     threads: int
+    on_sample: Mapping[int, Screened] = field(default_factory=dict)
+    """By trial, for those that were first tried on a sample."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic_core import from_json, to_json
 
-from hedgerow.families.family import Folds
+from hedgerow.families.family import Folds, Screened
 from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Floats, Predictor
 from hedgerow.registries import FAMILIES
@@ -36,6 +36,8 @@ class Batch(Record):
     """Of one family; slow ones come singly."""
     sample: int | None = None
     """Fits on only this many rows."""
+    on_sample: dict[int, Screened] = {}
+    """By trial, for finalists."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
     family, parts = FAMILIES[batch.candidates[0].family], [(fold.fitted, fold.held_out) for fold in folds]
     tried = family.attempts(
         {candidate.trial: family.read(candidate.settings) for candidate in batch.candidates},
-        Folds(parts, folds[0].sample.values, study.seed, threads),
+        Folds(parts, folds[0].sample.values, study.seed, threads, batch.on_sample),
     )
     for candidate, (attempt, models) in zip(batch.candidates, tried, strict=True):
         trial = _measure(study, batch, candidate, attempt)

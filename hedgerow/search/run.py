@@ -133,7 +133,7 @@ def _try_all(
         n: t.model_copy(update={"status": "dropped"}) if t.status == "ok" else t for n, t in on_sample.items()
     }
     kept: dict[int, Outcome] = {}
-    for outcome in try_batches(plan(study, final)) if final else ():
+    for outcome in try_batches(plan(study, final, screened=on_sample.values())) if final else ():
         trials |= {trial.trial: trial for trial in outcome.trials}
         curves.append(outcome.curves)
         if outcome.best.status == "ok":

@@ -1,23 +1,30 @@
 """How candidates are batched, and which of them go on from a sample to all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hedgerow.families.budget import BUDGETS
+from hedgerow.families.family import Screened
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.batches import Batch
 from hedgerow.search.grids import Candidate
-from hedgerow.search.selection import ranking
+from hedgerow.search.selection import error_of, ranking
 from hedgerow.search.study import Study
 from hedgerow.text import counted
+
+_LEAST_SAVING = 4
+"""A sample is at most one in so many of the rows."""
+_HOPELESS = 1.05
+"""More rows seldom close a gap of this ratio to the error of the family's best."""
 
 
 def sample_size(study: Study, family: str, candidates: int) -> int | None:
     """How many rows the family is first tried on, or None where a sample would save little."""
     budget = BUDGETS[study.spec.effort]
     rows = FAMILIES[family].screening_rows(budget, study.shape)
-    is_worthwhile = candidates > budget.finalists and len(study.folds()[0].fitted) > 2 * rows
-    return rows if is_worthwhile else None
+    fitted = len(study.folds()[0].fitted)
+    is_worthwhile = candidates > budget.finalists and fitted > 2 * rows
+    return min(rows, fitted // _LEAST_SAVING) if is_worthwhile else None
 
 
 def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
@@ -25,6 +32,7 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
     chosen: list[Trial] = []
     for family in FAMILIES:
         left = ranking(t for t in screened if t.family == family and t.status == "ok")
+        left = [trial for trial in left if error_of(trial) <= _HOPELESS * error_of(left[0])]
         depth = 0
         for _ in range(min(len(left), BUDGETS[study.spec.effort].finalists)):
             pick = next((trial for trial in left if depth_of(trial) > depth), left[0])
@@ -34,11 +42,14 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
     return chosen
 
 
-def plan(study: Study, candidates: Sequence[Candidate], sample: int | None = None) -> list[Batch]:
+def plan(
+    study: Study, candidates: Sequence[Candidate], sample: int | None = None, screened: Iterable[Trial] = ()
+) -> list[Batch]:
     """The longest first. A family that is not slow shares its work, and so makes one batch."""
     suffix = f", on {sample:,} rows" if sample else ""
     slow = sorted((c for c in candidates if FAMILIES[c.family].abilities.slow), key=_work, reverse=True)
-    batches = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample) for c in slow]
+    lengths = {trial.trial: Screened(trial.steps, trial.rows) for trial in screened if trial.steps}
+    batches = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample, on_sample=lengths) for c in slow]
     for name, family in reversed(list(FAMILIES.items())):
         if not family.abilities.slow and (own := tuple(c for c in candidates if c.family == name)):
             batch = Batch(name=counted(len(own), family.noun) + suffix, candidates=own, sample=sample)

@@ -163,9 +163,29 @@ def test_weak_candidates_are_dropped_on_a_sample(table, study_of, monkeypatch):
     result = search(study_of(*table(1200), families="boosted", boosted=boosted))
     trials = result.trials.sort_values("sample_score")
     assert trials["status"].tolist() == ["dropped"] * 3 + ["ok"]
-    assert trials["rows"].tolist() == [300, 300, 300, 900]
+    assert trials["rows"].tolist() == [225, 225, 225, 900]
     assert result.summary.winner.members[0].trial == trials["trial"].iloc[-1]
     assert not result.curves.duplicated(["trial", "step"]).any()
+
+
+@pytest.mark.parametrize(("rates", "finalists"), [([0.001, 0.002, 0.3], 1), ([0.001, 0.29, 0.3], 2)])
+def test_a_hopeless_candidate_is_no_finalist(table, study_of, monkeypatch, rates, finalists):
+    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
+    monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300))
+    boosted = {"max_depth": 2, "learning_rate": rates, "schedule": "constant", "rounds": 15}
+    trials = search(study_of(*table(1600, classes=0), families="boosted", boosted=boosted)).trials
+    assert (trials["status"] == "ok").sum() == finalists
+
+
+def test_a_finalists_schedule_is_laid_over_what_it_needed_on_the_sample(table, study_of, monkeypatch):
+    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
+    monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
+    result = search(study_of(*table(1600), families="boosted", boosted={"max_depth": [2, 3]}))
+    (finalist,) = result.trials.query("status == 'ok'").itertuples()
+    curve = result.curves[result.curves["trial"] == finalist.trial]
+    # Four times the rows bear twice the rounds.
+    assert curve["step"].max() + 1 == 2 * finalist.sample_steps
+    assert curve["rate"].iloc[-1] > 5 * curve["rate"].iloc[0]
 
 
 def test_a_diverged_candidate_never_wins_and_all_of_them_are_an_error(table, study_of):

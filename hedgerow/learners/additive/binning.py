@@ -67,14 +67,14 @@ class ColumnBinner:
         least = max(_FEWEST_ROWS, math.ceil(min_share * len(examples)))
         self._tree = fit_tree(rows, TreeSettings(_DEPTH, least), seed=0)
 
-    def binned(self, max_bins: int) -> tuple[Curve, Evidence]:
-        """A curve whose effects are the weights of evidence."""
+    def binned(self, max_bins: int, rows: Examples) -> tuple[Curve, Evidence]:
+        """A curve whose effects are the weights of evidence in `rows`, which include the tree's own."""
         cuts = np.sort(_best_cuts(self._tree, max_bins - 1) if self._tree else [])
         curve = self._curve(cuts)
-        evidence = self._evidence(curve)
+        evidence = self._evidence(curve, rows)
         if self._column.categories is None and len(cuts):
             curve = self._curve(_steady(cuts, evidence, self._column.monotone))
-            evidence = self._evidence(curve)
+            evidence = self._evidence(curve, rows)
         return replace(curve, effects=tuple((woe,) for woe in evidence.woe.tolist())), evidence
 
     def _rank_categories(self, codes: Floats, known: np.ndarray) -> Floats:
@@ -97,8 +97,7 @@ class ColumnBinner:
         groups = np.where(np.isnan(self._rates), bins, np.searchsorted(cuts, self._rates))
         return Curve(self._place, (), tuple(groups.tolist()), ((0.0,),) * (int(groups.max()) + 2))
 
-    def _evidence(self, curve: Curve) -> Evidence:
-        rows = self._examples
+    def _evidence(self, curve: Curve, rows: Examples) -> Evidence:
         cells = 2 * curve.bins(rows.values[:, self._place]) + rows.target.astype(np.int64)
         counts = np.bincount(cells, rows.weight, 2 * len(curve.effects)).reshape(-1, 2).round(6)
         return Evidence(*map(tuple, counts.T.tolist()))

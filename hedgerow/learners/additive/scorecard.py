@@ -19,7 +19,8 @@ from hedgerow.learners.trees.search import strongest_columns
 
 _MOST_BINNED = 60
 """Of a wider table, only the columns that split it best are binned."""
-_CHOOSING_ROWS = 50_000
+_CHOOSING_ROWS, _CHOOSING_RARER = 40_000, 4_000
+"""Bins and columns are chosen on a sample of this many rows, or more to hold this many of the rarer class."""
 
 
 @dataclass(frozen=True)
@@ -62,25 +63,26 @@ def fit_scorecards(
         only = Scorecard("logit", (math.copysign(math.log1p(2 * len(rows)), rows.target[0] - 0.5),), (), ())
         yield from [only] * len(candidates)
         return
-    columns = range(len(rows.columns))
-    shortlist = strongest_columns(rows, _MOST_BINNED).tolist() if len(columns) > _MOST_BINNED else columns
-    some = np.sort(np.random.default_rng(seed).permutation(len(rows))[:_CHOOSING_ROWS])
-    choosing, most = rows.take(some), max(settings.max_columns for settings in candidates)
+    size = max(_CHOOSING_ROWS, round(_CHOOSING_RARER / min(rows.target.mean(), 1 - rows.target.mean())))
+    choosing = rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:size]))
+    columns, most = range(len(rows.columns)), max(settings.max_columns for settings in candidates)
+    shortlist = strongest_columns(choosing, _MOST_BINNED).tolist() if len(columns) > _MOST_BINNED else columns
 
     @cache
     def binners(min_share: float) -> list[ColumnBinner]:
-        return [ColumnBinner(rows, column, min_share) for column in shortlist]
+        return [ColumnBinner(choosing, column, min_share) for column in shortlist]
 
     @cache
     def ranked(min_share: float, max_bins: int) -> list[tuple[Curve, Evidence]]:
-        binned = [binner.binned(max_bins) for binner in binners(min_share)]
-        return [
-            binned[at] for at in forward(_risks(binned, choosing), choosing.target, choosing.weight, most)
-        ]
+        risks = _risks([binner.binned(max_bins, choosing) for binner in binners(min_share)], choosing)
+        with one_blas_thread():
+            chosen = forward(risks, choosing.target, choosing.weight, most)
+        return [binners(min_share)[at].binned(max_bins, rows) for at in chosen]
 
     for settings in candidates:
+        binned = ranked(settings.min_share, settings.max_bins)[: settings.max_columns]
         with one_blas_thread():
-            card = _weighed(ranked(settings.min_share, settings.max_bins)[: settings.max_columns], rows)
+            card = _weighed(binned, rows)
         yield card
 
 

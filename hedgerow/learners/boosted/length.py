@@ -16,16 +16,20 @@ _LEAST_PATIENCE = 8
 _FEWEST_ROUNDS = 20
 
 
-def real_length(settings: BoostedSettings, pilot: Callable[[float], Iterator[float]]) -> int:
+def real_length(
+    settings: BoostedSettings, pilot: Callable[[float], Iterator[float]], expected: int | None = None
+) -> int:
     """The rounds whose rates add up to the total at which a quick run at a constant rate does best.
 
-    `pilot` gives the held-out loss after each round at a rate.
+    `pilot` gives the held-out loss after each round at a rate. It is not run if some rounds are `expected`.
     """
     most = settings.rounds
     rates = rates_of(settings.schedule, settings.learning_rate, most)
     longer = build_schedule(settings.schedule, settings.learning_rate, 2 * most)
     if most <= _FEWEST_ROUNDS or all(rate == longer(step) for step, rate in enumerate(rates)):
         return most  # Its length changes none of its rates, and early stopping is enough.
+    if expected:
+        return min(most, max(_FEWEST_ROUNDS, expected))
     mean = fmean(rates)
     pace = max(mean, min(_HASTE * mean, _FASTEST))
     reach = max(1, round(_REACH * most * mean / pace))

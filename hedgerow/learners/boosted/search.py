@@ -28,6 +28,7 @@ def try_boosted(
     sample: Floats,
     seed: int,
     threads: int,
+    expected_rounds: int | None = None,
 ) -> tuple[Attempt, Iterator[BoostedModel]]:
     """One attempt on all folds' fitted and held-out rows, and each fold's model when it is asked for.
 
@@ -51,7 +52,7 @@ def try_boosted(
         while True:
             yield advance(rate)
 
-    length = real_length(settings, pilot)
+    length = real_length(settings, pilot, expected_rounds)
     for booster in boosters:
         booster.restart(settings.learning_rate)
     schedule = build_schedule(settings.schedule, settings.learning_rate, length)

@@ -57,6 +57,16 @@ def test_weight_of_evidence_and_information_value_are_the_textbooks(card):
     assert evidence.information_value == pytest.approx(((good - bad) * np.log(good / bad)).sum())
 
 
+def test_bins_chosen_on_a_sample_hold_the_evidence_of_all_rows(card, monkeypatch):
+    monkeypatch.setattr("hedgerow.learners.additive.scorecard._CHOOSING_ROWS", 100)
+    monkeypatch.setattr("hedgerow.learners.additive.scorecard._CHOOSING_RARER", 800)
+    sampled, new = fit(applicants()), applicants(seed=1)
+    assert sampled.curves != card.curves
+    assert {sum(one.negatives) + sum(one.positives) for one in sampled.evidence} == {6000}
+    ours, whole = (roc_auc_score(new.target, one.predict(new.values)[:, 1]) for one in (sampled, card))
+    assert ours > whole - 0.01
+
+
 def test_missing_values_have_a_bin_of_their_own(card):
     gaps = np.isnan(applicants().values[:, DEBT]).sum()
     assert card.curves[0].column == DEBT
@@ -79,7 +89,7 @@ def test_bins_turn_only_where_the_rows_leave_no_doubt_and_the_spec_allows(card):
 
 
 def test_like_categories_share_a_bin_and_an_unseen_one_gives_no_evidence():
-    curve, _ = ColumnBinner(applicants(), JOB, 0.03).binned(2)
+    curve, _ = ColumnBinner(applicants(), JOB, 0.03).binned(2, applicants())
     assert curve.groups[:6] == (0, 1) * 3
     assert not curve.table[curve.bins(np.array([UNSEEN, np.nan]))].any()
 

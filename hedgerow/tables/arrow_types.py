@@ -25,7 +25,8 @@ _SAMPLE_ROWS = 20_000
 
 def mask(flags: pa.Array) -> Mask:
     """Arrow's booleans as NumPy's, with null as false."""
-    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
+    flags = flags.fill_null(False) if flags.null_count else flags
+    return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=bool)
 
 
 def matching(text: pa.Array, pattern: str) -> Mask:

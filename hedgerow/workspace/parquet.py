@@ -1,9 +1,11 @@
 """Parquet artifacts, checked against their schemas as they are written."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet
 
 from hedgerow.schemas.handles import AllRows, Artifact
 
@@ -25,4 +27,11 @@ def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
 
 
 def read_frame(artifact: Artifact | AllRows, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    return pd.read_parquet(artifact.path, columns=None if columns is None else list(columns))
+    if columns is not None:
+        return pd.read_parquet(artifact.path, columns=list(columns))
+    # pandas would scan it as a dataset, in small batches that are then copied together.
+    with pyarrow.parquet.ParquetFile(artifact.path, pre_buffer=False) as file:
+        table = file.read()
+    frame: pd.DataFrame = table.to_pandas()
+    frame.attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+    return frame

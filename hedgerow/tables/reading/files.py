@@ -181,7 +181,8 @@ def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[
 
 def _checked(batch: SourceBlock) -> SourceBlock:
     for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
-        longest = pc.max(pc.binary_length(column)).as_py() if column.type == TEXT else None
+        is_large = column.type == TEXT and column.get_total_buffer_size() > MAX_CELL_BYTES
+        longest = pc.max(pc.binary_length(column)).as_py() if is_large else None
         if name != "_fault" and (longest or 0) > MAX_CELL_BYTES:
             raise InputError(
                 f'{batch.source}: column "{name}" has a cell of {longest:,} bytes, and the limit is '

@@ -49,9 +49,12 @@ class Cells:
         if one_each:
             codes = np.arange(len(values))
         else:
-            codes = values.indices.cast(pa.int64()).fill_null(len(values.dictionary)).to_numpy()
+            codes = values.indices.cast(pa.int64())
+            codes = (codes.fill_null(len(values.dictionary)) if codes.null_count else codes).to_numpy()
             values = simplified(pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)]))
-            values = _without(values, pa.array(np.bincount(codes, minlength=len(values)) == 0))
+            used = np.zeros(len(values), bool)
+            used[codes] = True
+            values = _without(values, pa.array(~used))
         if values.type == TEXT:
             values = _cleaned(values)
         if missing:

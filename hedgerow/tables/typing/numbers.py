@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -46,7 +47,7 @@ class Numbers:
     dressed: Mask
     """Whether it has separators, brackets or a sign of currency or percent."""
 
-    @property
+    @cached_property
     def read(self) -> Mask:
         return ~np.isnan(self.values)
 
@@ -67,20 +68,19 @@ def parse_numbers(values: pa.Array) -> Numbers:
     if are_plain(values.slice(0, 100)):  # Failing on a long column is slow.
         with suppress(pa.ArrowInvalid):
             found.values[:] = _floats(_without_words(values))
-    filled = mask(values.is_valid())
-    plain = np.flatnonzero(~found.read & filled)
-    plain = plain[matching(values.take(plain), _PLAIN)]
+    rest = np.flatnonzero(np.isnan(found.values) & mask(values.is_valid()))
+    is_plain = matching(values.take(rest), _PLAIN)
+    plain, rest = rest[is_plain], rest[~is_plain]
     found.values[plain] = _floats(values.take(plain))
-    if found.read.any():
+    if len(rest) < size - values.null_count:
         _mark_points(values, found)
-    rest = np.flatnonzero(~found.read & filled)
     rest = rest[matching(values.take(rest), r"[\d-]|[^ -~]")]  # Spares plain words the slow pattern.
     rest = rest[matching(values.take(rest), _DRESSED)]
     if len(rest):
         found.values[rest], found.marks[rest], found.two_ways[rest], found.percent[rest] = _dressed(
             values.take(rest)
         )
-        found.dressed[rest] = found.read[rest]
+        found.dressed[rest] = ~np.isnan(found.values[rest])
     return found
 
 
@@ -116,18 +116,15 @@ def are_plain(text: pa.Array) -> bool:
 def _mark_points(text: pa.Array, plain: Numbers) -> None:
     """Notes which of the numbers read so far have a point, and which of those are like 1.234."""
     point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
-    pointed = plain.read & (point >= 0)
-    plain.marks[pointed] = POINT
+    pointed = ~np.isnan(plain.values) & (point >= 0)
+    plain.marks[:] = pointed * np.int8(POINT)
     ends = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
     rows = np.flatnonzero(pointed & (np.diff(ends) - point == 4) & (point <= 4))
     # This is _TWO_WAYS, told from a few bytes: a search would take longer than parsing the column.
     data, starts = np.frombuffer(text.buffers()[2], np.uint8), ends[rows]
-    signed = np.isin(data[starts], list(b"+-"))
-    digits, has_exponent = (
-        point[rows] - signed,
-        np.maximum(*(data[ends[rows + 1] - at] for at in (2, 3))) > ord("9"),
-    )
-    plain.two_ways[rows] = (digits <= 3) & (data[starts + signed] > ord("0")) & ~has_exponent
+    signed, point = data[starts] < ord("."), point[rows]  # Both signs sort before the point and the digits.
+    has_exponent = np.maximum(data[starts + point + 1], data[starts + point + 2]) > ord("9")
+    plain.two_ways[rows] = (point - signed <= 3) & (data[starts + signed] > ord("0")) & ~has_exponent
 
 
 def _without_words(text: pa.Array) -> pa.Array:

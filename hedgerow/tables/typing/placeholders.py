@@ -68,6 +68,7 @@ def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
 
 def _codes(distinct: NDArray[np.float64], counts: NDArray[np.intp], is_date: bool) -> list[float]:
     """Judged by gaps and counts alone, which need no assumption about the honest values' shape."""
+    distinct, counts = _telling(distinct, counts, _DATE_CODES if is_date else CODES)
     repeated = np.flatnonzero(counts >= 2)
     usual = repeated[np.isin(distinct[repeated], _DATE_CODES if is_date else CODES)]
     honest, honest_counts = np.delete(distinct, usual), np.delete(counts, usual)
@@ -88,6 +89,16 @@ def _codes(distinct: NDArray[np.float64], counts: NDArray[np.intp], is_date: boo
         if is_far and honest_counts[end] >= _FEWEST_ROWS and honest[end]:
             found.append(float(honest[end]))
     return found
+
+
+def _telling(
+    distinct: NDArray[np.float64], counts: NDArray[np.intp], codes: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Only the ends, the middle and the codes' neighbours decide, so a long column is spared the rest."""
+    places = np.unique([0, len(distinct) // 2, len(distinct), *distinct.searchsorted(codes)])
+    kept = np.unique(places[:, None] + np.arange(-2 * _NEIGHBOURS, 2 * _NEIGHBOURS))
+    kept = kept[(kept >= 0) & (kept < len(distinct))]
+    return distinct[kept], counts[kept]
 
 
 def _stands_out(

@@ -1,23 +1,46 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/ready
+INSTALL := $(BIN)/uv pip install --quiet
+# Files run in their own order: xdist would sort them by number of tests, which leaves the slow ones for last.
+TEST := -q -n 2 --dist loadfile --no-loadscope-reorder
+LOWEST_TESTS := tests/tables tests/export tests/python tests/features tests/model/test_predict.py \
+	tests/learners/boosted/test_boosted.py tests/test_spec.py tests/test_docs.py
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow test-lowest lint
 
-demo: $(READY)
+demo: .venv/installed
 	$(BIN)/hedgerow demo
 
-# Files run in their own order: xdist would sort them by number of tests, which leaves the slow ones for last.
-test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+test: .venv/ready
+	$(BIN)/pytest $(TEST) -m "not slow"
 
-lint: $(READY)
+test-slow: .venv/ready
+	$(BIN)/pytest $(TEST) -m slow
+
+# Each dependency at exactly its lower bound. The tests are those that lean on them, and one whole run.
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(INSTALL) --python .venv/lowest --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps pyproject.toml \
+		--extra dask --extra mlflow --extra onnx --output-file .venv/lowest/bounds.txt
+	$(INSTALL) --python .venv/lowest --requirement .venv/lowest/bounds.txt
+	NUMBA_CACHE_DIR=.venv/lowest/numba .venv/lowest/bin/pytest $(TEST) -m "not slow" $(LOWEST_TESTS)
+
+lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml constraints.txt
+# uv installs in a tenth of pip's time. Behind a package mirror, set UV_DEFAULT_INDEX.
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --python .venv --constraint constraints.txt --editable .
 	touch $@
+
+.venv/ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --python .venv --constraint constraints.txt --editable ".[dev]"
+	touch $@ .venv/installed

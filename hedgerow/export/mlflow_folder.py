@@ -11,6 +11,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from hedgerow.export.exporter import ExportRequest
 from hedgerow.model.file import write_model
+from hedgerow.text import quoted_list
 
 SCORING_LIBRARIES = (
     "filelock", "fsspec", "lightgbm", "numba", "numpy", "pandas", "pandera", "pyarrow", "pydantic", "pyyaml",
@@ -20,23 +21,36 @@ SCORING_LIBRARIES = (
 
 
 def save_folder(asked: ExportRequest, path: Path) -> list[str]:
+    contract = asked.contract
+    columns = contract.raw_columns(asked.model.sources)
+    libraries = [
+        "mlflow",
+        *SCORING_LIBRARIES,
+        *(["duckdb", "sqlglot"] if contract.made or contract.where else []),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         stored, code = Path(scratch, "model.json"), Path(scratch, "hedgerow")
         write_model(stored, asked.model, asked.contract)
         # The code travels with the model, since no package index holds it. numba's cache holds pickles.
         unwanted = shutil.ignore_patterns("__pycache__", "examples")
         shutil.copytree(Path(__file__).parent.parent, code, ignore=unwanted, copy_function=shutil.copyfile)
-        types = {name: asked.contract.columns[name].type for name in asked.model.sources}
+        types = {name: asked.contract.columns[name].type for name in columns}
         mlflow.pyfunc.save_model(
             str(path),
             loader_module="hedgerow.scoring.served",
             data_path=str(stored),
             code_paths=[str(code)],
-            signature=_signature(asked, list(types)),
-            pip_requirements=[f"{name}=={version(name)}" for name in ("mlflow", *SCORING_LIBRARIES)],
+            signature=_signature(asked, columns),
+            pip_requirements=[f"{name}=={version(name)}" for name in libraries],
             metadata={"origin": asked.origin, "column_types": types},
         )
-    return ["Serve it with `mlflow models serve -m FOLDER`. Its requirements.txt lists all that it needs."]
+    notes = ["Serve it with `mlflow models serve -m FOLDER`. Its requirements.txt lists all that it needs."]
+    if contract.related:
+        notes.append(
+            f"Outside the folder: the rows of {quoted_list(contract.related)}. Each request gives those of "
+            'its own keys in the parameter "related", as JSON text with a list of rows for each table.'
+        )
+    return notes
 
 
 def _signature(asked: ExportRequest, columns: list[str]) -> ModelSignature:
@@ -48,9 +62,13 @@ def _signature(asked: ExportRequest, columns: list[str]) -> ModelSignature:
     )
     outputs = {"prediction": "string" if classes else "double"}
     outputs |= {f"probability_{label}": "double" for label in classes}
+    outputs |= {"points": "long"} if asked.model.output.points else {}
     outputs |= {"undecided": "boolean", "problem": "string"}
+    params = [ParamSpec("reasons", "long", 0), ParamSpec("adverse", "boolean", False)]
+    params += [ParamSpec("interval", "double", 0.0)] if asked.model.output.ranges else []
+    params += [ParamSpec("related", "string", "")] if asked.contract.related else []
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name, required=False) for name, kind in outputs.items()]),
-        ParamSchema([ParamSpec("reasons", "long", 0)]),
+        ParamSchema(params),
     )

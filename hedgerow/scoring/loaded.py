@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from hedgerow.schemas.display import Shown
 from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.tables.plain_row import PlainRows
 from hedgerow.text import quoted_list
 
 if TYPE_CHECKING:
@@ -64,12 +66,15 @@ class Model(Shown):
         """
         if reasons < 0:
             raise InputError(f"reasons is {reasons}. Give how many to list for each row, or 0 for none.")
-        source = as_source(data)
         tables = RelatedTables.of(self._contract, self._chosen.job, related)
         scorer = Scorer(self._fitted, self._contract, reasons, adverse, interval, related=tables)
-        scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
-        if isinstance(source, pd.DataFrame):
-            scores.index = source.index
+        if isinstance(data, Mapping) and not adverse and self._plain and (row := self._plain.typed(data)):
+            scores = scorer.plain_row(row)
+        else:
+            source = as_source(data)
+            scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
+            if isinstance(source, pd.DataFrame):
+                scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
         scores.attrs["changed_form"] = scorer.departures.by_column()
         if self._contract.related:
@@ -83,6 +88,16 @@ class Model(Shown):
         return (Classifier if self.classes else Regressor)(
             self, tuple(self._contract.raw_columns(self._contract.inputs))
         )
+
+    @cached_property
+    def _plain(self) -> PlainRows | None:
+        """None where the model's columns must be computed, or hold free text."""
+        if self._contract.where or set(self._fitted.sources) & set(self._contract.made):
+            return None
+        if any(feature.kind == "words" for feature in self._fitted.features):
+            return None
+        known = {feature.source: feature.categories or () for feature in self._fitted.features}
+        return PlainRows(self._contract, {name: known.get(name, ()) for name in self._fitted.sources})
 
     def _shown(self) -> tuple[str, Iterator[tuple[str, str]]]:
         return self._chosen.origin + (", the champion" if self._chosen.is_champion else ""), self._lines()

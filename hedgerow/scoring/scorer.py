@@ -1,11 +1,12 @@
 """Scores a table of any size, a chunk at a time: one output row for each input row, in order."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from hedgerow.features.scoring_rows import ColumnMaker
 from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats
 from hedgerow.model.adverse import ADVERSE_REASONS, adverse_columns, check_adverse
-from hedgerow.model.fitted import FittedModel
+from hedgerow.model.fitted import FittedModel, Prediction
 from hedgerow.model.outputs import check_interval, id_name, output_columns, range_columns
 from hedgerow.model.reasons import reason_columns
 from hedgerow.schemas.contract import Contract
@@ -84,6 +85,16 @@ class Scorer:
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
 
+    def plain_row(self, row: Mapping[str, Any]) -> pd.DataFrame:
+        """The scores that `chunks` would give a row that `PlainRows` has typed. It has no adverse reasons."""
+        prediction, columns = self.model.predict_one(row), dict[str, Any]()
+        if self.contract.id in row:
+            columns[id_name(self.model, self.contract)] = pd.array([row[self.contract.id]], dtype="str")
+        columns |= self._outputs(prediction) | {"problem": pd.array([None], dtype="str")}
+        if self.reasons:
+            columns |= reason_columns(self.model, prediction.values, prediction.outputs, self.reasons)
+        return pd.DataFrame(columns, index=pd.RangeIndex(1), copy=False)
+
     def notes(self) -> Iterator[str]:
         yield from self._maker.notes()
         if self.problems:
@@ -109,11 +120,8 @@ class Scorer:
         model, problems = self.model, rows["_problem"]
         broken = problems.notna()
         sound = rows[~broken] if broken.any() else rows
-        values, predicted, undecided = model.predict(sound)
-        columns = output_columns(model, predicted)
-        if self.interval is not None:
-            columns |= range_columns(model, values, predicted, self.interval)
-        columns["undecided"] = pd.array(undecided, dtype="boolean")
+        values, predicted, undecided = prediction = model.predict(sound)
+        columns = self._outputs(prediction)
         place = len(columns)
         if self.adverse:
             columns |= adverse_columns(model, self.contract, sound, values, self.reasons or ADVERSE_REASONS)
@@ -134,6 +142,12 @@ class Scorer:
         self.undecided += int(undecided.sum())
         self._count_unseen(sound, values)
         return scores
+
+    def _outputs(self, prediction: Prediction) -> dict[str, Any]:
+        columns = output_columns(self.model, prediction.outputs)
+        if self.interval is not None:
+            columns |= range_columns(self.model, prediction.values, prediction.outputs, self.interval)
+        return columns | {"undecided": pd.array(prediction.undecided, dtype="boolean")}
 
     def _count_unseen(self, rows: pd.DataFrame, values: Floats) -> None:
         for feature, codes in zip(self.model.features, values.T, strict=True):

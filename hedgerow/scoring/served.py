@@ -1,24 +1,48 @@
 """What MLflow loads from an exported folder."""
 
+import json
 from typing import Any
 
 import pandas as pd
 
+from hedgerow.errors import InputError
 from hedgerow.scoring.chosen import choose_model
 from hedgerow.scoring.loaded import Model
 
 
 class _Served:
     def __init__(self, path: str) -> None:
-        self._model = Model(choose_model(path))
+        chosen = choose_model(path)
+        self._model, self._related = Model(chosen), chosen.contract.related
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        scores = self._model.predict(rows, **(params or {}))
+        asked = {name: value for name, value in (params or {}).items() if value}
+        if self._related:
+            asked["related"] = self._tables(asked.get("related", "{}"))
+        scores = self._model.predict(rows, **asked)
         # JSON has null, and no NaN.
         gaps = {
             name: one.astype(object).where(one.notna(), None) for name, one in scores.items() if one.hasnans
         }
         return pd.DataFrame(dict(scores.items()) | gaps)
+
+    def _tables(self, text: str) -> dict[str, pd.DataFrame]:
+        """The request brings the rows themselves, so that no caller can make the server open a file."""
+        try:
+            given = json.loads(text)
+            tables = {name: given[name] for name, table in self._related.items() if table.features}
+            return {
+                name: pd.DataFrame(
+                    [{**row} for row in rows], columns=None if rows else [*self._related[name].columns]
+                )
+                for name, rows in tables.items()
+            }
+        except (ValueError, TypeError, KeyError):
+            form = json.dumps({name: [{"column": "value"}] for name in self._related})
+            raise InputError(
+                "The model reads related tables. "
+                f'Give their rows as JSON text in the parameter "related": {form}.'
+            ) from None
 
 
 def _load_pyfunc(path: str) -> _Served:

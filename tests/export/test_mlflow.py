@@ -12,12 +12,15 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
-from model.making import REGION, client_model, clients, spec_with
+from features.histories import linear_model, tables, with_payments
+from model.making import LABELS, REGION, client_model, clients, fit, spec_with
 from packaging.requirements import Requirement
 from pipelines import command_here
 from waiting import eventually
 
 import hedgerow
+from hedgerow.fit.readable import narrowed, with_points
+from hedgerow.model.file import write_model
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 pytestmark = pytest.mark.slow
@@ -131,3 +134,47 @@ def test_the_folder_scores_by_its_own_code_and_lists_what_that_imports(exported,
     ours = {Requirement(line).name for line in requires("hedgerow") if "extra" not in line}
     assert "prefect" not in imported | listed
     assert imported & ours <= with_dependencies(listed)
+
+
+def exported_alone(folder, model, contract):
+    """The model as MLflow loads it and as hedgerow does, and what the command said."""
+    import mlflow.pyfunc
+
+    write_model(folder / "model.json", model, contract)
+    done = command_here("export", folder / "model.json", "--format", "mlflow", "-o", folder / "served")
+    assert done.returncode == 0, done.stderr
+    return mlflow.pyfunc.load_model(str(folder / "served")), hedgerow.load(folder / "model.json"), done.stdout
+
+
+@pytest.fixture
+def own_path(monkeypatch):
+    """MLflow's loader puts the folder's code first on the path."""
+    pytest.importorskip("mlflow")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def test_a_scorecard_serves_its_points_and_adverse_reasons(tmp_path, own_path):
+    model, contract = fit(clients(), [("scorecard", {})], LABELS[2])
+    served, ours, _ = exported_alone(tmp_path, with_points(narrowed(model), None), contract)
+    table = clients(rows=30, seed=1)
+    found, expected = served.predict(table, {"adverse": True}), ours.predict(table, adverse=True)
+    assert {"points", "value_1"} <= set(found)
+    assert found.to_json() == expected.to_json()
+
+
+def test_derived_related_and_word_features_are_computed_from_the_request(tmp_path, own_path):
+    main, payments = tables()
+    main["note"] = ["paid late again" if y > 0 else "a sound client" for y in main["y"]]
+    data = {"derive": {"half": "income / 2"}, "columns": {"note": {"type": "text", "use": "words"}}}
+    rows, contract, _ = with_payments(main, payments, data)
+    model = linear_model(rows, contract)
+    served, ours, said = exported_alone(tmp_path, model, contract)
+    assert {"half", "note", "payments.count_all"} <= set(model.sources) and '"related"' in said
+    assert "duckdb==" in (tmp_path / "served/requirements.txt").read_text()
+    for history in (payments, payments[:0]):
+        related = f'{{"payments": {history.to_json(orient="records")}}}'
+        expected = ours.predict(main, related={"payments": history})
+        assert served.predict(main, {"related": related}).to_json() == expected.to_json()
+    for related in ("", '{"payments": "payments.csv"}'):
+        with pytest.raises(hedgerow.InputError, match="Give their rows as JSON text"):
+            served.predict(main, {"related": related})

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from features.histories import linear_model, tables, widened, with_payments
 from model.making import CASES, DEBT, LABELS, MEMBERS, REGION, RULES, client_model, clients, fit
 
+from hedgerow.features.todays_tables import RelatedTables
 from hedgerow.fit.readable import narrowed, with_points
 from hedgerow.model.output_stage import Calibration, OutputStage
 from hedgerow.schemas.spec import Points
@@ -36,10 +38,11 @@ def run_graph(model, contract, table):
     )
 
 
-def agreed(model, contract, table, fed=None):
+def agreed(model, contract, table, fed=None, **options):
     """What the graph gives, once it has been compared with predict."""
     found = run_graph(model, contract, table if fed is None else fed)
-    expected = pd.concat(Scorer(model, contract).chunks(table, Path())).drop(columns="id", errors="ignore")
+    scorer = Scorer(model, contract, **options)
+    expected = pd.concat(scorer.chunks(table, Path())).drop(columns="id", errors="ignore")
     assert list(found) == list(expected)
     assert (found["problem"] != "").tolist() == expected.pop("problem").notna().tolist()
     assert found["undecided"].tolist() == expected.pop("undecided").fillna(False).tolist()
@@ -189,3 +192,75 @@ def test_a_model_without_a_split(family):
     table = pd.DataFrame({"size": [1.5, 2.5, 3.5, 4.5], "y": [1.0, 2.0, 6.0, 3.0]})
     made = fit(table, [(family, MEMBERS[family][1] | {"min_leaf": 4})])
     assert agreed(*made, table)["prediction"].tolist() == pytest.approx([3] * 4)
+
+
+def ledger_rows(rows=150):
+    rng = np.random.default_rng(0)
+    hours = pd.to_timedelta(rng.integers(-500_000, 500_000, rows), unit="h")
+    table = pd.DataFrame(
+        {
+            "a": rng.choice([-7.5, -1, 0, 0.25, 1, 2, 2.5, 10, 1000], rows),
+            "b": rng.choice([-2, 0, 0.5, 3, 400], rows),
+            "kind": rng.choice(["Card", "card", "o'ther", "Île"], rows),
+            "owner": rng.choice(["yes", "no"], rows),
+            "opened": (pd.Timestamp("1980-01-31") + hours).astype(str),
+        }
+    )
+    return table.mask(rng.random(table.shape) < 0.1).assign(y=rng.normal(size=rows))
+
+
+def notes_on(model, contract):
+    from hedgerow.export.onnx_graph.whole import to_onnx
+
+    return " ".join(to_onnx(model, contract, "a test")[1])
+
+
+@pytest.mark.parametrize(
+    "expressions",
+    [
+        ["a / b", "a % b", "a // b", "-a * b + 1", "pow(a, b) > 5", "abs(a) - sign(b)", "a + NULL"],
+        ["round(a)", "round(a / 7, 2)", "floor(a) + ceil(a)", "trunc(a)", "CAST(a AS INTEGER)"],
+        ["ln(a)", "log(a)", "log2(a)", "log(3, a)", "sqrt(a)", "exp(a / 500)", "sin(a) + cos(radians(b))"],
+        ["least(a, b, 2)", "greatest(a, b)", "coalesce(a, b, 5)", "nullif(a, 1)", "a IS DISTINCT FROM b"],
+        ["owner AND a > 0", "NOT owner OR a <= b", "a NOT BETWEEN 0 AND b", "a IN (1, b)", "owner IS TRUE"],
+        ["kind = 'CARD'", "kind NOT IN ('O''ther', 'île')", "kind IS NULL", "a IS NOT NULL", "owner + 1"],
+        ["CASE WHEN a > 0 THEN 'in' WHEN a < 0 THEN kind END", "coalesce(kind, 'none')", "upper(kind)"],
+        ["CASE kind WHEN 'card' THEN a ELSE b END", "CASE a WHEN 1 THEN 5 END", "if(owner, 1, a)"],
+        [f"{part}(opened)" for part in ("year", "quarter", "month", "day", "dayofyear", "dayofweek", "hour")],
+        [f"date_diff('{unit}', opened, DATE '2024-03-01')" for unit in ("year", "month", "week", "day")],
+        ["opened + INTERVAL 1 MONTH", "opened - INTERVAL 3 DAY", "opened + a", "opened >= '1980-01-01'"],
+        ["date_trunc('quarter', opened)", "date_trunc('week', opened)", "isodow(opened) + minute(opened)"],
+    ],
+    ids=lambda expressions: expressions[0],
+)
+def test_derived_columns_are_computed_in_the_graph(expressions):
+    table, derive = ledger_rows(), {f"made{at}": sql for at, sql in enumerate(expressions)}
+    rows, contract, _ = widened(table, derive=derive, features=list(derive))
+    model = linear_model(rows, contract)
+    assert model.sources == list(derive) and "data.derive" not in notes_on(model, contract)
+    agreed(model, contract, table)
+
+
+def test_the_graph_keeps_data_where_and_a_derived_columns_rules():
+    table, derive = ledger_rows(), {"half": "a / 2", "share": "half / b"}
+    data = {"features": ["share"], "columns": {"half": {"max": 100}}, "max_quarantined": 1}
+    rows, contract, _ = widened(table, derive=derive, where="owner OR kind = 'card'", **data)
+    found = agreed(linear_model(rows, contract), contract, table)
+    assert set(found["problem"]) == {"", "half is above the maximum, 100", "the row is outside data.where"}
+
+
+def test_what_the_graph_cannot_compute_is_named_and_becomes_an_input():
+    table, derive = ledger_rows(), {"letters": "length(kind)", "each": "a / letters"}
+    rows, contract, _ = widened(table, derive=derive, where="kind LIKE '%r%'", features=["each"])
+    model, within = linear_model(rows, contract), table[table["kind"].str.contains("r")]
+    said = notes_on(model, contract)
+    assert 'data.derive for "letters",' in said and "Outside the graph: data.where" in said
+    agreed(model, contract, within, within.assign(letters=within["kind"].str.len()))
+
+
+def test_related_features_are_named_and_become_inputs():
+    main, payments = tables()
+    rows, contract, _ = with_payments(main, payments)
+    model, related = linear_model(rows, contract), RelatedTables.of(contract, None, {"payments": payments})
+    assert "Outside the graph: the related tables" in notes_on(model, contract)
+    agreed(model, contract, main, rows, related=related)

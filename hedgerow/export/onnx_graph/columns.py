@@ -5,11 +5,12 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Self
 
 import numpy as np
 
 from hedgerow.export.inputs import BLANKS, BOOLEANS, declared_numbers
-from hedgerow.export.onnx_graph.dates import DAY, Moment, read_dates
+from hedgerow.export.onnx_graph.dates import DAY, calendar_day, read_dates
 from hedgerow.export.onnx_graph.graph import NUMBER, TEXT, Graph, Value
 from hedgerow.export.onnx_graph.text import among, position_among
 from hedgerow.model.features import Feature
@@ -23,14 +24,10 @@ _MEANINGS = {
     "number": "A number; NaN if missing.",
     "time": "A time of day, as seconds since midnight; NaN if missing.",
     "category": 'A category; "" if missing.',
+    "text": 'Text; "" if missing.',
     "boolean": 'yes or no, true or false, 1 or 0; "" if missing.',
     "date": 'A date in UTC, as 2024-03-25 or 2024-03-25T09:30:00; "" if missing.',
 }
-
-
-def input_for(graph: Graph, name: str, column: ColumnContract) -> Value:
-    meaning = "A duration in seconds; NaN if missing." if column.duration else _MEANINGS[column.type]
-    return graph.input(name, NUMBER if column.type in ("number", "time") else TEXT, meaning)
 
 
 @dataclass(frozen=True)
@@ -41,13 +38,25 @@ class TableColumn:
     """Doubles for a number, and otherwise text."""
     markers: Sequence[str]
     """The spec's own spellings of a missing value."""
+    is_typed: bool = False
+    """Whether even a date or a boolean is held as doubles, as when the graph has computed it."""
+
+    @classmethod
+    def of_input(
+        cls, graph: Graph, called: str, name: str, column: ColumnContract, markers: Sequence[str]
+    ) -> Self:
+        meaning = "A duration in seconds; NaN if missing." if column.duration else _MEANINGS[column.type]
+        is_typed = column.type in ("number", "time")
+        return cls(
+            name, column, graph.input(called, NUMBER if is_typed else TEXT, meaning), markers, is_typed
+        )
 
     @cached_property
     def is_missing(self) -> Value:
         markers = cleaned([*self.markers, *self.contract.missing])
-        if self.contract.type in ("number", "time"):
+        if self.is_typed:
             return reduce(operator.or_, self._equals(self.cells, _numbers(markers)), self.cells.op("IsNaN"))
-        if self.contract.type != "category":
+        if self.contract.type not in ("category", "text"):
             return among(self.cells, [*sorted(NOT_A_VALUE), *markers])
         blank = among(self.cells, BLANKS, any_case=False)
         return blank | among(self.cells, markers) if markers else blank
@@ -55,9 +64,10 @@ class TableColumn:
     @cached_property
     def typed(self) -> Value:
         """A number, a date's microseconds, or a boolean as 0 or 1. NaN where it is missing or unreadable."""
-        value = self._moment.microseconds if self.contract.type == "date" else self.cells
+        value = read_dates(self.cells) if self.contract.type == "date" and not self.is_typed else self.cells
         if self.contract.type == "boolean":
-            false, true = (among(self.cells, words) for words in BOOLEANS)
+            spelled = (among(self.cells, words) for words in BOOLEANS)
+            false, true = self._equals(self.cells, [0, 1]) if self.is_typed else spelled
             value = true.choose(1, false.choose(0, np.nan))
         return self.is_missing.choose(np.nan, value)
 
@@ -73,7 +83,7 @@ class TableColumn:
             case "days":
                 return self.typed.op("Div", DAY)
             case "month":
-                return self.is_missing.choose(np.nan, self._moment.month)
+                return calendar_day(self.typed // DAY)[1]
             case "weekday":
                 return (self.typed // DAY + 3) % 7  # 1970 began on a Thursday.
             case "hour":
@@ -90,7 +100,7 @@ class TableColumn:
         column = self.contract
         if not column.nullable:
             yield "nullable", self.is_missing
-        if column.type == "category":
+        if column.type in ("category", "text"):
             if column.values is not None:
                 yield "values", ~(self.is_missing | among(self.cells, cleaned(column.values)))
             return
@@ -109,10 +119,6 @@ class TableColumn:
         if column.values is not None:
             allowed = self._equals(self.typed, declared_numbers(column.values, column))
             yield "values", ~reduce(operator.or_, allowed, self.is_missing)
-
-    @cached_property
-    def _moment(self) -> Moment:
-        return read_dates(self.cells)
 
     @staticmethod
     def _equals(value: Value, numbers: Sequence[float]) -> Iterator[Value]:

@@ -1,7 +1,5 @@
 """Reads ISO dates, for which ONNX has no operator."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from hedgerow.export.onnx_graph.graph import Value
@@ -12,15 +10,8 @@ _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?(Z|\+00:00)?"
 _ISO = rf"\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]{_TIME})?"
 
 
-class Moment(NamedTuple):
-    microseconds: Value
-    """Since 1970 began."""
-    month: Value
-    """Both are NaN where the text is no date."""
-
-
-def read_dates(text: Value) -> Moment:
-    """From text such as 2024-03-25 or 2024-03-25T09:30:00Z."""
+def read_dates(text: Value) -> Value:
+    """Microseconds since 1970 began, from text such as 2024-03-25 or 2024-03-25T09:30:00Z; otherwise NaN."""
     is_iso = text.op("RegexFullMatch", pattern=_ISO)
     # A spare last row keeps the pieces' shape when there are no rows.
     padded = is_iso.choose(text, "1970-01-01").op("Concat", np.array(["1970-01-01"]), axis=0)
@@ -31,10 +22,19 @@ def read_dates(text: Value) -> Moment:
         piece.as_number().op("Slice", np.array([0]), np.array([-1]))
         for piece in (*_pieces(date, "-", "", 3), *_pieces(time, ":", "0", 3))
     )
-    days = _month_start(year, month) + day - 1
-    is_date = is_iso & (days < _month_start(year, month + 1))
+    days = month_start(year, month) + day - 1
+    is_date = is_iso & (days < month_start(year, month + 1))
     microseconds = days * DAY + (hour * 60 + minute) * 60e6 + (second * 1e9).op("Round") // 1000
-    return Moment(is_date.choose(microseconds, np.nan), is_date.choose(month, np.nan))
+    return is_date.choose(microseconds, np.nan)
+
+
+def calendar_day(days: Value) -> tuple[Value, Value, Value]:
+    """The year, month and day, from whole days since 1970-01-01."""
+    # Months of the mean length are never more than a few days out.
+    months, year = days // (365.2425 / 12), days * 0 + 1970
+    months += (days >= month_start(year, months + 2)).as_number()
+    months -= (days < month_start(year, months + 1)).as_number()
+    return year + months // 12, months % 12 + 1, days - month_start(year, months + 1) + 1
 
 
 def _pieces(text: Value, mark: str, spare: Value | str, count: int = 2) -> list[Value]:
@@ -43,7 +43,7 @@ def _pieces(text: Value, mark: str, spare: Value | str, count: int = 2) -> list[
     return [split.column(at) for at in range(count)]
 
 
-def _month_start(year: Value, month: Value) -> Value:
+def month_start(year: Value, month: Value) -> Value:
     """Days since 1970-01-01. Years are counted from March, so that a leap day comes last."""
     year, month = year + (month - 3) // 12, (month - 3) % 12
     return year * 365 + year // 4 - year // 100 + year // 400 + (month * 153 + 2) // 5 - 719_468

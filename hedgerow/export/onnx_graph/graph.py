@@ -40,6 +40,9 @@ class Value:
     def __gt__(self, other: object) -> "Value":
         return self.op("Greater", other)
 
+    def __ge__(self, other: object) -> "Value":
+        return self.op("GreaterOrEqual", other)
+
     def __lt__(self, other: object) -> "Value":
         return self.op("Less", other)
 

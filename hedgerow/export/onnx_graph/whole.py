@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 import onnx
 
-from hedgerow.export.onnx_graph.columns import TableColumn, input_for
-from hedgerow.export.onnx_graph.graph import FLAG, NUMBER, TEXT, Graph, Value
+from hedgerow.export.onnx_graph.graph import FLAG, NUMBER, TEXT, Value
 from hedgerow.export.onnx_graph.scores import Features, linked, scores_of
+from hedgerow.export.onnx_graph.table import Table
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
@@ -26,22 +26,14 @@ def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.M
     """The graph, and what its user must know."""
     chances = [f"probability_{label}" for label in model.problem.classes]
     named = {"prediction", "undecided", "problem", *chances, *(["points"] if model.output.points else [])}
-    graph, notes = Graph([*contract.columns, *named]), [_OUTSIDE]
-    columns = {}
-    for name in model.sources:
-        called = name
-        while called in named or (called != name and called in contract.columns):
-            called = f"input_{called}"
-        if called != name:
-            notes.append(f'The column "{name}" is the input "{called}", since an output has its name.')
-        column = contract.columns[name]
-        columns[name] = TableColumn(name, column, input_for(graph, called, column), contract.missing)
+    table = Table(contract, model.sources, named)
+    graph, columns, notes = table.graph, table.columns, [_OUTSIDE, *table.notes()]
     features = Features(
         [feature.column for feature in model.features],
         [columns[feature.source].feature(feature) for feature in model.features],
     )
     never = features.repeated([0]).column(0) > 0
-    broken = {"": never} | dict(problem for column in columns.values() for problem in column.problems())
+    broken = {"": never} | dict(table.problems())
     first = graph.side_by_side([flags.as_number() for flags in broken.values()]).op(
         "ArgMax", axis=1, keepdims=0
     )

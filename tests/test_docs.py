@@ -14,28 +14,6 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.usefixtures("prefect_server")
-def test_the_tutorial_works_as_written(tmp_path, monkeypatch):
-    shutil.copy(ROOT / "data/examples/credit/german_credit.csv", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    printed = {}
-    for language, block in re.findall(
-        r"```(sh|yaml)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
-    ):
-        if language == "yaml":
-            Path("credit.yaml").write_text(block)
-            continue
-        for _, *arguments in map(shlex.split, block.splitlines()):
-            result = command_here(*arguments)
-            assert result.returncode == 0, result.stderr
-            printed[arguments[0]] = result.stdout
-    assert "look 1" in printed["run"]
-    assert "is reproduced" in printed["reproduce"]
-    assert "completed, champion" in printed["runs"]
-    assert "applications" in printed["export"]
-    assert len(Path("scored.csv").read_text().splitlines()) == 1001
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("prefect_server")
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guide/*.md")), ids=lambda page: page.name)

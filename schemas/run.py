@@ -66,6 +66,8 @@ class TestFacts(Record):
     """How many different modelling specs have been scored on most of these test rows."""
     looks: int | None = None
     """How many looks have been taken at most of these test rows, this one included."""
+    coverage: float | None = None
+    """For regression, the share of test rows inside their 90% range."""
     metrics: dict[str, Figure]
 
 

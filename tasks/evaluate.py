@@ -47,7 +47,10 @@ def evaluate(
     assessment = load(files["assessment"], Assessment)
     metrics = assessment.metrics
     looks = len(ledger.looks_at(test))
-    scope.update(test=TestFacts(look=look.number, specs=len(scored), looks=looks, metrics=metrics))
+    coverage = assessment.coverage.overall.share.value if assessment.coverage else None
+    scope.update(
+        test=TestFacts(look=look.number, specs=len(scored), looks=looks, coverage=coverage, metrics=metrics)
+    )
     scope.add_findings(scored_next_door(ledger.root, test, contract))
     scope.add_findings(broken_promises(assessment, scope.facts.findings))
     if resolved := scope.facts.resolved:

@@ -21,6 +21,7 @@ from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import bars
 from hedgerow.report.sections.curves import curve_blocks, points_table
+from hedgerow.report.sections.effects import effect_blocks
 from hedgerow.report.sections.tree import TreeDrawing
 from hedgerow.report.words import spell_settings
 from hedgerow.schemas.search_result import Importance, SearchSummary
@@ -34,7 +35,11 @@ _MOST_CLASSES = 8
 def model_section(evidence: Evidence) -> Section:
     search, readable = evidence.search, _readable_part(evidence)
     measured = importance_in(readable, search) if readable else search.importance
-    blocks: list[Block] = [*_importance(measured, search.metric), _members(search)]
+    blocks: list[Block] = [
+        *_importance(measured, search.metric),
+        *effect_blocks(evidence.diagnosis.effects),
+        _members(search),
+    ]
     if readable:
         blocks += _drawn(readable, [one.column for one in measured])
     lead = f"{evidence.fit.description} It was fitted on {counted(evidence.fit.rows, 'row')}."

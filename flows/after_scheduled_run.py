@@ -17,7 +17,7 @@ from hedgerow.workspace.run import Run
 
 def keep_up(job: Job, run: Run) -> dict[str, str]:
     """Gives the error of each task that failed. It raises none, so that the run's own outcome stands."""
-    serve, errors = job.spec.serve, {}
+    serve, errors = job.spec.serve, dict[str, str]()
     if serve.predict:
         errors |= _attempt("predict", job, lambda: _predict(job, run))
     if serve.monitor:

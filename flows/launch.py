@@ -42,7 +42,7 @@ def run_here(
                 state = pipeline(str(job.folder / job.origin), no_test, no_cache, resplit, return_state=True)
                 if state.name != REJECTED:
                     # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
-                    state.result(_sync=True)  # type: ignore[call-overload]
+                    state.result(_sync=True)
         except ServerLostError:
             if not (launch.record and launch.record.is_finished):
                 raise

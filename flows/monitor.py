@@ -27,7 +27,7 @@ def run_monitor(job: Job, outcomes: Given = None) -> Monitored:
     token = _asked.set((job, outcomes))
     try:
         # In a notebook's event loop the result would otherwise be a coroutine.
-        found: Monitored = monitor(job.spec.name, return_state=True).result(_sync=True)  # type: ignore[call-overload]
+        found: Monitored = monitor(job.spec.name, return_state=True).result(_sync=True)
     finally:
         _asked.reset(token)
     return found

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from prefect import flow
+from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
+from prefect.states import Completed
 
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.after_scheduled_run import keep_up

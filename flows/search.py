@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from prefect import flow
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.states import Completed, State
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
@@ -65,7 +66,7 @@ def _try_all(plan_file: Path, threads: int, folder: Path) -> State[None]:
         futures = [try_candidates.submit(plan, batch, threads, scratch) for batch in batches]
         while futures:
             # Let go of each one, or Dask would compute it again if its worker were lost.
-            saved = futures.pop(0).result()
+            saved = cast(Path, futures.pop(0).result())  # Prefect unwraps the state.
             outcome = Outcome.load(saved)
             shutil.rmtree(saved)
             done += 1

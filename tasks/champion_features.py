@@ -60,13 +60,14 @@ def champion_features(
         sides = (read_frame(part, ["_key", "_row"]) for part in (parts.train, parts.validation))
         keys = pd.concat(sides, ignore_index=True)
         fitted = read_frame(rows, ["_row", *Widening.reads(contract)]).set_index("_row").loc[keys["_row"]]
-        made = {}
+        made: dict[str, pd.Series] = {}
         for name, wanted in unchosen.items():
             timeline = Timeline(read_frame(events[name]), contract.related[name], contract)
             made |= Lookup(timeline, fitted).features(wanted)
         write_frames(folder, champion_features=keys.assign(**{n: told_alone(v) for n, v in made.items()}))
 
-    digests = [file.digest for file in (rows, *events.values(), *parts)]
+    read: list[Artifact | AllRows] = [rows, *events.values(), *parts]
+    digests = [file.digest for file in read]
     made = scope.produce([digests, unchosen], write)["champion_features"]
     scope.release([made])
     return made

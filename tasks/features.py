@@ -3,7 +3,7 @@ from pathlib import Path
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.features import FeaturesSummary
-from hedgerow.schemas.handles import AllRows, SealedTest
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.problem import Problem
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step
@@ -23,7 +23,8 @@ def features(
     data: DataSpec,
 ) -> tuple[Parts, SealedTest]:
     """Gives each part what its rows knew of the related tables. Only training rows choose the features."""
-    digests = [file.digest for file in (rows, *events.values(), *parts, test.sealed)]
+    read: list[Artifact | AllRows] = [rows, *events.values(), *parts, test.sealed]
+    digests = [file.digest for file in read]
     inputs = [digests, [name for name in data.related if data.is_own_history(name)]]
     files = scope.produce(inputs, lambda folder: _write(folder, rows, events, parts, test, data))
     summary = load(files["features_summary"], FeaturesSummary)
@@ -48,14 +49,18 @@ def _write(
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     contract = load(parts.contract, Contract)
-    files = {"train": parts.train, "validation": parts.validation, "test": test.sealed}
+    files: dict[str, Artifact | AllRows] = {
+        "train": parts.train,
+        "validation": parts.validation,
+        "test": test.sealed,
+    }
     widening = Widening(
         contract,
         read_frame(rows, ["_row", *Widening.reads(contract)]),
         {part: read_frame(file, ["_key", "_row"]) for part, file in files.items()},
     )
-    for name, file in events.items():
-        widening.add(name, read_frame(file), data)
+    for name, table in events.items():
+        widening.add(name, read_frame(table), data)
     contract, content = widening.contract, ""
     if events:
         for part, file in files.items():

@@ -85,7 +85,8 @@ def _contender(files: Mapping[str, Artifact]) -> "Contender":
     model, contract = read_model(files["model"].path)
     fitted = pd.concat([read_frame(files["train"]), read_frame(files["validation"])], ignore_index=True)
     assignments = read_frame(files["assignments"], ["_key", "values", "later", "part", "first_run"])
-    lent = read_frame(files["for_champion"]).drop(columns=["_key", "_row"]) if "for_champion" in files else {}
-    return Contender(
-        model, contract, assignments, fitted.assign(**lent), read_frame(files["held_out"]), (*lent,)
-    )
+    lent: tuple[str, ...] = ()
+    if "for_champion" in files:
+        extra = read_frame(files["for_champion"]).drop(columns=["_key", "_row"])
+        fitted, lent = pd.concat([fitted, extra], axis=1), tuple(extra.columns)
+    return Contender(model, contract, assignments, fitted, read_frame(files["held_out"]), lent)

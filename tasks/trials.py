@@ -5,7 +5,8 @@ from tempfile import mkdtemp
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.search.batches import Batch, try_batch

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import httpx
 from prefect.events.clients import PrefectEventsClient
@@ -101,7 +102,7 @@ def watched(connection: Connection) -> Iterator[None]:
         return
     with ExitStack() as stack:
         # A copy of the settings for this run alone, which every thread of it shares.
-        retries = {PREFECT_CLIENT_MAX_RETRIES: PREFECT_CLIENT_MAX_RETRIES.value()}
+        retries: dict[Any, int] = {PREFECT_CLIENT_MAX_RETRIES: PREFECT_CLIENT_MAX_RETRIES.value()}
         watch = _Watch(connection, stack.enter_context(temporary_settings(retries)))
         stack.callback(_watch.reset, _watch.set(watch))
         stack.callback(listener.reset, listener.set(watch))

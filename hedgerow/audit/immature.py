@@ -88,7 +88,7 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
             own = limit / 2 if label == commonest[0] else limit
             yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, own)
     elif labels.min() >= 0:
-        values = labels.clip(upper=labels.quantile(0.99)).to_numpy(np.float64)[order]
+        values = labels.clip(upper=float(labels.quantile(0.99))).to_numpy(np.float64)[order]
         yield _Signal(f'"{problem.target}" averages', ages[order], values, limit, is_share=False)
 
 

@@ -61,14 +61,13 @@ def between_neighbours(subject: Subject, inside: Flags, outside: Flags) -> str |
     share = np.mean(own < np.quantile(usual, _USUAL_SHARE) / 4)
     if share < _MADE_UP_SHARE:
         return None
-    return (
-        f"at least {percent(share)} of its rows lie on a straight line between two others, as SMOTE puts them"
-    )
+    shown = percent(float(share))
+    return f"at least {shown} of its rows lie on a straight line between two others, as SMOTE puts them"
 
 
 def _numbers(subject: Subject, rows: np.ndarray) -> tuple[list[str], Floats]:
     chosen = [at for at, feature in enumerate(subject.features) if feature.kind == "number"]
-    return [subject.features[at].source for at in chosen], subject.examples.values[np.ix_(rows, chosen)]
+    return [subject.features[at].source for at in chosen], subject.examples.values[rows[:, None], chosen]
 
 
 def _finest(ours: Floats, theirs: Floats) -> list[int]:

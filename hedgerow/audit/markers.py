@@ -53,7 +53,7 @@ class Marker:
 def find_markers(rows: pd.DataFrame, together: Ints, seed: int) -> list[Marker]:
     """Rows that share a number in `together` are already one thing, and do not count as repeats."""
     rng = np.random.default_rng(seed)
-    profile = Profile.of(rows, list(rows))
+    profile = Profile.of(rows, list(rows.columns))
     found = (_as_marker(str(name), values, profile, together, rng) for name, values in rows.items())
     return [marker for marker in found if marker]
 

@@ -35,11 +35,9 @@ def _ratio(first: Floats, second: Floats) -> Floats:
 
 def _crossed(first: Floats, second: Floats) -> Floats:
     """Sorts by coarse values of the first, and within those by the second."""
-    ranks = [
-        pd.DataFrame(values).rank(pct=True, method=how).fillna(0).to_numpy()
-        for values, how in ((first, "max"), (second, "average"))
-    ]
-    return np.asarray(2 * np.ceil(ranks[0] * _CELLS) + ranks[1])
+    coarse = pd.DataFrame(first).rank(pct=True, method="max").fillna(0).to_numpy()
+    fine = pd.DataFrame(second).rank(pct=True).fillna(0).to_numpy()
+    return np.asarray(2 * np.ceil(coarse * _CELLS) + fine)
 
 
 _FORMULAS: dict[str, Callable[[Floats, Floats], Floats]] = {
@@ -114,7 +112,7 @@ def _values(subject: Subject, how: str, pairs: list[Pair], rows: Ints) -> Floats
         ours, theirs = (pd.Index(subject.features[one].categories or ()) for one in (pair.first, pair.second))
         known = second[:, at] >= 0
         second[known, at] = ours.get_indexer(theirs)[second[known, at].astype(np.int64)]
-    return (first == second).astype(np.float64)
+    return np.asarray(first == second, np.float64)
 
 
 def _likeliest(subject: Subject, pairs: list[Pair]) -> list[Pair]:

@@ -108,7 +108,7 @@ def outputs(subject: Subject) -> Floats:
     if not count:
         return np.asarray(target.clip(*np.quantile(target, [_TRIMMED, 1 - _TRIMMED]))[:, None])
     commonest = np.argsort(-np.bincount(target.astype(np.int64)), kind="stable")[:_CLASSES]
-    return (target[:, None] == ([1] if count == 2 else commonest)).astype(np.float64)
+    return np.asarray(target[:, None] == ([1] if count == 2 else commonest), np.float64)
 
 
 def _predictions(
@@ -120,7 +120,7 @@ def _predictions(
     for fold in folds:
         if len(fold.fitted) < 2 or not len(fold.held_out):
             continue
-        fitted, held_out = (examples.values[np.ix_(rows, features)] for rows in (fold.fitted, fold.held_out))
+        fitted, held_out = (examples.values[rows[:, None], features] for rows in (fold.fitted, fold.held_out))
         fitted[:, categories] += 1  # LightGBM takes no negative code.
         held_out[:, categories] += 1
         data = lightgbm.Dataset(fitted, np.zeros(len(fitted)), categorical_feature=categories)

@@ -59,7 +59,7 @@ def _cure(subject: Subject, clock: Clock) -> str:
 def _late(moments: Floats) -> Flags:
     starts, before = np.unique(np.sort(moments), return_index=True)
     nearest = np.abs(before / len(moments) - (1 - _LATE_SHARE)).argmin()
-    return np.asarray(moments >= starts[max(1, nearest) % len(starts)])
+    return np.asarray(moments >= starts[max(1, int(nearest)) % len(starts)])
 
 
 def _clear_gap(subject: Subject, clock: Clock, rows: Ints, is_late: Flags) -> Gap | None:

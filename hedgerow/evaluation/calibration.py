@@ -80,7 +80,7 @@ def _miss(band: Scored, actual: Floats, predicted: Floats) -> tuple[float, float
     if band.n_classes:
         # A row's worth more, since a single event where few are due would pass for proof.
         variance = max(variance, np.sum(weight**2 * predicted * (1 - predicted))) + np.mean(weight**2)
-    elif actual.min() >= 0:
+    elif not actual.any():
         # Where amounts are mostly 0, a band that happens to hold none shows no spread of its own.
-        variance = max(variance, np.sum((weight * predicted) ** 2) if not actual.any() else 0)
+        variance = max(variance, np.sum((weight * predicted) ** 2))
     return float(mean * weight.sum()), float(variance)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ class Grouping:
             named = bands(values, self.ends)
         elif pd.api.types.is_bool_dtype(values):
             named = values.map(dict(zip((False, True), BOOLEAN_NAMES, strict=True))).astype(
-                pd.CategoricalDtype(BOOLEAN_NAMES)
+                pd.CategoricalDtype(list(BOOLEAN_NAMES))
             )
         elif pd.api.types.is_datetime64_any_dtype(values):
             named = _periods(values)
@@ -42,8 +43,8 @@ class Grouping:
         elif fitted.nunique() > _FEW_NUMBERS:
             named = bands(values, quartiles(fitted))
         else:
-            spelled = (one.map(spell_value, na_action="ignore").astype("str") for one in (values, fitted))
-            named = _commonest(*spelled, by_number=True)
+            own, known = (one.map(spell_value, na_action="ignore").astype("str") for one in (values, fitted))
+            named = _commonest(own, known, by_number=True)
         return _with(named, MISSING, values.isna()).cat.remove_unused_categories()
 
 
@@ -98,14 +99,15 @@ def _grouping(name: str, ends: Sequence[str], contract: Contract) -> Grouping:
     read = (
         pd.to_numeric(list(ends), "coerce")
         if kind == "number"
-        else pd.to_datetime(ends, "coerce", format="ISO8601")
+        else pd.to_datetime(list(ends), "coerce", format="ISO8601")
     )
     if pd.isna(read).any():
         raise InputError(
-            f'evaluate.segments: "{ends[pd.isna(read).argmax()]}" cannot end a band of "{column}". '
+            f'evaluate.segments: "{ends[int(pd.isna(read).argmax())]}" cannot end a band of "{column}". '
             f"Write {'numbers, as in [25, 50]' if kind == 'number' else 'dates, as in [2024-06-30]'}."
         )
-    return Grouping(column, tuple(sorted(set(read.tolist()))))
+    distinct: list[Any] = read.tolist()
+    return Grouping(column, tuple(sorted(set(distinct))))
 
 
 def _periods(dates: "pd.Series[pd.Timestamp]") -> pd.Series:

@@ -56,7 +56,8 @@ class Reasons:
 
     def rank(self, query: Query, chance: str) -> Columns:
         """Adds steps for each rank, and gives the columns that users get. `chance` is the positive one."""
-        sql, columns = self._sql, {}
+        sql = self._sql
+        columns: Columns = {}
         query.extend("scale", {"scale": self._scale(chance)})
         left = {at: f"push{at}" for at in self._names}
         for rank in range(1, min(ADVERSE_REASONS, len(self._model.sources)) + 1):

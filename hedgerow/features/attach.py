@@ -54,7 +54,7 @@ def attach(
         table = table.model_copy(update={"daily": 2 * at_midnight >= len(seen)})
         findings += _monthly(name, times, table)
         del times
-        if not table.daily and (timeline.column(table.time) % DAY == 0).any():
+        if table.time and not table.daily and (timeline.column(table.time) % DAY == 0).any():
             del timeline, seen
             timeline = Timeline(events, table, contract)
     timeline.table = table

@@ -67,7 +67,7 @@ def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Itera
         if column.type == "category":
             counts = np.bincount(values.astype(np.int64), minlength=len(timeline.rows[name].cat.categories))
             labels = timeline.rows[name].cat.categories
-            common = np.flatnonzero(counts >= max(_LEAST_SHARE * len(seen), 1))
+            common = np.flatnonzero(counts >= max(_LEAST_SHARE * len(seen), 1)).tolist()
             for code in sorted(common, key=lambda code: (-counts[code], labels[code].lower()))[:_MOST_SHARES]:
                 yield from (
                     Aggregate(statistic="share", column=name, window=w, category=labels[code].lower())

@@ -143,7 +143,8 @@ class _Rows:
             {name: converted[name].values for name in names if name in self.read}, range(len(sound))
         )
         is_unread = {
-            name: np.any([*converted[name].failed.values(), np.zeros(len(sound), bool)], 0) for name in rows
+            name: np.any([*converted[name].failed.values(), np.zeros(len(sound), bool)], 0)
+            for name in rows.columns
         }
 
         made = {}
@@ -158,7 +159,7 @@ class _Rows:
                 [*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0
             )
             made[name] = pd.Series(pd.arrays.ArrowExtensionArray(values), self.kept.index[sound])
-        for name in rows:
+        for name in rows.columns:
             if not columns[name].empty and self.roles.of(name) != "part":
                 found = {"type": columns[name].type, "format": columns[name].format}
                 self.declared[name] = self.roles.declared.get(name, ColumnSpec()).model_copy(update=found)

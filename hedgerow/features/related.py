@@ -120,7 +120,9 @@ def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contrac
 def _validated(
     snapshot: pd.DataFrame, asked: RelatedSpec, main: Contract, before: RelatedContract | None, limit: float
 ) -> Related:
-    remembered = before and Contract(task=main.task, target="", columns=before.columns, read=before.read)
+    remembered = (
+        Contract(task=main.task, target="", columns=before.columns, read=before.read) if before else None
+    )
     raw, files, place = raw_table(snapshot, remembered)
     names = [name for name in raw.column_names if name not in RESERVED]
     key = {

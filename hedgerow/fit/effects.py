@@ -36,7 +36,7 @@ def effects(model: FittedModel, rows: pd.DataFrame, ranking: Sequence[str], seed
         if len(shares) < 2:
             continue
         swept = rows.take(np.tile(drawn, len(shares)))
-        swept[name] = pd.array(list(shares), dtype=rows[name].dtype).repeat(len(drawn))
+        swept[name] = pd.Series(list(shares), dtype=rows[name].dtype).array.repeat(len(drawn))
         predicted = model.score(swept)[:, outputs].reshape(len(shares), len(drawn), -1)
         means = np.average(predicted, axis=1, weights=weight[drawn]).tolist()
         points = (

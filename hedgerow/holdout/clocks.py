@@ -70,8 +70,8 @@ def _are_dates(numbers: Floats, written: str) -> bool:
 def _as_dates(numbers: pd.Series, written: str) -> pd.Series:
     codes, distinct = pd.factorize(numbers)
     dates = pd.to_datetime([f"{number:.0f}" for number in distinct], format=written, errors="coerce")
-    dates = dates.where((dates.year >= 1900) & (dates.year < 2100))
-    return pd.Series(dates.take(codes, allow_fill=True, fill_value=pd.NaT))
+    plausible = dates.where((dates.year >= 1900) & (dates.year < 2100))
+    return pd.Series(plausible.array.take(codes, allow_fill=True))
 
 
 def _from_text(name: str, values: pd.Series, sample: pd.Series) -> Clock | None:

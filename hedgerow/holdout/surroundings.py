@@ -75,5 +75,5 @@ def _with_own_split(arrangement: Arrangement, rows: pd.DataFrame, part: np.ndarr
 
 def _told_alone(rows: pd.DataFrame) -> pd.DataFrame:
     """A list of categories would tell which values the other rows hold."""
-    texts = {name: rows[name].astype("str") for name in rows.select_dtypes("category")}
+    texts = {name: rows[name].astype("str") for name in rows.select_dtypes("category").columns}
     return rows.assign(**texts).reset_index(drop=True)

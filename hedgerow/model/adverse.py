@@ -74,5 +74,5 @@ def _spelled(values: pd.Series, kind: str) -> pd.Series:
     if kind == "time":
         return pd.to_datetime(values, unit="s").dt.strftime("%H:%M:%S")
     if kind == "date":
-        return values.dt.strftime("%Y-%m-%d %H:%M:%S").str.removesuffix(" 00:00:00")
+        return pd.to_datetime(values).dt.strftime("%Y-%m-%d %H:%M:%S").str.removesuffix(" 00:00:00")
     return values.astype("str").str.removesuffix(".0" if kind == "number" else "")

@@ -68,7 +68,7 @@ class Baseline:
         assert record.resolved
         model, contract = read_model(workspace.artifact(record, "model").path)
         problem, usual = model.problem, usual_rows(workspace, record, model.problem)
-        roles = [name for name in usual if name not in {column.name for column in problem.inputs}]
+        roles = [name for name in usual.columns if name not in {column.name for column in problem.inputs}]
         roles += [problem.time] if problem.time and problem.time not in roles else []
         fitted = pd.concat([read_frame(workspace.artifact(record, part), roles) for part in _FITTED])
         held_out = read_frame(workspace.artifact(record, "held_out"))
@@ -105,7 +105,8 @@ def usual_rows(workspace: Workspace, record: RunRecord, problem: Problem) -> pd.
         for file in files
         if (size := int(np.ceil(share * file.metadata.num_rows)))
     ]
-    return pd.concat(heads).sort_values([*filter(None, [problem.time]), "_row"], ignore_index=True)
+    rows: pd.DataFrame = pd.concat(heads)
+    return rows.sort_values([*filter(None, [problem.time]), "_row"], ignore_index=True)
 
 
 def figures_of(scored: Scored) -> dict[str, Figure]:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,7 @@ class BatchWriter:
         whole = row_words(rows, list(dict.fromkeys([*named, *inputs])))
         self._content += int(whole.sum(dtype=np.uint64))  # A sum, so that the rows' order does not count.
 
-        def column(name: str | None, kind: str) -> pd.Series:
+        def column(name: str | None, kind: Any) -> pd.Series:
             return rows[name].astype(kind) if name and name in rows else pd.Series(None, rows.index, kind)
 
         ids, moments = column(contract.id, "str"), column(contract.moment, "datetime64[us]")

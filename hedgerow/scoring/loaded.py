@@ -131,7 +131,7 @@ def as_source(data: Rows) -> pd.DataFrame | str:
                 f"The dict is not a table ({error}). Give one value for each column, or lists of one length."
             ) from None
     if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
-        return pd.DataFrame([dict(row) for row in data])
+        return pd.DataFrame([dict(row) for row in data if isinstance(row, Mapping)])
     raise InputError(
         f"predict takes a pandas DataFrame, a dict, a list of dicts or a path, not {type(data).__name__}."
     )

@@ -88,8 +88,9 @@ class Scorer:
     def plain_row(self, row: Mapping[str, Any]) -> pd.DataFrame:
         """The scores that `chunks` would give a row that `PlainRows` has typed. It has no adverse reasons."""
         prediction, columns = self.model.predict_one(row), dict[str, Any]()
-        if self.contract.id in row:
-            columns[id_name(self.model, self.contract)] = pd.array([row[self.contract.id]], dtype="str")
+        if self.contract.id and self.contract.id in row:
+            key: str | None = row[self.contract.id]
+            columns[id_name(self.model, self.contract)] = pd.array([key], dtype="str")
         columns |= self._outputs(prediction) | {"problem": pd.array([None], dtype="str")}
         if self.reasons:
             columns |= reason_columns(self.model, prediction.values, prediction.outputs, self.reasons)

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from hedgerow.families.family import Folds, Screened
@@ -36,7 +37,7 @@ class Batch(Record):
     """Of one family; slow ones come singly."""
     sample: int | None = None
     """Fits on only this many rows."""
-    on_sample: dict[int, Screened] = {}
+    on_sample: dict[int, Screened] = Field(default_factory=dict)
     """By trial, for finalists."""
 
 

@@ -62,7 +62,9 @@ def _removed(contract: Contract, losses: Losses) -> dict[str, pd.Categorical]:
     name, own = contract.target, contract.columns[contract.target].missing
     shared = [marker for marker in contract.missing if marker not in own]
     lists = {"data.missing": shared, f"data.columns.{name}.missing": own}
-    taken = {key: Cells.of(losses.written, markers).listed for key, markers in lists.items() if markers}
+    taken: dict[str, Cells | None] = {
+        key: Cells.of(losses.written, markers).listed for key, markers in lists.items() if markers
+    }
     if losses.filtered is not None:
         taken["data.where"] = Cells.of(pa.table({name: losses.filtered})[name], contract.missing_in(name))
     found = {key: as_written(one)[one.by_row(one.unread(~one.filled))] for key, one in taken.items() if one}

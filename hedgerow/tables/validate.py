@@ -85,6 +85,7 @@ def validate(
         kept[name] = typist.finished(name, values if valid.all() else values[valid])
     rows = pd.DataFrame(kept, copy=False)
 
+    named: dict[str, Any] = roles.named
     contract = Contract(
         task="regression" if columns[roles.named["target"]].type == "number" else "classification",
         ignored=roles.ignored,
@@ -92,7 +93,7 @@ def validate(
         missing=spec.data.missing,
         read=spec.data.read.model_copy(update={"separator": files[-1]["separator"]}),
         forms=_forms([name for name in names if name not in spec.data.derive], snapshot, typist),
-        **roles.named,
+        **named,
     )
     contract = with_gaps(contract, rows)
     losses = Losses(typist.sound(contract.target), filtered, quarantine)

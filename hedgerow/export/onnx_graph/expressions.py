@@ -16,7 +16,7 @@ from hedgerow.export.onnx_graph.dates import calendar_day, month_start
 from hedgerow.export.onnx_graph.graph import Value
 from hedgerow.export.onnx_graph.text import among
 
-_OF_ONE = {
+_OF_ONE: dict[type[exp.Expr], str] = {
     exp.Abs: "Abs",
     exp.Floor: "Floor",
     exp.Sqrt: "Sqrt",
@@ -24,8 +24,14 @@ _OF_ONE = {
     exp.Exp: "Exp",
     exp.Sin: "Sin",
 }
-_OF_TWO = {exp.Add: "Add", exp.Sub: "Sub", exp.Mul: "Mul", exp.Div: "Div", exp.Pow: "Pow"}
-_COMPARISONS = {
+_OF_TWO: dict[type[exp.Expr], str] = {
+    exp.Add: "Add",
+    exp.Sub: "Sub",
+    exp.Mul: "Mul",
+    exp.Div: "Div",
+    exp.Pow: "Pow",
+}
+_COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "Equal", exp.LT: "Less", exp.LTE: "LessOrEqual", exp.GT: "Greater", exp.GTE: "GreaterOrEqual",
 }  # fmt: skip
 

@@ -19,7 +19,7 @@ _OUTSIDE = (
     "Outside the graph: reading numbers such as $1,200 or 5% (give 1200 and 0.05), reading dates in other "
     "forms than 2024-03-25 or 2024-03-25T09:30:00 in UTC, the id, reasons and intervals."
 )
-_BLANKS = {NUMBER: np.nan, TEXT: "", FLAG: False}
+_BLANKS: dict[int, object] = {NUMBER: np.nan, TEXT: "", FLAG: False}
 
 
 def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.ModelProto, list[str]]:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.bins import Codes
-from hedgerow.learners.trees.routes import kernel
 
 _LOOSEST = 1e-2
 """The least stiffness, in the curvature of a typical row."""

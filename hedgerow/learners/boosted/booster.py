@@ -52,7 +52,7 @@ class Booster:
         if self._link != "identity":
             # For a rare class or a large count, Newton's step overshoots: no round moves a score by over 1.
             parameters["max_delta_step"] = 1 / peak_rate
-        self._rate, self._seeds = peak_rate, np.random.default_rng(parameters["seed"])
+        self._rate, self._seeds = peak_rate, np.random.default_rng(int(parameters["seed"]))
         self._inner = lightgbm.Booster(parameters, self._rows)
         if self._held_out is not None:
             self._inner.add_valid(self._held_rows, "held out")

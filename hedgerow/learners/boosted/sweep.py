@@ -64,10 +64,8 @@ def plan_sweep(routes: Routes, split: Ints, code: Ints) -> Sweep | None:
     if len(steps) > _MOST_STEPS * len(routes.roots) or steps[:, 1:].max(initial=0) >= _ALL:
         return None
     step_starts = np.searchsorted(order[split], leaf_starts - np.arange(len(leaf_starts)))
-    return Sweep(
-        *(words // width, words % width - 2, cut_starts, thresholds[cuts % spread]),
-        *(word[first], steps.astype(np.int16), step_starts, leaf_starts, leaves),
-    )
+    per_word = words // width, words % width - 2, cut_starts, thresholds[cuts % spread]
+    return Sweep(*per_word, word[first], steps.astype(np.int16), step_starts, leaf_starts, leaves)
 
 
 def _places(routes: Routes, is_number: Flags) -> tuple[Ints, Ints, Ints, Ints, Floats]:

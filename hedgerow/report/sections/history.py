@@ -83,7 +83,7 @@ def _history_table(repeats: Sequence[Sequence[RunRecord]]) -> Table:
     for same in reversed(repeats):
         run = same[-1]
         name = run.run if len(same) == 1 else f"{same[0].run} to {run.run}"
-        status = "champion" if champion in (one.run for one in same) else run.status
+        status = "champion" if any(one.run == champion for one in same) else run.status
         rows.append([name, status, f"{run.rows.read:,}" if run.rows else "-", *_scores(run)])
     header = ["Run", "Status", "Rows", "Model", "Metric", "Validation", "Test", "95% interval", "Look"]
     caption = "Runs that only repeated each other share a line." * any(len(same) > 1 for same in repeats)

@@ -58,4 +58,4 @@ def _total(parts: pa.StructArray) -> NDArray[np.float64]:
         for name in fields.keys() & _MICROSECONDS:
             count = pc.if_else(pc.equal(fields[name], ""), "0", fields[name]).cast(pa.float64()).to_numpy()
             total[found] += (count * _MICROSECONDS[name]).round() * (1 if name == "days" else sign)
-    return total / 1e6
+    return np.asarray(total / 1e6)

@@ -79,7 +79,8 @@ def from_day_numbers(numbers: NDArray[np.float64]) -> Dates:
     [datetime.datetime(2024, 10, 29, 12, 0), None]
     """
     days = np.where((numbers >= DAY_NUMBERS[0]) & (numbers <= DAY_NUMBERS[1]), numbers, np.nan)
-    return np.floor((days - DAY_NUMBER_OF_1970) * 86_400 + 0.5).astype("M8[s]").astype("M8[us]")
+    seconds = np.floor((days - DAY_NUMBER_OF_1970) * 86_400 + 0.5)
+    return np.asarray(seconds.astype("M8[s]"), "M8[us]")
 
 
 def in_both_widths(date_format: str | None) -> list[str]:

@@ -80,6 +80,14 @@ FRAMES = {
     ),
     "held_out": pa.DataFrameSchema({**_KEYED, r"output_\d+": pa.Column(float, regex=True)}),
     "drift": pa.DataFrameSchema({"column": pa.Column(), "psi": pa.Column(nullable=True)}),
+    "segments": pa.DataFrameSchema(
+        {
+            **{name: pa.Column(str) for name in ("column", "segment", "metric")},
+            "rows": pa.Column("int64", pa.Check.ge(0)),
+            **{name: pa.Column(float, nullable=True) for name in ("value", "low", "high")},
+        },
+        strict=True,
+    ),
     "predictions": pa.DataFrameSchema(
         {
             **_KEYED,

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.text import quoted_list, spell_number
@@ -40,8 +41,8 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
     if record.test:
         yield (
             "Test",
-            "bold green",
-            f"{label} {spell_figure(record.test.metrics[name])}, look {record.test.look}",
+            "bold yellow" if record.doubts else "bold green",
+            f"{label} {spell_figure(record.test.metrics[name])}, {looks_in_words(record.test)}",
         )
     else:
         why = (
@@ -50,6 +51,10 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             else "There are no test rows, so there is no estimate."
         )
         yield "Test", "bold", why
+    if doubts := doubts_in_words(record):
+        yield "In doubt", "bold yellow", doubts
+    if unchecked := unchecked_in_words(record):
+        yield "Not checked", "cyan", unchecked
     yield from (("Rejected", "bold red", reason) for reason in record.reasons)
     if record.champion == record.run:
         yield "Run", "bold", f"{record.run} completed, and is the champion."

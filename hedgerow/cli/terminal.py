@@ -28,6 +28,7 @@ _DOING = {
     "fit": "Fitting the winner",
     "review": "Reviewing",
     "evaluate": "Scoring the test rows",
+    "segments": "Scoring each segment",
     "monitor": "Measuring the live score",
     "report": "Writing the report",
 }

@@ -19,7 +19,9 @@ def show_sign_offs(workspace: Workspace, run: str) -> None:
     stored = read_record(folder / "run.json", RunRecord)
     stored = stored.model_copy(update={"sign_offs": signed, "awaits_sign_off": False})
     record = stored.under(folder)
-    assert record.resolved
+    if record.resolved is None or "report" not in record.digests:
+        write_record(folder / "run.json", stored)
+        return
     evidence = Evidence(
         {name: workspace.artifact(record, name).path for name in READABLE if name in record.digests}
     )

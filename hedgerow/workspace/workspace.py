@@ -143,7 +143,8 @@ class Workspace:
 
     def artifact(self, record: RunRecord, name: str) -> Artifact:
         """A run's file, or the store's equal copy; never one that has changed since."""
-        digest = record.digests[name]
+        if (digest := record.digests.get(name)) is None:
+            raise HedgerowError(f'Run {record.run} has no "{name}" artifact. `hedgerow run` makes one.')
         for path in (record.artifacts[name], self.store.path(digest)):
             if is_intact(path, digest):
                 return Artifact(path=path, digest=digest)

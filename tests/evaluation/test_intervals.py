@@ -26,7 +26,7 @@ def drawn(rows, seed=0, group_size=1, n_classes=2):
     signal, noise = (rng.normal(size=(2, rows))[:, units] + rng.normal(size=(2, rows))) / np.sqrt(2)
     if n_classes:
         return binary(signal + noise > 0.5, expit(signal - 0.5), units)
-    return Scored(signal + noise, signal[:, None], np.ones(rows), units, 0, 0.5)
+    return Scored(20 + signal + noise, 20 + signal[:, None], np.ones(rows), units, 0, 0.5)
 
 
 def figures(scored, seed=0):

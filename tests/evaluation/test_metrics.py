@@ -17,7 +17,7 @@ def sample(n_classes, rows=300, decimals=9):
     rng = np.random.default_rng(n_classes)
     weight = rng.exponential(size=rows) * (rng.random(rows) > 0.1)
     if not n_classes:
-        target = rng.normal(size=rows)
+        target = rng.normal(8, size=rows)  # Above 0, as the deviances need.
         return target, (target + rng.normal(size=rows)).round(decimals)[:, None], weight
     target = rng.integers(n_classes, size=rows)
     scores = (np.eye(n_classes)[target] + rng.normal(size=(rows, n_classes))).round(decimals)
@@ -47,6 +47,9 @@ def expected(name, target, predicted, weight, cutoff):
         "rmse": (oracle.root_mean_squared_error, score),
         "mae": (oracle.mean_absolute_error, score),
         "r2": (oracle.r2_score, score),
+        "poisson_deviance": (oracle.mean_poisson_deviance, score),
+        "gamma_deviance": (oracle.mean_gamma_deviance, score),
+        "tweedie_deviance": (partial(oracle.mean_tweedie_deviance, power=1.5), score),
     }[name]
     return function(target, given, sample_weight=weight)
 
@@ -119,5 +122,11 @@ def test_ties_go_to_the_first_class():
 def test_defaults_directions_and_pickling():
     assert [default_metric(n) for n in (0, 2, 3)] == ["rmse", "roc_auc", "log_loss"]
     losses = {name for name, metric in METRICS.items() if not metric.higher_is_better}
-    assert losses == {"log_loss", "brier", "rmse", "mae"}
+    assert losses == {
+        "log_loss",
+        "brier",
+        "rmse",
+        "mae",
+        *(f"{n}_deviance" for n in ("poisson", "gamma", "tweedie")),
+    }
     assert pickle.loads(pickle.dumps(METRICS)) == METRICS  # Dask sends them to its workers.

@@ -37,7 +37,8 @@ def database(request):
     if request.param == "postgres":
         url = request.getfixturevalue("postgres_url").replace("+psycopg", "")
         connection = psycopg.connect(url, autocommit=True)
-        connection.execute("CREATE SCHEMA exports; SET search_path = exports; SET timezone = 'Asia/Tokyo'")
+        connection.execute("DROP SCHEMA IF EXISTS exports CASCADE; CREATE SCHEMA exports")
+        connection.execute("SET search_path = exports; SET timezone = 'Asia/Tokyo'")
     elif request.param == "duckdb":
         connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
     else:

@@ -100,5 +100,5 @@ def test_a_tree_of_one_leaf_has_one_rule():
 
 @pytest.mark.parametrize("members", [("boosted",), ("boosted", "linear", "tree")])
 def test_other_models_are_refused_with_the_way_to_get_rules(members):
-    with pytest.raises(InputError, match=r"families: \[tree, linear\], select: simplest"):
+    with pytest.raises(InputError, match=r"families: \[tree, linear, .*\], select: simplest"):
         exporter_for("rules", client_model(2, members)[0])

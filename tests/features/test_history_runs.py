@@ -67,7 +67,9 @@ def test_history_predicts_and_the_future_stays_out(first):
     assert artifact(record, "payments.quarantine")["value"].tolist() == ["lots"]
     assert "found a match" in next(one.message for one in record.findings if one.kind == "related_match")
     assert "in the last 30d" in record.artifacts["report"].read_text()
-    assert 'the mean of "days_late" so far' in command_here("export", spec, "--format", "rules").stdout
+    assert (
+        'the mean of "days_late" in the last 30d' in command_here("export", spec, "--format", "rules").stdout
+    )
     assert json.loads(command_here("check", spec, "--json").stdout)["related"]["payments"]["matched"] == 400
 
 

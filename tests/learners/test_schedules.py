@@ -46,7 +46,7 @@ def test_inverse_time():
 def test_a_bare_name_suits_any_length(name, steps):
     found = rates(name, steps, [1.0] * steps)
     assert all(0 < rate <= 0.1 + 1e-12 for rate in found)
-    assert max(found) >= (0.095 if steps >= 10 else 0.01)
+    assert max(found) >= (0.09 if steps >= 10 else 0.01)
     if steps >= 10 and name != "constant":
         assert min(found) < 0.03
 

@@ -58,7 +58,7 @@ def test_vandalising_the_test_rows_changes_only_the_test_score(way, tmp_path):
         audit={"drop": ["outliers", "conflicts"]}, data={"ignore": []} if way == "time" else {},
     )  # fmt: skip
     first = hedgerow.run(spec)
-    assert set(artifact(first, "trials")["family"]) == {"tree", "linear", "boosted"}
+    assert set(artifact(first, "trials")["family"]) >= {"tree", "linear", "boosted"}
 
     vandalised(table, (artifact(first, "assignments")["part"] == "test").to_numpy()).to_csv(
         tmp_path / "loans.csv", index=False
@@ -81,7 +81,7 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
     hedgerow.run(spec)
     write_spec(tmp_path, loans(600))
 
-    def learn_with_the_parts_alone(run, parts, spec):
+    def learn_with_the_parts_alone(run, parts, spec, for_champion):
         (tmp_path / "loans.csv").unlink()
         shutil.rmtree(run.workspace.root / "store")
         for folder in run.folder.parent.iterdir():
@@ -108,7 +108,7 @@ def sealed(tmp_path):
 def test_a_step_that_learns_is_refused_every_way_to_the_test_rows(sealed, tmp_path, monkeypatch):
     refused = []
 
-    def smuggle(run, parts, spec):
+    def smuggle(run, parts, spec, for_champion):
         record = run.record
         tables = ("snapshot", "rows", "copies", "test", "memory")
         renamed = [Artifact(path=tmp_path / "train.parquet", digest=record.digests[name]) for name in tables]

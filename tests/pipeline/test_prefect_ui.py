@@ -38,7 +38,7 @@ def test_tasks_are_named_tagged_and_cached_and_a_rejection_is_an_event(prefect_s
         return ended >= {step.name for step in rejected.steps} - {"evaluate"} and tasks
 
     tasks = eventually(finished_tasks)
-    assert {name for name, task in tasks.items() if task["state_name"] != "Cached"} == {"review", "report"}
+    assert {name for name, task in tasks.items() if task["state_name"] != "Cached"} == {"report"}
     assert tasks["search"]["tags"] == ["hedgerow", "search"]
 
     alert = {"event": {"name": ["hedgerow.run.rejected"]}, "resource": {"id": ["hedgerow.spec.watched"]}}

@@ -31,7 +31,11 @@ def pricing(tmp_path_factory, prefect_server):
     table = loans(2500)
     table["outcome"] = table["debt"] * np.random.default_rng(2).gamma(4, 25, len(table))
     spec = write_spec(
-        tmp_path_factory.mktemp("pricing"), table, {"ignore": ["customer"]}, split={"time": "opened"}
+        tmp_path_factory.mktemp("pricing"),
+        table,
+        {"ignore": ["customer"]},
+        split={"time": "opened"},
+        search=EVERY_FAMILY,
     )
     return spec, hedgerow.run(spec)
 

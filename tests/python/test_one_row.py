@@ -73,7 +73,8 @@ def with_scorecard():
 )
 def test_ordinary_rows_skip_the_reader_and_get_the_same_bits(make, monkeypatch):
     *made, table = make()
-    model, table = held(*made), table[:60]
+    # A blank region may be the text "NA", lost on its way through pandas, so the reader must see it.
+    model, table = held(*made), table.dropna(subset=REGION)[:60].reset_index(drop=True)
     expected = model.predict(table, reasons=2)
     monkeypatch.delattr(scorer, "read_for_scoring")
     found = [model.predict(row, reasons=2) for row in table.to_dict("records")]

@@ -42,8 +42,8 @@ def test_rows_and_columns_are_accounted_for(weeks):
     for part in ("train", "validation", "test", "quarantined"):
         assert f"{part.capitalize()} {getattr(record.rows, part)} (" in shown
     assert "debt The value is below the minimum, 0 3" in shown
-    for line in ("outcome category target", "opened date ignored", "debt number input at least 0"):
-        assert line in shown
+    for line in ("outcome category target", "opened date ignored", "debt number input .* at least 0"):
+        assert re.search(line, shown)
 
 
 def test_the_checklist_says_what_was_measured_and_what_was_not(weeks, regression):

@@ -9,6 +9,7 @@ from hedgerow.report.blocks import Chart, Zone
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.words import axis_label, spell_settings
 from hedgerow.schemas.search_result import Trial
+from hedgerow.search.selection import ranking
 from hedgerow.search.stages import depth_of
 from hedgerow.text import sentences, spell_number
 
@@ -22,14 +23,14 @@ Scores = dict[int, tuple[float, float]]
 def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
     """Of the trees that differ only in depth, draws those that other settings hold back least."""
     families: dict[tuple[str, str], Scores] = defaultdict(dict)
-    for trial in trials:
+    for trial in reversed(ranking(one for one in trials if one.validation_score is not None)):
         depth = 0 if trial.schedule else depth_of(trial)
         if depth and trial.train_score is not None and trial.validation_score is not None:
-            others = json.dumps({key: value for key, value in trial.settings.items() if key != "max_depth"})
-            families[trial.status, others][depth] = (
-                trial.train_score,
-                trial.validation_score,
-            )
+            # Each depth is drawn at its best smoothing, which comes last.
+            others = {
+                key: one for key, one in trial.settings.items() if key not in ("max_depth", "smoothing")
+            }
+            families[trial.status, json.dumps(others)][depth] = trial.train_score, trial.validation_score
     if max(map(len, families.values()), default=0) < 2:
         return
     metric = trials[0].metric

@@ -12,24 +12,11 @@ INTRODUCTION = """\
 
 Only `data.source` and `data.target` are required. Paths are relative to the spec. An unknown key is an error.
 
-```yaml
-data:
-  source: loans/*.csv
-  target: outcome
-  id: loan_id
-  columns:
-    age: {type: number, min: 18, nullable: false}
-split: {time: opened, gap: 30d}
-search:
-  tree: {max_depth: [2, 4, 8]}
-```
-
 Values are read as they are written, so `positive: yes` and `target: 010` mean those words. Where a key
-takes a list, one value may stand alone. A key left empty has its default. For completion and checking in an
-editor, point it at [spec.schema.json](spec.schema.json), for instance with a first line of
-`# yaml-language-server: $schema=path/to/spec.schema.json`.
+takes a list, one value may stand alone. A key left empty has its default. An editor can complete and check
+the keys from [spec.schema.json](spec.schema.json).
 """
-WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
+WORDS = {"string": "text", "integer": "integer", "boolean": "`true`, `false`", "object": "mapping"}
 
 
 def values_of(schema):
@@ -58,15 +45,16 @@ def section_in(name, schema):
 def sections(path, model, models):
     lines, nested = [], []
     for key, schema in model["properties"].items():
-        if inner := section_in(f"{path}.{key}".lstrip("."), schema):
+        inner = section_in(f"{path}.{key}".lstrip("."), schema)
+        if inner and path != "data.related.NAME":  # Its nested keys are those of the main table.
             nested.append(inner)
         if "description" in schema:
             default = schema.get("default")
-            shown = "" if default in (None, "", []) or inner else f"`{default}`".lower()
+            shown = "" if default in (None, "", []) or inner else f" Default: `{str(default).lower()}`."
             meaning = " ".join(schema["description"].split()).replace("<", "&lt;")
-            lines.append(f"| `{key}` | {', '.join(values_of(schema))} | {shown} | {meaning} |\n")
+            lines.append(f"| `{key}` | {', '.join(values_of(schema))} | {meaning}{shown} |\n")
     if lines:
-        yield f"\n## {path or 'Top level'}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n"
+        yield f"\n## {path or 'Top level'}\n\n| Key | Takes | Meaning |\n|---|---|---|\n"
         yield from lines
     for name, inner in nested:
         yield from sections(name, models[inner], models)

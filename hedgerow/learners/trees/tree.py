@@ -127,6 +127,12 @@ class Tree:
         return saved / (saved.sum() or 1)
 
     def to_json(self) -> dict[str, Any]:
+        """Nodes go level by level, with each node's children side by side.
+
+        `observed` is each class's weight, or the mean. A node's split is null, or names a `column` and the
+        branch for `missing`, with a `threshold` (null sends every number to branch 0) or each branch's
+        `categories` and the branch for any `other`. `working` has [column, remainder, gain, score] by node.
+        """
         layout = self.layout
         observed = layout.observed
         is_whole = self.n_classes and bool((observed == observed.round()).all())

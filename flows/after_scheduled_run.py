@@ -6,6 +6,8 @@ from functools import partial
 
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
 
 from hedgerow.errors import InputError, explained
 from hedgerow.flows.ui import announce
@@ -27,7 +29,9 @@ def keep_up(job: Job, run: Run) -> dict[str, str]:
     return errors
 
 
-def _attempt(name: str, job: Job, work: Callable[[], None]) -> dict[str, str]:
+def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
+    """`work` gives its result in words."""
+
     @task(
         name=name,
         task_run_name=name,
@@ -36,9 +40,9 @@ def _attempt(name: str, job: Job, work: Callable[[], None]) -> dict[str, str]:
         persist_result=False,
         retries=0,
     )
-    def as_task() -> None:
+    def as_task() -> State[None]:
         with explained():
-            work()
+            return Completed(message=work())
 
     try:
         as_task()
@@ -50,30 +54,27 @@ def _attempt(name: str, job: Job, work: Callable[[], None]) -> dict[str, str]:
     return {}
 
 
-def _predict(job: Job, run: Run) -> None:
+def _predict(job: Job, run: Run) -> str:
     from hedgerow.monitoring.watch import Watch
     from hedgerow.scoring.incoming import score_incoming
 
-    log, refused = get_run_logger(), []
-    for outcome in score_incoming(job, run.workspace, run.id, partial(Watch, run.workspace, logs=True)):
-        if isinstance(outcome, InputError):
-            refused.append(str(outcome))
-        else:
-            log.info("%s", outcome)
-    if refused:
+    outcomes = list(score_incoming(job, run.workspace, run.id, partial(Watch, run.workspace, logs=True)))
+    told = " ".join(outcome for outcome in outcomes if isinstance(outcome, str))
+    if refused := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
+        get_run_logger().info("%s", told)
         raise InputError(f"{counted(len(refused), 'file')} could not be scored. {' '.join(refused[:5])}")
+    return told
 
 
-def _monitor(job: Job, run: Run) -> None:
+def _monitor(job: Job, run: Run) -> str:
     from hedgerow.flows.monitor import run_monitor
     from hedgerow.monitoring.log import batches
 
-    if batches(run.workspace):
-        run_monitor(job)
-    else:
-        get_run_logger().info("Nothing was monitored: no scores have been recorded yet.")
+    if not batches(run.workspace):
+        return "Nothing was monitored: no scores have been recorded yet."
+    return f"Monitored, with {counted(len(run_monitor(job).alerts), 'alert')}."
 
 
-def _prune(run: Run, keep: int) -> None:
+def _prune(run: Run, keep: int) -> str:
     removed, freed = run.workspace.prune(keep)
-    get_run_logger().info(f"Deleted {counted(len(removed), 'run')} and freed {freed / 1e6:,.1f} MB.")
+    return f"Deleted {counted(len(removed), 'run')} and freed {freed / 1e6:,.1f} MB."

@@ -51,10 +51,11 @@ def monitor(name: str) -> Any:
 
 
 @task(name="monitor", task_run_name="monitor", cache_policy=NO_CACHE, persist_result=False, retries=0)
-def measure() -> Monitored:
+def measure() -> Any:
     """Reads the log and the outcomes, measures each period and writes the page."""
     with explained():
-        return monitor_job(*_asked.get())
+        found = monitor_job(*_asked.get())
+    return Completed(message=f"Wrote {found.report}", data=found)
 
 
 def _publish(found: Monitored) -> None:

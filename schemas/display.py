@@ -8,6 +8,8 @@ _CELL = "text-align: left; vertical-align: top; white-space: pre-wrap"
 
 
 class Shown:
+    """It must come before pydantic among a class's bases, or IPython finds pydantic's repr first."""
+
     def _shown(self) -> tuple[str, Iterable[tuple[str, str]]]:
         raise NotImplementedError
 

@@ -71,7 +71,7 @@ class TestFacts(Record):
     metrics: dict[str, Figure]
 
 
-class RunRecord(Record, Shown):
+class RunRecord(Shown, Record):
     format: Literal[1] = 1
     run: str
     name: str

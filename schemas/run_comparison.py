@@ -29,7 +29,7 @@ class PairedFigure(Record):
         return f"{a} to {b}, a change of {difference}{interval}"
 
 
-class RunComparison(Record, Shown):
+class RunComparison(Shown, Record):
     a: str
     b: str
     """The runs' ids."""

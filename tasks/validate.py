@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.spec import Spec
@@ -49,6 +50,7 @@ def validate(
         save(folder, table_summary=summary, key_events=events)
 
     inputs = [file.digest for file in (snapshot, *related.values())]
+    inputs += _lost_columns(start.relied_on, snapshot, related)
     files = scope.produce_from_state(inputs, start.identity, write)
     summary = load(files["table_summary"], TableSummary)
     scope.update(
@@ -59,3 +61,14 @@ def validate(
         scope.add_findings(load(files["key_events"], Findings).findings)
     table = ValidatedTable(AllRows.of(files["rows"]), AllRows.of(files["quarantine"]), files["table_summary"])
     return table, {name: AllRows.of(files[f"{name}.events"]) for name in related}
+
+
+def _lost_columns(relied_on: Contract | None, snapshot: AllRows, related: dict[str, AllRows]) -> list[str]:
+    """A table that passed while these were on trial must not pass again from the cache."""
+    if relied_on is None:
+        return []
+    from pyarrow.parquet import read_schema
+
+    tables = [(relied_on.of_source.columns, snapshot)]
+    tables += [(table.columns, related[name]) for name, table in relied_on.related.items() if name in related]
+    return [name for columns, file in tables for name in sorted({*columns} - {*read_schema(file.path).names})]

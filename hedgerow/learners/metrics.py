@@ -159,7 +159,7 @@ METRICS: dict[str, Metric] = {metric.name: metric for metric in (
     Metric("mae", "MAE", "regression", tallies.absolute_errors, _mean, worst=math.inf, best=0),
     Metric("r2", "R²", "regression", tallies.squared_errors, _r2, worst=-math.inf,
            needs="a target that varies"),
-    *(Metric(f"{name}_deviance", f"{name.capitalize()} deviance", "regression", tallies.deviances(deviance),
+    *(Metric(f"{name}_deviance", f"{name.capitalize()} deviance", "regression", tallies.Deviances(deviance),
              _mean, worst=math.inf, best=0, needs=deviance.needs, loss=name)
       for name, deviance in DEVIANCES.items()),
 )}

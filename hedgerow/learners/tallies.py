@@ -108,14 +108,15 @@ def squared_errors(rows: Outcomes) -> Iterator[Floats]:
     yield rows.sums(1.0, (rows.target - rows.predicted[:, 0]) ** 2, shifted, shifted**2)
 
 
-def deviances(deviance: Deviance) -> Tally:
-    def tally(rows: Outcomes) -> Iterator[Floats]:
+@dataclass(frozen=True)
+class Deviances:
+    deviance: Deviance
+
+    def __call__(self, rows: Outcomes) -> Iterator[Floats]:
         """Batches by (weight, deviance). As in log loss, a prediction of 0 costs much, but not infinitely."""
         least = _LEAST_PROBABILITY * (float(np.abs(rows.target).max()) or 1.0)
-        values = deviance.value(rows.target, np.maximum(rows.predicted[:, 0], least))
-        yield rows.sums(1.0, values if deviance.allows(rows.target.min()) else np.nan)
-
-    return tally
+        values = self.deviance.value(rows.target, np.maximum(rows.predicted[:, 0], least))
+        yield rows.sums(1.0, values if self.deviance.allows(rows.target.min()) else np.nan)
 
 
 def _chance_of_actual(rows: Outcomes) -> Floats:

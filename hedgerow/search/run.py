@@ -170,7 +170,7 @@ def _summary(study: Study, winner: Winner, trials: Sequence[Trial]) -> SearchSum
 
 
 def _check_variation(study: Study) -> None:
-    usable = (study.rows[column.name] for column in study.problem.inputs if column.type != "text")
+    usable = (study.rows[column.name] for column in study.problem.inputs if column.is_usable)
     if not any(values.nunique(dropna=False) > 1 for values in usable):
         raise InputError(
             f'Every column that could predict "{study.problem.target}" holds one value in all training rows. '

@@ -118,7 +118,8 @@ def test_the_folder_scores_by_its_own_code_and_lists_what_that_imports(exported,
         print(json.dumps(list({name.split(".")[0] for name in sys.modules})))"""
     environment = os.environ | {"PYTHONPATH": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", script, folder], cwd=tmp_path, env=environment)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out"), model.predict(table), check_dtype=False)
+    expected = model.predict(table)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out").astype(expected.dtypes), expected)
 
     def with_dependencies(names):
         found = set()

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from hedgerow.learners.metrics import default_metric
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.model.file import write_model
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.problem import Input, Problem
-from hedgerow.schemas.run import ModelFacts
+from hedgerow.schemas.run import ModelFacts, Resolved
 from hedgerow.schemas.search_result import ComparedOn, Importance, Member, SearchSummary, Winner
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
@@ -21,6 +22,7 @@ from hedgerow.tables.validate import validate
 from hedgerow.workspace.run import Run, save
 from hedgerow.workspace.workspace import Workspace
 
+_FITTED_ON = {}
 DEBT, REGION = 'debt:"income", 5%', "client's région"
 REGIONS = ["north", "South", "O'Neill", "Île", "Straße", "NA", "007", "7"]
 RULES = {
@@ -92,7 +94,11 @@ def fit(table, members, classes=(), cutoff=0.5, **data):
             trial=1, family=family, settings=settings, weight=weight, rates=rates, rows=len(examples)
         )
         fitted.append(fit_member(member, examples, 0, 1))
-    return FittedModel(problem, features, OutputStage(cutoff=cutoff), tuple(fitted)), typed.contract
+    model = FittedModel(problem, features, OutputStage(cutoff=cutoff), tuple(fitted))
+    _FITTED_ON[model.digest] = typed.rows.assign(
+        _key=typed.rows["_row"].astype("str"), _group=typed.rows["_row"]
+    )
+    return model, typed.contract
 
 
 @cache
@@ -121,11 +127,19 @@ def spec_with(folder, *models, status="completed", **sections):
             def write(draft, model=model, contract=contract, summary=summary):
                 write_model(draft / "model.json", model, contract)
                 save(draft, search_summary=summary, spec=load_job(spec).spec)
+                rows = _FITTED_ON[model.digest]
+                scores = pd.DataFrame(model.score(rows), rows.index).add_prefix("output_")
+                parts = {"train": rows, "validation": rows[:0], "held_out": rows[["_key"]].join(scores)}
+                for name, part in parts.items():
+                    part.to_parquet(draft / f"{name}.parquet", index=False)
 
             run = Run(workspace, load_job(spec).spec, use_cache=False)
             run.produce("fit", None, write)
             facts = ModelFacts(family=family, settings={}, digest=model.digest, description="A model.")
-            run.update(status=status, model=facts)
+            resolved = Resolved(
+                task=model.problem.task, target="y", metric=default_metric(len(model.problem.classes))
+            )
+            run.update(status=status, model=facts, resolved=resolved)
             if status == "completed" and workspace.ledger.champion() is None:
                 run.update(champion=run.id)
             run.finish()

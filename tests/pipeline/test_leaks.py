@@ -79,7 +79,7 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
 ):
     spec = write_spec(tmp_path, loans())
     hedgerow.run(spec)
-    write_spec(tmp_path, loans(600))
+    write_spec(tmp_path, pd.concat([loans(), loans(200, seed=1, first_id=400)]))
 
     def learn_with_the_parts_alone(run, parts, spec, for_champion):
         (tmp_path / "loans.csv").unlink()

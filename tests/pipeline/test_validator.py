@@ -88,7 +88,8 @@ def test_the_page_is_ordered_for_its_reader(credit, pricing):
 
 
 def test_the_share_flagged_is_about_the_one_asked_for(credit):
-    assert (scored(credit[0])["prediction"] == "bad").mean() == pytest.approx(0.3, abs=0.04)
+    two_errors = 2 * np.sqrt(0.3 * 0.7 / credit[2].rows.validation)
+    assert (scored(credit[0])["prediction"] == "bad").mean() == pytest.approx(0.3, abs=two_errors)
     assert "miscalibrated" not in kinds(credit[2])
 
 

@@ -74,16 +74,16 @@ def _families(summary: SearchSummary, trials: Sequence[Trial]) -> Iterator[Chart
         for family, trial in summary.best_by_family.items()
     )
     # Spread across the lane by trial number, so that equal scores do not hide one another.
-    dots = [(lanes.index(t.family) + (t.trial * 0.618 % 1 - 0.5) / 2, score) for t, score in scored]
+    dots = [(score, lanes.index(t.family) + (t.trial * 0.618 % 1 - 0.5) / 2) for t, score in scored]
     winners = [dot for dot, (trial, _) in zip(dots, scored, strict=True) if trial.weight]
     won = summary.validation[summary.metric].value
     if summary.winner.family == "blend" and won is not None:
-        winners = [(len(lanes), won)]
+        winners = [(won, len(lanes))]
         lanes.append("blend")
     yield chart(
         "Every candidate",
+        Scale.over(axis_label(summary.metric), (score for score, _ in dots + winners)),
         Scale.named("Family", lanes),
-        Scale.over(axis_label(summary.metric), (score for _, score in dots + winners)),
         [series("A candidate", dots[:1_000], "dots", 2), series("The winner", winners, "ring", 0)],
         f"The winner scores {spell_number(won)} on held-out rows; {best}.",
     )

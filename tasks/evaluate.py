@@ -52,7 +52,7 @@ def evaluate(
         test=TestFacts(look=look.number, specs=len(scored), looks=looks, coverage=coverage, metrics=metrics)
     )
     scope.add_findings(scored_next_door(ledger.root, test, contract))
-    scope.add_findings(broken_promises(assessment, scope.facts.findings))
+    scope.add_findings(broken_promises(assessment, scope.facts.findings, spec))
     if resolved := scope.facts.resolved:
         scope.add_findings(below_constant(resolved.metric, metrics[resolved.metric]))
     if len(scored) > 1:

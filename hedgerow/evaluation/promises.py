@@ -4,18 +4,25 @@ from collections.abc import Iterable, Iterator
 
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.spec import Spec
 
 _TOO_FEW = 0.87
 """Ranges that promise 90% have failed if even the top of their coverage's interval is below this."""
 
 
-def broken_promises(assessment: Assessment, so_far: Iterable[Finding]) -> Iterator[Finding]:
+def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spec) -> Iterator[Finding]:
     if assessment.miscalibration and not any(one.kind == "miscalibrated" for one in so_far):
         message = (
             f"The predictions are not calibrated on the test rows, where {assessment.miscalibration}. "
             "The validation rows showed no such gap. Check the level against recent outcomes before "
             "you rely on it."
         )
+        # The audit cannot see young rows that a split by time puts among the test rows.
+        if spec.split.time and not spec.data.outcome_after:
+            message += (
+                " These are the newest rows. If their outcomes have not had time to show, set data.as_of: "
+                f"{spec.split.time} and data.outcome_after, such as 12mo, and run with --resplit."
+            )
         yield Finding(kind="miscalibrated", severity="warning", message=message)
     share = assessment.coverage.overall.share if assessment.coverage else None
     if share and share.high is not None and share.high < _TOO_FEW:

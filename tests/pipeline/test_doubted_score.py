@@ -47,3 +47,17 @@ def test_a_nearly_perfect_score_that_nothing_explains_names_its_columns(tmp_path
     spec = write_spec(tmp_path, audit={"accept": {"too_good": "it is a rule"}})
     accepted = hedgerow.run(spec, no_test=True)
     assert not accepted.doubts and "too_good" in kinds(accepted)
+
+
+@pytest.mark.usefixtures("prefect_server")
+def test_young_outcomes_among_the_test_rows_are_told_of_and_the_advice_works(tmp_path):
+    table = loans(2000)
+    table.loc[1650:, "outcome"] = table["outcome"].where(table.index % 4 == 0, "good")
+    data, sections = {"ignore": ["customer"]}, {"split": {"time": "opened"}, "search": {"families": "linear"}}
+    record = hedgerow.run(write_spec(tmp_path, table, data, **sections))
+    [warning] = (one for one in record.findings if one.kind == "miscalibrated")
+    assert "set data.as_of: opened and data.outcome_after" in warning.message
+
+    data |= {"as_of": "opened", "outcome_after": "12mo"}
+    cured = hedgerow.run(write_spec(tmp_path, None, data, **sections), resplit=True)
+    assert (cured.status, "miscalibrated" in kinds(cured)) == ("completed", False)

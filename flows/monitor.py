@@ -37,7 +37,7 @@ def run_monitor(job: Job, outcomes: Given = None) -> Monitored:
 def monitor(name: str) -> Any:
     """Sets the recorded scores against their outcomes and the training rows."""
     try:
-        found = measure()
+        found = measure(return_state=True).result()
     except Exception as error:
         announce("failed", name, redact(str(error)), "monitor")
         raise

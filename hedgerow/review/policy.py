@@ -62,7 +62,9 @@ def measure_run(
         try:
             is_same = modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec))
             rival = Rival(run=name, leaks=tuple(sorted(_leaks(champion.facts))), has_same_spec=is_same)
-            return against({file: champion.file(file) for file in COMPARED}, rival)
+            measured = against({file: champion.file(file) for file in COMPARED}, rival)
+            is_broken = any(finding.kind == "broken_feed" for finding in ours.findings)
+            return _without_verdict(measured, metric) if is_broken else measured
         except HedgerowError as error:
             damage = str(error)
     lost = Finding(
@@ -129,6 +131,14 @@ def _obstacle(ours: RunRecord, champion: RunRecord) -> str | None:
     if champion.split and ours.split and champion.split.generation != ours.split.generation:
         return "It belongs to another generation of the split."
     return None
+
+
+def _without_verdict(measured: Measured, metric: str) -> Measured:
+    """A model that has learned a broken column beats one that has not, and is none the better for it."""
+    assert measured.changes
+    comparison = no_comparison(metric, "The new rows look broken, so they cannot judge it.")
+    changes = measured.changes.model_copy(update={"comparison": comparison})
+    return measured.model_copy(update={"changes": changes})
 
 
 def _uncompared(champion: str, metric: str, reason: str) -> Changes:

@@ -109,6 +109,7 @@ def test_a_broken_feed_among_the_test_rows_stays_refused_until_it_is_accepted(tm
         record = run(broken(grown(weeks), range(1000, 1200)))
         assert (record.status, found(record, "broken_feed").columns) == ("rejected", ("income",))
         assert "200 rows that run 0002 first saw" in record.reasons[0]
+        assert "look broken" in record.changes.comparison.message
     assert [name for name, path in record.artifacts.items() if "check_feed" in path.parts] == ["feed_summary"]
     assert run(grown(2)).champion == "0004"
 

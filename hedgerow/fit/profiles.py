@@ -36,7 +36,7 @@ def _shape(values: pd.Series) -> tuple[np.ndarray, str]:
     top, summary = counts.index[0], counted(len(counts), "value")
     if values.dtype != "str":  # Free text may name a person.
         name = top if isinstance(top, str) else BOOLEAN_NAMES[bool(top)]
-        summary += f", {percent(counts.iloc[0] / len(values))} {name[:40]}"
+        summary += f", {percent(counts.iloc[0] / len(values))} {name[:40]}{'...' * (len(name) > 40)}"
     return counts.to_numpy()[:_BARS], summary
 
 

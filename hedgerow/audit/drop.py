@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from hedgerow.audit.check import Subject
 from hedgerow.audit.columns import find_unusable
@@ -20,10 +19,9 @@ def rows_to_drop(rows: pd.DataFrame, problem: Problem, kinds: Sequence[str], see
         return dropped
     unusable = tuple(name for finding in find_unusable(rows, problem) for name in finding.columns)
     subject = Subject(rows, problem.without(unusable), seed)
-    with threadpool_limits(1):
-        for kind in kinds:
-            if found := CHECKS[kind].run(subject).rows:
-                dropped |= found.droppable
+    for kind in kinds:
+        if found := CHECKS[kind].on_one_thread(subject).rows:
+            dropped |= found.droppable
     classes = subject.examples.target if problem.classes else np.zeros(len(rows))
     surviving = classes[~dropped & (subject.examples.weight > 0)]
     return dropped & np.isin(classes, surviving)

@@ -4,7 +4,6 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from hedgerow.audit.check import CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
@@ -32,9 +31,7 @@ def run_audit(
 ) -> Audit:
     """Flags rows and columns, and changes nothing."""
     subject, column_findings = subject_of(train, problem, spec, seed, surroundings or Surroundings())
-    # One thread, so that sums add up in the same order on every machine.
-    with threadpool_limits(1):
-        results = run_checks(subject, CHECKS)
+    results = run_checks(subject, CHECKS)
 
     of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
     of_table = [
@@ -79,7 +76,7 @@ def run_checks(subject: Subject, kinds: Container[str]) -> dict[str, CheckResult
     """Each doubt is weighed in the light of the earlier ones, so that one accident draws one warning."""
     results, informed = {}, subject
     for kind in (kind for kind in CHECKS if kind in kinds):
-        results[kind] = result = CHECKS[kind].run(informed if kind in DOUBTS else subject)
+        results[kind] = result = CHECKS[kind].on_one_thread(informed if kind in DOUBTS else subject)
         if kind != "target_leak" and any(
             one.kind in DOUBTS and one.severity == "warning" for one in result.findings
         ):

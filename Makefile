@@ -6,6 +6,9 @@ TEST := -q -n 2 --dist loadfile --no-loadscope-reorder
 LOWEST_TESTS := tests/tables tests/export tests/python tests/features tests/model/test_predict.py \
 	tests/learners/boosted/test_boosted.py tests/test_spec.py tests/test_docs.py
 
+# uv leaves compiling to the first import, which every process would repeat if it could not keep the result.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow test-lowest lint
 
 demo: .venv/installed

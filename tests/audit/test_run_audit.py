@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +58,24 @@ def test_threads_the_index_row_numbers_and_group_names_change_nothing():
         second = run_audit(renamed, problem, AuditSpec(allow_leaks={"a": "known"}), 0)
     assert first.rows.drop(columns="_row").equals(second.rows.drop(columns="_row"))
     assert first.summary.leaks == second.summary.leaks == ("closed",)
+
+
+def test_a_library_that_a_check_brings_in_is_held_to_one_thread():
+    script = """
+from threadpoolctl import threadpool_info
+import hedgerow.audit.run as audit
+
+class Late(dict):
+    def __getitem__(self, kind):
+        import sklearn.ensemble
+        from hedgerow.audit.check import Check
+        return Check("", "", lambda _: print({pool["num_threads"] for pool in threadpool_info()}) or exit())
+
+audit.CHECKS = Late(late=None)
+audit.run_checks(None, ["late"])
+"""
+    more_threads = os.environ | {"OMP_NUM_THREADS": "3"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=more_threads, text=True) == "{1}\n"
 
 
 def test_models_fitted_on_samples_score_every_row(monkeypatch):

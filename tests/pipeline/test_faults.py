@@ -16,7 +16,7 @@ from pipelines import loans, states, write_spec
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 
 # Each is the first file of its kind to be committed by the second week's run.
 COMMITS = {

@@ -10,7 +10,7 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 
 
 def at_depth(depth):

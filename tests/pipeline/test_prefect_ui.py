@@ -8,6 +8,8 @@ from waiting import eventually, posted
 
 import hedgerow
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x>|**b**"
 DEPTHS = ONE_TREE | {"tree": ONE_TREE["tree"] | {"max_depth": [1, 2, 3]}}
 

@@ -13,7 +13,7 @@ from prefect_server import SCRATCH
 import hedgerow
 from hedgerow.tables.reading.sources import read_source
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 
 
 def everything_kept(folder):

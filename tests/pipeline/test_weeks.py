@@ -8,7 +8,7 @@ from pipelines import artifact, command_here, kinds, loans, write_spec
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 
 LINEAR = {
     "families": ["linear"],

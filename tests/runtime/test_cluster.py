@@ -18,6 +18,8 @@ from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime import cluster, dask_cluster, dask_workers, settings
 from hedgerow.flows.runtime.cluster import dask_runner
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(where, workspace):
     with pytest.raises(HedgerowError) as caught, dask_runner(where, workspace):

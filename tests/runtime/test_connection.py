@@ -19,6 +19,8 @@ from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.connection import prefect_connection, without_secrets
 from hedgerow.flows.runtime.crashes import mark_crashed
 
+pytestmark = pytest.mark.slow
+
 TWO_CONNECTIONS = """
     import os, sys
     from hedgerow.flows.runtime.connection import prefect_connection

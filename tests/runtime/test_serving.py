@@ -19,6 +19,8 @@ from hedgerow.flows.runtime.deployments import schedule_of
 from hedgerow.flows.runtime.until_stopped import serve, ui
 from hedgerow.schemas.loading import load_job
 
+pytestmark = pytest.mark.slow
+
 HOURLY = {"interval": "1h"}
 
 

@@ -8,7 +8,8 @@ from hedgerow.errors import InputError
 from hedgerow.model.fitted import FittedModel, json_digest
 from hedgerow.schemas.contract import Contract
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds to format 1, so one reader serves both."""
 
 
 def write_model(path: Path, model: FittedModel, contract: Contract) -> None:
@@ -30,10 +31,9 @@ def read_model(path: Path) -> tuple[FittedModel, Contract]:
                 f"{path} has format {stored['format']}, and this version reads {FORMAT}. Upgrade hedgerow."
             )
         model, contract = FittedModel.from_json(stored["model"]), Contract.model_validate(stored["contract"])
-        # The first models had no checksum, and their contract can only be held against the model itself.
-        is_whole = (
-            stored["checksum"] == _checksum(stored) if "checksum" in stored else _agree(model, contract)
-        )
+        # Format 1 has no checksum, so its contract can only be held against the model itself.
+        is_first = stored["format"] == 1 and "checksum" not in stored
+        is_whole = _agree(model, contract) if is_first else stored["checksum"] == _checksum(stored)
         if model.digest != stored["digest"] or not is_whole:
             raise InputError(f"{path} has changed since it was fitted. Copy it again from its run.")
         return model, contract

@@ -21,7 +21,8 @@ from hedgerow.workspace.progress import listener
 from hedgerow.workspace.remembered import RememberedSplit
 from hedgerow.workspace.store import Store
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds to format 1, so an older workspace needs nothing but the new number."""
 _MARKER = "workspace.json"
 _MEND = "Restore its folder from a backup, or make a new champion with `hedgerow promote` or `hedgerow run`."
 
@@ -64,6 +65,9 @@ class Workspace:
             if not cls(root)._is_marked:
                 cls(root)._create()
             workspace = cls.open(root)
+            if read_record(root / _MARKER, _Marker).format < FORMAT:
+                # An earlier release would take what this one writes for damage.
+                write_record(root / _MARKER, _Marker(format=FORMAT))
             shutil.rmtree(workspace.scratch, ignore_errors=True)
             yield workspace
         finally:

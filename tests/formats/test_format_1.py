@@ -5,6 +5,7 @@ predictions of its champion, a logistic regression. Its models/ holds a tree for
 for three and a regression blend of every family, each with its predictions for rows.csv.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -52,3 +53,4 @@ def test_a_new_run_keeps_its_split_its_ledger_and_its_champion(folder, prefect_s
     assert (record.run, record.test.look, record.test.specs) == ("0003", 3, 1)
     assert (record.changes.since, record.changes.added, record.changes.edited) == ("0002", 100, 0)
     assert record.changes.champion_on_new_rows > 0.7
+    assert json.loads((folder / "loans.hedgerow/workspace.json").read_text()) == {"format": 2}

@@ -13,7 +13,7 @@ from pipelines import artifact, command_here, kinds, states, write_spec
 import hedgerow
 from hedgerow.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 PAYMENTS = {"source": "payments.csv", "key": "customer", "time": "paid", "windows": ["30d", "all"]}
 DATA = {"ignore": "customer", "as_of": "opened", "positive": "bad", "related": {"payments": PAYMENTS}}
 
@@ -116,7 +116,6 @@ def test_a_run_is_reproduced_after_pruning_and_without_its_sources(copied):
     assert (result.returncode, "features" in result.stdout) == (0, True)
 
 
-@pytest.mark.slow
 def test_the_history_of_test_rows_changes_neither_the_choice_of_features_nor_the_model(copied):
     spec, record, loans, payments = copied
     sealed = loans["customer"].iloc[artifact(record, "predictions")["_row"] - 1]
@@ -131,7 +130,6 @@ def test_the_history_of_test_rows_changes_neither_the_choice_of_features_nor_the
     assert models[0] == models[1]
 
 
-@pytest.mark.slow
 def test_a_later_week_is_monitored_and_then_reviewed_against_the_champion(copied):
     spec, _, loans, payments = copied
     new_loans, new_payments = borrowers(300, first=1_000)

@@ -9,6 +9,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from pipelines import loans
 from splitter import Splitter
 
+pytestmark = pytest.mark.slow
+
 SEEDS = st.integers(0, 999)
 FITTED = ["train", "validation"]
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 STRAYS = """() => [...document.querySelectorAll("body *")]
     .filter(element => !element.closest(".scroll, nav, g") || element.matches(".scroll, nav"))
     .filter(element => {

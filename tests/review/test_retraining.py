@@ -14,7 +14,7 @@ from pipelines import command_here, kinds, loans, write_spec
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 FIRST = loans(1000).assign(noise=np.random.default_rng(1).random(1000).round(3))
 
 
@@ -93,7 +93,6 @@ def test_a_simpler_and_worse_spec_is_promoted_with_a_paired_warning(folder):
     assert "200 rows that both runs held out" in found(record, "worse_than_champion").message
 
 
-@pytest.mark.slow
 def test_a_broken_feed_among_the_test_rows_stays_refused_until_it_is_accepted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
@@ -148,7 +147,6 @@ def test_a_run_waits_for_sign_off_which_goes_into_the_ledger_and_the_report(fold
     assert command_here("reproduce", spec).returncode == 0
 
 
-@pytest.mark.slow
 def test_a_short_replay(tmp_path):
     weeks = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "weeks.py")
     with weeks["quick_runs"]() as run:

@@ -22,7 +22,6 @@ _LATEST_VALUES = 100
 _SWING = 8
 """A column that moves with time, such as a temperature, has to change by this factor."""
 _LEAST_TAIL = 50
-_IN_A_TAIL = ("blank", "scaled", "out of range")
 
 
 class Break(NamedTuple):
@@ -73,8 +72,7 @@ class UsualRows:
                 yield Break(column.name, which, whole.words)
                 continue
             for size in tails if in_part else ():
-                found = (one for one in column.symptoms(values.tail(size)) if one.kind in _IN_A_TAIL)
-                if part := next(found, None):
+                if part := next(column.symptoms(values.tail(size), is_tail=True), None):
                     count = size * (total or len(rows)) // len(sample)
                     yield Break(column.name, f"the last {count:,} of {which}", part.words)
                     break
@@ -90,10 +88,10 @@ class _UsualColumn:
         self._usual, self._latest = self._values(rows), self._values(latest.iloc[start:])
         self.moves_on = _moves_on(self._usual)
 
-    def symptoms(self, rows: pd.DataFrame) -> Iterator[Symptom]:
+    def symptoms(self, rows: pd.DataFrame, is_tail: bool = False) -> Iterator[Symptom]:
         found = self._values(rows)
-        shown = [symptom for symptom in symptoms(self._usual, found) if symptom.chance < CHANCE]
-        sudden = {symptom.kind: symptom for symptom in symptoms(self._latest, found)} if shown else {}
+        shown = [symptom for symptom in symptoms(self._usual, found, is_tail) if symptom.chance < CHANCE]
+        sudden = {one.kind: one for one in symptoms(self._latest, found, is_tail)} if shown else {}
         if not self.moves_on:
             return (symptom for symptom in shown if symptom.kind in sudden)
         has_left = any(symptom.kind == "out of range" for symptom in shown)

@@ -1,10 +1,9 @@
 """The marks of a broken feed in one column: changes too abrupt and too large for a population to make."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +29,16 @@ class Symptom(NamedTuple):
     """For `scaled`, the factor or its inverse, whichever is larger."""
 
 
+class _Sizes(NamedTuple):
+    values: Floats
+    quartiles: Floats
+
+    @classmethod
+    def of(cls, numbers: Floats, is_centred: bool) -> Self:
+        sizes = np.abs(numbers - np.median(numbers) if is_centred else numbers)
+        return cls(sizes, np.quantile(sizes, _QUARTILES))
+
+
 @dataclass(frozen=True)
 class Values:
     """One column of some rows."""
@@ -46,27 +55,44 @@ class Values:
         return np.asarray(self.filled.to_numpy(np.float64))
 
     @cached_property
-    def counts(self) -> Counter[object]:
+    def counts(self) -> pd.Series:
         """Categories count as one whatever their case."""
-        values = self.filled.tolist()
-        return Counter(map(str.casefold, values) if self.type == "category" else values)
+        counts = self.filled.value_counts(sort=False)
+        if self.type != "category":
+            return counts
+        counts = counts[counts > 0]
+        return counts.groupby(np.array([value.casefold() for value in counts.index], dtype=object)).sum()
 
     @cached_property
     def bulk(self) -> tuple[float, float]:
         low, high = np.quantile(self.numbers, [0.005, 0.995])
         return float(low), float(high)
 
+    @cached_property
+    def not_zero(self) -> Floats:
+        return np.asarray(self.numbers[self.numbers != 0])
 
-def symptoms(usual: Values, found: Values) -> Iterator[Symptom]:
-    """The plainest first."""
+    @cached_property
+    def is_around_zero(self) -> bool:
+        """There a shift would pass for a factor, so sizes are measured from the median."""
+        return bool(0.05 < np.mean(self.not_zero < 0) < 0.95)
+
+    @cached_property
+    def sizes(self) -> _Sizes:
+        return _Sizes.of(self.not_zero, self.is_around_zero)
+
+
+def symptoms(usual: Values, found: Values, is_tail: bool = False) -> Iterator[Symptom]:
+    """The plainest first. The tail of a sorted delivery may well hold one value, or only new ones."""
     yield from _blank(usual, found)
     if min(len(usual.filled), len(found.filled)) < LEAST_VALUES or usual.type in ("date", "text"):
         return
-    yield from _stuck(usual, found)
-    if usual.type == "category":
+    if not is_tail:
+        yield from _stuck(usual, found)
+    if usual.type == "category" and not is_tail:
         yield from _recoded(usual, found)
     if usual.type == "number":
-        yield from _scaled(usual.numbers, found.numbers)
+        yield from _scaled(usual, found)
         yield from _out_of_range(usual, found)
 
 
@@ -84,8 +110,7 @@ def _blank(usual: Values, found: Values) -> Iterator[Symptom]:
 
 
 def _stuck(usual: Values, found: Values) -> Iterator[Symptom]:
-    ((commonest, now),) = found.counts.most_common(1)
-    before = usual.counts[commonest]
+    now, before = int(found.counts.max()), int(usual.counts.get(found.counts.idxmax(), 0))
     others_now, others_before = 1 - now / len(found.filled), 1 - before / len(usual.filled)
     if others_before >= 0.1 and others_now <= others_before / 20:
         words = f"holds one value in {percent(1 - others_now)} of them, from {percent(1 - others_before)}"
@@ -93,22 +118,18 @@ def _stuck(usual: Values, found: Values) -> Iterator[Symptom]:
 
 
 def _recoded(usual: Values, found: Values) -> Iterator[Symptom]:
-    unknown = sum(count for value, count in found.counts.items() if value not in usual.counts)
+    unknown = int(found.counts[~found.counts.index.isin(usual.counts.index)].sum())
     # Good and Turing: values seen once tell how often a new one is to be expected.
-    singles = sum(count == 1 for count in usual.counts.values())
+    singles = int((usual.counts == 1).sum())
     if (share := unknown / len(found.filled)) >= 0.6 and singles <= len(usual.filled) / 10:
         words = f"holds categories never seen before in {percent(share)} of them"
         yield Symptom("recoded", words, _chance(unknown, len(found.filled), singles, len(usual.filled)))
 
 
-def _scaled(usual: Floats, found: Floats) -> Iterator[Symptom]:
-    before, now = usual[usual != 0], found[found != 0]
-    if min(len(before), len(now)) < LEAST_VALUES:
+def _scaled(usual: Values, found: Values) -> Iterator[Symptom]:
+    if min(len(usual.not_zero), len(found.not_zero)) < LEAST_VALUES:
         return
-    if 0.05 < np.mean(before < 0) < 0.95:  # Around zero a shift would pass for a factor, so take the spread.
-        before, now = before - np.median(before), now - np.median(now)
-    before, now = np.abs(before), np.abs(now)
-    old, new = np.quantile(before, _QUARTILES), np.quantile(now, _QUARTILES)
+    (before, old), (now, new) = usual.sizes, _Sizes.of(found.not_zero, usual.is_around_zero)
     if not (old.all() and new.all()):
         return
     factor = float(new[1] / old[1])

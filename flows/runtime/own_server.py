@@ -83,9 +83,8 @@ def _environment(lasting: bool, settings: Mapping[str, str]) -> dict[str, str]:
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
-        # Nobody watches a temporary server, so it may write task runs in bulk.
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1" if lasting else "100",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "5" if lasting else "0.3",
+        # A run waits for its last events before it stops a temporary server. The task run recorder writes at
+        # once; its own interval must stay, since it rounds one under a second to 0 and then takes a core.
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "5" if lasting else "0.3",
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",

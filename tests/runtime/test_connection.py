@@ -21,6 +21,7 @@ from hedgerow.flows.runtime.crashes import mark_crashed
 
 pytestmark = pytest.mark.slow
 
+RECORDER_INTERVAL = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL"
 TWO_CONNECTIONS = """
     import os, sys
     from hedgerow.flows.runtime.connection import prefect_connection
@@ -74,6 +75,8 @@ def test_a_temporary_server_loses_nothing_spares_the_user_and_dies_with_its_pare
             assert api_url.startswith("http://127.0.0.1:"), parent.stderr.read()
             assert httpx.post(f"{api_url}/flows/filter").status_code == 401
             (server,) = psutil.Process(parent.pid).children()
+            # Prefect rounds this interval down, and at 0 the idle server takes a whole core.
+            assert float(server.environ().get(RECORDER_INTERVAL, 1)) >= 1
             eventually(lambda: count(fresh_home, "task_run where state_type = 'COMPLETED'") == 31)
         finally:
             parent.kill()

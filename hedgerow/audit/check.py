@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from hedgerow.audit.strength import column_strengths
 from hedgerow.audit.twins import Twins
@@ -171,14 +170,6 @@ class Check:
     run: Callable[[Subject], CheckResult]
     can_drop: bool = False
     """Whether it flags rows, so that `audit.drop` may name it."""
-
-    def on_one_thread(self, subject: Subject) -> CheckResult:
-        """So that sums add up in the same order on every machine.
-
-        The limit reaches only libraries that are loaded already, so a check imports them with its module.
-        """
-        with threadpool_limits(1):
-            return self.run(subject)
 
 
 def worst(scores: Floats, flagged: Flags) -> list[int]:

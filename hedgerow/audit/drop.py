@@ -7,8 +7,8 @@ import pandas as pd
 
 from hedgerow.audit.check import Subject
 from hedgerow.audit.columns import find_unusable
+from hedgerow.audit.run import run_checks
 from hedgerow.learners.interface import Flags
-from hedgerow.registries import CHECKS
 from hedgerow.schemas.problem import Problem
 
 
@@ -19,9 +19,9 @@ def rows_to_drop(rows: pd.DataFrame, problem: Problem, kinds: Sequence[str], see
         return dropped
     unusable = tuple(name for finding in find_unusable(rows, problem) for name in finding.columns)
     subject = Subject(rows, problem.without(unusable), seed)
-    for kind in kinds:
-        if found := CHECKS[kind].on_one_thread(subject).rows:
-            dropped |= found.droppable
+    for result in run_checks(subject, kinds).values():
+        if result.rows:
+            dropped |= result.rows.droppable
     classes = subject.examples.target if problem.classes else np.zeros(len(rows))
     surviving = classes[~dropped & (subject.examples.weight > 0)]
     return dropped & np.isin(classes, surviving)

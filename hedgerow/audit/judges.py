@@ -1,6 +1,5 @@
 """Models that predict each row without having seen it, its copies or its group."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,10 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from hedgerow.audit.check import FOLDS, Subject
+from hedgerow.audit.threads import without_harmless_warnings
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 
 _FITTED_ROWS = 25_000
@@ -40,10 +39,7 @@ class Judge:
 
         linear = LogisticRegression(max_iter=60, tol=1e-3) if n_classes else Ridge()
         self._models = (linear, _trees(n_classes, len(target), np.sort(is_category), seed))
-        with warnings.catch_warnings():
-            # Stopping early only regularises more; and many small classes are no mistake.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with without_harmless_warnings():
             for model, encoded in zip(self._models, self._encode(values), strict=True):
                 model.fit(encoded, target.astype(np.int64) if n_classes else target)
 

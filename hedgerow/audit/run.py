@@ -1,12 +1,13 @@
 """The whole audit of the training rows."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from hedgerow.audit.check import CheckResult, Subject
+from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
+from hedgerow.audit.threads import steady_threads
 from hedgerow.holdout.surroundings import Surroundings
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
@@ -73,10 +74,20 @@ def subject_of(
 
 
 def run_checks(subject: Subject, kinds: Container[str]) -> dict[str, CheckResult]:
+    """The doubts run on this thread, and the other checks beside them."""
+    checks = {kind: CHECKS[kind] for kind in CHECKS if kind in kinds}
+    with steady_threads() as beside:
+        _ = subject.examples  # Made once here, or each thread might make its own copy of the table.
+        others = {kind: beside.submit(one.run, subject) for kind, one in checks.items() if kind not in DOUBTS}
+        doubts = _weigh(subject, {kind: one for kind, one in checks.items() if kind in DOUBTS})
+        return {kind: doubts[kind] if kind in doubts else others[kind].result() for kind in checks}
+
+
+def _weigh(subject: Subject, doubts: Mapping[str, Check]) -> dict[str, CheckResult]:
     """Each doubt is weighed in the light of the earlier ones, so that one accident draws one warning."""
     results, informed = {}, subject
-    for kind in (kind for kind in CHECKS if kind in kinds):
-        results[kind] = result = CHECKS[kind].on_one_thread(informed if kind in DOUBTS else subject)
+    for kind, check in doubts.items():
+        results[kind] = result = check.run(informed)
         if kind != "target_leak" and any(
             one.kind in DOUBTS and one.severity == "warning" for one in result.findings
         ):

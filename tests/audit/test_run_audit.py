@@ -60,8 +60,10 @@ def test_threads_the_index_row_numbers_and_group_names_change_nothing():
     assert first.summary.leaks == second.summary.leaks == ("closed",)
 
 
-def test_a_library_that_a_check_brings_in_is_held_to_one_thread():
+@pytest.mark.parametrize("kind", ["target_leak", "no_doubt"])
+def test_a_library_that_a_check_brings_in_is_held_to_one_thread(kind):
     script = """
+import sys, types
 from threadpoolctl import threadpool_info
 import hedgerow.audit.run as audit
 
@@ -71,11 +73,12 @@ class Late(dict):
         from hedgerow.audit.check import Check
         return Check("", "", lambda _: print({pool["num_threads"] for pool in threadpool_info()}) or exit())
 
-audit.CHECKS = Late(late=None)
-audit.run_checks(None, ["late"])
+audit.CHECKS = Late.fromkeys(sys.argv[1:])
+audit.run_checks(types.SimpleNamespace(examples=None), sys.argv[1:])
 """
     more_threads = os.environ | {"OMP_NUM_THREADS": "3"}
-    assert subprocess.check_output([sys.executable, "-c", script], env=more_threads, text=True) == "{1}\n"
+    command = [sys.executable, "-c", script, kind]
+    assert subprocess.check_output(command, env=more_threads, text=True) == "{1}\n"
 
 
 def test_models_fitted_on_samples_score_every_row(monkeypatch):

@@ -3,12 +3,14 @@
 import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import InputError
 from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.connection import Connection, prefect_connection
+from hedgerow.registries import CHECKS, FAMILIES
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.reading.fingerprint import is_remote, local_files
@@ -36,6 +38,9 @@ def run_here(
             from hedgerow.flows.rejection import REJECTED
             from hedgerow.flows.runtime.watch import ServerLostError
 
+            if connection.starting:
+                _import_steps()
+
         token = launched.set(launch)
         try:
             with _once_ready(connection):
@@ -51,6 +56,14 @@ def run_here(
             launched.reset(token)
     assert launch.record is not None
     return launch.record
+
+
+def _import_steps() -> None:
+    """A server takes longer to start than the flow takes to import, which leaves time for these."""
+    for module in ("tables.reading.sources", "schemas.frames", "holdout.split_table", "search.run"):
+        import_module(f"hedgerow.{module}")
+    for registry in (FAMILIES, CHECKS):
+        list(registry.values())
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:

@@ -49,12 +49,13 @@ def plan(
     suffix = f", on {sample:,} rows" if sample else ""
     slow = sorted((c for c in candidates if FAMILIES[c.family].abilities.slow), key=_work, reverse=True)
     lengths = {trial.trial: Screened(trial.steps, trial.rows) for trial in screened if trial.steps}
-    batches = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample, on_sample=lengths) for c in slow]
+    singly = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample, on_sample=lengths) for c in slow]
+    shared = []
     for name, family in reversed(list(FAMILIES.items())):
         if not family.abilities.slow and (own := tuple(c for c in candidates if c.family == name)):
-            batch = Batch(name=counted(len(own), family.noun) + suffix, candidates=own, sample=sample)
-            batches.insert(len(batches) // 2, batch)
-    return batches
+            shared.append(Batch(name=counted(len(own), family.noun) + suffix, candidates=own, sample=sample))
+    longer = len(singly) // 2 + 1  # A shared batch takes about as long as a middling slow candidate.
+    return [*singly[:longer], *shared, *singly[longer:]]
 
 
 def depth_of(candidate: Candidate | Trial) -> int:

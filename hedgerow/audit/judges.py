@@ -12,7 +12,6 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from hedgerow.audit.check import FOLDS, Subject
-from hedgerow.audit.threads import without_harmless_warnings
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 
 _FITTED_ROWS = 25_000
@@ -39,9 +38,8 @@ class Judge:
 
         linear = LogisticRegression(max_iter=60, tol=1e-3) if n_classes else Ridge()
         self._models = (linear, _trees(n_classes, len(target), np.sort(is_category), seed))
-        with without_harmless_warnings():
-            for model, encoded in zip(self._models, self._encode(values), strict=True):
-                model.fit(encoded, target.astype(np.int64) if n_classes else target)
+        for model, encoded in zip(self._models, self._encode(values), strict=True):
+            model.fit(encoded, target.astype(np.int64) if n_classes else target)
 
     def predict(self, values: Floats) -> Floats:
         """Models by rows by outputs: each class's log chance, or one number."""

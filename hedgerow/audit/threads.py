@@ -1,11 +1,20 @@
 """The conditions under which checks run, so that they give the same result on every machine."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from threadpoolctl import ThreadpoolController
+
+_ONE_AT_A_TIME = threading.Lock()
+"""Thread limits and warning filters belong to the whole process."""
+_HARMLESS = (
+    "lbfgs failed to converge",  # Stopping early only regularises more.
+    "The number of unique classes",  # Many small classes are no mistake.
+    "`sklearn.utils.parallel.delayed` should be used",  # It found the filters emptied by another thread.
+)
 
 
 @contextmanager
@@ -15,8 +24,8 @@ def steady_threads() -> Iterator[Executor]:
     The limit reaches only libraries that are loaded already, so a check imports them with its module.
     """
     libraries = ThreadpoolController()
-    # Warning filters belong to the process, so they are set around all threads; OpenMP's limit does not.
-    with libraries.limit(limits=1), without_harmless_warnings():
+    with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings():
+        # OpenMP's limit is each thread's own.
         beside = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
         try:
             yield beside
@@ -25,11 +34,10 @@ def steady_threads() -> Iterator[Executor]:
 
 
 @contextmanager
-def without_harmless_warnings() -> Iterator[None]:
-    """Stopping early only regularises more; and many small classes are no mistake."""
-    from sklearn.exceptions import ConvergenceWarning
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+def _sifted_warnings() -> Iterator[None]:
+    """Sifts them afterwards: no filter holds while scikit-learn rewrites the filters on several threads."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
         yield
+    for one in {str(one.message): one for one in caught}.values():
+        if not str(one.message).startswith(_HARMLESS):
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)

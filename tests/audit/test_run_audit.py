@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from audit_tables import labels, loans, normal, positions, table
+from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from hedgerow.audit import check, judges
 from hedgerow.audit.drop import rows_to_drop
 from hedgerow.audit.run import run_audit
+from hedgerow.audit.threads import steady_threads
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.spec import AuditSpec
@@ -79,6 +81,25 @@ audit.run_checks(types.SimpleNamespace(examples=None), sys.argv[1:])
     more_threads = os.environ | {"OMP_NUM_THREADS": "3"}
     command = [sys.executable, "-c", script, kind]
     assert subprocess.check_output(command, env=more_threads, text=True) == "{1}\n"
+
+
+def test_checks_side_by_side_give_one_result_and_no_stray_warning():
+    rows, problem = faulty()
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        first, *others = (run_audit(rows.copy(), problem, AuditSpec(), 0) for _ in range(6))
+    finally:
+        sys.setswitchinterval(usual)
+    assert all(one.summary == first.summary and one.rows.equals(first.rows) for one in others)
+
+
+def test_only_a_warning_that_is_not_known_to_be_harmless_leaves_the_threads():
+    rows, classes = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 40
+    with pytest.warns() as caught, steady_threads() as beside:
+        beside.submit(LogisticRegression(max_iter=1).fit, rows, classes).result()
+        beside.submit(np.log, 0).result()
+    assert [str(one.message) for one in caught] == ["divide by zero encountered in log"]
 
 
 def test_models_fitted_on_samples_score_every_row(monkeypatch):

@@ -69,8 +69,8 @@ def ordered_values(values: pd.Series) -> Floats | None:
 def _placed(values: pd.Series) -> tuple[Floats, Floats]:
     numbers = ordered_values(values)
     keys = value_words(values) if numbers is None else numbers
-    distinct, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    shares = counts / len(values)
+    codes, distinct = pd.factorize(keys, sort=True, use_na_sentinel=False)
+    shares = np.bincount(codes) / len(values)
     if numbers is None:
         return _FAR * codes.astype(np.float64), shares[codes]
     return np.where(np.isnan(distinct), _FAR, np.cumsum(shares) - shares / 2)[codes], shares[codes]

@@ -27,6 +27,8 @@ def empty_memory() -> pd.DataFrame:
 
 def positions(keys: pd.Series, among: pd.Series) -> Ints:
     """Where each key is in `among`, or -1."""
+    if keys.empty:  # As on a first run; hashing a million others takes a second.
+        return np.empty(0, dtype=np.int64)
     wanted, known = (pa.array(texts, pa.large_string()) for texts in (keys, among))
     return np.asarray(pc.index_in(wanted, value_set=known, skip_nulls=True).fill_null(-1), dtype=np.int64)
 

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,7 +29,9 @@ def save_folder(asked: ExportRequest, path: Path) -> list[str]:
         *SCORING_LIBRARIES,
         *(["duckdb", "sqlglot"] if contract.made or contract.where else []),
     ]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # MLflow asks for an example row, which would put a customer's data in the folder.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         stored, code = Path(scratch, "model.json"), Path(scratch, "hedgerow")
         write_model(stored, asked.model, asked.contract)
         # The code travels with the model, since no package index holds it. numba's cache holds pickles.

@@ -179,3 +179,10 @@ def test_derived_related_and_word_features_are_computed_from_the_request(tmp_pat
     for related in ("", '{"payments": "payments.csv"}'):
         with pytest.raises(hedgerow.InputError, match="Give their rows as JSON text"):
             served.predict(main, {"related": related})
+
+
+def test_exporting_passes_on_no_advice_about_mlflows_own_arguments(tmp_path, recwarn):
+    pytest.importorskip("mlflow")
+    spec = spec_with(tmp_path, client_model(2, ("tree",)))
+    assert command_here("export", spec, "--format", "mlflow", "-o", tmp_path / "served").returncode == 0
+    assert [str(one.message) for one in recwarn if one.category is UserWarning] == []

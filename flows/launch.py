@@ -36,7 +36,7 @@ def run_here(
         with _without_collection():
             from hedgerow.flows.pipeline import pipeline
             from hedgerow.flows.rejection import REJECTED
-            from hedgerow.flows.runtime.watch import ServerLostError
+            from hedgerow.flows.runtime.crashes import ServerLostError
 
             if connection.starting:
                 _import_steps()
@@ -67,7 +67,7 @@ def _import_steps() -> None:
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:
-    from hedgerow.flows.runtime.watch import watched
+    from hedgerow.flows.runtime.crashes import watched
 
     connection.wait()
     return watched(connection)

@@ -9,10 +9,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
 from hedgerow.errors import explained
-from hedgerow.flows.markdown import as_text, markdown_table
 from hedgerow.flows.ui import announce, slug
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
+from hedgerow.report.markdown import as_text, markdown_table
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored
 from hedgerow.tables.redact import redact

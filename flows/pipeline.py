@@ -13,12 +13,9 @@ from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.after_scheduled_run import keep_up
 from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.rejection import earlier_rejection, rejected, still_rejected
-from hedgerow.flows.runtime.crashes import mark_crashed
-from hedgerow.flows.runtime.watch import server_loss
+from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
 from hedgerow.flows.steps import train_and_test, write_report
-from hedgerow.flows.ui import announce, name_flow_run, publish
-from hedgerow.flows.ui_logs import log_errors_plainly
-from hedgerow.flows.ui_pages import score_line
+from hedgerow.flows.ui import announce, log_errors_plainly, name_flow_run, publish, score_line
 from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.redact import redact

@@ -1,20 +1,43 @@
-"""What a run shows in the Prefect UI: its name, its tags, its artifacts and its events."""
+"""What a run shows in the Prefect UI: its name, tags, events, log and pages."""
 
 import hashlib
+import logging
 import re
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from typing import NamedTuple
 from uuid import UUID
+from weakref import WeakSet
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 
+from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime.reports import report_link
-from hedgerow.flows.ui_pages import Page, pages_of
+from hedgerow.report.blocks import Chart, Drawn, Table
+from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
+from hedgerow.report.sections.history import history_blocks, runs_up_to
+from hedgerow.schemas.doubts import doubts_in_words
 from hedgerow.schemas.run import RunRecord
+from hedgerow.tables.redact import redact
+from hedgerow.tasks.step_results import not_checked, score_on_test, score_on_validation
+from hedgerow.text import counted, sentences
+from hedgerow.workspace.files import read_record
 from hedgerow.workspace.workspace import Workspace
+
+_logged: WeakSet[HedgerowError] = WeakSet()
+_LEADERS = 15
+_MOST_FINDINGS = 100
+
+
+class Page(NamedTuple):
+    title: str
+    description: str
+    """All that the UI's lists show of it."""
+    markdown: str
 
 
 def name_flow_run(record: RunRecord) -> None:
@@ -53,3 +76,87 @@ def slug(name: str) -> str:
     if not (words and re.fullmatch(r"[\w .-]+", name, re.ASCII)):
         words.append(hashlib.sha256(name.encode()).hexdigest()[:8])
     return "-".join(words)
+
+
+def log_errors_plainly() -> None:
+    for name in ("prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_once_and_plain)
+
+
+def _once_and_plain(entry: logging.LogRecord) -> bool:
+    """Prefect logs an error again at each task, flow and process that it passes."""
+    error = entry.exc_info[1] if entry.exc_info else None
+    if not isinstance(error, HedgerowError):
+        return True
+    if error in _logged:
+        return False
+    _logged.add(error)
+    entry.msg, entry.args, entry.exc_info = redact(str(error)), (), None
+    return True
+
+
+def score_line(record: RunRecord) -> str:
+    untested = None if record.test else score_on_validation(record)
+    return sentences(score_on_test(record), untested, doubts_in_words(record))
+
+
+def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | None) -> Iterator[Page]:
+    """`records` holds the workspace's runs, the newest first."""
+    assert record.rows
+    counts = [(name, f"{count:,}") for name, count in record.rows]
+    yield Page("rows", f"{counted(record.rows.read, 'row')} read.", markdown_table(["Rows", "Count"], counts))
+    yield _findings(record)
+    for block in read_record(record.artifacts["report_sections"], Drawn).sections["search"].blocks:
+        if isinstance(block, Table) and block.title == "Leaderboard":
+            yield _leaderboard(record, block)
+        elif isinstance(block, Chart) and block.title == "Tree depth":
+            yield Page("depth", "The score against tree depth.", markdown_chart(block))
+    yield _history(runs_up_to(record, records))
+    yield _score(record, report_url)
+
+
+def _score(record: RunRecord, report_url: str | None) -> Page:
+    assert record.model
+    path = as_text(record.artifacts["report"])
+    lines = [
+        f"## Run {record.run}: {record.status}",
+        *map(as_text, record.reasons),
+        f"**{as_text(score_on_test(record))}**",
+        as_text(doubts_in_words(record)),
+        as_text(score_on_validation(record)),
+        as_text(not_checked(record)),
+        as_text(record.model.description),
+        f"[Open the report]({report_url}), which is kept at {path}" if report_url else f"Report: {path}",
+    ]
+    return Page("score", score_line(record), "\n\n".join(filter(None, lines)))
+
+
+def _history(runs: list[RunRecord]) -> Page:
+    parts = [
+        markdown_chart(block) if isinstance(block, Chart) else markdown_table(block.header, block.rows)
+        for block in history_blocks(runs)
+    ]
+    return Page("history", f"The score over {counted(len(runs), 'run')}.", "\n\n".join(parts))
+
+
+def _findings(record: RunRecord) -> Page:
+    rows = [(finding.severity, finding.kind, finding.message) for finding in record.findings]
+    warnings = sum(finding.severity == "warning" for finding in record.findings)
+    table = markdown_table(["Severity", "Kind", "Finding"], rows[:_MOST_FINDINGS])
+    rest = f"\n\nrun.json lists all {len(rows):,}." if len(rows) > _MOST_FINDINGS else ""
+    return Page(
+        "findings",
+        f"{counted(warnings, 'warning')} and {counted(len(rows) - warnings, 'note')}.",
+        f"{table + rest if rows else 'Nothing was found.'}\n\n{as_text(not_checked(record))}".strip(),
+    )
+
+
+def _leaderboard(record: RunRecord, table: Table) -> Page:
+    assert record.model
+    rows = [row for at, row in enumerate(table.rows) if at < _LEADERS or at in table.marked]
+    parts = [
+        f"**Winner.** {as_text(record.model.description)}",
+        markdown_table(table.header, rows),
+        as_text(table.caption),
+    ]
+    return Page("leaderboard", f"The winner's family: {record.model.family}.", "\n\n".join(parts))

@@ -6,11 +6,18 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime import settings
-from hedgerow.flows.runtime.own_server import PASSWORD, OwnServer, lasting_api_url, temporary_server
-from hedgerow.flows.runtime.proxies import bypassing_proxy
+from hedgerow.flows.runtime.own_server import (
+    PASSWORD,
+    OwnServer,
+    is_loopback,
+    lasting_api_url,
+    temporary_server,
+)
 
 API_URL = "PREFECT_API_URL"
 CLIENT_PASSWORD = "PREFECT_API_AUTH_STRING"
@@ -162,3 +169,21 @@ def without_secrets(url: str) -> str:
     """
     scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
     return scheme + separator + rest.rpartition("@")[2].partition("?")[0]
+
+
+def bypassing_proxy(api_url: str) -> dict[str, str]:
+    """The environment variables that keep a local server's port, and no source, from the proxy."""
+    proxies = getproxies()
+    exempt = proxies.pop("no", "")
+    try:
+        address = urlsplit(api_url)
+        host, port = address.hostname or "", address.port
+    except ValueError:
+        return {}
+    if not proxies or exempt == "*" or not is_loopback(host):
+        return {}
+    # httpx takes no port with an IPv6 address.
+    place = f"{host}:{port}" if port and ":" not in host else host
+    # Once any such variable is set, Python no longer asks Windows or macOS for their proxies.
+    kept = {f"{scheme}_proxy": url for scheme, url in proxies.items()}
+    return kept | {"no_proxy": f"{exempt},{place}".lstrip(",")}

@@ -1,5 +1,6 @@
 """Starts and finds the Prefect servers that run on hedgerow's own database."""
 
+import ipaddress
 import os
 import subprocess
 import sys
@@ -154,3 +155,15 @@ def lasting_api_url() -> str | None:
             return (home() / "server.url").read_text() or None
         except FileNotFoundError:
             return None
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can be meant, whatever DNS says.
+
+    >>> [is_loopback(host) for host in ["localhost", "::1", "0.0.0.0", "127.0.0.1.example.com"]]
+    [True, True, False, False]
+    """
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

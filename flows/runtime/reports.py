@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 
 import httpx
+from prefect.client.orchestration import get_client
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Match, Route
@@ -30,8 +31,6 @@ _HEADERS = {
 
 def report_link(workspace: Workspace, flow_run: str, run: str) -> str | None:
     """The report's address on the server that this run reports to, if that server can open it."""
-    from prefect.client.orchestration import get_client
-
     route = _ROUTE.format(flow_run=flow_run, run=run)
     try:
         note = _note_of(flow_run, run)

@@ -9,30 +9,10 @@ import os
 import socket
 import sys
 import threading
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from uvicorn import Server
 
 
 def listen(host: str, port: int) -> socket.socket:
     return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-
-
-async def serve(server: "Server", listener: socket.socket, released: threading.Event) -> None:
-    import asyncio
-
-    serving = asyncio.create_task(server.serve([listener]))
-    while not (server.started or serving.done()):
-        await asyncio.sleep(0.01)
-    if server.started:
-        os.write(1, b"ready\n")
-        os.dup2(2, 1)  # Nobody reads the pipe from here on.
-        while not (released.is_set() or serving.done()):
-            await asyncio.sleep(0.05)
-        server.should_exit = True
-    await serving
 
 
 def main(host: str, port: int, lasting: bool) -> None:
@@ -52,27 +32,9 @@ def main(host: str, port: int, lasting: bool) -> None:
 
     threading.Thread(target=watch_parent, daemon=True).start()
     gc.disable()  # Collecting while importing finds nothing and takes a sixth of the time.
-    import asyncio
+    from hedgerow.flows.runtime.server_app import serve
 
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    from hedgerow.flows.runtime.database import migrate
-    from hedgerow.flows.runtime.guard import SameOriginOnly
-    from hedgerow.flows.runtime.patience import PatientWhileBusy
-    from hedgerow.flows.runtime.reports import with_reports
-
-    password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
-    prefect = PatientWhileBusy(create_app(ephemeral=not lasting))
-    app = SameOriginOnly(with_reports(prefect, password), password is not None)
-    gc.freeze()
-    gc.enable()
-    migrate(Path("prefect.db"), must_finish)
-    config = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="on", timeout_graceful_shutdown=2
-    )
-    with must_finish:
-        asyncio.run(serve(uvicorn.Server(config), listener, released))
+    serve(listener, lasting, released, must_finish)
 
 
 if __name__ == "__main__":

@@ -20,15 +20,15 @@ def serve(
 ) -> None:
     """Run specs on their schedules, with the Prefect UI."""
     from hedgerow.cli.terminal import showing_progress
-    from hedgerow.flows.runtime import until_stopped
+    from hedgerow.flows.runtime import serving
     from hedgerow.schemas.loading import load_job
 
     with showing_progress(spinning=False):
-        until_stopped.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
+        serving.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
 
 
 def ui(port: Port = None, host: Host = "127.0.0.1") -> None:
     """Serve the Prefect UI alone. While it is up, runs start faster."""
-    from hedgerow.flows.runtime import until_stopped
+    from hedgerow.flows.runtime import serving
 
-    until_stopped.ui(port, host)
+    serving.ui(port, host)

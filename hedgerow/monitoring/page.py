@@ -6,8 +6,8 @@ from itertools import groupby
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Cell, Chart, Grid, Section, Table
 from hedgerow.report.page import page_templates
+from hedgerow.report.phrases import axis_label, interval
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import axis_label, interval
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored, Period

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import direction
 from hedgerow.report.plots import Scale
 from hedgerow.report.sections.segments import widest_gap
-from hedgerow.report.words import direction
 from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord

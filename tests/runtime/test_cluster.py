@@ -9,13 +9,13 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from pipelines import EVERY_FAMILY, artifact, loans, write_spec
+from pipelines import EVERY_FAMILY, ONE_TREE, artifact, loans, write_spec
 from prefect import flow, task
 from waiting import eventually, posted
 
 import hedgerow
 from hedgerow.errors import HedgerowError
-from hedgerow.flows.runtime import cluster, dask_cluster, dask_workers, settings
+from hedgerow.flows.runtime import cluster, settings
 from hedgerow.flows.runtime.cluster import dask_runner
 
 pytestmark = pytest.mark.slow
@@ -28,19 +28,24 @@ def refusal(where, workspace):
 
 
 def test_a_cluster_that_cannot_work_is_refused(prefect_server, closed_port, tmp_path, monkeypatch):
-    monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     assert "No Dask scheduler answers" in refusal(f"tcp://127.0.0.1:{closed_port}", tmp_path)
     assert "is not an address" in refusal("tcp://127.0.0.1:port", tmp_path)
     assert "is not an address" in refusal("carrier-pigeon://127.0.0.1:1", tmp_path)
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
         assert "has no workers" in refusal(empty.scheduler_address, tmp_path)
-    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    assert "hedgerow[dask]" in refusal("local", tmp_path)
+
+
+def test_without_dask_the_extra_is_named(tmp_path, prefect_server, monkeypatch):
+    monkeypatch.delitem(sys.modules, cluster.__name__)
+    monkeypatch.setitem(sys.modules, "prefect_dask.task_runners", None)
+    with pytest.raises(HedgerowError, match=r"hedgerow\[dask\]"):
+        hedgerow.run(write_spec(tmp_path, loans(), search=ONE_TREE | {"dask": "local"}))
 
 
 @pytest.mark.parametrize("form", ["tcp://{}", "tcp://{}x", "tls://{}", "pigeon://{}"])
 def test_a_failed_connection_leaves_no_client_open(form, closed_port, tmp_path, monkeypatch):
-    monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     clients, start = [], Client.start
     monkeypatch.setattr(Client, "start", lambda self, **more: clients.append(self) or start(self, **more))
     refusal(form.format(f"127.0.0.1:{closed_port}"), tmp_path)
@@ -50,8 +55,8 @@ def test_a_failed_connection_leaves_no_client_open(form, closed_port, tmp_path, 
 def test_a_local_cluster_stays_on_loopback_and_gives_up_without_workers(
     prefect_server, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(dask_cluster, "CPU_COUNT", 1)
-    monkeypatch.setattr(dask_cluster, "DESERTED_SECONDS", 0)
+    monkeypatch.setattr(cluster, "CPU_COUNT", 1)
+    monkeypatch.setattr(cluster, "DESERTED_SECONDS", 0)
     before = dict(os.environ)
 
     @task
@@ -111,7 +116,7 @@ def test_workers_are_checked_and_losing_one_changes_nothing(
     client, workers = real_cluster
     address = client.scheduler.address
     with monkeypatch.context() as patch:
-        patch.setattr(dask_workers, "_versions", lambda: {"hedgerow": "0.0.0"})
+        patch.setattr(cluster, "_versions", lambda: {"hedgerow": "0.0.0"})
         assert "of hedgerow, not 0.0.0" in refusal(address, tmp_path)
     with settings.overridden({"PREFECT_API_URL": f"http://127.0.0.1:{closed_port}/api"}):
         assert f"{closed_port}/api does not answer" in refusal(address, tmp_path)

@@ -6,7 +6,7 @@ from waiting import posted
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from hedgerow.flows.runtime.guard import SameOriginOnly
+from hedgerow.flows.runtime.server_app import SameOriginOnly
 
 
 @pytest.mark.parametrize(

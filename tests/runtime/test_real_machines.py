@@ -20,9 +20,8 @@ from waiting import posted
 
 import hedgerow
 from hedgerow.flows.runtime import own_server, settings
-from hedgerow.flows.runtime.deployments import deployments_of, next_runs
-from hedgerow.flows.runtime.proxies import bypassing_proxy
-from hedgerow.flows.runtime.runners import run_deployments
+from hedgerow.flows.runtime.connection import bypassing_proxy
+from hedgerow.flows.runtime.schedules import deployments_of, next_runs, run_deployments
 from hedgerow.schemas.loading import load_job
 from hedgerow.workspace.workspace import Workspace
 

@@ -15,8 +15,8 @@ from waiting import eventually, is_gone, posted
 
 from hedgerow.errors import InputError
 from hedgerow.flows.runtime import own_server, settings
-from hedgerow.flows.runtime.deployments import schedule_of
-from hedgerow.flows.runtime.until_stopped import serve, ui
+from hedgerow.flows.runtime.schedules import schedule_of
+from hedgerow.flows.runtime.serving import serve, ui
 from hedgerow.schemas.loading import load_job
 
 pytestmark = pytest.mark.slow
@@ -27,10 +27,8 @@ HOURLY = {"interval": "1h"}
 @pytest.fixture(autouse=True)
 def no_serving_here(monkeypatch):
     """A refusal that went missing would otherwise serve for ever."""
-    monkeypatch.setattr(
-        "hedgerow.flows.runtime.until_stopped.lasting_server", lambda *_: pytest.fail("started")
-    )
-    monkeypatch.setattr("hedgerow.flows.runtime.runners._keep_running", lambda *_: pytest.fail("served"))
+    monkeypatch.setattr("hedgerow.flows.runtime.serving.lasting_server", lambda *_: pytest.fail("started"))
+    monkeypatch.setattr("hedgerow.flows.runtime.schedules._keep_running", lambda *_: pytest.fail("served"))
 
 
 def job(folder, **sections):

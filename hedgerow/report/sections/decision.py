@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from hedgerow.report.blocks import Bars, Table
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import interval
 from hedgerow.report.plots import bars
-from hedgerow.report.words import interval
 from hedgerow.schemas.evaluation import Cost
 from hedgerow.schemas.spec import Costs, DecisionSpec
 from hedgerow.text import percent, sentences, spell_number

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Chart, Zone
+from hedgerow.report.phrases import axis_label, spell_settings
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import axis_label, spell_settings
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.selection import ranking
 from hedgerow.search.stages import depth_of

@@ -5,8 +5,8 @@ from itertools import groupby, islice
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Chart, Table
+from hedgerow.report.phrases import axis_label, interval
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import axis_label, interval
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import RunRecord, TestFacts, ValidationFacts
 from hedgerow.text import spell_number

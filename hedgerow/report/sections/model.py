@@ -19,11 +19,11 @@ from hedgerow.model.fitted import FittedModel
 from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import spell_settings
 from hedgerow.report.plots import bars
 from hedgerow.report.sections.curves import curve_blocks, points_table
 from hedgerow.report.sections.effects import effect_blocks
 from hedgerow.report.sections.tree import TreeDrawing
-from hedgerow.report.words import spell_settings
 from hedgerow.schemas.search_result import Importance, SearchSummary
 from hedgerow.text import counted, percent, sentences
 

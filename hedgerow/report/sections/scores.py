@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import interval
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.calibration import band_table, coverage_table
 from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
 from hedgerow.report.sections.decision import cost_bars, cutoff_table
-from hedgerow.report.words import interval
 from hedgerow.schemas.evaluation import Assessment, Figure
 from hedgerow.text import counted, percent, sentences, spell_number
 

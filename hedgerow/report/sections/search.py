@@ -7,10 +7,10 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import axis_label, direction, spell_settings
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, rate_chart, schedule_charts
-from hedgerow.report.words import axis_label, direction, spell_settings
 from hedgerow.schemas.search_result import SearchSummary, Trial
 from hedgerow.search.selection import ranking
 from hedgerow.text import counted, listed, sentences, spell_number

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
+from hedgerow.report.phrases import axis_label
 from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.words import axis_label
 from hedgerow.schemas.diagnosis import Slices
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved

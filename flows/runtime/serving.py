@@ -14,8 +14,7 @@ from pathlib import Path
 from hedgerow.errors import InputError
 from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.connection import Connection, configured_server, reporting_to, running_server
-from hedgerow.flows.runtime.guard import is_loopback
-from hedgerow.flows.runtime.own_server import PASSWORD, lasting_server
+from hedgerow.flows.runtime.own_server import PASSWORD, is_loopback, lasting_server
 from hedgerow.flows.runtime.server_process import listen
 from hedgerow.schemas.job import Job
 from hedgerow.workspace.progress import listener
@@ -35,25 +34,23 @@ def ui(port: int | None, host: str) -> None:
 def serve(jobs: Sequence[tuple[Path, Job]], port: int | None, host: str) -> None:
     """Runs each spec on its schedule until stopped."""
     with _until_stopped(), settings.quiet():
-        from hedgerow.flows.runtime.deployments import deployments_of
-        from hedgerow.flows.runtime.runners import run_deployments
-        from hedgerow.flows.runtime.scheduled_entrypoint import ending_runs_with_this_process
+        from hedgerow.flows.runtime import scheduled_entrypoint, schedules  # Only now is Prefect quiet.
 
-        deployments, chosen, stop = deployments_of(jobs), settings.user_settings(), threading.Event()
+        deployments = schedules.deployments_of(jobs)
+        chosen, stop = settings.user_settings(), threading.Event()
         with (
             _server(port, host, chosen) as connection,
             reporting_to(connection, chosen),
             # Each run is `python -m`, which would import from the current folder.
             settings.environment({"PYTHONSAFEPATH": "1"}),
-            ending_runs_with_this_process(),
+            scheduled_entrypoint.ending_runs_with_this_process(),
             # Prefect's runners take over SIGTERM on the main thread, and only the last would hear it.
             ThreadPoolExecutor() as pool,
         ):
             _announce(connection)
             own = connection.starting
-            running = pool.submit(
-                contextvars.copy_context().run, asyncio.run, run_deployments(deployments, stop.is_set)
-            )
+            runs = schedules.run_deployments(deployments, stop.is_set)
+            running = pool.submit(contextvars.copy_context().run, asyncio.run, runs)
             try:
                 _wait_until(lambda: running.done() or bool(own and own.has_stopped()))
                 if own and own.has_stopped():

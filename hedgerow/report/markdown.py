@@ -1,6 +1,8 @@
-"""A chart as an SVG file that needs no style sheet, for the Prefect UI."""
+"""Text, tables and charts as Markdown for the Prefect UI, which renders raw HTML and has no style sheet."""
 
-from collections.abc import Iterator
+import base64
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from hedgerow.report.blocks import Chart, Point, Series
@@ -13,7 +15,28 @@ _LETTER = 6.8
 """About the width of one, to space the legend."""
 
 
-def as_svg(chart: Chart) -> str:
+def as_text(value: object) -> str:
+    """Markdown that shows the value as it is written.
+
+    >>> as_text("<b>a|b</b>")
+    '&#60;b&#62;a&#124;b&#60;/b&#62;'
+    """
+    return re.sub(
+        r"[^\w ,.;'\"/%=+-]|_|(?<=www)\.", lambda found: f"&#{ord(found[0])};", " ".join(str(value).split())
+    )
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *([as_text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_chart(chart: Chart) -> str:
+    picture = base64.b64encode(_as_svg(chart).encode()).decode()
+    return f"![{as_text(chart.title)}](data:image/svg+xml;base64,{picture})\n\n{as_text(chart.caption)}"
+
+
+def _as_svg(chart: Chart) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
         f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="12" fill="#3d4742">'

@@ -24,9 +24,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from hedgerow.features.part_features import PartFeatures
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related
-from hedgerow.features.widening import Widening
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
 
@@ -70,12 +70,12 @@ def ours(folder: Path, form: str) -> str:
     with timed("features", said):
         rows, size = table.rows.assign(_key=table.rows["_row"]), len(table.rows) // 5
         parts = {"train": rows[: 3 * size], "validation": rows[3 * size : 4 * size], "test": rows[4 * size :]}
-        widening = Widening(table.contract, rows, parts)
-        widening.add("events", typed.rows, spec.data)
+        features = PartFeatures(table.contract, rows, parts)
+        features.add("events", typed.rows, spec.data)
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(pd.util.hash_pandas_object(widening.related(part)).to_numpy().tobytes())
-    return "; ".join([*said, f"{len(widening.contract.made)} features, digest {digest.hexdigest()[:12]}"])
+        digest.update(pd.util.hash_pandas_object(features.related(part)).to_numpy().tobytes())
+    return "; ".join([*said, f"{len(features.contract.made)} features, digest {digest.hexdigest()[:12]}"])
 
 
 def peer(folder: Path, form: str) -> str:

@@ -52,19 +52,21 @@ def champion_features(
         import pandas as pd
 
         from hedgerow.features.aggregates import Lookup
+        from hedgerow.features.part_features import PartFeatures, with_own_categories
         from hedgerow.features.timeline import Timeline
-        from hedgerow.features.widening import Widening, told_alone
         from hedgerow.workspace.parquet import read_frame, write_frames
 
         contract = load(parts.contract, Contract)
         sides = (read_frame(part, ["_key", "_row"]) for part in (parts.train, parts.validation))
         keys = pd.concat(sides, ignore_index=True)
-        fitted = read_frame(rows, ["_row", *Widening.reads(contract)]).set_index("_row").loc[keys["_row"]]
+        fitted = read_frame(rows, ["_row", *PartFeatures.reads(contract)]).set_index("_row").loc[keys["_row"]]
         made: dict[str, pd.Series] = {}
         for name, wanted in unchosen.items():
             timeline = Timeline(read_frame(events[name]), contract.related[name], contract)
             made |= Lookup(timeline, fitted).features(wanted)
-        write_frames(folder, champion_features=keys.assign(**{n: told_alone(v) for n, v in made.items()}))
+        write_frames(
+            folder, champion_features=keys.assign(**{n: with_own_categories(v) for n, v in made.items()})
+        )
 
     read: list[Artifact | AllRows] = [rows, *events.values(), *parts]
     digests = [file.digest for file in read]

@@ -43,7 +43,7 @@ def _write(
     import numpy as np
     import pandas as pd
 
-    from hedgerow.features.widening import Widening
+    from hedgerow.features.part_features import PartFeatures
     from hedgerow.holdout.classes import inputs_of
     from hedgerow.holdout.hashing import mix, row_words
     from hedgerow.workspace.parquet import read_frame, write_frames
@@ -54,20 +54,20 @@ def _write(
         "validation": parts.validation,
         "test": test.sealed,
     }
-    widening = Widening(
+    features = PartFeatures(
         contract,
-        read_frame(rows, ["_row", *Widening.reads(contract)]),
+        read_frame(rows, ["_row", *PartFeatures.reads(contract)]),
         {part: read_frame(file, ["_key", "_row"]) for part, file in files.items()},
     )
     for name, table in events.items():
-        widening.add(name, read_frame(table), data)
-    contract, content = widening.contract, ""
+        features.add(name, read_frame(table), data)
+    contract, content = features.contract, ""
     if events:
         for part, file in files.items():
-            write_frames(folder, **{part: pd.concat([read_frame(file), widening.related(part)], axis=1)})
-        sealed = widening.made("test")
+            write_frames(folder, **{part: pd.concat([read_frame(file), features.related(part)], axis=1)})
+        sealed = features.made("test")
         content = f"{int(mix(row_words(sealed, ['_key', *contract.made])).sum(dtype=np.uint64)):016x}"
         problem = load(parts.problem, Problem).model_copy(update={"inputs": inputs_of(contract)})
         save(folder, contract=contract, problem=problem)
-    write_frames(folder, features=widening.fitted())
-    save(folder, features_summary=FeaturesSummary(test_content=content, findings=tuple(widening.findings)))
+    write_frames(folder, features=features.fitted())
+    save(folder, features_summary=FeaturesSummary(test_content=content, findings=tuple(features.findings)))

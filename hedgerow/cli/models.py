@@ -84,7 +84,7 @@ def predict(
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli.terminal import printable
-    from hedgerow.features.todays_tables import RelatedTables, query_on
+    from hedgerow.features.scoring_rows import RelatedTables, query_on
     from hedgerow.monitoring.watch import Watch
     from hedgerow.scoring.score_file import check_output, write_scores
     from hedgerow.scoring.scorer import Scorer

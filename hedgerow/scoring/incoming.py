@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.parquet
 
 from hedgerow.errors import HedgerowError, InputError
-from hedgerow.features.todays_tables import RelatedTables
+from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.model.file import read_model
 from hedgerow.model.outputs import id_name
 from hedgerow.schemas.base import Record

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hedgerow.errors import InputError
-from hedgerow.features.todays_tables import GivenTables, RelatedTables
+from hedgerow.features.scoring_rows import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
 from hedgerow.registries import FAMILIES
 from hedgerow.schemas.display import Shown

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.scoring_rows import ColumnMaker
-from hedgerow.features.todays_tables import RelatedTables
+from hedgerow.features.scoring_rows import ColumnMaker, RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats
 from hedgerow.model.adverse import ADVERSE_REASONS, adverse_columns, check_adverse
 from hedgerow.model.fitted import FittedModel, Prediction

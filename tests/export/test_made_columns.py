@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, tables, widened, with_payments
+from features.histories import linear_model, tables, with_features, with_payments
 from features.test_expressions import ANSWERS, TABLE
 
 from hedgerow.export.sql import to_sql
-from hedgerow.features.todays_tables import RelatedTables
+from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.scoring.scorer import Scorer
 
 
@@ -27,7 +27,7 @@ def agreed(database, rows, contract, table, **related):
 
 def test_expressions_and_where_agree_with_predict(database):
     derive = {f"made_{number}": sql for number, sql in enumerate(ANSWERS)} | {"later": "made_0 * 2"}
-    rows, contract, _ = widened(TABLE, derive=derive, where='"unit price" < 9')
+    rows, contract, _ = with_features(TABLE, derive=derive, where='"unit price" < 9')
     found = agreed(database, rows, contract, pd.concat([TABLE, TABLE[:1].assign(**{"unit price": 9})]))
     assert found["problem"].notna().tolist() == [False] * 4 + [True]
 
@@ -50,5 +50,5 @@ def test_a_table_without_time_agrees_with_predict(database):
     main = tables()[0].drop(columns="asked")
     people = pd.DataFrame({"customer": ["7", "007", "a1"], "age": [30, 41.5, None], "job": ["x", None, "y"]})
     related = {"people": {"source": "people.csv", "key": "customer"}}
-    rows, contract, _ = widened(main, {"people": people}, related=related, ignore="customer")
+    rows, contract, _ = with_features(main, {"people": people}, related=related, ignore="customer")
     agreed(database, rows, contract, main, people=people)

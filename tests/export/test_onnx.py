@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, tables, widened, with_payments
+from features.histories import linear_model, tables, with_features, with_payments
 from model.making import CASES, DEBT, LABELS, MEMBERS, REGION, RULES, client_model, clients, fit
 
-from hedgerow.features.todays_tables import RelatedTables
+from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.fit.readable import narrowed, with_points
 from hedgerow.model.output_stage import Calibration, OutputStage
 from hedgerow.schemas.spec import Points
@@ -235,7 +235,7 @@ def notes_on(model, contract):
 )
 def test_derived_columns_are_computed_in_the_graph(expressions):
     table, derive = ledger_rows(), {f"made{at}": sql for at, sql in enumerate(expressions)}
-    rows, contract, _ = widened(table, derive=derive, features=list(derive))
+    rows, contract, _ = with_features(table, derive=derive, features=list(derive))
     model = linear_model(rows, contract)
     assert model.sources == list(derive) and "data.derive" not in notes_on(model, contract)
     agreed(model, contract, table)
@@ -244,14 +244,14 @@ def test_derived_columns_are_computed_in_the_graph(expressions):
 def test_the_graph_keeps_data_where_and_a_derived_columns_rules():
     table, derive = ledger_rows(), {"half": "a / 2", "share": "half / b"}
     data = {"features": ["share"], "columns": {"half": {"max": 100}}, "max_quarantined": 1}
-    rows, contract, _ = widened(table, derive=derive, where="owner OR kind = 'card'", **data)
+    rows, contract, _ = with_features(table, derive=derive, where="owner OR kind = 'card'", **data)
     found = agreed(linear_model(rows, contract), contract, table)
     assert set(found["problem"]) == {"", "half is above the maximum, 100", "the row is outside data.where"}
 
 
 def test_what_the_graph_cannot_compute_is_named_and_becomes_an_input():
     table, derive = ledger_rows(), {"letters": "length(kind)", "each": "a / letters"}
-    rows, contract, _ = widened(table, derive=derive, where="kind LIKE '%r%'", features=["each"])
+    rows, contract, _ = with_features(table, derive=derive, where="kind LIKE '%r%'", features=["each"])
     model, within = linear_model(rows, contract), table[table["kind"].str.contains("r")]
     said = notes_on(model, contract)
     assert 'data.derive for "letters",' in said and "Outside the graph: data.where" in said

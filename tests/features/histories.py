@@ -61,7 +61,7 @@ def tables(seed=0, ours="times", theirs="times", rows=40, events=300):
     return main, payments
 
 
-def widened(main, frames=None, /, **data):
+def with_features(main, frames=None, /, **data):
     """The typed rows with every made column, the contract and the findings. All rows are training rows."""
     spec = Spec.model_validate({"data": {"target": "y", "task": "regression", **data}})
     table, events = prepare(read_source(spec.data, Path(), main).frame, spec, None), {}
@@ -80,7 +80,9 @@ def widened(main, frames=None, /, **data):
 
 def with_payments(main, payments, data=None, **keys):
     related = {"payments": PAYMENTS | keys}
-    return widened(main, {"payments": payments}, **{"as_of": "asked", "related": related} | (data or {}))
+    return with_features(
+        main, {"payments": payments}, **{"as_of": "asked", "related": related} | (data or {})
+    )
 
 
 def linear_model(rows, contract):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import widened
+from features.histories import with_features
 
 from hedgerow.errors import InputError
 
@@ -46,7 +46,7 @@ ANSWERS = {
 
 @pytest.mark.parametrize("sql", ANSWERS)
 def test_an_expression_gives_its_answer_or_is_missing(sql):
-    values = widened(TABLE, derive={"made": sql})[0]["made"]
+    values = with_features(TABLE, derive={"made": sql})[0]["made"]
     assert [None if pd.isna(value) else value for value in values] == ANSWERS[sql]
 
 
@@ -74,14 +74,14 @@ def test_an_expression_gives_its_answer_or_is_missing(sql):
 )
 def test_what_could_see_more_than_its_row_is_refused_by_name(key, sql, message):
     with pytest.raises(InputError, match=f"(?i)data.{key}.*{message}"):
-        widened(TABLE, **{key: {"made": sql} if key == "derive" else sql})
+        with_features(TABLE, **{key: {"made": sql} if key == "derive" else sql})
 
 
 def test_a_derived_column_is_ruled_like_any_other_and_may_feed_the_next():
     derive = {"half": "amount / 2", "quarter": "half / 2"}
-    rows = widened(TABLE, derive=derive, columns={"half": {"min": 0}}, max_quarantined=1)[0]
+    rows = with_features(TABLE, derive=derive, columns={"half": {"min": 0}}, max_quarantined=1)[0]
     np.testing.assert_array_equal(rows["quarter"], [2.5, 0, np.nan])
     with pytest.raises(InputError, match='names "half" before it is derived'):
-        widened(TABLE, derive=dict(reversed(derive.items())))
+        with_features(TABLE, derive=dict(reversed(derive.items())))
     with pytest.raises(InputError, match='the name "Amount" is taken'):
-        widened(TABLE, derive={"Amount": "1"})
+        with_features(TABLE, derive={"Amount": "1"})

@@ -7,11 +7,11 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, tables, widened, with_payments
+from features.histories import linear_model, tables, with_features, with_payments
 
 from hedgerow.errors import InputError
 from hedgerow.features.choice import MOST_FEATURES
-from hedgerow.features.todays_tables import RelatedTables
+from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.scoring.scorer import Scorer
 
 DAY, TICK = pd.Timedelta(days=1), pd.Timedelta(microseconds=1)
@@ -150,12 +150,12 @@ def test_a_table_without_time_is_joined_as_it_is_and_must_have_one_row_a_key():
     main = pd.DataFrame({"branch": ["x", "Y", "z", None], "y": range(4)})
     branches = pd.DataFrame({"branch": ["y", "x"], "staff": [3.5, 9], "kind": ["rural", "city"]})
     related = {"branches": {"source": "branches.csv", "key": "branch"}}
-    rows, _, findings = widened(main, {"branches": branches}, related=related)
+    rows, _, findings = with_features(main, {"branches": branches}, related=related)
     np.testing.assert_array_equal(rows["branches.staff"], [9, 3.5, np.nan, np.nan])
     assert rows["branches.kind"].tolist()[:2] == ["city", "rural"]
     assert any("2 of 4 training rows" in one.message for one in findings)
     with pytest.raises(InputError, match=r"several rows for one key, as in rows 1 and 3.*leak the future"):
-        widened(main, {"branches": pd.concat([branches, branches])}, related=related)
+        with_features(main, {"branches": pd.concat([branches, branches])}, related=related)
 
 
 def test_a_wide_table_gives_a_bounded_number_of_features_and_some_of_each_column():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, widened
+from features.histories import linear_model, with_features
 from pipelines import command_here, kinds, write_spec
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
@@ -77,7 +77,7 @@ def test_a_column_with_no_repeated_word_teaches_nothing(texts):
 def test_a_stored_model_scores_each_row_alike_alone_or_together_and_only_mlflow_holds_it():
     table = notes().assign(y=lambda table: (table.pop("outcome") == "bad") * 1e6).filter(["note", "y"])
     table.loc[:2, "note"] = [None, "nothing known", "欠款 ARREARS"]
-    rows, contract, _ = widened(table, **WORDS)
+    rows, contract, _ = with_features(table, **WORDS)
     model = linear_model(rows, contract)
     again = FittedModel.from_json(json.loads(json.dumps(model.to_json())))
     alone = [again.predict_one({"note": note}).outputs[0, 0] for note in [None, *rows["note"][1:9]]]

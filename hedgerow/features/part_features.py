@@ -13,7 +13,7 @@ from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
 
 
-class Widening:
+class PartFeatures:
     def __init__(self, contract: Contract, rows: pd.DataFrame, parts: Mapping[str, pd.DataFrame]) -> None:
         """`rows` has `_row` and what it `reads`, and each part has its rows' `_key` and `_row`."""
         self.contract = contract
@@ -42,7 +42,7 @@ class Widening:
         ends = np.cumsum([len(part) for part in self._parts.values()])
         for feature, values in lookup.features(self.contract.related[name].features).items():
             for (part, rows), end in zip(self._parts.items(), ends, strict=True):
-                self._related[part][feature] = told_alone(values[end - len(rows) : end])
+                self._related[part][feature] = with_own_categories(values[end - len(rows) : end])
 
     def related(self, part: str) -> pd.DataFrame:
         columns = {
@@ -61,11 +61,11 @@ class Widening:
         columns = {}
         for name in sides[0]:
             values = pd.concat([side[name] for side in sides], ignore_index=True).array.take(order)
-            columns[name] = told_alone(values)
+            columns[name] = with_own_categories(values)
         return pd.DataFrame(columns, copy=False)
 
 
-def told_alone(values: Any) -> Any:
+def with_own_categories(values: Any) -> Any:
     """A list of categories would tell which values the other parts hold."""
     if not isinstance(values, pd.Categorical):
         return values

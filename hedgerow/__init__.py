@@ -1,6 +1,7 @@
 """A declarative pipeline for tabular machine learning whose test score stays honest."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -38,25 +39,15 @@ def run(
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)
 
 
-def load(
-    spec_or_model: "SpecLike | None" = None,
-    run: str | int | None = None,
-    *,
-    path: str | os.PathLike[str] | None = None,
-) -> "Model":
+def load(spec_or_model: "SpecLike", run: str | int | None = None) -> "Model":
     """A spec's champion (its latest run if it has none) or its `run`; or the model in a model.json.
 
-    A spec is a path, a dict or its workspace folder. `path` is another name for the first argument.
+    A spec is a path, a dict or its workspace folder.
     """
-    import warnings
-
     from hedgerow.scoring.chosen import choose_model
     from hedgerow.scoring.loaded import Model
 
-    named = path if spec_or_model is None else spec_or_model
-    if named is None:
-        raise InputError("load takes a spec, or the path of a model.json.")
-    chosen = choose_model(named, None if run is None else str(run))
+    chosen = choose_model(spec_or_model, None if run is None else str(run))
     if chosen.warning:
         warnings.warn(f"hedgerow {chosen.warning}", stacklevel=2)
     return Model(chosen)

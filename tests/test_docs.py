@@ -3,6 +3,8 @@ import re
 import runpy
 import shlex
 import shutil
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import jsonschema
@@ -11,7 +13,7 @@ import yaml
 from pipelines import command_here
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.slow
@@ -33,6 +35,16 @@ def test_a_guide_page_works_as_written(page, tmp_path, monkeypatch):
             expected = re.search(r"# exits (\d)", line)
             result = command_here(*arguments)
             assert (program, result.returncode) == ("hedgerow", int(expected[1]) if expected else 0), result
+
+
+def test_version_prints_what_is_installed():
+    done = command_here("--version")
+    assert (done.returncode, done.stdout, done.stderr) == (0, f"hedgerow {version('hedgerow')}\n", "")
+
+
+def test_the_changelog_opens_with_this_release():
+    newest = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1]
+    assert newest == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
 def test_the_spec_reference_is_up_to_date():

@@ -1,4 +1,4 @@
-"""The `hedgerow` command. Each command imports what it needs as it runs, so that `--help` is quick."""
+"""The `hedgerow` command. It ends each error with one line and an exit code."""
 
 import atexit
 import gc
@@ -7,26 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import typer
-
-from hedgerow.cli import comparing, history, models, monitoring, running, serving, tables
+from hedgerow.cli.commands import app
 from hedgerow.errors import HedgerowError, explained
-
-app = typer.Typer(
-    help="Train a model on a table from a short YAML spec, and get a test score that you can defend.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    running.demo, tables.init, tables.check, running.run, history.runs, comparing.compare,
-    history.report, models.explain,
-    models.predict, monitoring.monitor, models.export, running.reproduce, history.promote, history.prune,
-    serving.serve, serving.ui,
-):  # fmt: skip
-    app.command()(command)
 
 
 class _Terminated(BaseException):
@@ -56,7 +38,7 @@ def main() -> None:
         with _tidy_when_terminated(), explained():
             app()
     except HedgerowError as error:
-        from hedgerow.cli.terminal import printable
+        from hedgerow.cli.terminal import printable  # Which `--help` does not wait for.
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)

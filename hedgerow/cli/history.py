@@ -1,23 +1,20 @@
 """The commands that look after a workspace's runs."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
 
 import typer
+from pydantic_core import to_json
 
-from hedgerow.cli.options import AsJson, LatestRun, SpecPath, workspace_of
-from hedgerow.text import counted
+from hedgerow.cli.terminal import print_labelled, print_table
+from hedgerow.errors import HedgerowError
+from hedgerow.schemas.run import RunRecord
+from hedgerow.text import counted, spell_number
+from hedgerow.workspace.named import workspace_named
+from hedgerow.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from hedgerow.schemas.run import RunRecord
 
-
-def runs(spec: SpecPath, as_json: AsJson = False) -> None:
-    """List the runs, with their looks and scores."""
-    from pydantic_core import to_json
-
-    from hedgerow.cli.terminal import print_table
-
-    workspace = workspace_of(spec)
+def runs(spec: Path, as_json: bool) -> None:
+    workspace = workspace_named(spec)
     records, champion = list(workspace.records())[::-1], workspace.ledger.champion()
     if as_json:
         typer.echo(to_json(records, indent=1))
@@ -38,8 +35,7 @@ def runs(spec: SpecPath, as_json: AsJson = False) -> None:
     print_table(header, (_line(record, champion) for record in records))
 
 
-def _line(record: "RunRecord", champion: str | None) -> list[object]:
-    from hedgerow.text import spell_number
+def _line(record: RunRecord, champion: str | None) -> list[object]:
 
     metric = record.resolved.metric if record.resolved else "-"
     validation = record.validation.metrics.get(metric) if record.validation else None
@@ -61,13 +57,8 @@ def _line(record: "RunRecord", champion: str | None) -> list[object]:
     return [*line, score, interval, record.test.look, record.test.specs]
 
 
-def report(
-    spec: SpecPath,
-    run: LatestRun = None,
-    show: Annotated[bool, typer.Option("--open", help="Also open it in the browser.")] = False,
-) -> None:
-    """Print the path of a run's report."""
-    workspace = workspace_of(spec)
+def report(spec: Path, run: str | None, show: bool) -> None:
+    workspace = workspace_named(spec)
     record = workspace.finished_run(run)
     path = workspace.artifact(record, "report").path
     typer.echo(path)
@@ -75,18 +66,10 @@ def report(
         typer.launch(path.as_uri())
 
 
-def promote(
-    spec: SpecPath,
-    run: Annotated[str, typer.Option("--run", metavar="ID", help="A finished run.")],
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who signs it off.")] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
-) -> None:
-    """Make a run the champion by hand. The ledger and the run's report record it."""
-    from hedgerow.errors import HedgerowError
+def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
     from hedgerow.report.sign_off import show_sign_offs
-    from hedgerow.workspace.workspace import Workspace
 
-    with Workspace.locked(workspace_of(spec).root) as workspace:
+    with Workspace.locked(workspace_named(spec).root) as workspace:
         record = workspace.finished_run(run)
         workspace.artifact(record, "model")
         before = workspace.ledger.champion()
@@ -100,13 +83,17 @@ def promote(
         typer.echo("It has no test score yet. `hedgerow run` on the same spec and table gives one.")
 
 
-def prune(
-    spec: SpecPath,
-    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the latest to keep.")],
-) -> None:
-    """Delete old runs to free disk. The champion, the ledger and the split stay."""
-    from hedgerow.workspace.workspace import Workspace
-
-    with Workspace.locked(workspace_of(spec).root) as workspace:
+def prune(spec: Path, keep: int) -> None:
+    with Workspace.locked(workspace_named(spec).root) as workspace:
         removed, freed = workspace.prune(keep)
     typer.echo(f"Deleted {counted(len(removed), 'run')} and freed {freed / 1e6:,.1f} MB.")
+
+
+def compare(spec: Path, a: str, b: str, as_json: bool) -> None:
+    from hedgerow.review.two_runs import compare_runs
+
+    comparison = compare_runs(workspace_named(spec), a, b)
+    if as_json:
+        typer.echo(comparison.model_dump_json(indent=1))
+    else:
+        print_labelled((label, "bold", text) for label, text in comparison.lines())

@@ -1,23 +1,28 @@
-"""The commands that run a flow."""
+"""The commands that run a flow, or keep a Prefect server up."""
 
 import json
 import shutil
 from importlib.resources import as_file, files
 from itertools import count
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from hedgerow.cli.options import AsJson, LatestRun, SpecPath, workspace_of
+from hedgerow.cli.terminal import print_labelled, print_table, printable, showing_progress
 from hedgerow.errors import InputError
+from hedgerow.flows.handover import Launch
+from hedgerow.flows.launch import monitor_here, replay_here, run_here
+from hedgerow.flows.runtime import serving
+from hedgerow.schemas.loading import load_job
+from hedgerow.schemas.monitoring import PERIOD_HEADER
+from hedgerow.schemas.run_summary import summary_lines
 from hedgerow.text import did_you_mean
+from hedgerow.workspace.named import job_named, workspace_named
 
-REJECTED = 3
+REJECTED = ALERTED = 3
 
 
-def demo(name: Annotated[str, typer.Argument(help="credit, wine, loans or flights.")] = "credit") -> None:
-    """Copy a shipped example into a new folder here, and run it."""
+def demo(name: str) -> None:
     shipped = {
         item.name: item
         for item in files("hedgerow.examples").iterdir()
@@ -33,29 +38,11 @@ def demo(name: Annotated[str, typer.Argument(help="credit, wine, loans or flight
         )
     spec = folder / f"{name}.yaml"
     typer.echo(f"Copied the example to {folder}/", err=True)
-    run(spec)
+    run(spec, as_json=False, no_test=False, no_cache=False, resplit=False, dask=None)
     typer.echo(f"{'Next':<12}hedgerow explain {spec}")
 
 
-def run(
-    spec: SpecPath,
-    as_json: AsJson = False,
-    no_test: Annotated[
-        bool, typer.Option("--no-test", help="Leave the test rows sealed: spend no look.")
-    ] = False,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Compute every step again.")] = False,
-    resplit: Annotated[bool, typer.Option("--resplit", help="Start a new generation of the split.")] = False,
-    dask: Annotated[
-        str | None, typer.Option(metavar="local|ADDRESS", help="Spread the search with Dask.")
-    ] = None,
-) -> None:
-    """Train, review and score a model, and write its report."""
-    from hedgerow.cli.terminal import print_labelled, showing_progress
-    from hedgerow.flows.handover import Launch
-    from hedgerow.flows.launch import run_here
-    from hedgerow.schemas.loading import load_job
-    from hedgerow.schemas.run_summary import summary_lines
-
+def run(spec: Path, as_json: bool, no_test: bool, no_cache: bool, resplit: bool, dask: str | None) -> None:
     launch = None
     try:
         job = load_job(spec)
@@ -76,12 +63,8 @@ def run(
         raise typer.Exit(REJECTED)
 
 
-def reproduce(spec: SpecPath, run: LatestRun = None) -> None:
-    """Replay a run from its own snapshot, and check that it gives the same."""
-    from hedgerow.cli.terminal import printable, showing_progress
-    from hedgerow.flows.launch import replay_here
-
-    workspace = workspace_of(spec)
+def reproduce(spec: Path, run: str | None) -> None:
+    workspace = workspace_named(spec)
     with showing_progress():
         replayed = replay_here(workspace.root, workspace.finished_run(run).run)
     changed = [f"{name} {was} is now {now}" for name, (was, now) in replayed.changed_versions.items()]
@@ -95,3 +78,27 @@ def reproduce(spec: SpecPath, run: LatestRun = None) -> None:
         )
     )
     raise typer.Exit(1)
+
+
+def monitor(spec: Path, outcomes: str | None, as_json: bool) -> None:
+    with showing_progress():
+        found = monitor_here(job_named(spec), outcomes)
+    if as_json:
+        typer.echo(found.model_dump_json(indent=1))
+    else:
+        print_table(PERIOD_HEADER, (period.cells() for period in found.periods))
+        typer.echo()
+        print_labelled(
+            (label, "bold red" if label == "Alert" else "bold", text) for label, text in found.lines()
+        )
+    if found.alerts:
+        raise typer.Exit(ALERTED)
+
+
+def serve(specs: list[Path], port: int | None, host: str) -> None:
+    with showing_progress(spinning=False):
+        serving.serve([(spec.absolute(), load_job(spec)) for spec in specs], port, host)
+
+
+def ui(port: int | None, host: str) -> None:
+    serving.ui(port, host)

@@ -4,37 +4,40 @@ import csv
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
+import pandas as pd
 import typer
 
-from hedgerow.cli.options import AsJson, SpecPath
+from hedgerow.audit.proposals import identifiers, propose
+from hedgerow.cli.terminal import print_labelled, print_table
 from hedgerow.errors import InputError
+from hedgerow.features.preparation import prepare, with_related
+from hedgerow.features.related import read_related, related_overview
+from hedgerow.holdout.compatibility import refuse_new_settings
+from hedgerow.holdout.keyed_rows import admit
+from hedgerow.holdout.memory import empty_memory
+from hedgerow.holdout.periods import fine_durations
+from hedgerow.holdout.split_table import rehearse
+from hedgerow.schemas.loading import load_job
+from hedgerow.tables.overview import overview
+from hedgerow.tables.reading.sources import read_source
+from hedgerow.tables.starter import starter_spec
+from hedgerow.tasks.start import relied_on
 from hedgerow.text import yaml_text
+from hedgerow.workspace.workspace import Workspace
 
 
 def init(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The table.")],
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="SPEC", help="Default: the table's name, here.")
-    ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8, as in cp1252.")] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
-    separator: Annotated[
-        str | None, typer.Option(metavar="CHARACTER", help='Between fields, as in ";", tab or space.')
-    ] = None,
-    header_row: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The line that holds the column names.")
-    ] = None,
-    names: Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="The column names, if the file has no header.")
-    ] = None,
+    file: str,
+    target: str,
+    output: Path | None,
+    encoding: str | None,
+    sheet: str | None,
+    separator: str | None,
+    header_row: int | None,
+    names: str | None,
 ) -> None:
-    """Write a commented spec for a table."""
-    from hedgerow.audit.proposals import propose
-    from hedgerow.tables.starter import starter_spec
-
     stem = Path(file.partition("?")[0]).name.partition(".")[0]
     output = output or Path(f"{stem.strip('*-_ ') or 'model'}.yaml")
     if output.exists():
@@ -48,24 +51,7 @@ def init(
     typer.echo(f"Wrote {output}. Read it, then: hedgerow check {shlex.quote(str(output))}")
 
 
-def check(spec: SpecPath, as_json: AsJson = False) -> None:
-    """Read and validate the table: its types, its counts and what would be quarantined."""
-    import pandas as pd
-
-    from hedgerow.audit.proposals import identifiers, propose
-    from hedgerow.features.preparation import prepare, with_related
-    from hedgerow.features.related import read_related, related_overview
-    from hedgerow.holdout.compatibility import refuse_new_settings
-    from hedgerow.holdout.keyed_rows import admit
-    from hedgerow.holdout.memory import empty_memory
-    from hedgerow.holdout.periods import fine_durations
-    from hedgerow.holdout.split_table import rehearse
-    from hedgerow.schemas.loading import load_job
-    from hedgerow.tables.overview import overview
-    from hedgerow.tables.reading.sources import read_source
-    from hedgerow.tasks.start import relied_on
-    from hedgerow.workspace.workspace import Workspace
-
+def check(spec: Path, as_json: bool) -> None:
     job = load_job(spec)
     state = Workspace.open(job.workspace).split.state() if Workspace(job.workspace).exists else None
     snapshot = read_source(job.spec.data, job.folder)
@@ -94,7 +80,6 @@ def check(spec: SpecPath, as_json: AsJson = False) -> None:
 
 
 def _print_columns(facts: dict[str, Any], heading: str) -> None:
-    from hedgerow.cli.terminal import print_table
 
     columns = (
         [name, f"{c['type']} {c['format'] or ''}".strip(), c["role"], f"{c['missing']:,}"]
@@ -113,7 +98,6 @@ def _counts(facts: dict[str, Any]) -> str:
 
 
 def _print_check(facts: dict[str, Any]) -> None:
-    from hedgerow.cli.terminal import print_labelled
 
     _print_columns(facts, "Column")
     related = []

@@ -34,7 +34,7 @@ def test_load_gives_the_champion_or_the_named_run_or_the_file(tmp_path):
     assert hedgerow.load(spec).classes == hedgerow.load(tmp_path / "clients.hedgerow").classes == ("-1", "1")
     assert hedgerow.load(spec, 2).classes == hedgerow.load(str(spec), run="0002").classes == ()
     copy = shutil.copy(tmp_path / "clients.hedgerow/runs/0002/fit/model.json", tmp_path / "any name")
-    assert hedgerow.load(path=copy).classes == ()
+    assert hedgerow.load(copy).classes == ()
     (tmp_path / "clients.json").write_text(json.dumps({"data": {"target": "y"}}))
     assert hedgerow.load(tmp_path / "clients.json").classes == ("-1", "1")
     with pytest.raises(hedgerow.InputError, match="has no runs"):

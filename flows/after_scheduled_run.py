@@ -12,8 +12,7 @@ from prefect.states import Completed
 from hedgerow.errors import InputError, explained
 from hedgerow.flows.ui import announce
 from hedgerow.schemas.job import Job
-from hedgerow.tables.redact import redact
-from hedgerow.text import counted
+from hedgerow.text import counted, redact
 from hedgerow.workspace.run import Run
 
 

@@ -15,8 +15,7 @@ from hedgerow.monitoring.outcomes import Given
 from hedgerow.report.markdown import as_text, markdown_table
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored
-from hedgerow.tables.redact import redact
-from hedgerow.text import counted
+from hedgerow.text import counted, redact
 
 _SHOWN = 100
 _asked: ContextVar[tuple[Job, Given]] = ContextVar("asked")

@@ -18,12 +18,11 @@ from hedgerow.flows.steps import train_and_test, write_report
 from hedgerow.flows.ui import announce, log_errors_plainly, name_flow_run, publish, score_line
 from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.run import RunRecord
-from hedgerow.tables.redact import redact
 from hedgerow.tasks.ingest import Source, ingest
 from hedgerow.tasks.ingest_related import ingest_related
 from hedgerow.tasks.start import record_start
 from hedgerow.tasks.stops import stops_unmasked
-from hedgerow.text import sentences
+from hedgerow.text import redact, sentences
 from hedgerow.workspace.run import Run, mark_interrupted
 from hedgerow.workspace.workspace import Workspace
 

@@ -22,9 +22,8 @@ from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
 from hedgerow.schemas.doubts import doubts_in_words
 from hedgerow.schemas.run import RunRecord
-from hedgerow.tables.redact import redact
 from hedgerow.tasks.step_results import not_checked, score_on_test, score_on_validation
-from hedgerow.text import counted, sentences
+from hedgerow.text import counted, redact, sentences
 from hedgerow.workspace.files import read_record
 from hedgerow.workspace.workspace import Workspace
 

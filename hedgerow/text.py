@@ -1,4 +1,4 @@
-"""Names, counts and numbers as messages and reports write them."""
+"""Names, counts, numbers and URLs as messages and reports write them."""
 
 import difflib
 import json
@@ -6,7 +6,13 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+# Greedy up to the last @, since people leave @ and / unescaped in passwords.
+_PASSWORD = re.compile(r"(://[^\s:/]*:)\S*@")
+_TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@")
+_QUERY_STRING = re.compile(r"(://[^\s?]*\?)[^\s\"'=]*=[^\s\"']*?(?=[:,.]?(?:[\s\"']|$))")
+_KEYWORD = re.compile(r"(?i)\b((?:password|passwd|pwd)\s*=\s*)('[^']*'|\{[^}]*\}|[^\s;&]+)")
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:
@@ -123,3 +129,15 @@ def name_words(name: str) -> list[str]:
     (['customer', 'id'], ['yr', 'sold', '2'])
     """
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def redact(text: str) -> str:
+    """A URL or a message without its passwords and query strings.
+
+    >>> redact("postgresql://ann:s3cret@db/loans")
+    'postgresql://ann:***@db/loans'
+    >>> redact("https://files.example/loans.csv?sig=abc: not found")
+    'https://files.example/loans.csv?***: not found'
+    """
+    text = _TOKEN_AS_USER.sub(r"\1***@", _PASSWORD.sub(r"\1***@", text))
+    return _KEYWORD.sub(r"\1***", _QUERY_STRING.sub(r"\1***", text))

@@ -10,7 +10,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
-from hedgerow.tables.redact import redact
+from hedgerow.text import redact
 from hedgerow.workspace.restored import catch_up_split
 from hedgerow.workspace.run import Run, load, save
 from hedgerow.workspace.workspace import Workspace

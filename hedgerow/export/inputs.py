@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hedgerow.learners.trees.tree import Branch, Node
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.dialects import Dialect, joined
-from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
-from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
 from hedgerow.tables.typing.cells import NOT_A_VALUE, SPACES
 from hedgerow.tables.typing.clocks import DAY_SECONDS
 from hedgerow.tables.typing.columns import cells_of, cleaned, convert
 from hedgerow.tables.typing.dates import DAY_NUMBER_OF_1970, DAY_NUMBERS
+from hedgerow.text import FALSE_WORDS, TRUE_WORDS
 
 MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
 """A category's slot, which is never NULL and counts from 1 as SQL's strings do."""

@@ -14,9 +14,9 @@ import pandas as pd
 
 from hedgerow.features.timeline import DAY, Timeline, microseconds
 from hedgerow.learners.interface import Flags, Floats, Ints
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import Aggregate
 from hedgerow.schemas.fields import window_length
-from hedgerow.tables.limits import LARGEST_NUMBER
 
 BILLION = 1e9
 

@@ -15,13 +15,12 @@ from hedgerow.features import calendar_sql as calendar
 from hedgerow.features.calendar_sql import MICROSECONDS, MONTHS
 from hedgerow.features.functions import COMPARISONS, DATE_PARTS, FUNCTIONS, NOT_IN_SQLITE, OFFERED, Kind
 from hedgerow.features.parsing import column_name, function_name, parse, shown
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.data_spec import ColumnType
 from hedgerow.schemas.fields import Months, Span
 from hedgerow.tables.dialects import Dialect, joined
-from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.names import find
-from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
-from hedgerow.text import did_you_mean
+from hedgerow.text import FALSE_WORDS, TRUE_WORDS, did_you_mean
 
 _MOST_CHARACTERS = 200_000
 _NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}

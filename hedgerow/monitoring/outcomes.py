@@ -15,9 +15,8 @@ from hedgerow.schemas.data_spec import Query
 from hedgerow.schemas.job import Job
 from hedgerow.scoring.scorer import reading_as
 from hedgerow.tables.reading.sources import read_source
-from hedgerow.tables.redact import redact
 from hedgerow.tables.scoring_input import read_for_scoring
-from hedgerow.text import counted, quoted_list
+from hedgerow.text import counted, quoted_list, redact
 
 Given = str | Path | pd.DataFrame | None
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from hedgerow.errors import InputError
-from hedgerow.tables.limits import MAX_COLUMNS
+from hedgerow.limits import MAX_COLUMNS
 from hedgerow.text import did_you_mean
 
 RESERVED = ("_row", "_source", "_fault", "_key", "_group", "_problem")

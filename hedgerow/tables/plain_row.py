@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import Contract, Form
-from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.names import fold
 from hedgerow.tables.rules import declared_values
-from hedgerow.tables.typing.categories import FALSE_WORDS, TRUE_WORDS
+from hedgerow.text import FALSE_WORDS, TRUE_WORDS
 
 _NUMBERS = (int, float, np.int64, np.float64)
 _SCALARS = {str, bool, type(None), date, datetime, pd.Timestamp, type(pd.NaT), type(pd.NA), *_NUMBERS}

@@ -19,13 +19,12 @@ from hedgerow.tables.names import RESERVED, resolve
 from hedgerow.tables.quarantine import ON_FIELDS
 from hedgerow.tables.reading.fingerprint import is_url
 from hedgerow.tables.reading.sources import read_source
-from hedgerow.tables.redact import redact
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit
 from hedgerow.tables.typing.infer import doubts, infer_task, infer_type, is_empty
 from hedgerow.tables.typing.suspicions import suspicions
 from hedgerow.tables.validate import validate
-from hedgerow.text import yaml_text
+from hedgerow.text import redact, yaml_text
 
 Propose = Callable[[pd.DataFrame, Contract], Sequence[Proposal]]
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
+from hedgerow.limits import MAX_CLASSES
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.limits import MAX_CLASSES
 from hedgerow.tables.quarantine import explain
 from hedgerow.tables.typing.categories import as_written
 from hedgerow.tables.typing.cells import Cells

@@ -15,11 +15,11 @@ import pandas as pd
 import pytest
 import sqlalchemy
 
+from hedgerow import limits
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.schemas.data_spec import DataSpec
-from hedgerow.tables import limits
 from hedgerow.tables.reading.fingerprint import is_remote, source_fingerprint
-from hedgerow.tables.redact import redact
+from hedgerow.text import redact
 
 TABLE = "x,y\n1,a\n2,b\n"
 
@@ -118,10 +118,7 @@ def test_the_fingerprint_follows_names_and_contents(desk):
 
 
 def test_a_cached_run_imports_no_pandas():
-    code = (
-        "import sys, hedgerow.tables.reading.fingerprint, hedgerow.tables.redact; sys.exit('pandas' in "
-        "sys.modules)"
-    )
+    code = "import sys, hedgerow.tables.reading.fingerprint, hedgerow.text; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

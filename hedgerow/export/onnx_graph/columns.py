@@ -13,9 +13,9 @@ from hedgerow.export.inputs import BLANKS, BOOLEANS, declared_numbers
 from hedgerow.export.onnx_graph.dates import DAY, calendar_day, read_dates
 from hedgerow.export.onnx_graph.graph import NUMBER, TEXT, Graph, Value
 from hedgerow.export.onnx_graph.text import among, position_among
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
-from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.rules import in_words
 from hedgerow.tables.typing.cells import NOT_A_VALUE
 from hedgerow.tables.typing.columns import cleaned

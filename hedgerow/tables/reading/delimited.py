@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hedgerow.errors import InputError
+from hedgerow.limits import MAX_CELL_BYTES, MAX_LINE_CHARACTERS
 from hedgerow.tables.arrow_types import TEXT
-from hedgerow.tables.limits import MAX_CELL_BYTES, MAX_LINE_CHARACTERS
 from hedgerow.tables.names import fold, name_columns
 from hedgerow.tables.reading.layout import (
     HEAD_ROWS,

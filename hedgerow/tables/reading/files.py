@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
+from hedgerow.limits import BATCH_CELLS, MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
 from hedgerow.tables.arrow_types import TEXT, from_series
-from hedgerow.tables.limits import BATCH_CELLS, MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
 from hedgerow.tables.names import name_columns
 from hedgerow.tables.reading.delimited import read_delimited
 from hedgerow.tables.reading.fingerprint import is_url, local_files

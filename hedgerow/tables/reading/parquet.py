@@ -10,8 +10,8 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401  # Or Arrow reads 
 import pyarrow as pa
 import pyarrow.parquet
 
+from hedgerow.limits import BATCH_CELLS
 from hedgerow.tables.arrow_types import TEXT, simplified
-from hedgerow.tables.limits import BATCH_CELLS
 from hedgerow.tables.names import fold, name_columns
 from hedgerow.tables.reading.layout import Request
 

@@ -13,7 +13,7 @@ import fsspec
 
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.tables.reading.fingerprint import PARQUET_PARTS, in_order, is_part
-from hedgerow.tables.redact import redact
+from hedgerow.text import redact
 
 SILENT_SECONDS = 120
 """A download may take any time, so long as it never stalls for this long."""

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
+from hedgerow.limits import MAX_ROWS
 from hedgerow.schemas.data_spec import DataSpec, Query
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, joined, repeats
-from hedgerow.tables.limits import MAX_ROWS
 from hedgerow.tables.names import UNNAMED, fold, name_columns, tidy
 from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
 from hedgerow.tables.reading.layout import SET_ASIDE, Request

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.schemas.data_spec import Query
 from hedgerow.tables.arrow_types import from_objects, table_of
-from hedgerow.tables.redact import redact
+from hedgerow.text import redact
 
 _BATCH_ROWS = 50_000
 _LASTING = re.compile(

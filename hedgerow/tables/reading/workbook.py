@@ -9,8 +9,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from hedgerow.errors import InputError
+from hedgerow.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_unpacked
 from hedgerow.tables.arrow_types import TEXT, from_objects, spell
-from hedgerow.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_unpacked
 from hedgerow.tables.names import fold, name_columns, resolve
 from hedgerow.tables.reading.layout import (
     HEAD_ROWS,

@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, Mask, mask
 from hedgerow.tables.typing.cells import Cells, whole_numbers
-from hedgerow.text import quoted_list
+from hedgerow.text import FALSE_WORDS, TRUE_WORDS, quoted_list
 
-TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _MOST_COMPARED = 1_000
 
 

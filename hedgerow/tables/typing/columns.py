@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
+from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.arrow_types import TEXT, Mask, matching
-from hedgerow.tables.limits import LARGEST_NUMBER
 from hedgerow.tables.typing.categories import as_written, parse_booleans, spelled_as
 from hedgerow.tables.typing.cells import Cells, whole_numbers
 from hedgerow.tables.typing.clocks import parse_durations, parse_times

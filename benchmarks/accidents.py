@@ -26,9 +26,9 @@ from hedgerow.evaluation.assess import assess
 from hedgerow.evaluation.scored import constant_prediction, scored_rows
 from hedgerow.fit.refit import refit
 from hedgerow.holdout.copies import find_copies
-from hedgerow.holdout.keyed_rows import admit
+from hedgerow.holdout.keys import admit
 from hedgerow.holdout.memory import empty_memory
-from hedgerow.holdout.split_table import Admitted, Division, divide
+from hedgerow.holdout.split import Admitted, Division, divide
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.spec import Spec
@@ -61,7 +61,7 @@ def divided(table: pd.DataFrame, spec: Spec) -> Division:
 
 
 def raised(train: pd.DataFrame, made: Division, spec: Spec) -> list[Finding]:
-    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.surroundings)
+    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.audit_context)
     results = run_checks(subject, DOUBTS).values()
     return [one for result in results for one in result.findings if one.severity == "warning"]
 

@@ -26,10 +26,10 @@ from sklearn.metrics import roc_auc_score
 import hedgerow
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.watch import Watch
-from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.scoring.chosen import choose_model
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.spec_file import load_job
 
 FALL, LIVE_ROWS, FIRST_WEEKS = 0.08, 2_000, 20
 SPLITS = {"random": {}, "group": {"group": "customer"}, "time": {"time": "opened"}}

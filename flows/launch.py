@@ -60,7 +60,7 @@ def run_here(
 
 def _import_steps() -> None:
     """A server takes longer to start than the flow takes to import, which leaves time for these."""
-    for module in ("tables.reading.sources", "schemas.frames", "holdout.split_table", "search.run"):
+    for module in ("tables.reading.sources", "schemas.frames", "holdout.split", "search.run"):
         import_module(f"hedgerow.{module}")
     for registry in (FAMILIES, CHECKS):
         list(registry.values())

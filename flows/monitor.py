@@ -14,7 +14,8 @@ from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
 from hedgerow.report.markdown import as_text, markdown_table
 from hedgerow.schemas.job import Job
-from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored
+from hedgerow.schemas.monitoring import Monitored
+from hedgerow.summaries import PERIOD_HEADER, period_cells
 from hedgerow.text import counted, redact
 
 _SHOWN = 100
@@ -58,7 +59,7 @@ def measure() -> Any:
 
 
 def _publish(found: Monitored) -> None:
-    periods = markdown_table(PERIOD_HEADER, [period.cells() for period in found.periods[::-1][:_SHOWN]])
+    periods = markdown_table(PERIOD_HEADER, [period_cells(period) for period in found.periods[::-1][:_SHOWN]])
     notes = [as_text(text) for text in (*found.notes, f"Report: {found.report}")]
     pages = {
         "live-score": ("The live score by period", "\n\n".join([periods, *notes])),

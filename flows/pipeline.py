@@ -16,8 +16,8 @@ from hedgerow.flows.rejection import earlier_rejection, rejected, still_rejected
 from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
 from hedgerow.flows.steps import train_and_test, write_report
 from hedgerow.flows.ui import announce, log_errors_plainly, name_flow_run, publish, score_line
-from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.run import RunRecord
+from hedgerow.spec_file import load_job
 from hedgerow.tasks.ingest import Source, ingest
 from hedgerow.tasks.ingest_related import ingest_related
 from hedgerow.tasks.start import record_start

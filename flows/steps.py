@@ -6,10 +6,10 @@ from pathlib import Path
 from hedgerow.audit.too_good import too_good
 from hedgerow.report.evidence import Evidence
 from hedgerow.review.past import Past
+from hedgerow.review.resolve import resolve
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.resolve import resolve
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.audit import Around, audit
@@ -64,7 +64,7 @@ def learn(
     run.produce("check_search", [problem, spec.on_dask(None).search], lambda _: _check_search(spec, problem))
     resolved = resolve(spec, problem)
     run.update(resolved=resolved)
-    around = Around(parts.beside, parts.timeline, parts.arrangement)
+    around = Around(parts.other_columns, parts.timeline, parts.arrangement)
     audited = audit(run, parts.train, parts.problem, spec.audit, spec.seed, around)
     plan = StudyPlan(
         train=parts.train,

@@ -20,8 +20,8 @@ from hedgerow.flows.runtime.reports import report_link
 from hedgerow.report.blocks import Chart, Drawn, Table
 from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
-from hedgerow.schemas.doubts import doubts_in_words
 from hedgerow.schemas.run import RunRecord
+from hedgerow.summaries import spell_doubts
 from hedgerow.tasks.step_results import not_checked, score_on_test, score_on_validation
 from hedgerow.text import counted, redact, sentences
 from hedgerow.workspace.files import read_record
@@ -96,7 +96,7 @@ def _once_and_plain(entry: logging.LogRecord) -> bool:
 
 def score_line(record: RunRecord) -> str:
     untested = None if record.test else score_on_validation(record)
-    return sentences(score_on_test(record), untested, doubts_in_words(record))
+    return sentences(score_on_test(record), untested, spell_doubts(record))
 
 
 def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | None) -> Iterator[Page]:
@@ -121,7 +121,7 @@ def _score(record: RunRecord, report_url: str | None) -> Page:
         f"## Run {record.run}: {record.status}",
         *map(as_text, record.reasons),
         f"**{as_text(score_on_test(record))}**",
-        as_text(doubts_in_words(record)),
+        as_text(spell_doubts(record)),
         as_text(score_on_validation(record)),
         as_text(not_checked(record)),
         as_text(record.model.description),

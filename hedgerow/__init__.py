@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hedgerow.schemas.monitoring import Monitored
+    from hedgerow.schemas.review import RunComparison
     from hedgerow.schemas.run import RunRecord
-    from hedgerow.schemas.run_comparison import RunComparison
     from hedgerow.scoring.loaded import Model
     from hedgerow.workspace.named import SpecLike
 
@@ -34,7 +34,7 @@ def run(
     """
     from hedgerow.flows.handover import Launch
     from hedgerow.flows.launch import run_here
-    from hedgerow.schemas.loading import load_job
+    from hedgerow.spec_file import load_job
 
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)
 

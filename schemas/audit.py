@@ -1,4 +1,4 @@
-"""What the audit found in the training rows."""
+"""What the audit found in the training rows, and what `init` and `check` offer for the spec."""
 
 from pydantic import Field
 
@@ -32,3 +32,10 @@ class AuditSummary(Record):
     """How many rows each of conflicts, suspect_labels and outliers flagged."""
     examples: dict[str, tuple[ExampleRow, ...]] = Field(default_factory=dict)
     """By finding kind: target_leak, conflicts, suspect_labels, outliers. A kind with none is absent."""
+
+
+class Proposal(Record):
+    key: str
+    column: str
+    why: str
+    """Follows the column's name, as in "differs in every row"."""

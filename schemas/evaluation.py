@@ -3,9 +3,14 @@
 from typing import Literal
 
 from hedgerow.schemas.base import Record
-from hedgerow.text import spell_number
 
 Unit = Literal["row", "group", "time block"]
+
+
+SMALL_SEGMENT = 20
+"""A segment of fewer rows is too small to judge: it gets no interval, and no other is set against it."""
+HIDDEN_SEGMENT = 5
+"""One of fewer rows gets no figures at all, since they would describe single rows."""
 
 
 class Figure(Record):
@@ -17,20 +22,6 @@ class Figure(Record):
     """What a constant prediction, learned from the fitted rows, scores on the same rows."""
     reason: str | None = None
     """Why the value or its interval is missing."""
-
-
-def spell_figure(figure: Figure) -> str:
-    """
-    >>> spell_figure(Figure(value=0.77, low=0.7, high=0.83, baseline=0.5))
-    '0.770 (95% interval 0.700 to 0.830; a constant scores 0.500)'
-    """
-    if figure.value is None:
-        return f"undefined. {figure.reason or ''}".strip()
-    interval = f"95% interval {spell_number(figure.low)} to {spell_number(figure.high)}"
-    facts = [interval if figure.low is not None else f"no interval: {(figure.reason or '').rstrip('.')}"]
-    if figure.baseline is not None:
-        facts.append(f"a constant scores {spell_number(figure.baseline)}")
-    return f"{spell_number(figure.value)} ({'; '.join(facts)})"
 
 
 class Confusion(Record):
@@ -138,3 +129,25 @@ class Assessment(Record):
     """For regression: of the 90% ranges."""
     miscalibration: str | None = None
     """The band that is most clearly off, in words, if the predictions are off beyond noise."""
+
+
+class Segment(Record):
+    name: str
+    rows: int
+    figures: dict[str, Figure]
+
+    @property
+    def is_small(self) -> bool:
+        return self.rows < SMALL_SEGMENT
+
+
+class Breakdown(Record):
+    column: str
+    by_period: bool
+    segments: tuple[Segment, ...]
+
+
+class Breakdowns(Record):
+    part: Literal["test", "validation"]
+    metric: str
+    columns: tuple[Breakdown, ...]

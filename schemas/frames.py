@@ -2,6 +2,8 @@
 
 import pandera.pandas as pa
 
+from hedgerow.schemas.split import FURTHEST_PART
+
 PARTS = ("train", "validation", "test", "unused", "unlabelled", "immature")
 
 _SHARE = pa.Check.in_range(0, 1)
@@ -38,7 +40,7 @@ FRAMES = {
     "memory": pa.DataFrameSchema(
         {
             "key": pa.Column(str, nullable=True),
-            "exposure": pa.Column("int8", pa.Check.in_range(-2, 2)),
+            FURTHEST_PART: pa.Column("int8", pa.Check.in_range(-2, 2)),
             "group": pa.Column("uint64"),
             "copy": pa.Column("uint64"),
             "label": pa.Column("uint64"),
@@ -51,7 +53,7 @@ FRAMES = {
     "train": _PART,
     "validation": _PART,
     "test": _PART,
-    "beside": pa.DataFrameSchema({"_key": pa.Column(str)}),
+    "other_columns": pa.DataFrameSchema({"_key": pa.Column(str)}),
     "timeline": pa.DataFrameSchema(),
     "test_keys": pa.DataFrameSchema({"key": pa.Column("uint64")}, strict=True),
     "row_audit": pa.DataFrameSchema(

@@ -1,9 +1,10 @@
-"""What has changed since the champion, and how the newcomer compares with it."""
+"""What has changed since the champion, and how two models or two runs compare on the same rows."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
+from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 
 Verdict = Literal["better", "no_different", "worse", "not_compared"]
@@ -54,3 +55,37 @@ class Changes(Record):
     score_drift: ColumnDrift | None = None
     comparison: Comparison | None = None
     champion_on_new_rows: float | None = None
+
+
+class PairedFigure(Record):
+    a: float | None
+    b: float | None
+    difference: float | None
+    """b minus a, in the metric's own units."""
+    low: float | None
+    high: float | None
+    """With `low`, the difference's 95% interval."""
+    verdict: Verdict
+    """How b stands against a."""
+
+
+class RunComparison(Shown, Record):
+    a: str
+    b: str
+    """The runs' ids."""
+    rows: int
+    metric: str
+    difference: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    """Of `metric`, as are the three before it."""
+    message: str
+    metrics: dict[str, PairedFigure]
+    changed: dict[str, tuple[Any, Any]]
+    """The keys in which the two specs differ, with a's value and b's."""
+
+    def _shown(self) -> tuple[str, list[tuple[str, str]]]:
+        from hedgerow.summaries import comparison_in_notebook
+
+        return comparison_in_notebook(self)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
-from hedgerow.schemas.display import Shown
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.ledger import Promotion
@@ -124,9 +124,6 @@ class RunRecord(Shown, Record):
         return self.model_copy(update={"artifacts": paths})
 
     def _shown(self) -> tuple[str, list[tuple[str, str]]]:
-        from hedgerow.schemas.run_summary import summary_lines
+        from hedgerow.summaries import run_in_notebook
 
-        title = f"{self.name}, run {self.run}: {self.status}"
-        if "report" not in self.artifacts:
-            return title, [("Reason", reason) for reason in self.reasons]
-        return title, [(label, text) for label, _, text in summary_lines(self)]
+        return run_in_notebook(self)

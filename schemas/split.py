@@ -11,6 +11,9 @@ from hedgerow.schemas.spec import SplitSpec
 
 Method = Literal["random", "group", "time", "column"]
 
+FURTHEST_PART = "exposure"
+"""The stored name of the memory's column that says how far towards training a row has ever come."""
+
 
 class CopyRule(Record):
     columns: tuple[str, ...]

@@ -12,9 +12,9 @@ from hedgerow.workspace.step_scope import StepScope
 
 
 class Around(NamedTuple):
-    """The files of the training rows' surroundings."""
+    """The files of the training rows' context."""
 
-    beside: Artifact
+    other_columns: Artifact
     timeline: Artifact
     arrangement: Artifact
 
@@ -32,13 +32,15 @@ def audit(
 
     def write(folder: Path) -> None:
         from hedgerow.audit.run import run_audit
-        from hedgerow.holdout.surroundings import Surroundings
+        from hedgerow.holdout.audit_context import AuditContext
         from hedgerow.workspace.parquet import read_frame, write_frames
 
-        surroundings = around and Surroundings(
-            read_frame(around.beside), read_frame(around.timeline), load(around.arrangement, Arrangement)
+        context = around and AuditContext(
+            read_frame(around.other_columns),
+            read_frame(around.timeline),
+            load(around.arrangement, Arrangement),
         )
-        found = run_audit(read_frame(train), load(problem, Problem), spec, seed, surroundings or None)
+        found = run_audit(read_frame(train), load(problem, Problem), spec, seed, context or None)
         write_frames(folder, row_audit=found.rows)
         save(folder, audit_summary=found.summary)
 

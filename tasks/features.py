@@ -45,7 +45,7 @@ def _write(
 
     from hedgerow.features.part_features import PartFeatures
     from hedgerow.holdout.classes import inputs_of
-    from hedgerow.holdout.hashing import mix, row_words
+    from hedgerow.holdout.hashing import mix, row_digests
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     contract = load(parts.contract, Contract)
@@ -66,7 +66,7 @@ def _write(
         for part, file in files.items():
             write_frames(folder, **{part: pd.concat([read_frame(file), features.related(part)], axis=1)})
         sealed = features.made("test")
-        content = f"{int(mix(row_words(sealed, ['_key', *contract.made])).sum(dtype=np.uint64)):016x}"
+        content = f"{int(mix(row_digests(sealed, ['_key', *contract.made])).sum(dtype=np.uint64)):016x}"
         problem = load(parts.problem, Problem).model_copy(update={"inputs": inputs_of(contract)})
         save(folder, contract=contract, problem=problem)
     write_frames(folder, features=features.fitted())

@@ -2,8 +2,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.evaluation import Breakdowns
 from hedgerow.schemas.handles import AllRows, Artifact
-from hedgerow.schemas.segments import Breakdowns
 from hedgerow.schemas.spec import Spec
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import step

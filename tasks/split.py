@@ -30,7 +30,7 @@ class Parts(NamedTuple):
     problem: Artifact
     contract: Artifact
     assignments: Artifact
-    beside: Artifact
+    other_columns: Artifact
     timeline: Artifact
     arrangement: Artifact
 
@@ -71,7 +71,7 @@ def split(
 
 
 def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, start: Start, run: str) -> None:
-    from hedgerow.holdout.split_table import Admitted, divide
+    from hedgerow.holdout.split import Admitted, divide
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     admitted = Admitted(
@@ -87,6 +87,6 @@ def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, star
     write_frames(folder, assignments=made.assignments, test_keys=made.test_keys, memory=made.memory)
     state = made.state.model_copy(update={"memory": file_digest(folder / "memory.parquet")})
     save(folder, state=state, contract=made.contract, problem=made.problem)
-    write_frames(folder, beside=made.surroundings.beside, timeline=made.surroundings.timeline)
-    save(folder, arrangement=made.surroundings.arrangement)
+    write_frames(folder, other_columns=made.audit_context.other_columns, timeline=made.audit_context.timeline)
+    save(folder, arrangement=made.audit_context.arrangement)
     save(folder, split_summary=made.summary, split_events=made.events)

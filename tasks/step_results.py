@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
-from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.split import CopiesSummary, TableSummary
+from hedgerow.summaries import spell_doubts, spell_figure, spell_looks, spell_unchecked
 from hedgerow.text import counted, sentences, spell_number
 from hedgerow.workspace.files import read_record
 
@@ -26,7 +25,7 @@ def score_on_test(record: RunRecord) -> str:
         return "The test rows were not scored."
     metric = record.resolved.metric
     figure = spell_figure(record.test.metrics[metric])
-    return f"Test {METRICS[metric].label}: {figure}, {looks_in_words(record.test)}."
+    return f"Test {METRICS[metric].label}: {figure}, {spell_looks(record.test)}."
 
 
 def score_on_validation(record: RunRecord) -> str:
@@ -38,7 +37,7 @@ def score_on_validation(record: RunRecord) -> str:
 
 
 def not_checked(record: RunRecord) -> str:
-    return f"Not checked: {unchecked_in_words(record)}" if record.unchecked else ""
+    return f"Not checked: {spell_unchecked(record)}" if record.unchecked else ""
 
 
 def _ingest(record: RunRecord) -> str:
@@ -99,6 +98,6 @@ _RESULTS: dict[str, Callable[[RunRecord], str]] = {
     "search": _search,
     "fit": lambda record: record.model.description if record.model else "",
     "review": _review,
-    "evaluate": lambda record: sentences(score_on_test(record), doubts_in_words(record)),
+    "evaluate": lambda record: sentences(score_on_test(record), spell_doubts(record)),
     "report": lambda record: f"Wrote {record.artifacts['report']}",
 }

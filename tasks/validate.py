@@ -32,7 +32,7 @@ def validate(
 
         from hedgerow.features.preparation import prepare, with_related
         from hedgerow.holdout.compatibility import refuse_new_settings
-        from hedgerow.holdout.keyed_rows import admit
+        from hedgerow.holdout.keys import admit
         from hedgerow.workspace.parquet import read_frame, write_frames
 
         if start.state is not None:

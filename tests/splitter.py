@@ -7,9 +7,9 @@ import pandas as pd
 
 from hedgerow.holdout.compatibility import refuse_new_settings
 from hedgerow.holdout.copies import find_copies
-from hedgerow.holdout.keyed_rows import admit
+from hedgerow.holdout.keys import admit
 from hedgerow.holdout.memory import empty_memory
-from hedgerow.holdout.split_table import Admitted, divide
+from hedgerow.holdout.split import Admitted, divide
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.loading import load_job
+from hedgerow.spec_file import load_job
 
 LEAST = "data: {source: a.csv, target: y}\n"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))

@@ -10,9 +10,9 @@ import pandas as pd
 
 from hedgerow.audit.strength import column_strengths
 from hedgerow.audit.twins import Twins
+from hedgerow.holdout.audit_context import AuditContext
 from hedgerow.holdout.folds import fold_numbers
-from hedgerow.holdout.hashing import Words, row_words
-from hedgerow.holdout.surroundings import Surroundings
+from hedgerow.holdout.hashing import Digests, row_digests
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 from hedgerow.model.features import Feature, learn_examples
 from hedgerow.schemas.audit import ExampleRow
@@ -41,7 +41,7 @@ class Subject:
     spec: AuditSpec = field(default_factory=AuditSpec)
     unusable: tuple[str, ...] = ()
     """The inputs that were left out of the problem."""
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    context: AuditContext = field(default_factory=AuditContext)
     raised: tuple[str, ...] = ()
     """The kinds of doubt that earlier checks raised."""
     related: Ints | None = None
@@ -79,12 +79,12 @@ class Subject:
     def other_columns(self) -> pd.DataFrame:
         """All that may describe a row, whether or not the model may use it."""
         inputs = self.rows[[*(column.name for column in self.problem.inputs), *self.unusable]]
-        beside = self.surroundings.beside.drop(columns=["_key", *inputs], errors="ignore")
-        return pd.concat([inputs.reset_index(drop=True), beside], axis=1)
+        others = self.context.other_columns.drop(columns=["_key", *inputs], errors="ignore")
+        return pd.concat([inputs.reset_index(drop=True), others], axis=1)
 
     @cached_property
-    def row_words(self) -> Words:
-        return row_words(self.rows, [column.name for column in self.problem.inputs])
+    def row_digests(self) -> Digests:
+        return row_digests(self.rows, [column.name for column in self.problem.inputs])
 
     @cached_property
     def twins(self) -> Twins:

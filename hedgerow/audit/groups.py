@@ -52,7 +52,7 @@ def _is_panel(marker: Marker, likeness: float, gap: Gap) -> bool:
 
 def _suspects(subject: Subject) -> list[tuple[Marker, float]]:
     """The likeliest first, with how alike the outcomes of a value's rows are: else it gives none away."""
-    split = subject.surroundings.arrangement
+    split = subject.context.arrangement
     columns = subject.other_columns.drop(columns=[*split.apart, subject.problem.time], errors="ignore")
     markers = find_markers(columns, subject.rows["_group"].to_numpy(), subject.seed)
     likeness = {marker.name: marker.likeness(_target_places(subject, marker)) for marker in markers}
@@ -114,11 +114,7 @@ def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
 
 def _cure(subject: Subject, marker: Marker) -> str:
     rival = (
-        "split.time"
-        if subject.problem.time
-        else "split.column"
-        if subject.surroundings.arrangement.part
-        else ""
+        "split.time" if subject.problem.time else "split.column" if subject.context.arrangement.part else ""
     )
     return (
         f"set split.group: {yaml_text(marker.name)}{f' in place of {rival}' if rival else ''}, and run with "

@@ -43,7 +43,7 @@ class _Signal:
 
 
 def _check_maturity(subject: Subject) -> CheckResult:
-    timeline, split = subject.surroundings.timeline, subject.surroundings.arrangement
+    timeline, split = subject.context.timeline, subject.context.arrangement
     dates = timeline.drop(columns=subject.problem.target, errors="ignore")
     clocks = [clock for clock in find_clocks(dates) if clock.is_date]
     if not clocks or len(timeline) < FEWEST_MEASURED:
@@ -67,7 +67,7 @@ def _check_maturity(subject: Subject) -> CheckResult:
 
 
 def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
-    problem, labels = subject.problem, subject.surroundings.timeline[subject.problem.target]
+    problem, labels = subject.problem, subject.context.timeline[subject.problem.target]
     is_known = labels.notna().to_numpy()
     # Blanks after the last label are rows still to be scored, and bend nothing.
     ages = np.nanmax(clock.moments[is_known]) - clock.moments
@@ -78,7 +78,7 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
     )
     order = order[is_known[order]]
     # A declared wait or a test period hides the youngest rows, so a dip is all that is left to see.
-    split = subject.surroundings.arrangement
+    split = subject.context.arrangement
     limit = _DIPPED if split.outcome_after or split.test_length else _VANISHED
     if problem.classes:
         commonest = labels.value_counts().index[:_MOST_CLASSES]
@@ -133,8 +133,8 @@ def _settling_age(signal: _Signal) -> float:
 
 def _unseen_age(subject: Subject, clock: Clock, signal: _Signal) -> float:
     """Ages were counted from the last label, and the wait counts from the table's last row."""
-    is_known = subject.surroundings.timeline[subject.problem.target].notna().to_numpy()
-    end = subject.surroundings.arrangement.test_length or timedelta(0)
+    is_known = subject.context.timeline[subject.problem.target].notna().to_numpy()
+    end = subject.context.arrangement.test_length or timedelta(0)
     return float(np.nanmax(clock.moments) - np.nanmax(clock.moments[is_known])) + end / timedelta(
         microseconds=1
     )

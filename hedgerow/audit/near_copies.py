@@ -10,9 +10,9 @@ from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, measure_gap
 from hedgerow.audit.twins import Twins
 from hedgerow.holdout.folds import Fold
-from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.hashing import row_digests
 from hedgerow.holdout.likeness import TWIN
-from hedgerow.holdout.near_copies import near_words
+from hedgerow.holdout.near_copies import near_digests
 from hedgerow.learners.interface import Flags
 from hedgerow.schemas.findings import Finding, doubt
 from hedgerow.text import percent, quoted_list, sentences
@@ -73,7 +73,7 @@ def _check_near_copies(subject: Subject) -> CheckResult:
 
 
 def _cure(subject: Subject) -> str:
-    split = subject.surroundings.arrangement
+    split = subject.context.arrangement
     if split.copies == "near":
         return "split.copies: near missed these, so remove them from the source, or give them a split.group."
     if subject.problem.time or split.part:
@@ -127,8 +127,10 @@ def _sets(subject: Subject, twins: Twins) -> np.ndarray | None:
     if len(subject) > _MOST_REGROUPED:
         return None
     names = twins.profile.names
-    words = near_words(subject.rows, names, row_words(subject.rows, names), np.zeros(len(subject), np.uint64))
-    return pd.factorize(words)[0]
+    digests = near_digests(
+        subject.rows, names, row_digests(subject.rows, names), np.zeros(len(subject), np.uint64)
+    )
+    return pd.factorize(digests)[0]
 
 
 NEAR_COPIES = Check("Near copies", "Rows that nearly agree, and that the split divides", _check_near_copies)

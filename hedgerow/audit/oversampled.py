@@ -8,7 +8,7 @@ from scipy.stats import fisher_exact
 
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.interpolation import between_neighbours, off_the_grid
-from hedgerow.holdout.hashing import mix, value_words
+from hedgerow.holdout.hashing import mix, value_digests
 from hedgerow.holdout.likeness import TWIN
 from hedgerow.learners.interface import Flags
 from hedgerow.schemas.findings import doubt
@@ -36,7 +36,7 @@ def _check_oversampling(subject: Subject) -> CheckResult:
                     + (", and weigh the class with decision.costs: {false_negative: 5}." if is_two else ".")
                 )
                 finding = doubt("oversampled", (subject.problem.target,), message)
-                return CheckResult((finding,), related=pd.factorize(subject.row_words)[0])
+                return CheckResult((finding,), related=pd.factorize(subject.row_digests)[0])
     return CheckResult()
 
 
@@ -54,28 +54,28 @@ def _repeats(subject: Subject, inside: Flags, outside: Flags) -> str | None:
 
     Each distinct row counts once, so a default that fills many rows, as of idle accounts, counts for little.
     """
-    rng, words = np.random.default_rng(subject.seed), subject.row_words
+    rng, digests = np.random.default_rng(subject.seed), subject.row_digests
     target = subject.examples.target
     rivals = [target == at for at in np.unique(target[outside])]
-    rival = max(rivals, key=lambda rows: len(pd.unique(words[rows])))
+    rival = max(rivals, key=lambda rows: len(pd.unique(digests[rows])))
     ours = rng.permutation(np.flatnonzero(inside))[: rival.sum()]
-    own, others = _log_counts(words[ours]), _log_counts(words[rival])
+    own, others = _log_counts(digests[ours]), _log_counts(digests[rival])
     if not _is_above(own, others):
         return None
     shuffled = np.zeros(len(ours), dtype=np.uint64)
     for column in subject.problem.inputs:
-        shuffled = mix(shuffled ^ rng.permutation(value_words(subject.rows[column.name].iloc[ours])))
+        shuffled = mix(shuffled ^ rng.permutation(value_digests(subject.rows[column.name].iloc[ours])))
     if not _is_above(own, _log_counts(shuffled)):
         return None
-    distinct, theirs = (len(pd.unique(words[rows])) for rows in (inside, rival))
+    distinct, theirs = (len(pd.unique(digests[rows])) for rows in (inside, rival))
     return (
         f"its {inside.sum():,} training rows hold only {distinct:,} different ones, where "
         f'the {rival.sum():,} of "{subject.problem.classes[int(target[rival][0])]}" hold {theirs:,}'
     )
 
 
-def _log_counts(words: np.ndarray) -> np.ndarray:
-    return np.asarray(np.log(np.bincount(pd.factorize(words)[0])))
+def _log_counts(digests: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(np.bincount(pd.factorize(digests)[0])))
 
 
 def _is_above(own: np.ndarray, usual: np.ndarray) -> bool:

@@ -8,9 +8,9 @@ import pandas as pd
 from hedgerow.audit.columns import is_identifier
 from hedgerow.audit.markers import find_markers, naming
 from hedgerow.holdout.clocks import find_clocks
+from hedgerow.schemas.audit import Proposal
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input
-from hedgerow.schemas.proposal import Proposal
 
 
 def identifiers(rows: pd.DataFrame, contract: Contract) -> list[str]:

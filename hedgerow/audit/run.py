@@ -8,7 +8,7 @@ import pandas as pd
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
 from hedgerow.audit.threads import steady_threads
-from hedgerow.holdout.surroundings import Surroundings
+from hedgerow.holdout.audit_context import AuditContext
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.findings import DOUBTS, Finding, settled
@@ -28,10 +28,10 @@ def run_audit(
     problem: Problem,
     spec: AuditSpec,
     seed: int,
-    surroundings: Surroundings | None = None,
+    context: AuditContext | None = None,
 ) -> Audit:
     """Flags rows and columns, and changes nothing."""
-    subject, column_findings = subject_of(train, problem, spec, seed, surroundings or Surroundings())
+    subject, column_findings = subject_of(train, problem, spec, seed, context or AuditContext())
     results = run_checks(subject, CHECKS)
 
     of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
@@ -65,20 +65,20 @@ def run_audit(
 
 
 def subject_of(
-    train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int, surroundings: Surroundings
+    train: pd.DataFrame, problem: Problem, spec: AuditSpec, seed: int, context: AuditContext
 ) -> tuple[Subject, tuple[Finding, ...]]:
     """And the findings on the columns that it leaves out."""
     findings = find_unusable(train, problem)
     unusable = tuple(name for finding in findings for name in finding.columns)
-    return Subject(train, problem.without(unusable), seed, spec, unusable, surroundings), findings
+    return Subject(train, problem.without(unusable), seed, spec, unusable, context), findings
 
 
 def run_checks(subject: Subject, kinds: Container[str]) -> dict[str, CheckResult]:
     """The doubts run on this thread, and the other checks beside them."""
     checks = {kind: CHECKS[kind] for kind in CHECKS if kind in kinds}
-    with steady_threads() as beside:
+    with steady_threads() as pool:
         _ = subject.examples  # Made once here, or each thread might make its own copy of the table.
-        others = {kind: beside.submit(one.run, subject) for kind, one in checks.items() if kind not in DOUBTS}
+        others = {kind: pool.submit(one.run, subject) for kind, one in checks.items() if kind not in DOUBTS}
         doubts = _weigh(subject, {kind: one for kind, one in checks.items() if kind in DOUBTS})
         return {kind: doubts[kind] if kind in doubts else others[kind].result() for kind in checks}
 

@@ -26,11 +26,11 @@ def steady_threads() -> Iterator[Executor]:
     libraries = ThreadpoolController()
     with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings():
         # OpenMP's limit is each thread's own.
-        beside = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
+        pool = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
         try:
-            yield beside
+            yield pool
         finally:
-            beside.shutdown(cancel_futures=True)
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def declaration(clock: Clock) -> str:
 
 
 def _check_time(subject: Subject) -> CheckResult:
-    split = subject.surroundings.arrangement
+    split = subject.context.arrangement
     if subject.problem.time is not None or split.ordered:
         return CheckResult()
     clocks = find_clocks(subject.other_columns)
@@ -52,7 +52,7 @@ def _check_time(subject: Subject) -> CheckResult:
 def _cure(subject: Subject, clock: Clock) -> str:
     if not clock.is_date:
         return "Give the periods as dates for split.time, or mark the latest as test in split.column"
-    rival = " in place of split.column" if subject.surroundings.arrangement.part else ""
+    rival = " in place of split.column" if subject.context.arrangement.part else ""
     return f"Set split.time: {yaml_text(clock.name)}{declaration(clock)}{rival}"
 
 

@@ -91,9 +91,10 @@ def prune(spec: Path, keep: int) -> None:
 
 def compare(spec: Path, a: str, b: str, as_json: bool) -> None:
     from hedgerow.review.two_runs import compare_runs
+    from hedgerow.summaries import comparison_lines
 
     comparison = compare_runs(workspace_named(spec), a, b)
     if as_json:
         typer.echo(comparison.model_dump_json(indent=1))
     else:
-        print_labelled((label, "bold", text) for label, text in comparison.lines())
+        print_labelled((label, "bold", text) for label, text in comparison_lines(comparison))

@@ -13,9 +13,8 @@ from hedgerow.errors import InputError
 from hedgerow.flows.handover import Launch
 from hedgerow.flows.launch import monitor_here, replay_here, run_here
 from hedgerow.flows.runtime import serving
-from hedgerow.schemas.loading import load_job
-from hedgerow.schemas.monitoring import PERIOD_HEADER
-from hedgerow.schemas.run_summary import summary_lines
+from hedgerow.spec_file import load_job
+from hedgerow.summaries import PERIOD_HEADER, monitored_lines, period_cells, summary_lines
 from hedgerow.text import did_you_mean
 from hedgerow.workspace.named import job_named, workspace_named
 
@@ -86,10 +85,11 @@ def monitor(spec: Path, outcomes: str | None, as_json: bool) -> None:
     if as_json:
         typer.echo(found.model_dump_json(indent=1))
     else:
-        print_table(PERIOD_HEADER, (period.cells() for period in found.periods))
+        print_table(PERIOD_HEADER, (period_cells(period) for period in found.periods))
         typer.echo()
         print_labelled(
-            (label, "bold red" if label == "Alert" else "bold", text) for label, text in found.lines()
+            (label, "bold red" if label == "Alert" else "bold", text)
+            for label, text in monitored_lines(found)
         )
     if found.alerts:
         raise typer.Exit(ALERTED)

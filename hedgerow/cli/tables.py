@@ -15,11 +15,11 @@ from hedgerow.errors import InputError
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related, related_overview
 from hedgerow.holdout.compatibility import refuse_new_settings
-from hedgerow.holdout.keyed_rows import admit
+from hedgerow.holdout.keys import admit
 from hedgerow.holdout.memory import empty_memory
 from hedgerow.holdout.periods import fine_durations
-from hedgerow.holdout.split_table import rehearse
-from hedgerow.schemas.loading import load_job
+from hedgerow.holdout.split import rehearse
+from hedgerow.spec_file import load_job
 from hedgerow.tables.overview import overview
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.starter import starter_spec

@@ -11,7 +11,7 @@ import pandas as pd
 from hedgerow.errors import InputError
 from hedgerow.model.features import BOOLEAN_NAMES
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.segments import SMALL_SEGMENT
+from hedgerow.schemas.evaluation import SMALL_SEGMENT
 from hedgerow.schemas.spec import EvaluateSpec
 from hedgerow.tables.names import find
 from hedgerow.text import did_you_mean

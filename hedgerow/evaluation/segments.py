@@ -13,8 +13,7 @@ from hedgerow.evaluation.scored import Scored, figure_of, scored_rows
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, decide
 from hedgerow.model.fitted import FittedModel
-from hedgerow.schemas.evaluation import Figure
-from hedgerow.schemas.segments import HIDDEN_SEGMENT, SMALL_SEGMENT, Breakdown, Breakdowns, Segment
+from hedgerow.schemas.evaluation import HIDDEN_SEGMENT, SMALL_SEGMENT, Breakdown, Breakdowns, Figure, Segment
 
 _TOO_SMALL = f"The segment is too small: it takes {SMALL_SEGMENT} rows."
 _COLUMNS = {"column": "str", "segment": "str", "rows": "int64", "metric": "str"}

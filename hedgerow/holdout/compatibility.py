@@ -9,7 +9,7 @@ from hedgerow.holdout.memory import TEST, positions, valid_rows
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Spec
-from hedgerow.schemas.split import Boundaries, SplitState
+from hedgerow.schemas.split import FURTHEST_PART, Boundaries, SplitState
 from hedgerow.tables.names import RESERVED, find
 from hedgerow.tables.typing.roles import name_roles
 from hedgerow.text import counted, quoted_list
@@ -49,7 +49,7 @@ def check_keys(keys: pd.Series, contract: Contract, state: SplitState, memory: p
     """A row whose key has changed looks like one deleted and one new, and the new one may be tested."""
     known = valid_rows(memory).dropna(subset="key")
     new = keys[positions(keys, known["key"]) < 0]
-    fitted = known["key"][known["present"] & (known["exposure"] > TEST)]
+    fitted = known["key"][known["present"] & (known[FURTHEST_PART] > TEST)]
     vanished = fitted[positions(fitted, keys) < 0]
     if new.empty or vanished.empty:
         return []

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.hashing import row_digests
 from hedgerow.holdout.memory import positions, valid_rows
-from hedgerow.holdout.near_copies import near_words
+from hedgerow.holdout.near_copies import near_digests
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.split import CopiesSummary, CopyRule
@@ -30,8 +30,8 @@ def find_copies(
     if remembered and (remembered.ignored != ignored or not set(remembered.columns) <= set(rows.columns)):
         remembered = None  # What tells rows apart for the model has changed.
     columns = remembered.columns if remembered else _telling_columns(rows, contract)
-    words = row_words(rows, columns)
-    codes = pd.factorize(words)[0]
+    digests = row_digests(rows, columns)
+    codes = pd.factorize(digests)[0]
     sizes = np.bincount(codes)
     if remembered is not None:
         together = remembered.together
@@ -47,11 +47,11 @@ def find_copies(
             known = valid_rows(memory)
             before = np.append(known["copy"].to_numpy(), np.uint64(0))[positions(rows["_key"], known["key"])]
         is_linked = linked[codes]
-        words[is_linked] = near_words(rows[is_linked], columns, words[is_linked], before[is_linked])
-        codes = pd.factorize(words)[0]
+        digests[is_linked] = near_digests(rows[is_linked], columns, digests[is_linked], before[is_linked])
+        codes = pd.factorize(digests)[0]
         sizes, linked = np.bincount(codes), np.bincount(codes, is_linked) > 0
         is_common = ~linked
-    copies = rows[["_key", "_row"]].assign(values=words, linked=linked[codes])
+    copies = rows[["_key", "_row"]].assign(values=digests, linked=linked[codes])
     findings = _findings(sizes[linked & (sizes > 1)], int(sizes[is_common & together].sum()), setting)
     return copies, CopiesSummary(
         rule=CopyRule(columns=columns, ignored=ignored, together=together), findings=findings

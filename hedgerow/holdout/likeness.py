@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hedgerow.holdout.hashing import value_words
+from hedgerow.holdout.hashing import value_digests
 from hedgerow.learners.interface import Floats, Ints
 
 NEIGHBOURS = 32
@@ -68,7 +68,7 @@ def ordered_values(values: pd.Series) -> Floats | None:
 
 def _placed(values: pd.Series) -> tuple[Floats, Floats]:
     numbers = ordered_values(values)
-    keys = value_words(values) if numbers is None else numbers
+    keys = value_digests(values) if numbers is None else numbers
     codes, distinct = pd.factorize(keys, sort=True, use_na_sentinel=False)
     shares = np.bincount(codes) / len(values)
     if numbers is None:

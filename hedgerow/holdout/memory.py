@@ -1,4 +1,4 @@
-"""The split's memory: a table of every key ever seen, with the most exposed part that it has been in.
+"""The split's memory: a table of every key ever seen, with the furthest part that it has been in.
 
 `group` and `copy` are digests that link related rows (0 links nothing). `label` and `later` are digests of
 the target and of the columns that are in no key.
@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.learners.interface import Ints
+from hedgerow.schemas.split import FURTHEST_PART
 
 QUARANTINED, UNPLACED, TEST, VALIDATION, TRAIN = range(-2, 3)
-"""Exposures. A row's only ever rises; the last two have been fitted on."""
+"""Parts, from the outside in. A row's furthest part only ever rises; the last two have been fitted on."""
 
 _TYPES = {
-    "key": "str", "exposure": "int8", "group": "uint64", "copy": "uint64", "label": "uint64",
+    "key": "str", FURTHEST_PART: "int8", "group": "uint64", "copy": "uint64", "label": "uint64",
     "later": "uint64", "first_run": "str", "present": "bool",
 }  # fmt: skip
 
@@ -34,7 +35,7 @@ def positions(keys: pd.Series, among: pd.Series) -> Ints:
 
 
 def valid_rows(memory: pd.DataFrame) -> pd.DataFrame:
-    return memory[memory["exposure"] != QUARANTINED].reset_index(drop=True)
+    return memory[memory[FURTHEST_PART] != QUARANTINED].reset_index(drop=True)
 
 
 def updated(memory: pd.DataFrame, today: pd.DataFrame, quarantined: pd.Series) -> pd.DataFrame:
@@ -44,8 +45,8 @@ def updated(memory: pd.DataFrame, today: pd.DataFrame, quarantined: pd.Series) -
     before, after = memory[found >= 0], today.iloc[found[found >= 0]]
     links = ["group", "copy"]
     relinked = (before[links].to_numpy() != after[links].to_numpy()).any(axis=1)
-    former = before[relinked & (before["exposure"] > TEST)].assign(key=None)
-    refused = pd.DataFrame({"key": quarantined.unique(), "exposure": QUARANTINED, "first_run": ""})
+    former = before[relinked & (before[FURTHEST_PART] > TEST)].assign(key=None)
+    refused = pd.DataFrame({"key": quarantined.unique(), FURTHEST_PART: QUARANTINED, "first_run": ""})
     refused = refused.assign(**dict.fromkeys([*links, "label", "later"], np.uint64(0)))
     parts = [*(gone.assign(present=False) for gone in (memory[found < 0], former, refused)), today]
     merged = pd.concat([part[list(_TYPES)].astype(_TYPES) for part in parts])
@@ -53,5 +54,5 @@ def updated(memory: pd.DataFrame, today: pd.DataFrame, quarantined: pd.Series) -
 
 
 def newly_quarantined(quarantine: pd.DataFrame, memory: pd.DataFrame) -> pd.DataFrame:
-    known = memory.loc[memory["exposure"] == QUARANTINED, "key"]
+    known = memory.loc[memory[FURTHEST_PART] == QUARANTINED, "key"]
     return quarantine[positions(quarantine["_key"], known) < 0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import Words
+from hedgerow.holdout.hashing import Digests
 from hedgerow.holdout.likeness import FEWEST_ROWS, NEIGHBOURS, TWIN, Profile
 from hedgerow.learners.interface import Ints
 
@@ -16,26 +16,26 @@ _CELLS_A_COLUMN = 12
 _SORTED_COLUMNS = 8
 
 
-def near_words(rows: pd.DataFrame, columns: Sequence[str], exact: Words, remembered: Words) -> Words:
-    """One word for each set. `exact` are the rows' digests, and `remembered` their sets' words, or 0.
+def near_digests(rows: pd.DataFrame, columns: Sequence[str], exact: Digests, remembered: Digests) -> Digests:
+    """One digest for each set. `exact` are the rows' digests, and `remembered` their sets' digests, or 0.
 
     Only new rows make links, and each set is compared by one of its rows. So no row changes its part, and
     a table that drifts a little each week does not grow into one chain.
     """
-    words = _with_exact_copies(exact, remembered)
-    # In the order of the words, which the rows' own order does not change; the row that named a set leads it.
-    order = np.lexsort((exact, exact != words, words))
-    distinct, first = np.unique(words[order], return_index=True)
+    digests = _with_exact_copies(exact, remembered)
+    # In the digests' order, which the rows' own order does not change; the row that named a set leads it.
+    order = np.lexsort((exact, exact != digests, digests))
+    distinct, first = np.unique(digests[order], return_index=True)
     leaders = order[first]
     is_old = np.isin(distinct, remembered)
     if len(leaders) < FEWEST_ROWS or is_old.all() or not columns:
-        return words
+        return digests
     joined = _join(_twins(Profile.of(rows[list(columns)].iloc[leaders], columns), ~is_old), is_old)
-    return np.asarray(distinct[joined][np.searchsorted(distinct, words)])
+    return np.asarray(distinct[joined][np.searchsorted(distinct, digests)])
 
 
-def _with_exact_copies(exact: Words, remembered: Words) -> Words:
-    """Equal rows share a word: the one that any of them had before, or else their digest."""
+def _with_exact_copies(exact: Digests, remembered: Digests) -> Digests:
+    """Equal rows share a digest: the one that any of them had before, or else their digest."""
     none = np.iinfo(np.uint64).max
     known = pd.Series(np.where(remembered == 0, none, remembered)).groupby(exact).transform("min").to_numpy()
     return np.where(known == none, exact, known)

@@ -55,14 +55,14 @@ def roll_boundaries(times: pd.Series, settings: SplitSpec, old: Boundaries) -> B
     return Boundaries(validation=validation or old.validation, test=test)
 
 
-def parts_by_time(times: pd.Series, exposure: Ints, boundaries: Boundaries, gap: Span | None) -> Ints:
+def parts_by_time(times: pd.Series, furthest: Ints, boundaries: Boundaries, gap: Span | None) -> Ints:
     """UNPLACED marks the unused rows: those in a gap, and fitted rows whose dates were moved later."""
     part = np.full(len(times), TRAIN)
     for start, period in ((boundaries.validation, VALIDATION), (boundaries.test, TEST)):
         if start is not None:
             part[times >= start - (gap or timedelta(0))] = UNPLACED
             part[times >= start] = period
-    return np.where(part < exposure, UNPLACED, part)
+    return np.where(part < furthest, UNPLACED, part)
 
 
 def fine_durations(rows: pd.DataFrame, contract: Contract, spec: Spec) -> Iterator[Finding]:

@@ -1,158 +1,183 @@
-"""Assigning every valid row to a part, in keeping with all that was assigned before."""
+"""The whole of a split: the parts, what is said of them, and what is remembered for next time."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from hedgerow.errors import InputError
-from hedgerow.holdout.compatibility import RESPLIT, refuse_leap
-from hedgerow.holdout.hashing import Words, mix, text_words, value_words
-from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
-from hedgerow.holdout.periods import parts_by_time, roll_boundaries, too_young
-from hedgerow.holdout.quotas import fill_quotas
-from hedgerow.learners.interface import Ints
+from hedgerow.holdout.audit_context import AuditContext, audit_context
+from hedgerow.holdout.classes import define_problem, spelled_as_before
+from hedgerow.holdout.compatibility import refuse_lost_test_rows
+from hedgerow.holdout.hashing import mix, row_digests
+from hedgerow.holdout.keys import later_columns
+from hedgerow.holdout.memory import TEST, TRAIN, VALIDATION, updated
+from hedgerow.holdout.periods import fine_durations
+from hedgerow.holdout.placement import PART_NAMES, place_rows
+from hedgerow.holdout.summary import (
+    date_spans,
+    measure_protections,
+    move_findings,
+    split_findings,
+    split_method,
+)
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.fields import Span, spell_duration
-from hedgerow.schemas.spec import SplitSpec
-from hedgerow.schemas.split import Boundaries
-from hedgerow.text import counted, quoted_list
-
-PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: "unused"}
+from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.split import Boundaries, CopyRule, SplitState, SplitSummary, TableSummary
+from hedgerow.tables.typing.forms import with_gaps
 
 
 @dataclass(frozen=True)
-class Placement:
+class Admitted:
+    """Today's table, with its keys and copies."""
+
     rows: pd.DataFrame
-    """In the given order: the memory's columns, `part`, `was` (the exposure before), `family`, `word`
-    and `immature`."""
-    boundaries: Boundaries
-    undivided: dict[str, int]
-    """Row counts of the classes too small to divide."""
+    summary: TableSummary
+    quarantined: pd.Series
+    """The keys of the rows that were set aside."""
+    copies: pd.DataFrame
+    copy_rule: CopyRule
 
 
-def place_rows(
-    rows: pd.DataFrame,
-    copies: pd.DataFrame,
-    contract: Contract,
-    settings: SplitSpec,
-    memory: pd.DataFrame,
-    boundaries: Boundaries,
-    run: str,
-    outcome_after: Span | None = None,
-) -> Placement:
-    memory = valid_rows(memory)
-    placed = _recalled(rows, copies, contract, memory, run)
-    placed["immature"] = _immature(rows, contract, outcome_after)
-    labelled = (rows[contract.target].notna().to_numpy()) & ~placed["immature"].to_numpy()
-    active, rows = placed[labelled], rows[labelled]
-    was = active["was"].to_numpy(np.int64)
-    past = memory[memory["exposure"] > UNPLACED]
-    family, exposure = _families(active, past, ["group", "copy"])
-    undivided: dict[str, int] = {}
-    if contract.time is not None:
-        before = boundaries
-        # Trying a filter must not carry the boundaries off for good: only new rows roll them.
-        if contract.where is None or (positions(placed["key"], memory["key"]) < 0).any():
-            boundaries = roll_boundaries(rows[contract.time], settings, before)
-        refuse_leap(rows[contract.time], before, boundaries)
-        part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
-    elif contract.part is not None:
-        numbers = {name: number for number, name in PART_NAMES.items()}
-        part = np.asarray(rows[contract.part].astype("str").map(numbers), np.int64)
-        _refuse_leaky_column(rows, part, _families(active, past, ["group"]), contract)
-    else:
-        part, undivided = fill_quotas(
-            family, exposure, rows[contract.target], active["word"].to_numpy(), settings
+@dataclass(frozen=True)
+class Division:
+    parts: Iterator[tuple[str, pd.DataFrame]]
+    """One at a time, to spare memory."""
+    assignments: pd.DataFrame
+    test_keys: pd.DataFrame
+    memory: pd.DataFrame
+    state: SplitState
+    """Without the digest of the memory, which is not yet a file."""
+    contract: Contract
+    """For the model. Its forms decide how rows to score are read, so they show the fitted rows alone."""
+    problem: Problem
+    summary: SplitSummary
+    events: Findings
+    audit_context: AuditContext
+
+
+def rehearse(
+    rows: pd.DataFrame, contract: Contract, spec: Spec, before: SplitState | None, memory: pd.DataFrame
+) -> None:
+    """Refuses, without looking for copies, a table whose split would leave nothing to learn."""
+    classes = before.classes if before else ()
+    rows = spelled_as_before(rows, contract.target, classes)
+    labels = rows[contract.target].dropna()
+    # A random split of all the rows leaves some of every class to fit on.
+    if contract.time or contract.part or spec.data.outcome_after:
+        alone = pd.DataFrame({"linked": False, "values": np.uint64(0)}, rows.index)
+        boundaries = before.boundaries if before else Boundaries()
+        placed = place_rows(
+            rows, alone, contract, spec.split, memory, boundaries, "", spec.data.outcome_after
         )
-    if not (part == TRAIN).any():
-        raise InputError(
-            f"The split leaves none of the {counted(len(rows), 'labelled row')} to train on. Check that the "
-            "split's column has train rows, that its dates differ, that split.gap is not too long, "
-            "and that some rows come before split.validation_from and test_from."
-        )
-    placed.loc[labelled, "part"] = part
-    placed.loc[labelled, "family"] = family
-    placed["exposure"] = np.maximum(placed["was"], placed["part"])
-    return Placement(placed, boundaries, undivided)
+        labels = rows[contract.target][placed.rows["part"] > TEST]
+    define_problem(labels, contract, spec, classes)
 
 
-def _immature(rows: pd.DataFrame, contract: Contract, outcome_after: Span | None) -> NDArray[np.bool_]:
-    if not outcome_after or contract.moment is None:
-        return np.zeros(len(rows), dtype=bool)
-    moments = rows[contract.moment]
-    immature = too_young(moments, outcome_after)
-    if rows[contract.target][~immature].isna().all():
-        raise InputError(
-            f"data.outcome_after is {spell_duration(outcome_after)}, and no labelled row is that old: "
-            f'"{contract.moment}" runs from {moments.min():%Y-%m-%d} to {moments.max():%Y-%m-%d}. '
-            "Shorten it, or add older rows."
-        )
-    return immature
-
-
-def _recalled(
-    rows: pd.DataFrame, copies: pd.DataFrame, contract: Contract, memory: pd.DataFrame, run: str
-) -> pd.DataFrame:
-    found = positions(rows["_key"], memory["key"])
-    no_link = np.uint64(0)
-    group = np.full(len(rows), no_link)
-    if contract.group is not None:
-        group = np.where(rows[contract.group].isna(), no_link, mix(value_words(rows[contract.group])))
-    return pd.DataFrame(
-        {
-            "key": rows["_key"].array,
-            "word": text_words(rows["_key"].tolist()),
-            "group": group,
-            "copy": np.where(copies["linked"], copies["values"], no_link),
-            "label": value_words(rows[contract.target]),
-            "was": np.append(memory["exposure"].to_numpy(), UNPLACED)[found],
-            "first_run": memory["first_run"].array.take(found, allow_fill=True, fill_value=run),
-            "present": True,
-            "part": UNPLACED,
-            "family": -1 - np.arange(len(rows)),
-        }
+def divide(
+    table: Admitted, spec: Spec, before: SplitState | None, memory: pd.DataFrame, generation: int, run: str
+) -> Division:
+    contract = table.summary.contract
+    rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
+    boundaries = before.boundaries if before else Boundaries()
+    placement = place_rows(
+        rows, table.copies, contract, spec.split, memory, boundaries, run, spec.data.outcome_after
+    )
+    placed = placement.rows.assign(
+        later=row_digests(rows, later_columns(contract, table.summary.key_columns))
+    )
+    refuse_lost_test_rows(placed, contract)
+    labels = rows[contract.target][placed["part"] > TEST]
+    problem = define_problem(labels, contract, spec, before.classes if before else ())
+    assignments = _assignments(rows, placed, contract, table.summary.key_columns)
+    test_keys, test_content = _identify_test(rows, placed, contract)
+    protections = tuple(measure_protections(rows, placed, contract))
+    return Division(
+        parts=_part_tables(rows, placed, contract),
+        assignments=assignments,
+        test_keys=test_keys,
+        memory=updated(memory, placed, table.quarantined),
+        state=SplitState(
+            generation=generation,
+            settings=spec.split,
+            contract=contract,
+            key_columns=table.summary.key_columns,
+            copies=table.copy_rule,
+            classes=problem.classes,
+            boundaries=placement.boundaries,
+            memory="",
+        ),
+        contract=with_gaps(contract, rows, (placed["part"] > TEST).to_numpy()),
+        problem=problem,
+        audit_context=audit_context(rows, placed, contract, spec),
+        summary=SplitSummary(
+            method=split_method(contract),
+            generation=generation,
+            keyed_by=contract.id,
+            parts={str(name): rows for name, rows in assignments["part"].value_counts().sort_index().items()},
+            boundaries=placement.boundaries,
+            protections=protections,
+            test_content=test_content,
+            spans=date_spans(rows, assignments["part"], contract),
+            findings=(
+                *split_findings(placement, protections, spec.split, generation),
+                *fine_durations(rows, contract, spec),
+            ),
+        ),
+        events=Findings(findings=tuple(move_findings(placed, spec.split))),
     )
 
 
-def _families(today: pd.DataFrame, past: pd.DataFrame, links: list[str]) -> tuple[Ints, Ints]:
-    """The family that `links` put each of today's rows in, and the most that any member was ever exposed."""
-    size = len(today) + len(past)
-    edges = []
-    for link in links:
-        words: Words = np.concatenate([today[link].to_numpy(), past[link].to_numpy()])
-        members = np.flatnonzero(words)
-        codes = pd.factorize(words[members])[0]
-        leader = np.empty(len(members), dtype=np.int64)
-        leader[codes] = members
-        edges.append(np.stack([members, leader[codes]]))
-    ends = np.concatenate(edges, axis=1)
-    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(size, size))
-    count, family = connected_components(graph, directed=False)
-    exposure = np.full(count, UNPLACED)
-    np.maximum.at(exposure, family, np.concatenate([today["was"], past["exposure"]]).astype(np.int64))
-    family = family[: len(today)].astype(np.int64)
-    return family, exposure[family]
+def _assignments(
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
+) -> pd.DataFrame:
+    """`group` is the first of the rows that stay together; edits show in the two digests."""
+    names = pd.array([*PART_NAMES.values(), "unlabelled", "immature"], dtype="str")
+    position = pd.Index(list(PART_NAMES)).get_indexer(pd.Index(placed["part"]))
+    position[rows[contract.target].isna()] = len(PART_NAMES)
+    position[placed["immature"]] = len(PART_NAMES) + 1
+    return rows[["_key", "_row"]].assign(
+        part=names.take(position),
+        group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),
+        first_run=placed["first_run"].array,
+        values=row_digests(rows, [*(name for name in key_columns if name in rows), contract.target]),
+        later=placed["later"].to_numpy(),
+    )
 
 
-def _refuse_leaky_column(
-    rows: pd.DataFrame, part: Ints, groups: tuple[Ints, Ints], contract: Contract
-) -> None:
-    group, exposure = groups
-    is_cut = pd.Series(part).groupby(group).transform("nunique").to_numpy() > 1
-    if is_cut.any():
-        raise InputError(
-            f'split.column "{contract.part}" puts rows of one "{contract.group}" in different parts: '
-            f"{quoted_list(rows[contract.group][is_cut].unique())}. Give each group one part, or remove "
-            f"split.group."
-        )
-    is_reused = (part == TEST) & (exposure > TEST)
-    if is_reused.any():
-        raise InputError(
-            f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} '
-            f"that were fitted on before, or whose group was: rows {quoted_list(rows['_row'][is_reused])}. "
-            f"Put them back, or {RESPLIT}."
-        )
+def _part_tables(
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Train, validation and test, in an order and with categories that tell nothing of one another."""
+    columns = ["_key", "_row", *_modelled(contract)]
+    order = np.argsort(placed["digest"].to_numpy(), kind="stable")
+    part, family = placed["part"].to_numpy()[order], placed["family"].to_numpy()[order]
+    group = np.zeros(len(rows), dtype=np.int64)
+    for side in (part > TEST, part == TEST):
+        group[side] = pd.factorize(family[side])[0]
+    for number in (TRAIN, VALIDATION, TEST):
+        table = rows[columns].take(order[part == number])
+        table = pd.concat([table, pd.Series(group[part == number], table.index, name="_group")], axis=1)
+        for name in table.select_dtypes("category"):
+            used = table[name].cat.remove_unused_categories()
+            table[name] = used.cat.reorder_categories(used.cat.categories.sort_values())
+        yield PART_NAMES[number], table
+
+
+def _identify_test(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract) -> tuple[pd.DataFrame, str]:
+    """The test rows' keys as digests, and one digest of their keys and values in any order."""
+    is_test = (placed["part"] == TEST).to_numpy()
+    digests = placed["digest"].to_numpy()[is_test]
+    content = mix(digests ^ row_digests(rows[is_test], _modelled(contract))).sum(dtype=np.uint64)
+    return pd.DataFrame({"key": np.sort(digests)}), f"{int(content):016x}"
+
+
+def _modelled(contract: Contract) -> list[str]:
+    roles = [
+        name
+        for name in (contract.target, contract.weight, contract.exposure, contract.time)
+        if name is not None
+    ]
+    return list(dict.fromkeys([*contract.inputs, *roles]))

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import Words
+from hedgerow.holdout.hashing import Digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
-from hedgerow.holdout.split import PART_NAMES, Placement
+from hedgerow.holdout.placement import PART_NAMES, Placement
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import SplitSpec
-from hedgerow.schemas.split import Method, Protection
+from hedgerow.schemas.split import Method, Protection, Spans
 from hedgerow.text import counted
+
+_PARTS = ("train", "validation", "test")
 
 
 def split_method(contract: Contract) -> Method:
@@ -23,12 +25,12 @@ def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Cont
     is_test, is_fitted = (placed["part"] == TEST).to_numpy(), (placed["part"] > TEST).to_numpy()
 
     def shared(column: str) -> int:
-        words: Words = placed[column].to_numpy()
-        return int(pd.Series(words[is_test & (words != 0)]).isin(words[is_fitted]).sum())
+        digests: Digests = placed[column].to_numpy()
+        return int(pd.Series(digests[is_test & (digests != 0)]).isin(digests[is_fitted]).sum())
 
     method = split_method(contract)
     question = "Test rows whose key is also a fitted row's"
-    yield Protection(name="keys", question=question, crossing=shared("word"), enforced=True)
+    yield Protection(name="keys", question=question, crossing=shared("digest"), enforced=True)
     question = "Test rows that an earlier run fitted on"
     refitted = int((placed["was"][is_test] > TEST).sum())
     yield Protection(name="history", question=question, crossing=refitted, enforced=True)
@@ -99,3 +101,15 @@ def move_findings(placed: pd.DataFrame, settings: SplitSpec) -> Iterator[Finding
             cause = "the boundaries rolled forward" if settings.time else "your split column changed"
         message = f"Moved {', '.join(moves)}, because {cause}. They will never be test rows again."
         yield Finding(kind="moved_rows", severity="info", message=message)
+
+
+def date_spans(rows: pd.DataFrame, parts: pd.Series, contract: Contract) -> Spans | None:
+    """By the column that dates the rows; failing that, by one that the split follows, or else the first."""
+    dated = [name for name, column in contract.columns.items() if column.type == "date" and name in rows]
+    declared = contract.time or contract.as_of
+    found = []
+    for name in [declared] if declared else dated if contract.part else dated[:1]:
+        ends = rows[name].groupby(parts.array).agg(["min", "max"]).dropna()
+        spans = {part: (ends["min"][part], ends["max"][part]) for part in _PARTS if part in ends.index}
+        found += [Spans(column=name, parts=spans)] if spans else []
+    return max(found, key=lambda one: one.is_out_of_time, default=None)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow.holdout.hashing import text_words
+from hedgerow.holdout.hashing import text_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags
 from hedgerow.monitoring.log import Batch
@@ -32,7 +32,7 @@ def read_entries(batches: Sequence[Batch], outcomes: Outcomes | None, wait: Span
 def _repeats(entries: pd.DataFrame, batches: Sequence[Batch]) -> Flags:
     """A dated row that a model scores again may have been corrected, so the later score stands."""
     own = entries["prediction_key"].to_numpy()
-    keys = pd.Series(own ^ text_words(batch.about.model for batch in batches)[entries["batch"].to_numpy()])
+    keys = pd.Series(own ^ text_digests(batch.about.model for batch in batches)[entries["batch"].to_numpy()])
     is_dated, repeats = entries["as_of"].notna().to_numpy(), np.zeros(len(entries), dtype=bool)
     repeats[is_dated] = keys[is_dated].duplicated(keep="last")
     repeats[~is_dated] = keys[~is_dated].duplicated(keep="first")

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hedgerow.errors import HedgerowError
-from hedgerow.holdout.hashing import mix, row_words, value_words
+from hedgerow.holdout.hashing import mix, row_digests, value_digests
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.base import Record
@@ -107,7 +107,7 @@ class BatchWriter:
             return
         contract, inputs = self._contract, [name for name in self._model.sources if name in rows]
         named = [name for name in (contract.id, contract.moment) if name and name in rows]
-        whole = row_words(rows, list(dict.fromkeys([*named, *inputs])))
+        whole = row_digests(rows, list(dict.fromkeys([*named, *inputs])))
         self._content += int(whole.sum(dtype=np.uint64))  # A sum, so that the rows' order does not count.
 
         def column(name: str | None, kind: Any) -> pd.Series:
@@ -115,14 +115,14 @@ class BatchWriter:
 
         ids, moments = column(contract.id, "str"), column(contract.moment, "datetime64[us]")
         # A row is the same prediction as another with its id and moment, or else its id and values.
-        same = np.where(moments.notna(), mix(mix(value_words(ids)) ^ value_words(moments)), whole)
+        same = np.where(moments.notna(), mix(mix(value_digests(ids)) ^ value_digests(moments)), whole)
         groups = column(contract.group, "str")
         logged = {
             "run": pd.Series(self._about.run, rows.index, "str"),
             "id": ids,
             "as_of": moments,
             "prediction_key": np.where(ids.notna(), same, np.uint64(0)),
-            "group_key": np.where(groups.notna(), value_words(groups), np.uint64(0)),
+            "group_key": np.where(groups.notna(), value_digests(groups), np.uint64(0)),
             "weight": column(contract.weight, "float64"),
             "exposure": column(self._model.problem.exposure, "float64"),
             **{f"output_{position}": values for position, values in enumerate(outputs.T)},

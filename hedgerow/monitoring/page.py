@@ -10,8 +10,9 @@ from hedgerow.report.phrases import axis_label, interval
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.ledger import Promotion
-from hedgerow.schemas.monitoring import PERIOD_HEADER, Monitored, Period
+from hedgerow.schemas.monitoring import Monitored, Period
 from hedgerow.schemas.review import ColumnDrift
+from hedgerow.summaries import PERIOD_HEADER, period_cells
 from hedgerow.text import spell_number
 
 _CHARTED = 60
@@ -117,7 +118,7 @@ def _charts(periods: Sequence[Period]) -> Iterator[Chart]:
 def _periods(periods: Sequence[Period]) -> Table:
     newest = periods[::-1]
     marked = [at for at, period in enumerate(newest) if period.alerts]
-    rows = [period.cells() for period in newest]
+    rows = [period_cells(period) for period in newest]
     return Table(title="Periods", header=PERIOD_HEADER, align="llrrrrrrrrl", rows=rows, marked=marked)
 
 

@@ -8,9 +8,8 @@ from typing import Any
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.diagnosis import Diagnosis
-from hedgerow.schemas.evaluation import Assessment, Figure
+from hedgerow.schemas.evaluation import Assessment, Breakdowns, Figure
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
-from hedgerow.schemas.segments import Breakdowns
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
 from hedgerow.workspace.files import read_record

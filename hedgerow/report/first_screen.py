@@ -8,10 +8,10 @@ from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import direction
 from hedgerow.report.plots import Scale
 from hedgerow.report.sections.segments import widest_gap
-from hedgerow.schemas.doubts import doubts_in_words, looks_in_words, unchecked_in_words
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
+from hedgerow.summaries import spell_doubts, spell_looks, spell_unchecked
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
@@ -57,7 +57,7 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         figure,
         scale,
         meaning,
-        "" if figure.value is None else doubts_in_words(record),
+        "" if figure.value is None else spell_doubts(record),
         dict(_facts(record, evidence)),
     )
 
@@ -122,7 +122,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     yield "The model", evidence.fit.description
     if test := record.test:
         others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"
-        yield "Looks at the test rows", f"This is {looks_in_words(test)}. {others} been scored on these rows."
+        yield "Looks at the test rows", f"This is {spell_looks(test)}. {others} been scored on these rows."
     elif record.rows.test:
         yield "Looks at the test rows", "This run spent none."
     tested = (
@@ -149,7 +149,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     ]:
         yield "Accepted in the spec", " ".join(accepted)
     if record.unchecked:
-        yield "Not checked", unchecked_in_words(record)
+        yield "Not checked", spell_unchecked(record)
     if (
         record.test
         and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import value_words
+from hedgerow.holdout.hashing import value_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags
 from hedgerow.review.feed import UsualRows
@@ -82,7 +82,7 @@ def unrelated_labels(
 
 def _differ(was: pd.Series, now: pd.Series) -> Flags:
     if was.dtype.kind != "f" or now.dtype.kind != "f":
-        return np.asarray(value_words(was) != value_words(now))
+        return np.asarray(value_digests(was) != value_digests(now))
     old, new = was.to_numpy(), now.to_numpy()
     distances = np.abs(old - np.median(old)) if len(old) else old
     # Rounding and small revisions of an amount are no change.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import Words, mix, text_words, value_words
+from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.review.feed import spread_over
 from hedgerow.schemas.contract import Contract
@@ -38,15 +38,15 @@ def rekeyed_rows(
 
 def _steady_columns(gone: pd.DataFrame, arrived: pd.DataFrame, columns: list[str]) -> list[str]:
     """The most columns on which the vanished rows match arrived ones, found greedily from a few starts."""
-    words = {name: (_words(gone, name), _words(arrived, name)) for name in columns}
-    varied = sorted(columns, key=lambda name: -len(pd.unique(words[name][0])))
+    digests = {name: (_digests(gone, name), _digests(arrived, name)) for name in columns}
+    varied = sorted(columns, key=lambda name: -len(pd.unique(digests[name][0])))
     # Some come back as test rows, or not at all.
     enough = min(len(gone), len(arrived)) / 2
 
     def grown_from(start: int) -> list[str]:
         steady, old, new = [], np.zeros(len(gone), np.uint64), np.zeros(len(arrived), np.uint64)
         for name in varied[start:] + varied[:start]:
-            wider = old + words[name][0], new + words[name][1]
+            wider = old + digests[name][0], new + digests[name][1]
             if pd.Series(wider[0]).isin(wider[1]).sum() >= enough:
                 steady.append(name)
                 old, new = wider
@@ -61,5 +61,5 @@ def _tell_rows_apart(rows: pd.DataFrame, some: list[str], columns: list[str]) ->
     return distinct[0] >= max(0.8 * distinct[1], len(rows) / 2)
 
 
-def _words(rows: pd.DataFrame, name: str) -> Words:
-    return mix(mix(value_words(rows[name])) ^ text_words([name])[0])
+def _digests(rows: pd.DataFrame, name: str) -> Digests:
+    return mix(mix(value_digests(rows[name])) ^ text_digests([name])[0])

@@ -19,8 +19,8 @@ from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import MIN_ROWS, verdict_on
 from hedgerow.review.changes import held_out_outputs, in_order_of, same_classes
 from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.run_comparison import PairedFigure, RunComparison
 from hedgerow.schemas.spec import Spec
 from hedgerow.text import counted
 from hedgerow.workspace.files import read_record

@@ -12,11 +12,11 @@ from pandas.api.types import is_list_like
 from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
+from hedgerow.notebook import Shown
 from hedgerow.registries import FAMILIES
-from hedgerow.schemas.display import Shown
-from hedgerow.schemas.evaluation import spell_figure
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.summaries import spell_figure
 from hedgerow.tables.plain_row import PlainRows
 from hedgerow.text import quoted_list
 

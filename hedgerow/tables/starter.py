@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
+from hedgerow.schemas.audit import Proposal
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
-from hedgerow.schemas.proposal import Proposal
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.names import RESERVED, resolve
 from hedgerow.tables.quarantine import ON_FIELDS

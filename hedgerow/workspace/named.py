@@ -7,8 +7,8 @@ from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.job import Job
-from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.spec import Spec
+from hedgerow.spec_file import load_job
 from hedgerow.workspace.files import read_record
 from hedgerow.workspace.workspace import Workspace
 

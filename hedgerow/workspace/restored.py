@@ -5,7 +5,7 @@ from pathlib import Path
 from hedgerow.errors import HedgerowError
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import RunRecord
-from hedgerow.schemas.split import SplitState
+from hedgerow.schemas.split import FURTHEST_PART, SplitState
 from hedgerow.workspace.files import read_record
 from hedgerow.workspace.workspace import Workspace
 
@@ -36,10 +36,10 @@ def _is_behind(workspace: Workspace, latest: RunRecord) -> bool:
     import pandas as pd
 
     theirs, ours = (
-        pd.read_parquet(path, columns=["key", "exposure"]).dropna().groupby("key")["exposure"].max()
+        pd.read_parquet(path, columns=["key", FURTHEST_PART]).dropna().groupby("key")[FURTHEST_PART].max()
         for path in (_own_copy(workspace, latest, "memory"), workspace.split.memory(state))
     )
-    placed = theirs[theirs >= 0]  # Those in a part, whose exposure only ever rises.
+    placed = theirs[theirs >= 0]  # A row's furthest part only ever rises.
     return bool((ours.reindex(placed.index, fill_value=-1) < placed).any())
 
 

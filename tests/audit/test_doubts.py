@@ -33,7 +33,7 @@ def warned(table, settings=None):
 def audited(table, settings):
     spec = spec_of(settings)
     made = divided(table, spec)
-    return run_audit(dict(made.parts)["train"], made.problem, spec.audit, 0, made.surroundings).summary
+    return run_audit(dict(made.parts)["train"], made.problem, spec.audit, 0, made.audit_context).summary
 
 
 def advised(message):

@@ -96,9 +96,9 @@ def test_checks_side_by_side_give_one_result_and_no_stray_warning():
 
 def test_only_a_warning_that_is_not_known_to_be_harmless_leaves_the_threads():
     rows, classes = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 40
-    with pytest.warns() as caught, steady_threads() as beside:
-        beside.submit(LogisticRegression(max_iter=1).fit, rows, classes).result()
-        beside.submit(np.log, 0).result()
+    with pytest.warns() as caught, steady_threads() as pool:
+        pool.submit(LogisticRegression(max_iter=1).fit, rows, classes).result()
+        pool.submit(np.log, 0).result()
     assert [str(one.message) for one in caught] == ["divide by zero encountered in log"]
 
 

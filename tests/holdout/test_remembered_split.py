@@ -5,7 +5,7 @@ from pipelines import loans
 from splitter import Splitter, yes_no
 
 from hedgerow.errors import InputError
-from hedgerow.holdout.hashing import row_words
+from hedgerow.holdout.hashing import row_digests
 
 KEYED = pytest.mark.parametrize("key", [{"id": "id"}, {}], ids=["id", "values"])
 
@@ -98,7 +98,7 @@ def test_a_change_in_how_values_are_read_is_refused_where_keys_rest_on_them():
 
 def test_row_digests_never_change():
     rows = pd.DataFrame({"n": [1.0, None], "c": ["Ab", "1"], "d": pd.to_datetime(["2024-01-02", None])})
-    assert [f"{word:016x}" for word in row_words(rows, ["n", "c", "d"])] == [
+    assert [f"{word:016x}" for word in row_digests(rows, ["n", "c", "d"])] == [
         "d20443a8693fc5e0",
         "e5e51ea5a48028a1",
     ]

@@ -12,11 +12,11 @@ from hedgerow.model.features import learn_features, to_examples
 from hedgerow.model.file import write_model
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
-from hedgerow.schemas.loading import load_job
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.run import ModelFacts, Resolved
 from hedgerow.schemas.search_result import ComparedOn, Importance, Member, SearchSummary, Winner
 from hedgerow.schemas.spec import Spec
+from hedgerow.spec_file import load_job
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 from hedgerow.workspace.run import Run, save

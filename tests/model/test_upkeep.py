@@ -7,8 +7,8 @@ import pytest
 from model.making import client_model, clients, spec_with
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.loading import load_job
 from hedgerow.scoring import incoming
+from hedgerow.spec_file import load_job
 from hedgerow.workspace.workspace import Workspace
 
 

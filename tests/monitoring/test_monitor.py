@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 import hedgerow
 from hedgerow.flows.pipeline import pipeline
 from hedgerow.monitoring.monitor import monitor_job
-from hedgerow.schemas.loading import load_job
+from hedgerow.spec_file import load_job
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 DATA = {"ignore": ["customer"], "as_of": "opened"}

@@ -124,7 +124,7 @@ def test_a_run_is_reproduced_after_its_source_is_gone_and_a_mismatch_is_named(tm
     path = second.artifacts["model"].parents[1] / "run.json"
     stored = json.loads(path.read_text())
     path.write_text(json.dumps(stored | {"versions": stored["versions"] | {"numpy": "1.0"}}))
-    monkeypatch.setattr("hedgerow.holdout.quotas.mix", lambda words: words)
+    monkeypatch.setattr("hedgerow.holdout.placement.mix", lambda words: words)
     replayed = replay_here(tmp_path / "loans.hedgerow", "2")
     assert (replayed.matching, replayed.differing) == (("validate",), "split")
     assert list(replayed.changed_versions) == ["numpy"]

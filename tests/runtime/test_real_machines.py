@@ -22,7 +22,7 @@ import hedgerow
 from hedgerow.flows.runtime import own_server, settings
 from hedgerow.flows.runtime.connection import bypassing_proxy
 from hedgerow.flows.runtime.schedules import deployments_of, next_runs, run_deployments
-from hedgerow.schemas.loading import load_job
+from hedgerow.spec_file import load_job
 from hedgerow.workspace.workspace import Workspace
 
 WITH_THIS_AUDIT = """

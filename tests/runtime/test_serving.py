@@ -17,7 +17,7 @@ from hedgerow.errors import InputError
 from hedgerow.flows.runtime import own_server, settings
 from hedgerow.flows.runtime.schedules import schedule_of
 from hedgerow.flows.runtime.serving import serve, ui
-from hedgerow.schemas.loading import load_job
+from hedgerow.spec_file import load_job
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,8 @@ from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import axis_label
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.schemas.diagnosis import Slices
-from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.evaluation import SMALL_SEGMENT, Breakdown, Breakdowns, Figure, Segment
 from hedgerow.schemas.run import Resolved
-from hedgerow.schemas.segments import SMALL_SEGMENT, Breakdown, Breakdowns, Segment
 from hedgerow.text import counted, percent, sentences, spell_number
 
 _SHARES = {

@@ -15,20 +15,20 @@ _STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class AuditContext:
     """Holds no value of a test row."""
 
-    beside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    other_columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The training rows' ignored and dating columns, in the order of the training table."""
     timeline: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The target and the dates outside the test set. Training rows alone show no blank and no young label."""
     arrangement: Arrangement = field(default_factory=Arrangement)
 
 
-def surroundings_of(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, spec: Spec) -> Surroundings:
+def audit_context(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, spec: Spec) -> AuditContext:
     part = placed["part"].to_numpy()
     train = np.flatnonzero(part == TRAIN)
-    train = train[np.argsort(placed["word"].to_numpy()[train], kind="stable")]
+    train = train[np.argsort(placed["digest"].to_numpy()[train], kind="stable")]
     spoken_for = {*contract.inputs, contract.target, contract.id, contract.weight, contract.part}
     others = [name for name in contract.columns if name in rows and name not in spoken_for]
     untested = (part != TEST) & ~placed["immature"].to_numpy()
@@ -46,7 +46,7 @@ def surroundings_of(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract
         arrangement = arrangement.model_copy(update={"test_length": length.to_pytimedelta()})
     if contract.part is not None:
         arrangement = _with_own_split(arrangement, rows.filter([*contract.inputs, *others]), part)
-    return Surroundings(
+    return AuditContext(
         _told_alone(rows[["_key", *others]].take(train)),
         _told_alone(rows.loc[untested, [contract.target, *dates]].sort_values([*dates, contract.target])),
         arrangement,

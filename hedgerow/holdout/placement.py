@@ -1,0 +1,222 @@
+"""Assigning every valid row to a part, in keeping with all that was assigned before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hedgerow.errors import InputError
+from hedgerow.holdout.compatibility import RESPLIT, refuse_leap
+from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
+from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
+from hedgerow.holdout.periods import parts_by_time, roll_boundaries, too_young
+from hedgerow.learners.interface import Floats, Ints
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.fields import Span, spell_duration
+from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.split import FURTHEST_PART, Boundaries
+from hedgerow.text import counted, quoted_list
+
+PART_NAMES = {TRAIN: "train", VALIDATION: "validation", TEST: "test", UNPLACED: "unused"}
+
+
+MAX_BINS = 10
+ROWS_PER_BIN = 20
+
+
+@dataclass(frozen=True)
+class Placement:
+    rows: pd.DataFrame
+    """In the given order: the memory's columns, `part`, `was` (its furthest part before), `family`, `digest`
+    and `immature`."""
+    boundaries: Boundaries
+    undivided: dict[str, int]
+    """Row counts of the classes too small to divide."""
+
+
+def place_rows(
+    rows: pd.DataFrame,
+    copies: pd.DataFrame,
+    contract: Contract,
+    settings: SplitSpec,
+    memory: pd.DataFrame,
+    boundaries: Boundaries,
+    run: str,
+    outcome_after: Span | None = None,
+) -> Placement:
+    memory = valid_rows(memory)
+    placed = _recalled(rows, copies, contract, memory, run)
+    placed["immature"] = _immature(rows, contract, outcome_after)
+    labelled = (rows[contract.target].notna().to_numpy()) & ~placed["immature"].to_numpy()
+    active, rows = placed[labelled], rows[labelled]
+    was = active["was"].to_numpy(np.int64)
+    past = memory[memory[FURTHEST_PART] > UNPLACED]
+    family, furthest = _families(active, past, ["group", "copy"])
+    undivided: dict[str, int] = {}
+    if contract.time is not None:
+        before = boundaries
+        # Trying a filter must not carry the boundaries off for good: only new rows roll them.
+        if contract.where is None or (positions(placed["key"], memory["key"]) < 0).any():
+            boundaries = roll_boundaries(rows[contract.time], settings, before)
+        refuse_leap(rows[contract.time], before, boundaries)
+        part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
+    elif contract.part is not None:
+        numbers = {name: number for number, name in PART_NAMES.items()}
+        part = np.asarray(rows[contract.part].astype("str").map(numbers), np.int64)
+        _refuse_leaky_column(rows, part, _families(active, past, ["group"]), contract)
+    else:
+        part, undivided = fill_quotas(
+            family, furthest, rows[contract.target], active["digest"].to_numpy(), settings
+        )
+    if not (part == TRAIN).any():
+        raise InputError(
+            f"The split leaves none of the {counted(len(rows), 'labelled row')} to train on. Check that the "
+            "split's column has train rows, that its dates differ, that split.gap is not too long, "
+            "and that some rows come before split.validation_from and test_from."
+        )
+    placed.loc[labelled, "part"] = part
+    placed.loc[labelled, "family"] = family
+    placed[FURTHEST_PART] = np.maximum(placed["was"], placed["part"])
+    return Placement(placed, boundaries, undivided)
+
+
+def _immature(rows: pd.DataFrame, contract: Contract, outcome_after: Span | None) -> NDArray[np.bool_]:
+    if not outcome_after or contract.moment is None:
+        return np.zeros(len(rows), dtype=bool)
+    moments = rows[contract.moment]
+    immature = too_young(moments, outcome_after)
+    if rows[contract.target][~immature].isna().all():
+        raise InputError(
+            f"data.outcome_after is {spell_duration(outcome_after)}, and no labelled row is that old: "
+            f'"{contract.moment}" runs from {moments.min():%Y-%m-%d} to {moments.max():%Y-%m-%d}. '
+            "Shorten it, or add older rows."
+        )
+    return immature
+
+
+def _recalled(
+    rows: pd.DataFrame, copies: pd.DataFrame, contract: Contract, memory: pd.DataFrame, run: str
+) -> pd.DataFrame:
+    found = positions(rows["_key"], memory["key"])
+    no_link = np.uint64(0)
+    group = np.full(len(rows), no_link)
+    if contract.group is not None:
+        group = np.where(rows[contract.group].isna(), no_link, mix(value_digests(rows[contract.group])))
+    return pd.DataFrame(
+        {
+            "key": rows["_key"].array,
+            "digest": text_digests(rows["_key"].tolist()),
+            "group": group,
+            "copy": np.where(copies["linked"], copies["values"], no_link),
+            "label": value_digests(rows[contract.target]),
+            "was": np.append(memory[FURTHEST_PART].to_numpy(), UNPLACED)[found],
+            "first_run": memory["first_run"].array.take(found, allow_fill=True, fill_value=run),
+            "present": True,
+            "part": UNPLACED,
+            "family": -1 - np.arange(len(rows)),
+        }
+    )
+
+
+def _families(today: pd.DataFrame, past: pd.DataFrame, links: list[str]) -> tuple[Ints, Ints]:
+    """The family that `links` put each of today's rows in, and the furthest part of any of its members."""
+    size = len(today) + len(past)
+    edges = []
+    for link in links:
+        digests: Digests = np.concatenate([today[link].to_numpy(), past[link].to_numpy()])
+        members = np.flatnonzero(digests)
+        codes = pd.factorize(digests[members])[0]
+        leader = np.empty(len(members), dtype=np.int64)
+        leader[codes] = members
+        edges.append(np.stack([members, leader[codes]]))
+    ends = np.concatenate(edges, axis=1)
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(size, size))
+    count, family = connected_components(graph, directed=False)
+    furthest = np.full(count, UNPLACED)
+    np.maximum.at(furthest, family, np.concatenate([today["was"], past[FURTHEST_PART]]).astype(np.int64))
+    family = family[: len(today)].astype(np.int64)
+    return family, furthest[family]
+
+
+def _refuse_leaky_column(
+    rows: pd.DataFrame, part: Ints, groups: tuple[Ints, Ints], contract: Contract
+) -> None:
+    group, furthest = groups
+    is_cut = pd.Series(part).groupby(group).transform("nunique").to_numpy() > 1
+    if is_cut.any():
+        raise InputError(
+            f'split.column "{contract.part}" puts rows of one "{contract.group}" in different parts: '
+            f"{quoted_list(rows[contract.group][is_cut].unique())}. Give each group one part, or remove "
+            f"split.group."
+        )
+    is_reused = (part == TEST) & (furthest > TEST)
+    if is_reused.any():
+        raise InputError(
+            f'split.column "{contract.part}" makes test rows of {counted(int(is_reused.sum()), "row")} '
+            f"that were fitted on before, or whose group was: rows {quoted_list(rows['_row'][is_reused])}. "
+            f"Put them back, or {RESPLIT}."
+        )
+
+
+def fill_quotas(
+    family: Ints, furthest: Ints, target: pd.Series, digests: Digests, settings: SplitSpec
+) -> tuple[Ints, dict[str, int]]:
+    """Each row's part, and the row counts of the classes that were too small to divide.
+
+    A family is the rows that must stay together; they share one `furthest`. `digests` are the keys' digests.
+    """
+    family = pd.factorize(family)[0]
+    size = np.bincount(family)
+    part = np.empty(len(size), dtype=np.int64)
+    part[family] = furthest
+    lot = np.full(len(size), np.iinfo(np.uint64).max, dtype=np.uint64)
+    np.minimum.at(lot, family, digests)
+    lot = mix(lot ^ mix(np.array([settings.seed], dtype=np.uint64)))
+    shares = np.array([settings.test, settings.validation, 1 - settings.test - settings.validation])
+    is_new = part == UNPLACED
+    part[is_new & (size > 2 * shares[:TRAIN].max() * len(family)) & (size > 1)] = TRAIN
+
+    if target.dtype.kind == "f":
+        _fill(part, size, _target_bins(np.bincount(family, target.to_numpy()) / size), lot, shares)
+        return part[family], {}
+
+    counts = target.value_counts()
+    ranked = sorted(counts.index[counts > 0], key=lambda name: (counts[name], name.casefold()))
+    label = target.cat.set_categories(ranked).cat.codes.to_numpy(np.int64)
+    stratum = np.full(len(size), len(ranked))
+    np.minimum.at(stratum, family, label)  # A family counts for its rarest class.
+    least_share = min((share for share in shares[:TRAIN] if share), default=1.0)
+    is_small = np.bincount(label) * least_share < 1 - 1e-9
+    part[is_new & is_small[stratum]] = TRAIN
+    _fill(part, size, stratum, lot, shares)
+    for untrained in np.setdiff1d(label, label[part[family] == TRAIN]):
+        movable = np.unique(family[(label == untrained) & is_new[family]])
+        if len(movable):
+            part[movable[lot[movable].argmin()]] = TRAIN
+    is_small |= np.bincount(label, part[family] != TRAIN) == 0
+    undivided = np.flatnonzero(is_small & (shares[TRAIN] < 1))
+    return part[family], {ranked[code]: int(counts[ranked[code]]) for code in undivided}
+
+
+def _target_bins(means: Floats) -> Ints:
+    bins = int(np.clip(len(means) // ROWS_PER_BIN, 1, MAX_BINS))
+    return np.searchsorted(np.quantile(means, np.arange(1, bins) / bins), means, side="right")
+
+
+def _fill(part: Ints, size: Ints, stratum: Ints, lot: Digests, shares: Floats) -> None:
+    """Places the unplaced families in `part`, in the order of their lots."""
+    order = np.lexsort((lot, stratum))
+    owed = np.zeros(len(shares))  # Rounding is carried on, so that the totals come out right too.
+    for members in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
+        new, placed = members[part[members] == UNPLACED], members[part[members] != UNPLACED]
+        if not len(new):
+            continue
+        held = np.bincount(part[placed], size[placed], minlength=len(shares))
+        lacking = np.maximum(shares * size[members].sum() - held, 0)
+        due = lacking * size[new].sum() / lacking.sum() + owed
+        middles = np.cumsum(size[new]) - size[new] / 2
+        part[new] = np.searchsorted(np.cumsum(np.maximum(due, 0))[:TRAIN], middles)
+        owed = due - np.bincount(part[new], size[new], minlength=len(shares))

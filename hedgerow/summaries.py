@@ -1,0 +1,223 @@
+"""Results in a few labelled lines, for a terminal, a notebook, the UI and the report's first screen."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
+from hedgerow.schemas.review import PairedFigure, RunComparison
+from hedgerow.schemas.run import Resolved, RunRecord, TestFacts
+from hedgerow.text import counted, listed, percent, quoted_list, spell_number
+
+Line = tuple[str, str, str]
+"""A label, its style in a terminal, and the text."""
+
+PERIOD_HEADER = [
+    "Period", "Run", "Rows", "Flagged", "Labelled", "Live score", "95% interval", "Promised", "Actual",
+    "Expected", "Alerts",
+]  # fmt: skip
+
+
+_DOUBTED = {
+    "target_leak": "the target may leak through {}",
+    "oversampled": "a class seems oversampled",
+    "near_copies": "the split divides near copies",
+    "hidden_groups": "the split divides rows that share {}",
+    "immature_labels": "the newest outcomes seem not to be known yet",
+    "time_matters": "the rows change with {}, which the split ignores",
+    "too_good": "the model seems too good to be true",
+}
+_SOUGHT = {
+    "target_leak": "leaks",
+    "oversampled": "oversampling",
+    "near_copies": "near copies",
+    "hidden_groups": "hidden groups",
+    "immature_labels": "immature outcomes",
+    "time_matters": "change over time",
+}
+
+
+def summary_lines(record: RunRecord) -> Iterator[Line]:
+    assert record.rows and record.resolved and record.model and record.validation
+    warnings = (f.message for f in record.findings if f.severity == "warning")
+    yield from (("Warning", "bold yellow", text) for text in warnings if text not in " ".join(record.reasons))
+    parts = ", ".join(f"{count:,} {name}" for name, count in record.rows if count and name != "read")
+    yield "Rows", "bold", f"{record.rows.read:,} read: {parts}"
+    yield "Task", "bold", _task(record.resolved)
+    yield from (("Note", "cyan", _first_sentence(f.message)) for f in record.findings if f.severity == "info")
+    yield "Winner", "bold", record.model.description
+    name = record.resolved.metric
+    label = METRICS[name].label
+    if name in record.validation.metrics:
+        best = ", ".join(
+            f"{family} {spell_number(score)}" for family, score in record.validation.families.items()
+        )
+        score = spell_number(record.validation.metrics[name].value)
+        yield (
+            "Validation",
+            "bold",
+            f"{label} {score}, optimistic since it chose the winner. Best by family: {best}",
+        )
+    if record.validation.readable_cost:
+        yield "Readable", "bold", record.validation.readable_cost
+    if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
+        yield "Champion", "bold", changes.comparison.message
+    if record.test:
+        yield (
+            "Test",
+            "bold yellow" if record.doubts else "bold green",
+            f"{label} {spell_figure(record.test.metrics[name])}, {spell_looks(record.test)}",
+        )
+    else:
+        why = (
+            "The test rows stay sealed."
+            if record.rows.test
+            else "There are no test rows, so there is no estimate."
+        )
+        yield "Test", "bold", why
+    if doubts := spell_doubts(record):
+        yield "In doubt", "bold yellow", doubts
+    if unchecked := spell_unchecked(record):
+        yield "Not checked", "cyan", unchecked
+    yield from (("Rejected", "bold red", reason) for reason in record.reasons)
+    if record.champion == record.run:
+        yield "Run", "bold", f"{record.run} completed, and is the champion."
+    else:
+        standing = (
+            f"The champion is still run {record.champion}."
+            if record.champion
+            else "There is no champion yet."
+        )
+        yield "Run", "bold", f"{record.run} {record.status}. {standing}"
+    if record.awaits_sign_off:
+        command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run} --by NAME"
+        yield "Sign-off", "bold yellow", f"It waits for `{command}`."
+    yield "Report", "bold", str(record.artifacts["report"])
+
+
+def _task(resolved: Resolved) -> str:
+    task = f'{resolved.task} of "{resolved.target}"'
+    if resolved.positive is not None:
+        return f'{task}; "{resolved.positive}" is positive, predicted above {resolved.cutoff:.3g}'
+    return (
+        f"{task} into {len(resolved.classes)} classes: {quoted_list(resolved.classes)}"
+        if resolved.classes
+        else task
+    )
+
+
+def _first_sentence(message: str) -> str:
+    """The report has the rest.
+
+    >>> _first_sentence('"No. of rooms" is empty. It is left out.')
+    '"No. of rooms" is empty.'
+    """
+    found = re.match(r'(?:"[^"]*"|[^"])*?\.(?= [A-Z"`]|$)', message)
+    return found[0] if found else message
+
+
+def spell_doubts(record: RunRecord) -> str:
+    """Empty if no doubt is unsettled."""
+    columns: dict[str, list[str]] = {}
+    for doubt in record.doubts:
+        columns.setdefault(doubt.kind, []).extend(doubt.columns)
+    causes = (f"{_DOUBTED[kind].format(quoted_list(names, 3))} ({kind})" for kind, names in columns.items())
+    said = "; ".join(causes)
+    return said and f"{said[0].upper()}{said[1:]}, so do not rely on this score until that is settled."
+
+
+def spell_unchecked(record: RunRecord) -> str:
+    """Empty if every check was made."""
+    by_reason: dict[str, list[str]] = {}
+    for kind, reason in record.unchecked.items():
+        by_reason.setdefault(reason, []).append(_SOUGHT.get(kind, kind))
+    return " ".join(f"{listed(names).capitalize()}, since {reason}." for reason, names in by_reason.items())
+
+
+def spell_looks(test: TestFacts) -> str:
+    """A rerun of an earlier model keeps its look's number, so the total is told too.
+
+    >>> [spell_looks(TestFacts(look=n, looks=3, specs=1, metrics={})) for n in (3, 1)]
+    ['look 3', 'look 1 (these test rows have had 3 looks)']
+    """
+    if test.looks is None or test.looks == test.look:
+        return f"look {test.look:,}"
+    return f"look {test.look:,} (these test rows have had {counted(test.looks, 'look')})"
+
+
+def spell_figure(figure: Figure) -> str:
+    """
+    >>> spell_figure(Figure(value=0.77, low=0.7, high=0.83, baseline=0.5))
+    '0.770 (95% interval 0.700 to 0.830; a constant scores 0.500)'
+    """
+    if figure.value is None:
+        return f"undefined. {figure.reason or ''}".strip()
+    interval = f"95% interval {spell_number(figure.low)} to {spell_number(figure.high)}"
+    facts = [interval if figure.low is not None else f"no interval: {(figure.reason or '').rstrip('.')}"]
+    if figure.baseline is not None:
+        facts.append(f"a constant scores {spell_number(figure.baseline)}")
+    return f"{spell_number(figure.value)} ({'; '.join(facts)})"
+
+
+def run_in_notebook(record: RunRecord) -> tuple[str, list[tuple[str, str]]]:
+    title = f"{record.name}, run {record.run}: {record.status}"
+    if "report" not in record.artifacts:
+        return title, [("Reason", reason) for reason in record.reasons]
+    return title, [(label, text) for label, _, text in summary_lines(record)]
+
+
+def comparison_lines(comparison: RunComparison) -> Iterator[tuple[str, str]]:
+    yield "Verdict", comparison.message
+    for name, figure in comparison.metrics.items():
+        yield "Metric", f"{METRICS[name].label}: {spell_change(figure)}"
+    for key, values in comparison.changed.items():
+        yield "Spec", f"{key}: " + " to ".join("unset" if one is None else str(one) for one in values)
+
+
+def spell_change(figure: PairedFigure) -> str:
+    a, b, change, low, high = map(
+        spell_number, (figure.a, figure.b, figure.difference, figure.low, figure.high)
+    )
+    interval = "" if figure.low is None else f" (95% interval {low} to {high})"
+    return f"{a} to {b}, a change of {change}{interval}"
+
+
+def comparison_in_notebook(comparison: RunComparison) -> tuple[str, list[tuple[str, str]]]:
+    return f"From run {comparison.a} to run {comparison.b}", list(comparison_lines(comparison))
+
+
+def period_cells(period: Period) -> list[str]:
+    """Under PERIOD_HEADER."""
+    live = period.metrics.get(period.metric, LiveFigure())
+    means = [
+        "-" if mean is None else percent(mean) if period.of_class else spell_number(mean)
+        for mean in (period.actual, period.expected)
+    ]
+    return [
+        period.period,
+        period.run,
+        f"{period.rows:,}",
+        "-" if period.flag_share is None else percent(period.flag_share),
+        f"{period.labelled:,}",
+        "-" if live.value is None else f"{METRICS[period.metric].label} {spell_number(live.value)}",
+        "-" if live.low is None else f"{spell_number(live.low)} to {spell_number(live.high)}",
+        spell_number(live.promised),
+        *means,
+        ", ".join(dict.fromkeys(alert.kind for alert in period.alerts)) or "none",
+    ]
+
+
+def monitored_lines(found: Monitored) -> Iterator[tuple[str, str]]:
+    yield from (("Alert", alert) for alert in found.alerts)
+    yield from (("Note", note) for note in found.notes)
+    yield "Report", str(found.report)
+
+
+def monitored_in_notebook(found: Monitored) -> tuple[str, list[tuple[str, str]]]:
+    periods = (
+        (one.period, "; ".join(map(" ".join, zip(PERIOD_HEADER[1:], period_cells(one)[1:], strict=True))))
+        for one in found.periods
+    )
+    return f"{found.name}, live", [*periods, *monitored_lines(found)]

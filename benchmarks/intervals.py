@@ -17,8 +17,7 @@ from scipy.signal import lfilter
 from scipy.special import softmax
 
 from hedgerow.evaluation.assess import assess
-from hedgerow.evaluation.intervals import with_interval
-from hedgerow.evaluation.jackknife import Jackknife
+from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.problem import Problem

@@ -17,7 +17,7 @@ from scipy.stats import gmean
 
 from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.schemas.search_result import Trial
-from hedgerow.search.schedule_verdict import contests
+from hedgerow.search.schedules import contests
 from hedgerow.search.selection import error_of
 
 GRIDS = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from hedgerow.errors import InputError
 from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.connection import Connection, prefect_connection
-from hedgerow.registries import CHECKS, FAMILIES
+from hedgerow.registries import CHECKS
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.reading.fingerprint import is_remote, local_files
@@ -62,8 +62,8 @@ def _import_steps() -> None:
     """A server takes longer to start than the flow takes to import, which leaves time for these."""
     for module in ("tables.reading.sources", "schemas.frames", "holdout.split", "search.run"):
         import_module(f"hedgerow.{module}")
-    for registry in (FAMILIES, CHECKS):
-        list(registry.values())
+    import_module("numba")
+    list(CHECKS.values())
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:

@@ -100,7 +100,7 @@ def _predicted(run: Run, parts: Parts, test: SealedTest) -> Predicted:
 
 
 def _check_search(spec: Spec, problem: Problem) -> None:
-    from hedgerow.search.checks import check_search
+    from hedgerow.search.candidates import check_search
 
     check_search(spec.search, problem)
 

@@ -1,16 +1,15 @@
-"""The model families, audit checks and exporters, by the names that specs and commands use.
+"""The audit checks and exporters, by the names that specs and commands use.
 
 An entry names its object, which is imported on first use, so that listing the names costs nothing.
 """
 
 from collections.abc import Iterator, MutableMapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 if TYPE_CHECKING:
     from hedgerow.audit.check import Check
     from hedgerow.export.exporter import Exporter
-    from hedgerow.families.family import Family
 
 T = TypeVar("T")
 
@@ -38,15 +37,6 @@ class Registry(MutableMapping[str, T], Generic[T]):
     def __len__(self) -> int:
         return len(self._entries)
 
-
-FAMILIES: "Registry[Family[Any, Any]]" = Registry(
-    tree="hedgerow.families.tree:TREE",
-    linear="hedgerow.families.linear:LINEAR",
-    boosted="hedgerow.families.boosted:BOOSTED",
-    scorecard="hedgerow.families.scorecard:SCORECARD",
-    additive="hedgerow.families.additive:ADDITIVE",
-)
-"""Trials are numbered in this order."""
 
 CHECKS: "Registry[Check]" = Registry(
     oversampled="hedgerow.audit.oversampled:OVERSAMPLED",

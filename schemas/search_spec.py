@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from hedgerow.registries import FAMILIES
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.fields import Choices, listed_from, named_in
 
 Effort = Literal["quick", "standard", "thorough"]
+FAMILY_NAMES = ["tree", "linear", "boosted", "scorecard", "additive"]
+"""Each is also the key of its grid in `SearchSpec`."""
 
 
 def _criteria() -> Collection[str]:
@@ -36,7 +37,7 @@ def _checked_schedule(written: str | dict[str, Any]) -> str | dict[str, Any]:
     return checked_schedule(written)
 
 
-FamilyName = Annotated[str, named_in(FAMILIES.keys), listed_from(FAMILIES.keys)]
+FamilyName = Annotated[str, named_in(lambda: FAMILY_NAMES), listed_from(lambda: FAMILY_NAMES)]
 Criterion = Annotated[str, named_in(_criteria), listed_from(_criteria)]
 Loss = Annotated[str, named_in(_losses), listed_from(_losses)]
 MetricName = Annotated[str, named_in(_metrics), listed_from(_metrics)]

@@ -75,13 +75,12 @@ def _inputs_digest(contract: Contract) -> str:
 def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spec) -> None:
     import pandas as pd
 
-    from hedgerow.evaluation.assess import assess
-    from hedgerow.evaluation.coverage import coverage
+    from hedgerow.evaluation.assess import assess, coverage
     from hedgerow.evaluation.cutoffs import average_cost
     from hedgerow.evaluation.scored import constant_prediction, scored_rows
     from hedgerow.model.file import read_model
+    from hedgerow.model.output_stage import USUAL_LEVEL
     from hedgerow.model.outputs import output_columns, range_columns
-    from hedgerow.model.ranges import USUAL_LEVEL
     from hedgerow.workspace.parquet import read_frame, write_frames
 
     fitted, _ = read_model(model.path)

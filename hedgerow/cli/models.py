@@ -11,10 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.export.exporter import ExportRequest, exporter_for
 from hedgerow.export.saving import save_export
 from hedgerow.features.descriptions import made_columns_text
-from hedgerow.model.describe_calibration import describe_calibration
-from hedgerow.model.describe_effects import effect_lines
-from hedgerow.model.explain import explain_model
-from hedgerow.model.strongest_words import words_text
+from hedgerow.model.explain import describe_calibration, effect_lines, explain_model, words_text
 from hedgerow.schemas.diagnosis import Diagnosis, Effect
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.scoring.chosen import choose_model

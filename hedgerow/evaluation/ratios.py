@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.jackknife import MIN_UNITS, student
+from hedgerow.evaluation.intervals import MIN_UNITS, student
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.schemas.evaluation import Figure

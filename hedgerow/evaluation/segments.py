@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.evaluation.grouping import Grouping
-from hedgerow.evaluation.intervals import with_interval
-from hedgerow.evaluation.jackknife import Jackknife
+from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.ratios import quotient, ratio
 from hedgerow.evaluation.scored import Scored, figure_of, scored_rows
 from hedgerow.learners.interface import Floats

@@ -12,10 +12,9 @@ from hedgerow.export.scores import Scores, summed
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.links import LINKS
-from hedgerow.model.adverse import ADVERSE_REASONS, check_adverse, reason_texts
 from hedgerow.model.features import BOOLEAN_NAMES
 from hedgerow.model.fitted import FittedModel
-from hedgerow.model.reasons import NO_PUSH
+from hedgerow.model.reasons import ADVERSE_REASONS, NO_PUSH, check_adverse, reason_texts
 from hedgerow.schemas.contract import Contract
 from hedgerow.tables.dialects import joined
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hedgerow.errors import InputError
+from hedgerow.families import FAMILIES
 from hedgerow.model.fitted import FittedModel
-from hedgerow.registries import EXPORTERS, FAMILIES
+from hedgerow.registries import EXPORTERS
 from hedgerow.schemas.contract import Contract
 from hedgerow.text import did_you_mean, listed, quoted_list
 

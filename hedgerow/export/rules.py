@@ -14,10 +14,13 @@ from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
-from hedgerow.model.bin_labels import spell_day
-from hedgerow.model.curve_text import curves_text, points_text
-from hedgerow.model.describe_calibration import describe_calibration
-from hedgerow.model.explain import describe_prediction
+from hedgerow.model.explain import (
+    curves_text,
+    describe_calibration,
+    describe_prediction,
+    points_text,
+    spell_day,
+)
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
 from hedgerow.text import counted, quoted, spell_decimal

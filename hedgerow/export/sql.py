@@ -14,9 +14,8 @@ from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.features import Number
 from hedgerow.model.fitted import FittedModel
-from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
+from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration, PointScale
 from hedgerow.model.outputs import id_name
-from hedgerow.model.points import SMALLEST_CHANCE, PointScale
 from hedgerow.schemas.contract import Contract
 from hedgerow.tables.dialects import Dialect, dialect_named, joined
 

@@ -12,14 +12,13 @@ from hedgerow.families.family import (
     Fitting,
     Folds,
     check_choices,
+    check_target,
     combinations,
+    fold_by_fold,
     rows_for_width,
 )
-from hedgerow.families.losses import check_target
-from hedgerow.families.shared_work import fold_by_fold
-from hedgerow.learners.additive.fit import fit_additive
+from hedgerow.learners.additive.fit import AdditiveSettings, fit_additive
 from hedgerow.learners.additive.model import AdditiveModel
-from hedgerow.learners.additive.settings import AdditiveSettings
 from hedgerow.learners.interface import Attempt, Examples, Floats
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
@@ -72,6 +71,3 @@ def _try_fold(
     candidates: Sequence[AdditiveSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
 ) -> Iterator[Attempt]:
     return (attempt_of(model, held_out, sample) for model in fit_additive(fitted, candidates))
-
-
-ADDITIVE = AdditiveFamily()

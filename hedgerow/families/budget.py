@@ -1,13 +1,14 @@
 """What sizes a search: the table's shape, and the effort asked for."""
 
 from dataclasses import dataclass
-from typing import Self
-
-import pandas as pd
+from typing import TYPE_CHECKING, Self
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_spec import Effort
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Shape:
     """Whether any column is held to one direction."""
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, problem: Problem, metric: str | None = None) -> Self:
+    def of(cls, rows: "pd.DataFrame", problem: Problem, metric: str | None = None) -> Self:
         target = rows[problem.target]
         least = 0.0 if problem.classes else float(target.min())
         allows_log = not problem.classes and least >= 0 and bool(target.max() > 0)

@@ -2,8 +2,8 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.families.budget import Budget, Shape
 from hedgerow.learners.interface import Attempt, Examples, Floats, Predictor
+from hedgerow.learners.losses import DEVIANCES
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
@@ -28,9 +29,11 @@ Axes = Mapping[str, Sequence[Any]]
 _WIDE = 50
 _FEWEST_ROWS = 5_000
 
+TryFold = Callable[[Sequence[S], Examples, Examples, Floats, int], Iterable[Attempt]]
 
-class Course(NamedTuple):
-    """What the report calls the parts of a fit that follows a learning-rate schedule."""
+
+class Stepwise(NamedTuple):
+    """What the report calls a fit that moves in steps under a learning-rate schedule, and its parts."""
 
     method: str
     step: str
@@ -48,7 +51,7 @@ class Abilities:
     slow: bool = False
     """Each candidate is a batch of its own, and its fitted models are kept, since a refit would be dear."""
     exports: frozenset[str] = frozenset()
-    course: Course | None = None
+    stepwise: Stepwise | None = None
 
 
 class Screened(NamedTuple):
@@ -198,3 +201,32 @@ def check_choices(key: str, chosen: Iterable[str] | None, allowed: Collection[st
         task = f"{len(problem.classes)} classes" if problem.classes else "regression"
         advice = f"Choose from {quoted_list(allowed, 15)}." if allowed else "Remove it: classes use log loss."
         raise InputError(f'search.{key}: "{wrong[0]}" does not apply to {task}. {advice}')
+
+
+def fold_by_fold(
+    try_fold: TryFold[S], candidates: Mapping[int, S], folds: Folds
+) -> Iterator[tuple[Attempt, tuple[()]]]:
+    samples = [folds.sample] + [folds.sample[:0]] * (len(folds.parts) - 1)
+    by_fold = [
+        try_fold(list(candidates.values()), *part, rows, folds.seed)
+        for part, rows in zip(folds.parts, samples, strict=True)
+    ]
+    return ((_pooled(attempts), ()) for attempts in zip(*by_fold, strict=True))
+
+
+def _pooled(attempts: Sequence[Attempt]) -> Attempt:
+    predicted = [attempt.held_out for attempt in attempts if attempt.held_out is not None]
+    if len(predicted) < len(attempts):
+        return next(attempt for attempt in attempts if attempt.status != "ok")
+    size = round(sum(attempt.size for attempt in attempts) / len(attempts))
+    return replace(attempts[0], held_out=np.concatenate(predicted), size=size)
+
+
+def check_target(key: str, losses: Sequence[str | None], shape: Shape) -> None:
+    """Refuses a loss with a log link where the training and validation targets rule it out."""
+    for name in losses:
+        if name in DEVIANCES and not DEVIANCES[name].allows(shape.least):
+            advice = 'For amounts that are often 0, use "tweedie".' if shape.least == 0 else "Choose another."
+            raise InputError(
+                f"{key}: {name} needs {DEVIANCES[name].needs}, and the least is {shape.least:g}. {advice}"
+            )

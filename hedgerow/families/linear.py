@@ -1,4 +1,4 @@
-"""Linear, logistic and softmax regression."""
+"""Linear, logistic and softmax regression. SciPy is imported only to fit them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
@@ -9,20 +9,19 @@ from hedgerow.families.budget import Budget, Shape
 from hedgerow.families.family import (
     Abilities,
     Axes,
-    Course,
     Family,
     Fitting,
     Folds,
+    Stepwise,
     check_choices,
+    check_target,
     combinations,
+    fold_by_fold,
     rows_for_width,
 )
-from hedgerow.families.losses import check_target
-from hedgerow.families.shared_work import fold_by_fold
 from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Examples
 from hedgerow.learners.linear.model import LinearModel
-from hedgerow.learners.linear.search import fit_linear, try_linear
 from hedgerow.learners.linear.settings import LinearSettings, default_linear_grid
 from hedgerow.learners.losses import DEVIANCES
 from hedgerow.learners.schedules import schedule_name
@@ -45,7 +44,7 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
         monotone=True,
         readable=True,
         exports=frozenset({"sql", "rules"}),
-        course=Course("Gradient descent", "epoch", "training"),
+        stepwise=Stepwise("Gradient descent", "epoch", "training"),
     )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[LinearSettings]:
@@ -78,12 +77,16 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
     def attempts(
         self, candidates: Mapping[int, LinearSettings], folds: Folds
     ) -> Iterator[tuple[Attempt, Iterable[LinearModel]]]:
+        from hedgerow.learners.linear.search import try_linear
+
         tuned = _real_lengths(candidates, folds)
         laid = {trial: replace(settings, **tuned[trial]) for trial, settings in candidates.items()}
         for trial, (attempt, models) in zip(laid, fold_by_fold(try_linear, laid, folds), strict=True):
             yield replace(attempt, tuned=tuned[trial]), models
 
     def fit(self, examples: Examples, settings: LinearSettings, fitting: Fitting) -> LinearModel:
+        from hedgerow.learners.linear.search import fit_linear
+
         return fit_linear(examples, settings, fitting.seed)
 
     def load(self, stored: dict[str, Any]) -> LinearModel:
@@ -138,6 +141,8 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
 
 def _real_lengths(candidates: Mapping[int, LinearSettings], folds: Folds) -> dict[int, dict[str, Any]]:
     """By trial, the epochs to lay its schedule over, from a run at a constant rate on the first fold."""
+    from hedgerow.learners.linear.search import try_linear
+
     pilots = {n: replace(one, schedule="constant") for n, one in candidates.items() if one.shorten}
     distinct, needed = list(dict.fromkeys(pilots.values())), {}
     tried = try_linear(distinct, *folds.parts[0], folds.sample[:0], folds.seed) if distinct else ()
@@ -145,6 +150,3 @@ def _real_lengths(candidates: Mapping[int, LinearSettings], folds: Folds) -> dic
         steps = steps_to_settle(attempt.losses, _SETTLED) if attempt.status == "ok" else pilot.epochs
         needed[pilot] = {"epochs": min(pilot.epochs, max(_FEWEST_EPOCHS, _ROOM * steps)), "shorten": False}
     return {trial: needed[pilots[trial]] if trial in pilots else {} for trial in candidates}
-
-
-LINEAR = LinearFamily()

@@ -1,14 +1,21 @@
-"""Scorecards, for two classes."""
+"""Scorecards, for two classes. SciPy is imported only to fit them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hedgerow.families.additive import attempt_of
 from hedgerow.families.budget import Budget, Shape
-from hedgerow.families.family import Abilities, Axes, Family, Fitting, Folds, combinations, rows_for_width
-from hedgerow.families.shared_work import fold_by_fold
-from hedgerow.learners.additive.scorecard import Scorecard, fit_scorecards
-from hedgerow.learners.additive.settings import ScorecardSettings
+from hedgerow.families.family import (
+    Abilities,
+    Axes,
+    Family,
+    Fitting,
+    Folds,
+    combinations,
+    fold_by_fold,
+    rows_for_width,
+)
+from hedgerow.learners.additive.scorecard import Scorecard, ScorecardSettings
 from hedgerow.learners.interface import Attempt, Examples, Floats
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
@@ -37,6 +44,8 @@ class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
         return fold_by_fold(_try_fold, candidates, folds)
 
     def fit(self, examples: Examples, settings: ScorecardSettings, fitting: Fitting) -> Scorecard:
+        from hedgerow.learners.additive.scorecard_fit import fit_scorecards
+
         return next(fit_scorecards(examples, [settings], fitting.seed))
 
     def load(self, stored: dict[str, Any]) -> Scorecard:
@@ -63,7 +72,6 @@ class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
 def _try_fold(
     candidates: Sequence[ScorecardSettings], fitted: Examples, held_out: Examples, sample: Floats, seed: int
 ) -> Iterator[Attempt]:
+    from hedgerow.learners.additive.scorecard_fit import fit_scorecards
+
     return (attempt_of(card, held_out, sample) for card in fit_scorecards(fitted, candidates, seed))
-
-
-SCORECARD = ScorecardFamily()

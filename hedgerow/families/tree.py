@@ -16,9 +16,9 @@ from hedgerow.families.family import (
     Folds,
     check_choices,
     combinations,
+    fold_by_fold,
     rows_for_width,
 )
-from hedgerow.families.shared_work import fold_by_fold
 from hedgerow.learners.interface import Attempt, Examples
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.criteria import criteria_for
@@ -96,6 +96,3 @@ class TreeFamily(Family[TreeSettings, Tree]):
 
 def _leaves(tree: Tree) -> str:
     return f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}"
-
-
-TREE = TreeFamily()

@@ -9,13 +9,16 @@ import pandas as pd
 from hedgerow.evaluation.aggregates import predicted_against_actual
 from hedgerow.evaluation.cutoffs import cutoff_table
 from hedgerow.evaluation.scored import point_figures
-from hedgerow.fit.effects import effects
-from hedgerow.fit.findings import flag_share_missed, miscalibration, searched_at_another_cutoff
+from hedgerow.fit.diagnosis import effects, profiles, worst_slices
 from hedgerow.fit.held_out import HeldOut
-from hedgerow.fit.output import chances_of_new_rows, with_output_stage
-from hedgerow.fit.profiles import profiles
+from hedgerow.fit.output import (
+    chances_of_new_rows,
+    flag_share_missed,
+    miscalibration,
+    searched_at_another_cutoff,
+    with_output_stage,
+)
 from hedgerow.fit.refit import refit
-from hedgerow.fit.slices import worst_slices
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.diagnosis import Diagnosis
 from hedgerow.schemas.findings import Finding

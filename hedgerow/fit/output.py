@@ -1,25 +1,38 @@
-"""The output stage, learned from the winner's held-out predictions."""
+"""The output stage, learned from the winner's held-out predictions, and what those say against it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
+from hedgerow.evaluation.calibration import clearest_gap
 from hedgerow.evaluation.cutoffs import cutoff_flagging
-from hedgerow.fit.calibrate import fit_calibration
+from hedgerow.evaluation.scored import Scored
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
 from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
 from hedgerow.learners.interface import CanTie, Floats
+from hedgerow.learners.links import LINKS
+from hedgerow.learners.metrics import Metric
+from hedgerow.learners.tallies import decisions
 from hedgerow.model.features import encode, learn_examples, weights
 from hedgerow.model.fitted import FittedModel, blend
-from hedgerow.model.ranges import Ranges
+from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, Ranges
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.text import percent
 
 _RANGE_ROWS = 20_000
 _RANGE_FEATURES = 20
+
+_LEAST_SLOPE = 0.01
+_PULL = 1.0
+"""Towards no change, in rows' worth: it settles a class that is absent, or perfectly separated."""
+
+_SHARE_MISSED = 0.2
+"""Of the share asked for, or of the rest."""
 
 
 def with_output_stage(
@@ -84,3 +97,77 @@ def _ranges(
         for feature in [model.features[at]]
     ]
     return fit_ranges(held_out.scored, inputs, floor, seed)
+
+
+def fit_calibration(held_out: Scored) -> Calibration:
+    return _of_classes(held_out) if held_out.n_classes else _of_number(held_out)
+
+
+def _of_classes(held_out: Scored) -> Calibration:
+    """By log loss. For two classes this is beta calibration."""
+    from scipy.optimize import minimize
+
+    count, weight = held_out.n_classes, held_out.weight[:, None]
+    logs = np.log(np.maximum(held_out.predicted, LEAST_CHANCE))
+    actual = held_out.target[:, None] == np.arange(count)
+    unchanged = np.repeat([1.0, 0.0], count)
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        chances = LINKS["softmax"].outputs(logs * point[:count] + point[count:])
+        surprise = -np.sum(held_out.weight * np.log(np.maximum(chances[actual], 1e-300)))
+        errors, moved = weight * (chances - actual), point - unchanged
+        gradient = np.concatenate([(errors * logs).sum(axis=0), errors.sum(axis=0)]) + _PULL * moved
+        return (surprise + _PULL * np.sum(moved**2) / 2) / len(logs), gradient / len(logs)
+
+    bounds = [(_LEAST_SLOPE, None)] * count + [(None, None)] * count
+    best = minimize(loss_and_gradient, unchanged, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Calibration(slopes=best[:count].tolist(), shifts=best[count:].tolist())
+
+
+def _of_number(held_out: Scored) -> Calibration:
+    """The least-squares line; or one ratio, where a shift would ignore exposure or lead below 0."""
+    predicted, target, weight = held_out.predicted[:, 0], held_out.target, held_out.weight
+    centre, mean = np.average(predicted, weights=weight), np.average(target, weights=weight)
+    variance = np.average((predicted - centre) ** 2, weights=weight)
+    covariance = np.average((predicted - centre) * (target - mean), weights=weight)
+    slope = max(covariance / variance, _LEAST_SLOPE) if variance > 0 else 1.0
+    shift = float(mean - slope * centre)
+    sinks = min(predicted.min(), mean) > 0 and target.min() >= 0 and slope * predicted.min() / 2 + shift < 0
+    if sinks or held_out.exposure is not None:
+        slope, shift = max(mean / centre, _LEAST_SLOPE) if centre else 1.0, 0.0
+    return Calibration(slopes=(slope,), shifts=(shift,))
+
+
+def miscalibration(held_out: Scored, model: FittedModel) -> Iterator[Finding]:
+    if (gap := clearest_gap(held_out)) is None:
+        return
+    advice = "Calibration does not mend it: try other families, or a higher search.effort."
+    if not model.output.calibration:
+        mended = replace(held_out, predicted=fit_calibration(held_out).apply(held_out.predicted))
+        advice = advice if clearest_gap(mended) else "Set decision.calibrate: true to correct them."
+    message = (
+        f"The {'probabilities' if held_out.n_classes else 'predictions'} are not calibrated, and "
+        "cannot be taken "
+        f"at their word: on validation rows, {gap.in_words(model.problem.classes)}. {advice}"
+    )
+    yield Finding(kind="miscalibrated", severity="warning", message=message)
+
+
+def flag_share_missed(asked: float, reached: float) -> Iterator[Finding]:
+    if abs(reached - asked) > _SHARE_MISSED * min(asked, 1 - asked):
+        message = (
+            f"decision.flag_share asks for {percent(asked)}, but so many rows share one probability that the "
+            f"nearest cut-off flags {percent(reached)}. Add linear or boosted to search.families for "
+            "finer scores."
+        )
+        yield Finding(kind="flag_share_missed", severity="warning", message=message)
+
+
+def searched_at_another_cutoff(metric: Metric, searched: float, used: float) -> Iterator[Finding]:
+    if metric.tally is decisions and searched != used:
+        message = (
+            f"The candidates' {metric.label} was compared at a cut-off of {searched:.3g}, before "
+            f"decision.flag_share gave {used:.3g}. To compare them there, set decision.cutoff: "
+            f"{used:g} in its place."
+        )
+        yield Finding(kind="searched_at_another_cutoff", severity="info", message=message)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.model.ranges import USUAL_LEVEL, Ranges, Steps
+from hedgerow.model.output_stage import USUAL_LEVEL, Ranges, Steps
 
 _LEVELS = np.r_[np.arange(1, 200) / 200, 0.998, 0.999]
 _FEWEST_ROWS = 10

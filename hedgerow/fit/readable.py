@@ -7,12 +7,11 @@ import numpy as np
 
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.additive.scorecard import Scorecard
-from hedgerow.learners.additive.selection import fit_logistic
+from hedgerow.learners.additive.scorecard_fit import fit_logistic
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.model.fitted import FittedModel
-from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
-from hedgerow.model.points import PointScale
+from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, PointScale
 from hedgerow.schemas.spec import Points
 
 _LEAST_SLOPE = 0.01

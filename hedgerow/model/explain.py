@@ -1,14 +1,19 @@
-"""A fitted model in plain text: a tree's working, a linear model's coefficients, or the members."""
+"""A fitted model in plain text, for `explain`, the rules and the report."""
 
 import json
+import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import singledispatch
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from hedgerow.learners.additive.model import AdditiveModel
+import numpy as np
+
+from hedgerow.families import FAMILIES
+from hedgerow.learners.additive.model import AdditiveModel, Curve
 from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.explain import explain_linear
@@ -16,14 +21,24 @@ from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
-from hedgerow.model.bin_labels import spell_day
-from hedgerow.model.curve_text import curves_text, points_text
+from hedgerow.model.features import Feature, Words
 from hedgerow.model.fitted import FittedMember, FittedModel
-from hedgerow.registries import FAMILIES
+from hedgerow.schemas.diagnosis import Effect, EffectPoint
 from hedgerow.schemas.search_result import Importance, SearchSummary
-from hedgerow.text import quoted, spell_number
+from hedgerow.text import percent, printable, quoted, spell_number
 
 _READABLE_LINES = 200
+
+POINTS_HEADER = ("Points", "Rows", "Rate", "WoE")
+_MOST_LINES = 10
+
+MISSING, OTHER = "missing", "any other value"
+
+METHOD = "Each figure is the mean prediction if every row had that value and kept its others."
+_WIGGLE = 0.1
+"""A move against the trend of less than this share of the whole range is not a change of direction."""
+
+_SHOWN = 12
 
 
 def explain_model(model: FittedModel, search: SearchSummary | None, depth: int | None = None) -> str:
@@ -132,3 +147,240 @@ def _importance(search: SearchSummary | None, model: FittedModel) -> Iterator[st
     for name, one in zip(names, measured, strict=True):
         bar = "#" * round(20 * one.value / largest) if largest > 0 else ""
         yield f"  {name:<{width}}  {spell_number(one.value):>10}  {bar}".rstrip()
+
+
+def describe_calibration(model: FittedModel) -> Iterator[str]:
+    """The last step, exactly. A scorecard's points have taken it up already."""
+    line, classes = model.output.calibration, model.problem.classes
+    if line is None or (model.lone and isinstance(model.lone.predictor, Scorecard)):
+        return
+    if not classes:
+        yield f"\nLast, calibrate it: multiply by {line.slopes[0]:.10g}, and add {line.shifts[0]:.10g}."
+        return
+    yield "\nLast, calibrate: turn each class's probability p into this, and divide each result by their sum."
+    for name, slope, shift in zip(classes, line.slopes, line.shifts, strict=True):
+        yield f"  {quoted(name)}: {math.exp(shift):.10g} * p ^ {slope:.10g}"
+
+
+class PointsColumn(NamedTuple):
+    name: str
+    information_value: float
+    lines: list[list[str]]
+    """Each bin's label, then its figures under `POINTS_HEADER`."""
+
+
+def points_columns(card: Scorecard, model: FittedModel) -> Iterator[PointsColumn]:
+    for curve, evidence in zip(card.curves, card.evidence, strict=True):
+        feature, counts = model.features[curve.column], (evidence.negatives, evidence.positives)
+        bins = zip(bin_labels(curve, feature), card.points(curve), *counts, evidence.woe, strict=True)
+        lines = [
+            [
+                label,
+                f"{points:+d}" if points else "0",
+                f"{rows:,.0f}",
+                percent(positives / rows) if rows else "-",
+                f"{woe:z.3f}",
+            ]
+            for label, points, negatives, positives, woe in bins
+            for rows in [negatives + positives]
+            if label
+        ]
+        yield PointsColumn(title_of(feature), evidence.information_value, lines)
+
+
+def points_notes(card: Scorecard, model: FittedModel) -> Iterator[str]:
+    other, positive = map(quoted, model.problem.classes)
+    yield f"Start at {card.start} points, and add one line from each column. More points are safer."
+    if scale := model.output.points:
+        yield (
+            f"{scale.base:g} points are odds of {scale.odds:g} to 1 against {positive}, and every "
+            f"{scale.double:g} more points double them."
+        )
+        yield (
+            f"The probability of {positive} is 1 / (1 + {scale.odds:g} * 2 ^ ((points - {scale.base:g}) / "
+            f"{scale.double:g}))."
+        )
+        if 0 < model.cutoff < 1:
+            edge = scale.offset + scale.factor * math.log(1 / model.cutoff - 1)
+            yield f"It predicts {positive} at {math.ceil(edge) - 1} points or fewer."
+    yield f"Rows are fitted rows, and Rate is their share of {positive}. WoE, the weight of evidence, is"
+    yield f"ln(the bin's share of all {other} / its share of all {positive})."
+
+
+def points_text(card: Scorecard, model: FittedModel) -> Iterator[str]:
+    yield from points_notes(card, model)
+    for column in points_columns(card, model):
+        yield f"\n{printable(column.name)} (information value {column.information_value:.3f})"
+        yield from _aligned([["", *POINTS_HEADER], *column.lines])
+
+
+def how_curves_combine(additive: AdditiveModel, model: FittedModel) -> str:
+    classes, start = model.problem.classes, additive.intercept
+    if additive.link == "log":
+        return f"Start at {math.exp(start[0]):.5g}, and multiply by one relativity from each column."
+    if additive.link == "softmax":
+        starts = ", ".join(f"{quoted(name)} at {one:g}" for name, one in zip(classes, start, strict=True))
+        return f"Start {starts}. Add one line from each column, and softmax gives the probabilities."
+    total = f"the log-odds of {quoted(classes[1])}" if classes else "the prediction"
+    return f"Start at {start[0]:.10g}, and add one line from each column. The sum is {total}."
+
+
+def curves_text(additive: AdditiveModel, model: FittedModel, whole: bool) -> Iterator[str]:
+    """Unless it is `whole`, a long curve is shown by a few of its bins."""
+    yield how_curves_combine(additive, model)
+    heads = ["Relativity"] if additive.link == "log" else ["Effect"]
+    heads = list(model.problem.classes) if additive.link == "softmax" else heads
+    for curve in additive.curves:
+        feature = model.features[curve.column]
+        labels = bin_labels(curve, feature)
+        bins = [at for at, label in enumerate(labels) if label]
+        shown = bins if whole else _few(curve, bins)
+        cut = f" ({len(shown)} of its {len(bins)} bins)" if len(shown) < len(bins) else ""
+        lines = [[labels[at], *(_effect(e, additive, whole) for e in curve.effects[at])] for at in shown]
+        yield f"\n{printable(title_of(feature))}{cut}"
+        yield from _aligned([["", *heads], *lines])
+    if not whole:
+        yield "\nFor every bin, use `hedgerow export --format rules`."
+
+
+def _few(curve: Curve, bins: list[int]) -> list[int]:
+    """Evenly spaced along a number; of categories, from the lowest effect to the highest."""
+    *present, missing = bins
+    if curve.groups is not None:
+        present.sort(key=lambda at: curve.effects[at])
+    places = np.unique(np.linspace(0, len(present) - 1, _MOST_LINES).round().astype(int))
+    return [*(present[place] for place in places), *([missing] if any(curve.effects[missing]) else [])]
+
+
+def _effect(effect: float, additive: AdditiveModel, exact: bool) -> str:
+    if additive.link == "log":
+        return f"{math.exp(effect):.5g}" if exact else spell_number(math.exp(effect))
+    size = f"{abs(effect):.10g}" if exact else spell_number(abs(effect))
+    return ("-" if effect < 0 else "+") + size if effect else "0"
+
+
+def _aligned(lines: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The figures come first, so that a long label pushes nothing out of line."""
+    cells = [[printable(cell) for cell in (*figures, label)] for label, *figures in lines]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
+    for *figures, label in cells:
+        yield "  ".join(["", *map(str.rjust, figures, widths), label]).rstrip()
+
+
+def spell_day(days: float) -> str:
+    """A date feature's value as a date.
+
+    >>> spell_day(19807), spell_day(-0.5)
+    ('2024-03-25', '1969-12-31 12:00:00')
+    """
+    moment = np.datetime64(round(days * 86_400_000_000) // 1_000_000, "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def spell_cut(cut: float, feature: Feature) -> str:
+    return spell_day(cut) if feature.kind == "days" else repr(cut).removesuffix(".0")
+
+
+def title_of(feature: Feature) -> str:
+    return feature.column.name + (", where Monday is 0" if feature.kind == "weekday" else "")
+
+
+def bin_labels(curve: Curve, feature: Feature) -> list[str]:
+    """One for each bin. A bin that no value can reach has an empty one."""
+    if curve.groups is None:
+        cuts = [spell_cut(cut, feature) for cut in curve.cuts]
+        bounds = zip(
+            ["", *(f"over {cut}" for cut in cuts)], [*(f"up to {cut}" for cut in cuts), ""], strict=True
+        )
+        return [*(", ".join(filter(None, pair)) or "any value" for pair in bounds), MISSING]
+    is_boolean = feature.kind == "boolean"
+    held: list[list[str]] = [[] for _ in curve.effects[1:]]
+    for name, group in zip(feature.categories or (), curve.groups, strict=False):
+        held[group].append(name if is_boolean else quoted(name))
+    if not is_boolean:
+        others = held[curve.groups[-1]]
+        others[:] = [*others, OTHER] if len(others) <= 8 else [OTHER]
+    return [*(", ".join(names) for names in held), MISSING]
+
+
+def spell_output(effect: Effect, value: float) -> str:
+    return f"{value:.1%}" if effect.classes else spell_number(value)
+
+
+def in_words(effect: Effect) -> str:
+    """Of many classes, it speaks of the one that moves most."""
+    at = max(range(len(effect.points[0].outputs)), key=lambda k: _range(effect.points, k))
+    subject = f'The probability of "{effect.classes[at]}"' if effect.classes else "The prediction"
+    if not _range(effect.points, at):
+        return f'{subject} is the same on average at every value of "{effect.column}" that was tried.'
+
+    def said(point: EffectPoint, word: str = "at") -> str:
+        return f"{spell_output(effect, point.outputs[at])} {word} {point.label}"
+
+    line = [point for point in effect.points if point.position is not None]
+    if len(line) < 2 or not _range(line, at):
+        low, *_, high = sorted(effect.points, key=lambda point: point.outputs[at])
+        return f"{subject} runs from {said(low, 'where it is')} to {said(high, 'where it is')}."
+    low, *_, high = sorted(line, key=lambda point: point.outputs[at])
+    moves = [after.outputs[at] - before.outputs[at] for before, after in pairwise(line)]
+    up, down = sum(move for move in moves if move > 0), -sum(move for move in moves if move < 0)
+    if min(up, down) > _WIGGLE * _range(line, at):
+        course = f'moves both ways with "{effect.column}", between {said(low)} and {said(high)}'
+    else:
+        verb = "rises" if up > down else "falls"
+        course = f'{verb} with "{effect.column}", from {said(line[0])} to {said(line[-1])}'
+    gaps = [point for point in effect.points if point.position is None]
+    return f"{subject} {course}" + "".join(f", and is {said(gap, 'where it is')}" for gap in gaps) + "."
+
+
+def effect_lines(effects: Sequence[Effect]) -> Iterator[str]:
+    if effects:
+        yield f"What each column does. {METHOD}"
+    for effect in effects:
+        yield f"\n{effect.column}: {in_words(effect)}"
+        table = [["value", "rows", *(effect.classes or ["prediction"])]]
+        for point in effect.points:
+            table.append(
+                [point.label, f"{point.share:.0%}", *(spell_output(effect, v) for v in point.outputs)]
+            )
+        widths = [min(max(map(len, cells)), 40) for cells in zip(*table, strict=True)]
+        for label, *cells in table:
+            yield "  " + "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+
+
+def _range(points: Sequence[EffectPoint], at: int) -> float:
+    values = [point.outputs[at] for point in points]
+    return max(values) - min(values)
+
+
+class Strongest(NamedTuple):
+    column: str
+    direction: str
+    """As in: for "bad"."""
+    terms: list[str]
+
+
+def strongest_words(model: FittedModel) -> Iterator[Strongest]:
+    problem = model.problem
+    for feature in model.features:
+        if not isinstance(feature, Words):
+            continue
+        directions = {
+            f"for a {side} {quoted(problem.target)}": sign for side, sign in (("higher", 1), ("lower", -1))
+        }
+        if problem.classes:
+            directions = {f"for {quoted(feature.label or '')}": 1}
+        if problem.positive is not None:
+            directions[f"for {quoted(problem.classes[0])}"] = -1
+        for direction, sign in directions.items():
+            weights = sign * np.array(feature.weights)
+            strongest = np.argsort(-weights, kind="stable")[:_SHOWN]
+            if terms := [feature.terms[at] for at in strongest if weights[at] > 0]:
+                yield Strongest(feature.source, direction, terms)
+
+
+def words_text(model: FittedModel) -> str:
+    return "\n".join(
+        f"The strongest words in {quoted(one.column)} {one.direction}: {', '.join(map(quoted, one.terms))}."
+        for one in strongest_words(model)
+    )

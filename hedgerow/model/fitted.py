@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from hedgerow.families import FAMILIES
 from hedgerow.families.family import Fitting
 from hedgerow.learners.interface import CanTie, Examples, Flags, Floats, Predictor
 from hedgerow.model.features import Feature, encode, exposures, read_features
 from hedgerow.model.output_stage import OutputStage
-from hedgerow.registries import FAMILIES
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import Member, WrittenSettings
 

@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hedgerow.errors import HedgerowError
-from hedgerow.evaluation.intervals import with_interval
-from hedgerow.evaluation.jackknife import Jackknife
+from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.metrics import METRICS

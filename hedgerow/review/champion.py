@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from hedgerow.evaluation.compare import NO_SPREAD, paired_difference
+from hedgerow.evaluation.intervals import NO_SPREAD, paired_difference
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric

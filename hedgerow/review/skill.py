@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hedgerow.evaluation.compare import standard_error
+from hedgerow.evaluation.intervals import standard_error
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.metrics import METRICS
 from hedgerow.review.champion import MIN_ROWS

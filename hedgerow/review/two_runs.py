@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.evaluation.compare import paired_difference
+from hedgerow.evaluation.intervals import paired_difference
 from hedgerow.evaluation.scored import Scored, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Floats

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hedgerow.errors import InputError
-from hedgerow.model.adverse import with_reasons
 from hedgerow.model.file import read_model
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.reasons import with_reasons
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord

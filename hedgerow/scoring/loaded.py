@@ -10,10 +10,10 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from hedgerow.errors import InputError
+from hedgerow.families import FAMILIES
 from hedgerow.features.scoring_rows import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
 from hedgerow.notebook import Shown
-from hedgerow.registries import FAMILIES
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
 from hedgerow.summaries import spell_figure

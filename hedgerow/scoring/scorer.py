@@ -13,10 +13,9 @@ import pandas as pd
 
 from hedgerow.features.scoring_rows import ColumnMaker, RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats
-from hedgerow.model.adverse import ADVERSE_REASONS, adverse_columns, check_adverse
 from hedgerow.model.fitted import FittedModel, Prediction
 from hedgerow.model.outputs import check_interval, id_name, output_columns, range_columns
-from hedgerow.model.reasons import reason_columns
+from hedgerow.model.reasons import ADVERSE_REASONS, adverse_columns, check_adverse, reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions
 from hedgerow.tables.scoring_input import Departures, read_for_scoring

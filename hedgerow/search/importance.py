@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.families import FAMILIES
 from hedgerow.learners.interface import Examples, Floats, Predictor
 from hedgerow.model.fitted import FittedMember, blend, fit_member
-from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Importance, Member, Winner
 from hedgerow.search.study import EncodedFold, Study
 

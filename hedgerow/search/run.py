@@ -8,22 +8,28 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.evaluation.compare import standard_error
+from hedgerow.evaluation.intervals import standard_error
 from hedgerow.evaluation.scored import point_figures
+from hedgerow.families import FAMILIES
 from hedgerow.families.budget import BUDGETS
 from hedgerow.learners.interface import Floats
-from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
-from hedgerow.search.batches import Batch, Outcome, curve_table, try_batch, untried
-from hedgerow.search.checks import check_search, usable_families
-from hedgerow.search.findings import search_findings
-from hedgerow.search.grids import Candidate
+from hedgerow.search.batches import (
+    Batch,
+    Outcome,
+    curve_table,
+    finalists,
+    plan,
+    sample_size,
+    try_batch,
+    untried,
+)
+from hedgerow.search.candidates import Candidate, check_search, usable_families
 from hedgerow.search.importance import importance
-from hedgerow.search.rate_probes import rate_probes
-from hedgerow.search.readable_cost import readable_cost
+from hedgerow.search.schedules import rate_probes
 from hedgerow.search.selection import blend_weights, error_of, mix, rank, ranking, simplest
-from hedgerow.search.stages import finalists, plan, sample_size
 from hedgerow.search.study import Study
+from hedgerow.search.summary import readable_cost, search_findings
 
 TryBatches = Callable[[Sequence[Batch]], Iterable[Outcome]]
 _MOST_KEPT = 25

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hedgerow.evaluation.scored import Scored
+from hedgerow.families import FAMILIES
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric
-from hedgerow.registries import FAMILIES
 from hedgerow.schemas.search_result import Trial
 
 _TIE = 0.001

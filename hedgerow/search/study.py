@@ -20,7 +20,7 @@ from hedgerow.model.features import Feature, learn_examples, to_examples
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import ComparedOn
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.grids import Candidate, candidates
+from hedgerow.search.candidates import Candidate, candidates
 
 SMALL_TABLE = 6_000
 AUTO_FOLDS = 5

@@ -6,9 +6,7 @@ from scipy import stats
 from scipy.special import expit
 
 from hedgerow.evaluation.assess import assess
-from hedgerow.evaluation.compare import paired_difference, standard_error
-from hedgerow.evaluation.intervals import with_interval
-from hedgerow.evaluation.jackknife import Jackknife
+from hedgerow.evaluation.intervals import Jackknife, paired_difference, standard_error, with_interval
 from hedgerow.evaluation.scored import Scored, point_figures
 from hedgerow.learners.metrics import METRICS
 

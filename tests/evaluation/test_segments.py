@@ -15,9 +15,9 @@ from hedgerow.evaluation.grouping import Grouping
 from hedgerow.evaluation.ratios import quotient, ratio
 from hedgerow.evaluation.scored import Scored
 from hedgerow.evaluation.segments import break_down
-from hedgerow.fit.calibrate import fit_calibration
+from hedgerow.fit.diagnosis import worst_slices
 from hedgerow.fit.held_out import HeldOut
-from hedgerow.fit.slices import worst_slices
+from hedgerow.fit.output import fit_calibration
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Costs
 

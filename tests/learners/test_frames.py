@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hedgerow.learners.frames import TableClassifier
+from hedgerow.learners.estimator_inputs import TableClassifier
 from hedgerow.learners.interface import Column
 
 

@@ -5,7 +5,7 @@ import pytest
 from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts, verdict
 from hedgerow.schemas.search_result import Trial
-from hedgerow.search.schedule_verdict import contests
+from hedgerow.search.schedules import contests
 
 
 def trial(number, family, score, status="ok", train=None, sample=None, steps=None, **settings):

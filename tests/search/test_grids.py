@@ -12,8 +12,7 @@ from hedgerow.families.budget import Shape
 from hedgerow.learners.schedules import rates_of
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.search_spec import SearchSpec
-from hedgerow.search.checks import check_search, usable_families
-from hedgerow.search.grids import candidates
+from hedgerow.search.candidates import candidates, check_search, usable_families
 
 EXAMPLES = Path(__file__).parents[2] / "data" / "examples"
 

@@ -10,8 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from hedgerow.errors import InputError
 from hedgerow.families.budget import BUDGETS
-from hedgerow.fit.monotone import check_monotone
-from hedgerow.fit.refit import refit
+from hedgerow.fit.refit import check_monotone, refit
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Input

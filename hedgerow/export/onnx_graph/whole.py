@@ -11,8 +11,7 @@ from hedgerow.export.onnx_graph.scores import Features, linked, scores_of
 from hedgerow.export.onnx_graph.table import Table
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
-from hedgerow.model.output_stage import LEAST_CHANCE, Calibration
-from hedgerow.model.points import SMALLEST_CHANCE
+from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration
 from hedgerow.schemas.contract import Contract
 
 _OUTSIDE = (

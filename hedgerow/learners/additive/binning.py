@@ -1,53 +1,24 @@
 """A few bins for one column, from a tree on that column alone, with the evidence in each."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from hedgerow.learners.additive.model import Curve
+from hedgerow.learners.additive.scorecard import FEWEST_ROWS, Evidence
 from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats
 from hedgerow.learners.trees.search import fit_tree
 from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.learners.trees.tree import Node, Tree
 
 _DEPTH = 5
-_FEWEST_ROWS = 10
-"""A category with fewer is pooled with the other rare ones, and a bin with fewer gives no evidence."""
 _RARE_SHARE = 0.002
 _LEAST_GAIN = 2.0
 """A split must lower the deviance by this much: Akaike's criterion."""
 _LEAST_GAIN_TO_TURN = 20.0
 """What bins that change direction must gain over bins that keep to one."""
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The weight of each class in each bin.
-
-    >>> evidence = Evidence(negatives=(80.0, 20.0), positives=(10.0, 10.0))
-    >>> evidence.woe.round(3).tolist(), round(evidence.information_value, 3)
-    ([0.47, -0.916], 0.416)
-    """
-
-    negatives: tuple[float, ...]
-    positives: tuple[float, ...]
-
-    @property
-    def woe(self) -> Floats:
-        """The weight of evidence, ``ln(share of the negatives / share of the positives)``.
-
-        A bin that lacks a class gets half a row more of each.
-        """
-        counts = np.array([self.negatives, self.positives])
-        shares = (counts + 0.5 * (counts.min(axis=0) == 0)) / np.maximum(counts.sum(axis=1), 1e-9)[:, None]
-        return np.where(counts.sum(axis=0) < _FEWEST_ROWS, 0.0, np.log(shares[0] / shares[1]))
-
-    @property
-    def information_value(self) -> float:
-        negatives, positives = np.array(self.negatives), np.array(self.positives)
-        return float((negatives / negatives.sum() - positives / positives.sum()) @ self.woe)
 
 
 class ColumnBinner:
@@ -64,7 +35,7 @@ class ColumnBinner:
         if self._column.categories is not None:
             values = self._rank_categories(values, known)
         rows = Examples((alone,), values[:, None], examples.target[known], examples.weight[known], 2)
-        least = max(_FEWEST_ROWS, math.ceil(min_share * len(examples)))
+        least = max(FEWEST_ROWS, math.ceil(min_share * len(examples)))
         self._tree = fit_tree(rows, TreeSettings(_DEPTH, least), seed=0)
 
     def binned(self, max_bins: int, rows: Examples) -> tuple[Curve, Evidence]:
@@ -81,7 +52,7 @@ class ColumnBinner:
         """Each row's category as its rate of positives, along which the best subsets lie."""
         size = len(self._column.categories or ()) + 1
         slots = np.where(codes == UNSEEN, size - 1, codes).astype(np.int64)
-        is_rare = np.bincount(slots, minlength=size) < max(_FEWEST_ROWS, _RARE_SHARE * len(codes))
+        is_rare = np.bincount(slots, minlength=size) < max(FEWEST_ROWS, _RARE_SHARE * len(codes))
         pooled = np.where(is_rare, size - 1, np.arange(size))
         weight, target = self._examples.weight[known], self._examples.target[known]
         totals, positives = (np.bincount(pooled[slots], w, size) for w in (weight, weight * target))

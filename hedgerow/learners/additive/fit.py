@@ -1,11 +1,11 @@
 """Fits one smooth curve a column, by penalised backfitting on binned columns."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from hedgerow.learners.additive.model import AdditiveModel, Curve
-from hedgerow.learners.additive.settings import AdditiveSettings
 from hedgerow.learners.additive.sweep import Layout, sweep
 from hedgerow.learners.interface import Examples, Floats, Ints, LinkName
 from hedgerow.learners.links import LINKS, usual_link
@@ -22,6 +22,14 @@ _UNSEEN_STEP = 0.01
 """Neighbouring bins are merged while they differ by less than this share of a row's noise."""
 _DIGITS = 4
 _TAIL = 0.01
+
+
+@dataclass(frozen=True)
+class AdditiveSettings:
+    loss: str = "squared"
+    """For regression. Classes use log loss."""
+    smoothing: float = 1.0
+    """Multiplies the stiffness that each curve learns from its rows."""
 
 
 def fit_additive(examples: Examples, candidates: Sequence[AdditiveSettings]) -> Iterator[AdditiveModel]:

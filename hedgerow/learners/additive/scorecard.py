@@ -1,26 +1,53 @@
 """A scorecard: a few bins in a few columns, each worth its weight of evidence times one coefficient."""
 
-import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from hedgerow.learners.additive.binning import ColumnBinner, Evidence
 from hedgerow.learners.additive.model import AdditiveModel, Curve
-from hedgerow.learners.additive.selection import fit_logistic, forward
-from hedgerow.learners.additive.settings import ScorecardSettings
-from hedgerow.learners.interface import Examples, Floats
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.linear.model import nested
-from hedgerow.learners.linear.search import one_blas_thread
-from hedgerow.learners.trees.search import strongest_columns
 
-_MOST_BINNED = 60
-"""Of a wider table, only the columns that split it best are binned."""
-_CHOOSING_ROWS, _CHOOSING_RARER = 40_000, 4_000
-"""Bins and columns are chosen on a sample of this many rows, or more to hold this many of the rarer class."""
+FEWEST_ROWS = 10
+"""A category with fewer is pooled with the other rare ones, and a bin with fewer gives no evidence."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The weight of each class in each bin.
+
+    >>> evidence = Evidence(negatives=(80.0, 20.0), positives=(10.0, 10.0))
+    >>> evidence.woe.round(3).tolist(), round(evidence.information_value, 3)
+    ([0.47, -0.916], 0.416)
+    """
+
+    negatives: tuple[float, ...]
+    positives: tuple[float, ...]
+
+    @property
+    def woe(self) -> Floats:
+        """The weight of evidence, ``ln(share of the negatives / share of the positives)``.
+
+        A bin that lacks a class gets half a row more of each.
+        """
+        counts = np.array([self.negatives, self.positives])
+        shares = (counts + 0.5 * (counts.min(axis=0) == 0)) / np.maximum(counts.sum(axis=1), 1e-9)[:, None]
+        return np.where(counts.sum(axis=0) < FEWEST_ROWS, 0.0, np.log(shares[0] / shares[1]))
+
+    @property
+    def information_value(self) -> float:
+        negatives, positives = np.array(self.negatives), np.array(self.positives)
+        return float((negatives / negatives.sum() - positives / positives.sum()) @ self.woe)
+
+
+@dataclass(frozen=True)
+class ScorecardSettings:
+    max_bins: int = 6
+    """In a column, apart from the bin of missing values."""
+    max_columns: int = 12
+    min_share: float = 0.03
+    """The least share of the rows in a bin."""
 
 
 @dataclass(frozen=True)
@@ -52,55 +79,3 @@ class Scorecard(AdditiveModel):
     def from_json(cls, stored: dict[str, Any]) -> Self:
         card = super().from_json(stored)
         return replace(card, evidence=tuple(Evidence(**one) for one in nested(tuple, stored["evidence"])))
-
-
-def fit_scorecards(
-    examples: Examples, candidates: Sequence[ScorecardSettings], seed: int
-) -> Iterator[Scorecard]:
-    """A scorecard for each candidate. They share the trees, and the order in which columns join."""
-    rows = examples if examples.weight.all() else examples.take(examples.weight > 0)
-    if not 0 < rows.target.mean() < 1:
-        only = Scorecard("logit", (math.copysign(math.log1p(2 * len(rows)), rows.target[0] - 0.5),), (), ())
-        yield from [only] * len(candidates)
-        return
-    size = max(_CHOOSING_ROWS, round(_CHOOSING_RARER / min(rows.target.mean(), 1 - rows.target.mean())))
-    choosing = rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:size]))
-    columns, most = range(len(rows.columns)), max(settings.max_columns for settings in candidates)
-    shortlist = strongest_columns(choosing, _MOST_BINNED).tolist() if len(columns) > _MOST_BINNED else columns
-
-    @cache
-    def binners(min_share: float) -> list[ColumnBinner]:
-        return [ColumnBinner(choosing, column, min_share) for column in shortlist]
-
-    @cache
-    def ranked(min_share: float, max_bins: int) -> list[tuple[Curve, Evidence]]:
-        risks = _risks([binner.binned(max_bins, choosing) for binner in binners(min_share)], choosing)
-        with one_blas_thread():
-            chosen = forward(risks, choosing.target, choosing.weight, most)
-        return [binners(min_share)[at].binned(max_bins, rows) for at in chosen]
-
-    for settings in candidates:
-        binned = ranked(settings.min_share, settings.max_bins)[: settings.max_columns]
-        with one_blas_thread():
-            card = _weighed(binned, rows)
-        yield card
-
-
-def _risks(binned: Sequence[tuple[Curve, Evidence]], rows: Examples) -> Floats:
-    """Rows by columns: minus the weight of evidence, so that a sound coefficient is above 0."""
-    risks = np.empty((len(rows), len(binned)), order="F")
-    for place, (curve, _) in enumerate(binned):
-        risks[:, place] = -curve.table[curve.bins(rows.values[:, curve.column]), 0]
-    return risks
-
-
-def _weighed(binned: list[tuple[Curve, Evidence]], rows: Examples) -> Scorecard:
-    point = fit_logistic(_risks(binned, rows), rows.target, rows.weight)
-    # The columns were chosen on a sample, and all rows may turn a sign.
-    if (point[1:] <= 0).any():
-        return _weighed([one for at, one in enumerate(binned) if at != point[1:].argmin()], rows)
-    curves = tuple(
-        replace(curve, effects=tuple(map(tuple, ((-coefficient * curve.table).round(9) + 0.0).tolist())))
-        for (curve, _), coefficient in zip(binned, point[1:], strict=True)
-    )
-    return Scorecard("logit", (round(float(point[0]), 9),), curves, tuple(evidence for _, evidence in binned))

@@ -1,25 +1,34 @@
 """Boosting under a schedule: with early stopping on held-out rows, or for a set number of rounds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, tee
+from statistics import fmean
 
 import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.learners.boosted.booster import Booster
-from hedgerow.learners.boosted.length import real_length
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.boosted.settings import BoostedSettings
 from hedgerow.learners.interface import Attempt, Examples, Floats
-from hedgerow.learners.schedules import build_schedule
+from hedgerow.learners.schedules import build_schedule, rates_of
 
-_LEAST_PATIENCE = 25
+_IDLE_ROUNDS = 25
 _AS_GOOD = 1.0025
 """A decaying schedule is kept to its end unless the loss there is this many times the lowest."""
 _DIVERGED = 1e3
 _WATCHED_ROWS = 50_000
 """The most held-out rows that are scored after each round."""
+
+_HASTE, _FASTEST = 2.0, 0.4
+"""The pilot's rate, over the schedule's mean and at most."""
+_REACH = 0.5
+"""A pilot that still gains after this share of the total rate has shown that every round is needed."""
+_MARGIN = 1.25
+"""Shorter steps go further before they overfit."""
+_PILOT_IDLE_ROUNDS = 8
+_FEWEST_ROUNDS = 20
 
 
 def try_boosted(
@@ -69,7 +78,7 @@ def try_boosted(
             best = step
             iterations = [booster.iterations for booster in boosters]
             predicted = [booster.held_out_predictions() for booster in boosters]
-        elif length == settings.rounds and step - best >= _LEAST_PATIENCE + best // 5:
+        elif length == settings.rounds and step - best >= _IDLE_ROUNDS + best // 5:
             break
     models: Iterator[BoostedModel] = map(Booster.model, boosters, iterations)
     if stride > 1:
@@ -94,3 +103,31 @@ def fit_boosted(
     if not np.abs(model.leaves).max(initial=0) < _DIVERGED * (1 + np.ptp(examples.target)):
         raise InputError(f"Boosting diverged at learning_rate {settings.learning_rate:g}. Try a lower rate.")
     return model
+
+
+def real_length(
+    settings: BoostedSettings, pilot: Callable[[float], Iterator[float]], expected: int | None = None
+) -> int:
+    """The rounds whose rates add up to the total at which a quick run at a constant rate does best.
+
+    `pilot` gives the held-out loss after each round at a rate. It is not run if some rounds are `expected`.
+    """
+    most = settings.rounds
+    rates = rates_of(settings.schedule, settings.learning_rate, most)
+    longer = build_schedule(settings.schedule, settings.learning_rate, 2 * most)
+    if most <= _FEWEST_ROUNDS or all(rate == longer(step) for step, rate in enumerate(rates)):
+        return most  # Its length changes none of its rates, and early stopping is enough.
+    if expected:
+        return min(most, max(_FEWEST_ROUNDS, expected))
+    mean = fmean(rates)
+    pace = max(mean, min(_HASTE * mean, _FASTEST))
+    reach = max(1, round(_REACH * most * mean / pace))
+    best, lowest = 0, float("inf")
+    for step, loss in zip(range(1, reach + 1), pilot(pace), strict=False):
+        if loss < lowest:
+            best, lowest = step, loss
+        elif step - best >= _PILOT_IDLE_ROUNDS + best // 4:
+            break
+    if best > 0.9 * reach:
+        return most
+    return min(most, max(_FEWEST_ROUNDS, round(_MARGIN * best * pace / mean)))

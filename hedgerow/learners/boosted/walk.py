@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from hedgerow.learners.compiled import kernel
+from hedgerow.learners.compiled import inlined, kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 
 _BLOCK = 256
@@ -46,7 +45,7 @@ def _slots(n_codes: Ints, values: Floats) -> NDArray[np.uint32]:
     return slots
 
 
-@njit(inline="always")
+@inlined
 def _child(routes: Routes, split: int, values: Floats, slots: NDArray[np.uint32], row: int) -> int:
     # Unsigned, so that numba adds no test for negative indices.
     at = np.uint64(split)

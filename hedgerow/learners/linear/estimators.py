@@ -5,13 +5,20 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
-from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
+from hedgerow.learners.estimator_inputs import (
+    Count,
+    NotNegative,
+    Positive,
+    TableClassifier,
+    TableEstimator,
+    TableRegressor,
+    checked_parameters,
+)
 from hedgerow.learners.interface import Examples, Floats
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.linear.search import fit_linear
 from hedgerow.learners.linear.settings import LinearSettings
 from hedgerow.learners.losses import REGRESSION_LOSSES
-from hedgerow.learners.parameters import Count, NotNegative, Positive, checked_parameters
 
 
 class _LinearEstimator(TableEstimator):

@@ -7,9 +7,8 @@ when its missing values may go either way, or when several classes may each sort
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from hedgerow.learners.compiled import kernel
+from hedgerow.learners.compiled import inlined, kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.trees.bins import Codes
 from hedgerow.learners.trees.routes import Routes, Rows
@@ -106,7 +105,7 @@ def _count(counter: Counter, level: Level, column: int, node: int) -> int:
     return filled
 
 
-@njit(inline="always")
+@inlined
 def _move(histogram: Floats, source: int, destination: int) -> None:
     for k in range(histogram.shape[1]):
         histogram[destination, k] += histogram[source, k]
@@ -139,7 +138,7 @@ def _sort(counter: Counter, level: Level, column: int, node: int, filled: int, s
     return True
 
 
-@njit(inline="always")
+@inlined
 def _clear(histogram: Floats, order: Ints, filled: int) -> None:
     for k in range(histogram.shape[1]):
         for i in range(filled):

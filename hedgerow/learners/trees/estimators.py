@@ -4,9 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hedgerow.learners.frames import TableClassifier, TableEstimator, TableRegressor
+from hedgerow.learners.estimator_inputs import (
+    Count,
+    NotNegative,
+    TableClassifier,
+    TableEstimator,
+    TableRegressor,
+    checked_parameters,
+)
 from hedgerow.learners.interface import Examples, Flags, Floats
-from hedgerow.learners.parameters import Count, NotNegative, checked_parameters
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.search import fit_tree

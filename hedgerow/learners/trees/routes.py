@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from hedgerow.learners.compiled import kernel
+from hedgerow.learners.compiled import inlined, kernel
 from hedgerow.learners.interface import Floats, Ints
 
 Rows = NDArray[np.uint32]
@@ -41,7 +40,7 @@ def by_column(values: Floats) -> Floats:
     return columns
 
 
-@njit(inline="always")
+@inlined
 def _branch(value: float, node: int, routes: Routes) -> int:
     if value != value:
         return int(routes.missing[node])

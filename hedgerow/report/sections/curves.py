@@ -6,8 +6,15 @@ import numpy as np
 
 from hedgerow.learners.additive.model import AdditiveModel, Curve
 from hedgerow.learners.additive.scorecard import Scorecard
-from hedgerow.model.bin_labels import bin_labels, spell_cut, title_of
-from hedgerow.model.curve_text import POINTS_HEADER, how_curves_combine, points_columns, points_notes
+from hedgerow.model.explain import (
+    POINTS_HEADER,
+    bin_labels,
+    how_curves_combine,
+    points_columns,
+    points_notes,
+    spell_cut,
+    title_of,
+)
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
 from hedgerow.report.blocks import Block, Facts, Table

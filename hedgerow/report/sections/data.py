@@ -136,8 +136,8 @@ def _made(evidence: Evidence) -> Iterator[Table]:
 
 def _words(evidence: Evidence) -> Iterator[Table]:
     if any(column.use for column in evidence.contract.inputs.values()):
+        from hedgerow.model.explain import strongest_words
         from hedgerow.model.file import read_model
-        from hedgerow.model.strongest_words import strongest_words
 
         found = strongest_words(read_model(evidence.paths["model"])[0])
         yield Table(

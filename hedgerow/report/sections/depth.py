@@ -9,8 +9,8 @@ from hedgerow.report.blocks import Chart, Zone
 from hedgerow.report.phrases import axis_label, spell_settings
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.schemas.search_result import Trial
+from hedgerow.search.batches import depth_of
 from hedgerow.search.selection import ranking
-from hedgerow.search.stages import depth_of
 from hedgerow.text import sentences, spell_number
 
 _NEGLIGIBLE = 0.02

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hedgerow.model.bin_labels import spell_day
-from hedgerow.model.describe_effects import METHOD, in_words, spell_output
+from hedgerow.model.explain import METHOD, in_words, spell_day, spell_output
 from hedgerow.report.blocks import Bars, Block, Cell, Chart, Grid, Point
 from hedgerow.report.plots import Scale, bars, chart, series
 from hedgerow.schemas.diagnosis import Effect, EffectPoint

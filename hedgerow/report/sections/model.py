@@ -8,6 +8,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from hedgerow.families import FAMILIES
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.interface import Column, Predictor
@@ -16,7 +17,6 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.explain import importance_in
 from hedgerow.model.fitted import FittedModel
-from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Bars, Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import spell_settings

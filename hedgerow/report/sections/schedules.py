@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hedgerow.families import FAMILIES
 from hedgerow.learners.metrics import METRICS
-from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
 from hedgerow.schemas.search_result import RateProbe, Trial
-from hedgerow.search.schedule_verdict import Contest, contests
-from hedgerow.search.stages import depth_of
+from hedgerow.search.batches import depth_of
+from hedgerow.search.schedules import Contest, contests
 from hedgerow.text import counted, listed, sentences, spell_number
 
 Steps = Sequence[Mapping[str, Any]]
@@ -35,7 +35,7 @@ def verdict(contest: Contest) -> str:
         if failed := [str(one.schedule) for one in contest.entrants[1:]]:
             return f"The {winner.schedule} schedule won, since {listed(failed)} did not settle."
         return f"Only the {winner.schedule} schedule was tried at these settings, so none was compared."
-    unit = contest.course.step
+    unit = contest.stepwise.step
     pace = f"{counted(winner.steps or 0, unit)}, against {rival.steps or 0:,}"
     if contest.gain > 0:
         return (
@@ -55,7 +55,7 @@ def verdict(contest: Contest) -> str:
 
 def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
     """A rate that is too low, a sound one, and one that diverges."""
-    if not probes or not (course := FAMILIES[probes[0].family].abilities.course):
+    if not probes or not (course := FAMILIES[probes[0].family].abilities.stepwise):
         return
     low, sound, *high = probes
     lines = [
@@ -82,7 +82,7 @@ def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
 
 def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) -> Iterator[Chart]:
     best, best_steps = followed[0]
-    method, unit, rows = contest.course
+    method, unit, rows = contest.stepwise
     x = Scale.over(unit.capitalize(), [0, *(steps[-1]["step"] + 1 for _, steps in followed)], least_step=1)
 
     def lines(name: str) -> list[Series]:

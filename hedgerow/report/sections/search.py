@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from hedgerow.families import FAMILIES
 from hedgerow.learners.metrics import METRICS
-from hedgerow.registries import FAMILIES
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import axis_label, direction, spell_settings
@@ -54,7 +54,7 @@ def _lead(evidence: Evidence) -> str:
     elif summary.winner.family == "blend":
         choice = f"A blend of {len(summary.winner.members)} of them won."
     has_one_loss = evidence.table.contract.task == "classification" and any(
-        FAMILIES[family].abilities.course for family in summary.best_by_family
+        FAMILIES[family].abilities.stepwise for family in summary.best_by_family
     )
     return sentences(
         f"The search scored {counted(summary.trials, 'candidate')} by {label} on {where}.",

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from hedgerow.learners.additive.fit import fit_additive
-from hedgerow.learners.additive.settings import AdditiveSettings
+from hedgerow.learners.additive.fit import AdditiveSettings, fit_additive
 from hedgerow.learners.interface import UNSEEN, Column, Examples
 
 COLUMNS = (Column("wave"), Column("step"), Column("kind", tuple("abc")), Column("noise"))

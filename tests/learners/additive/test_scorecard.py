@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from hedgerow.learners.additive.binning import ColumnBinner
-from hedgerow.learners.additive.scorecard import Scorecard, fit_scorecards
-from hedgerow.learners.additive.settings import ScorecardSettings
+from hedgerow.learners.additive.scorecard import Scorecard, ScorecardSettings
+from hedgerow.learners.additive.scorecard_fit import fit_scorecards
 from hedgerow.learners.interface import UNSEEN, Column, Examples
 
 COLUMNS = (Column("debt"), Column("age"), Column("job", tuple("abcdef")), Column("echo"), Column("noise"))
@@ -58,8 +58,8 @@ def test_weight_of_evidence_and_information_value_are_the_textbooks(card):
 
 
 def test_bins_chosen_on_a_sample_hold_the_evidence_of_all_rows(card, monkeypatch):
-    monkeypatch.setattr("hedgerow.learners.additive.scorecard._CHOOSING_ROWS", 100)
-    monkeypatch.setattr("hedgerow.learners.additive.scorecard._CHOOSING_RARER", 800)
+    monkeypatch.setattr("hedgerow.learners.additive.scorecard_fit._CHOOSING_ROWS", 100)
+    monkeypatch.setattr("hedgerow.learners.additive.scorecard_fit._CHOOSING_RARER", 800)
     sampled, new = fit(applicants()), applicants(seed=1)
     assert sampled.curves != card.curves
     assert {sum(one.negatives) + sum(one.positives) for one in sampled.evidence} == {6000}

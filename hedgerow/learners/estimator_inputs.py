@@ -1,11 +1,13 @@
-"""scikit-learn's side of an estimator: from arrays and DataFrames to `Examples`, and back to labels."""
+"""What the scikit-learn estimators are given: tables of any kind, and parameters with declared ranges."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -14,6 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats, Predictor
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -138,3 +144,23 @@ def _encode(table: pd.DataFrame, columns: tuple[Column, ...]) -> Floats:
             codes, found = pd.factorize(given)
             values[:, place] = np.array([*(known.get(_label(v), UNSEEN) for v in found), np.nan])[codes]
     return values
+
+
+def checked_parameters(estimator: object, allowed: Mapping[str, Any]) -> dict[str, Any]:
+    checked = {}
+    for name, kind in allowed.items():
+        value = getattr(estimator, name)
+        try:
+            plain = value.item() if isinstance(value, np.generic) else value
+            checked[name] = TypeAdapter(kind).validate_python(plain, strict=True)
+        except ValidationError as error:
+            wanted = " or ".join(one["msg"].removeprefix("Input should be ") for one in error.errors())
+            raise InvalidParameterError(
+                f"The '{name}' parameter of {type(estimator).__name__} must be {wanted}. Got {value!r} "
+                f"instead."
+            ) from None
+    return checked
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """Both kinds, as scikit-learn's is."""

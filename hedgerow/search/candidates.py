@@ -1,17 +1,41 @@
-"""Whether a search can run on a problem, known before any row is fitted."""
+"""The candidates of every family that can run, and whether the spec and the problem allow them."""
 
+import json
 import math
 
 from hedgerow.errors import InputError
-from hedgerow.families.family import check_choices
+from hedgerow.families import FAMILIES
+from hedgerow.families.budget import BUDGETS, Shape
+from hedgerow.families.family import check_choices, check_target
 from hedgerow.learners.metrics import METRICS
-from hedgerow.registries import FAMILIES
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.search_result import WrittenSettings
 from hedgerow.schemas.search_spec import SearchSpec
 
 MAX_CANDIDATES = 2_000
 """In each family."""
+
+
+class Candidate(Record):
+    trial: int
+    family: str
+    settings: WrittenSettings
+
+
+def candidates(spec: SearchSpec, problem: Problem, shape: Shape) -> list[Candidate]:
+    check_target("search.metric" if spec.metric else "data.exposure", [shape.loss], shape)
+    listed: list[tuple[str, WrittenSettings]] = []
+    for name in usable_families(spec, problem)[0]:
+        family = FAMILIES[name]
+        grid = (
+            family.write(one, shape) for one in family.grid(spec.asked_of(name), BUDGETS[spec.effort], shape)
+        )
+        distinct = {json.dumps(one, sort_keys=True): one for one in grid}
+        check_size(name, len(distinct))
+        listed += [(name, settings) for settings in distinct.values()]
+    return [Candidate(trial=n, family=name, settings=one) for n, (name, one) in enumerate(listed, start=1)]
 
 
 def check_search(spec: SearchSpec, problem: Problem) -> None:

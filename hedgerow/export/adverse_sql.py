@@ -7,7 +7,6 @@ import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.export.inputs import InputColumn
-from hedgerow.export.query import Columns, Query
 from hedgerow.export.scores import Scores, summed
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.linear.model import LinearModel
@@ -16,7 +15,8 @@ from hedgerow.model.features import BOOLEAN_NAMES
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.reasons import ADVERSE_REASONS, NO_PUSH, check_adverse, reason_texts
 from hedgerow.schemas.contract import Contract
-from hedgerow.tables.dialects import joined
+from hedgerow.sql.dialects import joined
+from hedgerow.sql.query import Columns, Query
 
 _NEAR = 1e-6
 """Closer than this to the usual log-odds, the slope there stands in for a quotient of two tiny numbers."""

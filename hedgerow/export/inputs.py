@@ -10,7 +10,7 @@ from hedgerow.learners.trees.tree import Branch, Node
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract
-from hedgerow.tables.dialects import Dialect, joined
+from hedgerow.sql.dialects import Dialect, joined
 from hedgerow.tables.rules import in_words
 from hedgerow.tables.typing.cells import NOT_A_VALUE, SPACES
 from hedgerow.tables.typing.clocks import DAY_SECONDS

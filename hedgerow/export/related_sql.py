@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from hedgerow.export.inputs import InputColumn, problem_of
-from hedgerow.export.query import Query
 from hedgerow.features.aggregates import BILLION
-from hedgerow.features.calendar_sql import shifted, truncated
 from hedgerow.features.timeline import DAY
 from hedgerow.schemas.contract import Aggregate, Contract, RelatedContract
 from hedgerow.schemas.fields import window_length
-from hedgerow.tables.dialects import Dialect
+from hedgerow.sql.calendar import shifted, truncated
+from hedgerow.sql.dialects import Dialect
+from hedgerow.sql.query import Query
 from hedgerow.tables.rules import in_words
 
 
@@ -128,7 +128,7 @@ class _History:
                 return f"{one.statistic.upper()}({self._within(value, one.window)})"
             case "latest" | "value":
                 is_text = self.columns[one.column or ""].contract.type == "category"
-                order = ' COLLATE "C"' if is_text and self.sql.name == "postgres" else ""
+                order = self.sql.by_code_point if is_text else ""
                 return f"MAX(CASE WHEN known = latest THEN {value}{order} END)"
             case "share":
                 test = self.columns[one.column or ""].among(value, [one.category or ""])

@@ -15,7 +15,7 @@ from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.features import Feature
-from hedgerow.tables.dialects import Dialect, joined
+from hedgerow.sql.dialects import Dialect, joined
 
 
 class _Choice(NamedTuple):
@@ -169,7 +169,7 @@ def _of_scorecard(card: Scorecard, scores: Scores, name: str) -> list[str]:
 
 @scores_of.register
 def _of_boosted(model: BoostedModel, scores: Scores, name: str) -> list[str]:
-    if scores.sql.name != "duckdb":
+    if not scores.sql.has_lambdas:
         return [summed(scores.boosted(model, output)) for output in range(len(model.start))]
     lists, totals = tree_lists(model, f"{name}_", scores.alias, scores.slots)
     scores.lists |= lists

@@ -7,7 +7,6 @@ from hedgerow.export.adverse_sql import Reasons, as_written, has_reasons
 from hedgerow.export.derived_sql import add_derived
 from hedgerow.export.exporter import Exporter
 from hedgerow.export.inputs import InputColumn, problem_of
-from hedgerow.export.query import Columns, Query, source_table
 from hedgerow.export.related_sql import add_related
 from hedgerow.export.scores import Scores, scores_of
 from hedgerow.learners.interface import LinkName
@@ -17,7 +16,8 @@ from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration, PointScale
 from hedgerow.model.outputs import id_name
 from hedgerow.schemas.contract import Contract
-from hedgerow.tables.dialects import Dialect, dialect_named, joined
+from hedgerow.sql.dialects import Dialect, dialect_named, joined
+from hedgerow.sql.query import Columns, Query, source_table
 
 
 def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adverse: bool = False) -> str:

@@ -1,20 +1,26 @@
-"""Runs `data.derive` and `data.where` on typed rows, the same way for training and for scoring."""
+"""Checks and runs `data.derive` and `data.where` on typed rows, the same way for training and for scoring."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.features.functions import Kind
-from hedgerow.features.translation import translate
-from hedgerow.schemas.contract import ColumnContract, Expression
-from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, Mask, mask
-from hedgerow.tables.dialects import DIALECTS
+from hedgerow.schemas.contract import ColumnContract, Contract, Expression
+from hedgerow.schemas.data_spec import ColumnType, DataSpec
+from hedgerow.sql.dialects import Dialect, DuckDB
+from hedgerow.sql.expressions import Kind, columns_read
+from hedgerow.sql.translation import translate
+from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, Mask, as_text, mask
+from hedgerow.tables.names import find
+from hedgerow.tables.rules import failures, in_words
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.columns import Converted, convert
+from hedgerow.tables.typing.roles import KEYS, Roles
+from hedgerow.text import did_you_mean
 
 OUTSIDE = "the row is outside data.where"
 _SEALED: dict[str, Any] = {
@@ -25,6 +31,33 @@ _SEALED: dict[str, Any] = {
 }
 
 
+def checked(
+    data: DataSpec, known: Collection[str], roles: Roles
+) -> tuple[dict[str, Expression], Expression | None]:
+    """`data.derive` and `data.where`, with the columns that each reads among the `known` and the derived."""
+    for role in ("target", "id"):
+        if (name := roles.named.get(role)) in data.derive:
+            raise InputError(
+                f'{KEYS[role]} "{name}" is derived, but must be a column of the source. Add it there.'
+            )
+    derived: dict[str, Expression] = {}
+    target = roles.named["target"]
+    for name, sql in data.derive.items():
+        derived[name] = _checked(sql, f"data.derive.{name}", [*known, *derived], target, data.derive)
+    return derived, _checked(data.where, "data.where", [*known, *derived], target, ()) if data.where else None
+
+
+def translated(
+    expression: Expression,
+    key: str,
+    columns: Mapping[str, tuple[str, ColumnType]],
+    sql: Dialect,
+    wanted: Kind | None = None,
+) -> tuple[str, Kind]:
+    """`columns` gives the SQL and the type of each that it reads, however it spells them."""
+    return translate(expression.sql, key, lambda name: columns[find(name, columns) or ""], sql, wanted)
+
+
 def evaluate(
     expression: Expression,
     key: str,
@@ -33,10 +66,8 @@ def evaluate(
     wanted: Kind | None = None,
 ) -> tuple[pa.ChunkedArray, Kind]:
     """The values as a typed source would hold them."""
-    import duckdb
-
     named = {name: (f"c{at}", columns[name].type) for at, name in enumerate(expression.reads)}
-    sql, kind = translate(expression.sql, key, named, DIALECTS["duckdb"], wanted)
+    sql, kind = translated(expression, key, named, DuckDB(), wanted)
     given = {alias: _for_sql(rows[name], columns[name]) for name, (alias, _) in named.items()}
     try:
         with duckdb.connect(config=_SEALED) as connection:
@@ -58,6 +89,54 @@ def is_within(where: Expression, rows: pd.DataFrame, columns: Mapping[str, Colum
 
 def typed(values: pa.ChunkedArray, column: ColumnContract) -> Converted:
     return convert(Cells.of(values, column.missing), column)
+
+
+def with_derived(rows: pd.DataFrame, contract: Contract, needed: Collection[str]) -> pd.DataFrame:
+    """Rows to score, with the `needed` columns. Their rules and `data.where` add to `_problem`."""
+    rows = rows.copy(deep=False)
+    columns, problems = contract.columns, rows["_problem"].copy()
+    for name, expression in contract.derived.items():
+        if name not in needed:
+            continue
+        values = evaluate(expression, f"data.derive.{name}", rows, columns)[0]
+        converted = typed(values, columns[name])
+        rows[name] = converted.values
+        for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
+            at, words = (
+                np.flatnonzero(failing & problems.isna().to_numpy()),
+                in_words(rule, columns[name]),
+            )
+            problems.iloc[at] = [
+                f"{name} {words}" if cell is None else f'{name}: "{cell[:80]}" {words}'
+                for cell in as_text(values.take(at).combine_chunks()).to_pylist()
+            ]
+    if where := contract.where:
+        problems = problems.mask(~is_within(where, rows, columns) & problems.isna().to_numpy(), OUTSIDE)
+    return rows.assign(_problem=problems)
+
+
+def _checked(sql: str, key: str, columns: Collection[str], target: str, later: Collection[str]) -> Expression:
+    """`columns` may be named, but for the `target`. Those that are derived `later` may not."""
+    reads = []
+    for name in columns_read(sql, key):
+        found = find(name, columns)
+        if found == target:
+            raise InputError(
+                f'{key} names the target, "{target}", which is not known when a prediction is made. '
+                "Use other columns."
+            )
+        if found is None and find(name, later):
+            raise InputError(
+                f'{key} names "{name}" before it is derived. Derive it first, under its own name.'
+            )
+        if found is None:
+            others = [column for column in columns if column != target]
+            raise InputError(
+                f'{key}: "{name}" is not a column. {did_you_mean(name, others)} '
+                "Text goes in 'single' quotes."
+            )
+        reads.append(found)
+    return Expression(sql=sql, reads=tuple(dict.fromkeys(reads)))
 
 
 def _for_sql(values: pd.Series, column: ColumnContract) -> pa.Array:

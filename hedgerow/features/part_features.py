@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.features.aggregates import Lookup
-from hedgerow.features.attach import attach
+from hedgerow.features.choice import attach
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding

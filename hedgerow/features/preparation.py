@@ -107,29 +107,14 @@ class _Rows:
         """The types that the expressions saw, which must not change when rows are left out."""
         self.findings: list[Finding] = []
         if data.derive or data.where:
-            self._check(data)
             self._compute(data, before)
 
-    def _check(self, data: DataSpec) -> None:
-        from hedgerow.features.parsing import checked
-
-        for role in ("target", "id"):
-            if (name := self.roles.named.get(role)) in data.derive:
-                raise InputError(
-                    f'{KEYS[role]} "{name}" is derived, but must be a column of the source. Add it there.'
-                )
-        known = [name for name in self.kept.columns if name not in RESERVED]
-        target = self.roles.named["target"]
-        for name, sql in data.derive.items():
-            self.derived[name] = checked(
-                sql, f"data.derive.{name}", [*known, *self.derived], target, data.derive
-            )
-        if data.where:
-            self.where = checked(data.where, "data.where", [*known, *self.derived], target, ())
-        self.read = {name for one in (*self.derived.values(), self.where) if one for name in one.reads}
-
     def _compute(self, data: DataSpec, before: Contract | None) -> None:
-        from hedgerow.features.derived import evaluate, is_within, typed
+        from hedgerow.features.derived import checked, evaluate, is_within, typed  # DuckDB loads slowly.
+
+        known = [name for name in self.kept.columns if name not in RESERVED]
+        self.derived, self.where = checked(data, known, self.roles)
+        self.read = {name for one in (*self.derived.values(), self.where) if one for name in one.reads}
 
         raw, files, place = raw_table(self.kept, before)
         names = [name for name in raw.column_names if name not in RESERVED]

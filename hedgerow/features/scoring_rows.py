@@ -8,20 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
-from hedgerow.features.attach import respelled, respelling_advice
 from hedgerow.features.related import about, read_as_fitted, read_related
-from hedgerow.features.timeline import Timeline
+from hedgerow.features.timeline import Timeline, respelled, respelling_advice
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions, RelatedSpec
 from hedgerow.schemas.job import Job
-from hedgerow.tables.arrow_types import as_text
 from hedgerow.tables.names import resolve
-from hedgerow.tables.rules import failures, in_words
+from hedgerow.tables.rules import in_words
 from hedgerow.text import counted, percent
 
 GivenTables = Mapping[str, pd.DataFrame | str | os.PathLike[str]]
@@ -133,7 +130,9 @@ class ColumnMaker:
         rows = chunks[0] if len(chunks) == 1 else pd.concat(chunks, ignore_index=True)
         contract = self.contract
         if contract.derived or contract.where:
-            rows = self._with_derived(rows.copy(deep=False))
+            from hedgerow.features.derived import with_derived  # Only then are DuckDB and sqlglot needed.
+
+            rows = with_derived(rows, contract, self.needed)
         if any(timeline.table.time for timeline in self._timelines.values()):
             undated = rows[contract.moment].isna() & rows["_problem"].isna()
             rows = rows.assign(
@@ -163,26 +162,3 @@ class ColumnMaker:
                 yield f'{counted(count, "row")} of "{name}" broke the contract and gave no features.'
             if count := self._counts[name, "respelled"]:
                 yield respelling_advice(name, count)
-
-    def _with_derived(self, rows: pd.DataFrame) -> pd.DataFrame:
-        from hedgerow.features.derived import OUTSIDE, evaluate, is_within, typed
-
-        columns, problems = self.contract.columns, rows["_problem"].copy()
-        for name, expression in self.contract.derived.items():
-            if name not in self.needed:
-                continue
-            values = evaluate(expression, f"data.derive.{name}", rows, columns)[0]
-            converted = typed(values, columns[name])
-            rows[name] = converted.values
-            for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
-                at, words = (
-                    np.flatnonzero(failing & problems.isna().to_numpy()),
-                    in_words(rule, columns[name]),
-                )
-                problems.iloc[at] = [
-                    f"{name} {words}" if cell is None else f'{name}: "{cell[:80]}" {words}'
-                    for cell in as_text(values.take(at).combine_chunks()).to_pylist()
-                ]
-        if where := self.contract.where:
-            problems = problems.mask(~is_within(where, rows, columns) & problems.isna().to_numpy(), OUTSIDE)
-        return rows.assign(_problem=problems)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
+from hedgerow.text import counted
 
 DATED = "_dated"
 """The column that says whether a row's time is written as a day alone."""
@@ -110,3 +111,25 @@ class Timeline:
         times = microseconds(self.rows[self.table.time])
         dated = times % DAY == 0 if self.table.daily else self.rows[DATED].to_numpy()
         return np.asarray(times + dated * (DAY - 1))
+
+
+def respelled(timeline: Timeline, rows: pd.DataFrame) -> int:
+    """How many rows match no key, but would if leading zeros, case and spaces did not count."""
+
+    def plain(keys: pd.Index) -> pd.Index:
+        return keys.str.lower().str.replace(" ", "").str.replace("(^|\x1f)0+", r"\1", regex=True)
+
+    codes, keys = timeline.own_keys(rows)
+    lost = timeline.keys.get_indexer(keys) < 0
+    if lost.any():
+        # A key of theirs that is also one of ours has an owner, and is no other's misspelling.
+        lost[lost] = plain(keys[lost]).isin(plain(timeline.keys[keys.get_indexer(timeline.keys) < 0]))
+    return int(np.append(lost, False)[codes].sum())
+
+
+def respelling_advice(name: str, count: int) -> str:
+    return (
+        f'The key of {counted(count, "row")} is in "{name}" only in another spelling, as 007 is of 7, '
+        "so they have no history. Spell it alike in both tables or, if it is a number, give it "
+        "type: number in data.columns."
+    )

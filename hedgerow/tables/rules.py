@@ -58,28 +58,25 @@ def failures(
 def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, list[int]]:
     if column.nullable and column.min is None and column.max is None and column.values is None:
         return {}
-    import pandera.errors
-    import pandera.pandas as pandera_pandas
+    import pandera.pandas as pandera  # It loads slowly, and most columns have no rule.
 
     checks = []
     if column.min is not None:
         least = declared_values(name, column, "min", [column.min])[0]
-        checks.append(pandera_pandas.Check.ge(least, error="min"))
+        checks.append(pandera.Check.ge(least, error="min"))
     if column.max is not None:
         greatest = declared_values(name, column, "max", [column.max])[0]
-        checks.append(pandera_pandas.Check.le(greatest, error="max"))
+        checks.append(pandera.Check.le(greatest, error="max"))
         if column.min is not None and least > greatest:
             raise InputError(
                 f"data.columns.{name}: min {column.min} is above max {column.max}. Exchange them."
             )
     if column.values is not None:
         checks.append(
-            pandera_pandas.Check.isin(declared_values(name, column, "values", column.values), error="values")
+            pandera.Check.isin(declared_values(name, column, "values", column.values), error="values")
         )
     try:
-        pandera_pandas.SeriesSchema(checks=checks, nullable=column.nullable).validate(
-            pd.Series(values), lazy=True
-        )
+        pandera.SeriesSchema(checks=checks, nullable=column.nullable).validate(pd.Series(values), lazy=True)
     except pandera.errors.SchemaErrors as errors:
         cases = errors.failure_cases.groupby("check")["index"]
         return {str(rule).removeprefix("not_"): rows.tolist() for rule, rows in cases}

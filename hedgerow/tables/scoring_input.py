@@ -14,7 +14,7 @@ from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.data_spec import Query
 from hedgerow.tables.arrow_types import TEXT, as_text
 from hedgerow.tables.names import fold
-from hedgerow.tables.reading.files import FRAME_NAME, SourceBlock, read_dataframe, read_files
+from hedgerow.tables.reading.files import FRAME_NAME, SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
 from hedgerow.tables.rules import failures, in_words
 from hedgerow.tables.typing.cells import Cells
@@ -60,7 +60,7 @@ def read_for_scoring(
     wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed, *also]))
     options = contract.read.model_copy(update={"header_row": None})
     request = Request(options, set(map(fold, wanted)), scoring=True, target=contract.target)
-    batches = _batches(source, folder, request)
+    batches = read_blocks(source, folder, request)
     done, current, names = 0, None, None
     votes: Counter[str] = Counter()
     for batch in batches:
@@ -96,18 +96,6 @@ def read_for_scoring(
             for words, rows in changes[name]:
                 noted.rows[name, words] += int(np.count_nonzero(rows & is_scored))
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
-
-
-def _batches(
-    source: str | Path | pd.DataFrame | Query, folder: Path, request: Request
-) -> Iterator[SourceBlock]:
-    if isinstance(source, pd.DataFrame):
-        return read_dataframe(source, request)
-    if isinstance(source, Query):
-        from hedgerow.tables.reading.sql import read_query
-
-        return (SourceBlock("the query", table) for table in read_query(source, folder))
-    return read_files(str(source), folder, request)
 
 
 def _converted(

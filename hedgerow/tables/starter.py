@@ -21,8 +21,8 @@ from hedgerow.tables.reading.fingerprint import is_url
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit
-from hedgerow.tables.typing.infer import doubts, infer_task, infer_type, is_empty
-from hedgerow.tables.typing.suspicions import suspicions
+from hedgerow.tables.typing.infer import infer_task, infer_type, is_empty
+from hedgerow.tables.typing.suspicions import doubts, suspicions
 from hedgerow.tables.validate import validate
 from hedgerow.text import redact, yaml_text
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.features.aggregates import Lookup
-from hedgerow.features.attach import attach
+from hedgerow.features.choice import attach
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related
 from hedgerow.holdout.classes import inputs_of

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from hedgerow.export.onnx_graph.columns import TableColumn
 from hedgerow.export.onnx_graph.expressions import NotInGraphError, computed
 from hedgerow.export.onnx_graph.graph import NUMBER, Graph, Value
-from hedgerow.features.derived import OUTSIDE
-from hedgerow.features.functions import Kind
-from hedgerow.features.translation import translate
+from hedgerow.features.derived import OUTSIDE, translated
 from hedgerow.schemas.contract import Contract, Expression
-from hedgerow.tables.dialects import DIALECTS
+from hedgerow.sql.dialects import DuckDB
+from hedgerow.sql.expressions import Kind
 from hedgerow.text import quoted_list
 
 _TEXTS = ("category", "text")
@@ -76,7 +75,7 @@ class Table:
         """None, and no change to the graph, if ONNX cannot compute it."""
         types = {name: self._contract.columns[name].type for name in expression.reads}
         named = {name: (f"c{at}", kind) for at, (name, kind) in enumerate(types.items())}
-        sql, gives = translate(expression.sql, key, named, DIALECTS["duckdb"], wanted)
+        sql, gives = translated(expression, key, named, DuckDB(), wanted)
 
         def built(values: list[Value], zeros: Value) -> Value:
             pairs = list(zip(named.values(), values, strict=True))

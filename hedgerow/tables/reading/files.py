@@ -1,8 +1,9 @@
-"""Finds and opens a source's files, local or remote, and hands each to the reader of its format."""
+"""Opens a source, be it files, a URL, a query or a DataFrame, and hands each to the reader of its format."""
 
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import zipfile
@@ -20,12 +21,13 @@ import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
 from hedgerow.limits import BATCH_CELLS, MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
-from hedgerow.tables.arrow_types import TEXT, from_series
+from hedgerow.schemas.data_spec import Query
+from hedgerow.tables.arrow_types import TEXT, from_objects, from_series, table_of
 from hedgerow.tables.names import name_columns
 from hedgerow.tables.reading.delimited import read_delimited
 from hedgerow.tables.reading.fingerprint import is_url, local_files
-from hedgerow.tables.reading.json_lines import read_json_lines
 from hedgerow.tables.reading.layout import Request
+from hedgerow.tables.reading.parquet import read_parquet
 from hedgerow.text import did_you_mean, quoted_list
 
 BLOCK_CHARACTERS = 2**23
@@ -57,10 +59,32 @@ class SourceBlock:
     """None for a typed format."""
 
 
-def read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBlock]:
+def read_blocks(
+    source: str | Path | Query | pd.DataFrame, folder: Path, request: Request
+) -> Iterator[SourceBlock]:
+    if isinstance(source, pd.DataFrame):
+        return _read_dataframe(source, request)
+    return (
+        _read_query(source, folder)
+        if isinstance(source, Query)
+        else _read_files(str(source), folder, request)
+    )
+
+
+def _read_query(query: Query, folder: Path) -> Iterator[SourceBlock]:
+    from hedgerow.sql.database import read_query  # SQLAlchemy loads slowly.
+
+    for header, rows in read_query(query, folder):
+        columns = zip(*rows, strict=True) if rows else [()] * len(header)
+        yield SourceBlock(
+            "the query", table_of(header, list(map(from_objects, columns)), "data.source.query", None)
+        )
+
+
+def _read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBlock]:
     """Every file that a path, a glob or a URL names, in order. Each gives one batch at least."""
     if is_url(source):
-        from hedgerow.tables.reading.remote import downloads
+        from hedgerow.tables.reading.remote import downloads  # aiohttp loads slowly.
 
         with closing(downloads(source)) as copies:
             for name, path in copies:
@@ -77,7 +101,7 @@ def read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBl
         yield from _read_file(file, name, request)
 
 
-def read_dataframe(frame: pd.DataFrame, request: Request) -> Iterator[SourceBlock]:
+def _read_dataframe(frame: pd.DataFrame, request: Request) -> Iterator[SourceBlock]:
     """A DataFrame's columns, and any named level of its index."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
@@ -96,8 +120,8 @@ def _not_found(source: str, folder: Path) -> str:
     path = folder / os.path.expanduser(source.removeprefix("file://"))
     if os.path.isdir(path):
         return f"{path} is a folder. Name a file in it, or several, as in {source.rstrip('/')}/*.csv."
-    beside = local_files("*", path.parent)
-    hint = did_you_mean(path.name, beside) if beside else "Check the path."
+    neighbours = local_files("*", path.parent)
+    hint = did_you_mean(path.name, neighbours) if neighbours else "Check the path."
     return f"{path}: {'no file matches' if '*' in source else 'there is no such file'}. {hint}"
 
 
@@ -109,15 +133,17 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceB
             stack.enter_context(stream)
             separator = None
             if suffix in _PARQUET:
-                from hedgerow.tables.reading.parquet import read_parquet
-
                 tables = read_parquet(stream, name, request)
             elif suffix in _WORKBOOKS:
-                from hedgerow.tables.reading.workbook import read_workbook
+                from hedgerow.tables.reading.workbook import (
+                    read_workbook,
+                )  # An MLflow folder lacks its library.
 
                 tables = read_workbook(stream, name, request)
             elif suffix in _JSON_LINES:
-                tables = read_json_lines(_blocks(stream, name, size, request.options.encoding), name, request)
+                tables = _read_json_lines(
+                    _blocks(stream, name, size, request.options.encoding), name, request
+                )
             elif suffix in _OTHER_FORMATS:
                 raise InputError(
                     f"{name}: {_OTHER_FORMATS[suffix]} files are not read. Save the table as Parquet or CSV."
@@ -189,3 +215,33 @@ def _checked(batch: SourceBlock) -> SourceBlock:
                 f"{MAX_CELL_BYTES:,}. Shorten it, or leave the column out of the export."
             )
     return batch
+
+
+def _read_json_lines(blocks: Iterator[str], where: str, request: Request) -> Iterator[pa.Table]:
+    """A table for each block. A key that a line lacks is a missing value."""
+    for number, block in enumerate(blocks):
+        lines = [line for line in block.split("\n") if line.strip()]
+        parsed = list(map(_object, lines))
+        records = [record or {} for record in parsed]
+        if number == 0 and not any(records):
+            raise InputError(
+                f'{where}: is not JSON Lines. Write one object on each line, as in {{"age": 40}}.'
+            )
+        keys = list(dict.fromkeys(key for record in records for key in record))
+        columns = {
+            name: from_objects([record.get(keys[at]) for record in records])
+            for at, name in name_columns(keys, where, request.only).items()
+        }
+        faults = [
+            f"not a JSON object: {line}" if record is None else None
+            for line, record in zip(lines, parsed, strict=True)
+        ]
+        yield pa.table({**columns, "_fault": pa.array(faults, TEXT)})
+
+
+def _object(line: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

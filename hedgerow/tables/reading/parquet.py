@@ -22,8 +22,8 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.
     # In nanoseconds, the default, the old encoding of timestamps wraps round after the year 2262.
     file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
     stored = file.schema_arrow.names
-    beside = _counted_index(file) | _partitions(name)
-    header = [*stored, *(column for column in beside if fold(column) not in map(fold, stored))]
+    outside = _counted_index(file) | _partitions(name)
+    header = [*stored, *(column for column in outside if fold(column) not in map(fold, stored))]
     # pandas stores an unnamed index under this name.
     names = {
         header[at]: column
@@ -35,7 +35,7 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.
     done = 0
     for batch in batches if file.metadata.num_rows else [file.read()]:
         held = {column: batch[column] for column in wanted}
-        held |= {column: _rows(beside[column], done, len(batch)) for column in names.keys() - held.keys()}
+        held |= {column: _rows(outside[column], done, len(batch)) for column in names.keys() - held.keys()}
         columns = {column: simplified(held[key]) for key, column in names.items()}
         done += len(batch)
         yield pa.table({**columns, "_fault": pa.nulls(len(batch), TEXT)})

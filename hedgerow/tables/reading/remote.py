@@ -48,8 +48,8 @@ def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
 
 def _http_options() -> dict[str, Any]:
     """Proxies as the environment has them, and URLs as they were signed."""
-    patience = aiohttp.ClientTimeout(sock_connect=30, sock_read=SILENT_SECONDS)
-    client = {"trust_env": True, "timeout": patience, "requote_redirect_url": False}
+    timeout = aiohttp.ClientTimeout(sock_connect=30, sock_read=SILENT_SECONDS)
+    client = {"trust_env": True, "timeout": timeout, "requote_redirect_url": False}
     return {"encoded": True, "client_kwargs": client}
 
 

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
 from hedgerow.limits import MAX_ROWS
-from hedgerow.schemas.data_spec import DataSpec, Query
+from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, joined, repeats
 from hedgerow.tables.names import UNNAMED, fold, name_columns, tidy
-from hedgerow.tables.reading.files import SourceBlock, read_dataframe, read_files
+from hedgerow.tables.reading.files import SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
 from hedgerow.text import quoted_list
 
@@ -37,7 +37,10 @@ class Snapshot:
 
 def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
     """Reads `frame` if one is given, else `data.source`, whose paths start from `folder`."""
-    batches = _gathered(_batches(data, folder, frame))
+    source = (data.source or None) if frame is None else frame
+    if source is None:
+        raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
+    batches = _gathered(read_blocks(source, folder, Request(data.read, {fold(data.target)})))
     columns = _columns(batches)
     faults = columns.pop("_fault")
     name_columns(list(columns), "The files together", None)
@@ -59,19 +62,6 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
         {fold(name): name for b in batches for name in b.table.column_names}
     )
     return Snapshot(snapshot, tuple(_findings(snapshot)))
-
-
-def _batches(data: DataSpec, folder: Path, frame: pd.DataFrame | None) -> Iterator[SourceBlock]:
-    request = Request(data.read, {fold(data.target)})
-    if frame is not None:
-        return read_dataframe(frame, request)
-    if isinstance(data.source, Query):
-        from hedgerow.tables.reading.sql import read_query
-
-        return (SourceBlock("the query", table) for table in read_query(data.source, folder))
-    if not data.source:
-        raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
-    return read_files(data.source, folder, request)
 
 
 def _gathered(batches: Iterator[SourceBlock]) -> list[SourceBlock]:

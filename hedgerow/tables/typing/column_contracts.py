@@ -13,16 +13,9 @@ from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.clocks import parse_times
 from hedgerow.tables.typing.columns import dates_of, numbers_of
 from hedgerow.tables.typing.dates import formats_that_fit, from_day_numbers, in_both_widths, parse_dates
-from hedgerow.tables.typing.infer import (
-    doubts,
-    holds_durations,
-    infer_task,
-    infer_type,
-    is_empty,
-    short_years,
-)
+from hedgerow.tables.typing.infer import holds_durations, infer_task, infer_type, is_empty
 from hedgerow.tables.typing.roles import KEYS, Roles
-from hedgerow.tables.typing.suspicions import mixed_currencies, suspicions
+from hedgerow.tables.typing.suspicions import doubts, mixed_currencies, short_years, suspicions
 
 _ROLE_TYPES: dict[str | None, ColumnType] = {
     "id": "text",

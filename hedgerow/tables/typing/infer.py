@@ -1,7 +1,5 @@
 """Infers a column's type, and the task, from all of its values, so that the rows' order decides nothing."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,19 +11,10 @@ from hedgerow.tables.typing.categories import parse_booleans
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.clocks import parse_durations, parse_times
 from hedgerow.tables.typing.dates import DATE_LIKE, formats_that_fit, parse_dates, swapped
-from hedgerow.text import quoted_list
 
-_STRAY_SHARE = 0.1
-_FEW_VALUES = 20
+STRAY_SHARE = 0.1
+FEW_VALUES = 20
 _MOST_CLASS_CODES = 10
-_SHORT_YEAR = r"^\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[- ]?)\d\d\b"
-_UNIT = r"( [^\d\s]{1,8}|[^\d\s.,+]{1,3})"
-_WITH_UNIT = (
-    rf"^([+-]?\d[\d.,]*{_UNIT}|[A-Z]{{0,3}}\p{{Sc}} ?-?\d[\d.,]*{_UNIT}?|[A-Z]{{3}} ?-?\d+[.,][\d.,]+)$"
-)
-"""As in 5 kg, HK$5k or ZAR 5.00. Without decimals the last would be a code, like SKU 500."""
-_DOUBTFUL_YEAR = np.datetime64("2031", "Y")
-"""The latest that a day of the month can be mistaken for."""
 
 
 def is_empty(cells: Cells) -> bool:
@@ -57,7 +46,7 @@ def infer_type(cells: Cells) -> ColumnType:
     rows, distinct = cells.rows(cells.filled), cells.distinct(cells.filled)
     if rows >= 10 and 2 * distinct > rows:
         words = pc.mean(pc.count_substring(cells.text, " ")).as_py() + 1
-        if distinct >= 0.95 * rows or (words >= 5 and distinct > _FEW_VALUES):
+        if distinct >= 0.95 * rows or (words >= 5 and distinct > FEW_VALUES):
             return "text"
     return "category"
 
@@ -83,7 +72,7 @@ def infer_task(cells: Cells, target: str) -> tuple[Task, list[Finding]]:
     values = np.unique(cells.numbers.values[cells.numbers.read])
     if len(values) <= 2:
         return "classification", []
-    if len(values) > _FEW_VALUES or (values != values.round()).any():
+    if len(values) > FEW_VALUES or (values != values.round()).any():
         return "regression", []
     numbered = len(values) <= (_MOST_CLASS_CODES if abs(values[0]) <= 1 else _MOST_CLASS_CODES // 2)
     repeated = cells.rows(cells.numbers.read) >= 2 * len(values)
@@ -93,51 +82,6 @@ def infer_task(cells: Cells, target: str) -> tuple[Task, list[Finding]]:
         f"classes or amounts. The task is taken to be {task}; set data.task to confirm or change it."
     )
     return task, [Finding(kind="task_inferred", severity="info", columns=(target,), message=message)]
-
-
-def doubts(cells: Cells, column: str) -> Iterator[Finding]:
-    """Says why a column that looks like numbers or dates is read as categories or text."""
-    if cells.values.type != TEXT:
-        return
-    read, rows = cells.numbers.read, cells.rows(cells.filled)
-    dated = matching(cells.values, DATE_LIKE) & ~matching(cells.values, r"^\d{4}-\d\d$")  # Or a season.
-    if 2 * cells.rows(dated) > rows:
-        message = (
-            f'"{column}" looks like dates, but no one format reads it. To use it as dates, set '
-            f'data.columns.{column}.format, as in "%m.%d.%Y" or "%b-%y".'
-        )
-        yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
-        return
-    if 2 * cells.rows(read) > rows and cells.distinct(read) > _FEW_VALUES and cells.unread(read).any():
-        cause = f'mixes numbers with values such as "{cells.example(cells.unread(read))}"'
-        advice = f"set data.columns.{column}.type to number, and list spellings of missing under data.missing"
-    else:
-        with_unit = matching(cells.values, _WITH_UNIT)
-        if cells.rows(with_unit) < (1 - _STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:
-            return
-        cause = f'has units beside its numbers, as in "{cells.example(with_unit)}"'
-        units = pc.replace_substring_regex(cells.values.filter(with_unit), r" ?[+-]?\d[\d.,]* ?", "").unique()
-        advice = "move the unit to the header"
-        if len(units) > 1:
-            advice = (
-                f"convert {quoted_list(sorted(units.to_pylist()))} to one unit, and move it to the header"
-            )
-    message = f'"{column}" {cause}, so it is not read as numbers. To use it as numbers, {advice}.'
-    yield Finding(kind="mixed_values", severity="warning", columns=(column,), message=message)
-
-
-def short_years(cells: Cells, column: str, date_format: str | None) -> Iterator[Finding]:
-    """Warns of years that are likely wrong: a birth in 55, or 24/03/31 with the year first."""
-    if cells.values.type != TEXT or not (short := matching(cells.values, _SHORT_YEAR)).any():
-        return
-    dates = parse_dates(cells.values.filter(short), date_format)
-    years = dates[~np.isnat(dates)].astype("datetime64[Y]")
-    if len(years) and years.max() >= _DOUBTFUL_YEAR:
-        message = (
-            f'"{column}" has two-digit years, some of which are read as late as {years.max()}. If that is '
-            f"wrong, export four digits or, if the year comes first, set data.columns.{column}.format."
-        )
-        yield Finding(kind="short_years", severity="warning", columns=(column,), message=message)
 
 
 def holds_durations(cells: Cells) -> bool:
@@ -157,10 +101,10 @@ def _mostly(cells: Cells, read: Mask) -> bool:
     good, bad = cells.rows(read), cells.rows(unread)
     if bad <= 1:
         return good >= 3 * bad
-    if cells.distinct(read) <= _FEW_VALUES:
+    if cells.distinct(read) <= FEW_VALUES:
         # A recurring word on a short scale is one of its steps, as in 1, 2, 3, "4 or more".
-        return bad <= _STRAY_SHARE * (good + bad) and bad < 3 * cells.distinct(unread)
-    return bad <= _STRAY_SHARE * (good + bad) or (bad < good and cells.distinct(unread) <= 3)
+        return bad <= STRAY_SHARE * (good + bad) and bad < 3 * cells.distinct(unread)
+    return bad <= STRAY_SHARE * (good + bad) or (bad < good and cells.distinct(unread) <= 3)
 
 
 def _dates_in_either_order(cells: Cells) -> Mask:

@@ -29,7 +29,7 @@ from hedgerow.tables.typing.columns import (
 from hedgerow.tables.typing.forms import marks_of
 from hedgerow.tables.typing.infer import infer_type, is_boolean
 from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
-from hedgerow.tables.typing.placeholders import placeholders
+from hedgerow.tables.typing.suspicions import placeholders
 
 PARTS = {
     "train": ("train", "training"),

@@ -3,7 +3,7 @@
 Only what is translated here can run, so a function that is unknown is refused whatever it would do.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple, NoReturn
@@ -11,15 +11,23 @@ from typing import NamedTuple, NoReturn
 from sqlglot import exp
 
 from hedgerow.errors import InputError
-from hedgerow.features import calendar_sql as calendar
-from hedgerow.features.calendar_sql import MICROSECONDS, MONTHS
-from hedgerow.features.functions import COMPARISONS, DATE_PARTS, FUNCTIONS, NOT_IN_SQLITE, OFFERED, Kind
-from hedgerow.features.parsing import column_name, function_name, parse, shown
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.data_spec import ColumnType
 from hedgerow.schemas.fields import Months, Span
-from hedgerow.tables.dialects import Dialect, joined
-from hedgerow.tables.names import find
+from hedgerow.sql import calendar
+from hedgerow.sql.calendar import MICROSECONDS, MONTHS
+from hedgerow.sql.dialects import Dialect, joined
+from hedgerow.sql.expressions import (
+    COMPARISONS,
+    DATE_PARTS,
+    FUNCTIONS,
+    OFFERED,
+    Kind,
+    column_name,
+    function_name,
+    parse,
+    shown,
+)
 from hedgerow.text import FALSE_WORDS, TRUE_WORDS, did_you_mean
 
 _MOST_CHARACTERS = 200_000
@@ -44,12 +52,12 @@ class Term(NamedTuple):
 def translate(
     text: str,
     key: str,
-    columns: Mapping[str, tuple[str, ColumnType]],
+    column: Callable[[str], tuple[str, ColumnType]],
     sql: Dialect,
     wanted: Kind | None = None,
 ) -> tuple[str, Kind]:
-    """`columns` gives each one's SQL and type. A boolean is 0 or 1, there and in the result."""
-    translator = _Translator(key, columns, sql)
+    """`column` gives a name's SQL and type. A boolean is 0 or 1, there and in the result."""
+    translator = _Translator(key, column, sql)
     try:
         term = translator.term(parse(text, key))
     except RecursionError:
@@ -69,7 +77,7 @@ def translate(
 @dataclass(frozen=True)
 class _Translator:
     key: str
-    columns: Mapping[str, tuple[str, ColumnType]]
+    column: Callable[[str], tuple[str, ColumnType]]
     sql: Dialect
 
     def term(self, node: exp.Expr) -> Term:
@@ -125,10 +133,9 @@ class _Translator:
                 base, number = (
                     (node.this, node.expression) if node.expression else (exp.Literal.number(10), node.this)
                 )
-                if base.is_number and base.name in ("2", "10"):  # A quotient would miss log(1000) = 3.
+                if base.is_number and base.name in self.sql.exact_logs:  # A quotient misses log(1000) = 3.
                     exact = self._of(number, "number")
-                    if self.sql.name == "duckdb" or base.name == "10":
-                        return f"LOG{base.name}(CASE WHEN {exact} > 0 THEN {exact} END)", "number"
+                    return f"LOG{base.name}(CASE WHEN {exact} > 0 THEN {exact} END)", "number"
                 return self._translated(
                     exp.Div(this=exp.Ln(this=number.copy()), expression=exp.Ln(this=base.copy()))
                 )
@@ -149,7 +156,7 @@ class _Translator:
         return self._of_dates(node) or self._call(node)
 
     def _column(self, node: exp.Column) -> tuple[str, ColumnType]:
-        return self.columns[find(column_name(node), self.columns) or ""]
+        return self.column(column_name(node))
 
     def _test(self, node: exp.Expr) -> str | None:
         if type(node) in COMPARISONS:
@@ -178,15 +185,15 @@ class _Translator:
                 node,
                 f"is not something that an expression can use. It has arithmetic, comparisons, {OFFERED}.",
             )
-        if self.sql.name == "sqlite" and isinstance(node, NOT_IN_SQLITE):
-            self._refuse(node, "has no form in SQLite. Use another --dialect, or `hedgerow predict`.")
+        if isinstance(node, self.sql.lacks):
+            self._refuse(
+                node, f"has no form in {self.sql.title}. Use another --dialect, or `hedgerow predict`."
+            )
         values = (
             self._count(arguments[name]) if kind == "count" else self._of(arguments[name], kind)
             for name, kind in function.takes.items()
         )
-        unescaped = " ESCAPE ''" if self.sql.name == "postgres" else ""
-        search = "INSTR" if self.sql.name == "sqlite" else "STRPOS"
-        return function.template.format(*values, find=search, unescaped=unescaped), function.gives
+        return function.template.format(*values, sql=self.sql), function.gives
 
     def _sum(self, node: exp.Add | exp.Sub) -> tuple[str, Kind]:
         """Dates differ by days, and days can be added to a date."""
@@ -247,15 +254,10 @@ class _Translator:
             first, is_equal = self.term(node.this), " = ".join(self._comparable([node.this, node.expression]))
             return f"CASE WHEN {is_equal} THEN NULL ELSE {first.sql} END", first.kind
         values, kind = self._alike([node.this, *node.expressions])
-        any_value = f"COALESCE({', '.join(values)}, NULL)"
         if isinstance(node, exp.Coalesce) or len(values) == 1:
-            return any_value, kind
-        if self.sql.name == "sqlite":  # It alone gives NULL if any value is.
-            values = [f"COALESCE({value}, {any_value})" for value in values]
-        return (
-            f"{self.sql.least if isinstance(node, exp.Least) else self.sql.greatest}({', '.join(values)})",
-            kind,
-        )
+            return f"COALESCE({', '.join(values)}, NULL)", kind
+        function = self.sql.least if isinstance(node, exp.Least) else self.sql.greatest
+        return self.sql.extreme(function, values), kind
 
     def _cast(self, node: exp.Cast) -> tuple[str, Kind]:
         """Text that cannot be read is missing."""
@@ -296,7 +298,7 @@ class _Translator:
         is_ordered = isinstance(nodes[0].parent, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between)
         if kind == "text" and is_ordered and any(node.is_number for node in nodes):
             self._of(next(node for node in nodes if not node.is_number), "number")  # As text, 10 is below 9.
-        order = ' COLLATE "C"' if is_ordered and self.sql.name == "postgres" else ""
+        order = self.sql.by_code_point if is_ordered else ""
         return [f"LOWER({value}){order}" for value in values] if kind == "text" else values
 
     def _count(self, node: exp.Expr) -> str:

@@ -1,17 +1,17 @@
-"""Reads the result of a query through SQLAlchemy, and keeps the password out of every message."""
+"""Reaches a database through SQLAlchemy, and keeps its password out of every message."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-import pyarrow as pa
 import sqlalchemy
 from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.schemas.data_spec import Query
-from hedgerow.tables.arrow_types import from_objects, table_of
+from hedgerow.sql.dialects import BACKENDS
 from hedgerow.text import redact
 
 _BATCH_ROWS = 50_000
@@ -22,24 +22,23 @@ _LASTING = re.compile(
 _PASSING = re.compile(r"(?i)locked|deadlock|timeout|timed out|shutting down|conflict with recovery")
 
 
-def read_query(query: Query, folder: Path) -> Iterator[pa.Table]:
-    """The rows in batches, from a transaction that is never committed."""
+def read_query(query: Query, folder: Path) -> Iterator[tuple[list[str], Sequence[Sequence[Any]]]]:
+    """The header with each batch of rows, the first empty, from a transaction that is never committed."""
     url = _url(query.url_env, folder)
     where = f"The database in {query.url_env}"
     connected = False
     try:
         with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
             connected = True
-            if url.get_backend_name() == "sqlite":
-                connection.exec_driver_sql("pragma query_only = on")
+            if (dialect := BACKENDS.get(url.get_backend_name())) and dialect.read_only:
+                connection.exec_driver_sql(dialect.read_only)
             # Without parameters, % and : in the query reach the database as written.
             connection.execution_options(no_parameters=True, postgresql_readonly=True, stream_results=True)
             result = connection.exec_driver_sql(query.query)
             header = list(result.keys())
-            yield table_of(header, [from_objects([])] * len(header), "data.source.query", None)
+            yield header, []
             for rows in result.partitions(_BATCH_ROWS):
-                columns = [from_objects(column) for column in zip(*rows, strict=True)]
-                yield table_of(header, columns, "data.source.query", None)
+                yield header, rows
     except ImportError as error:
         raise InputError(f'{where} needs the driver "{error.name}". Install it with pip.') from None
     except SQLAlchemyError as error:
@@ -75,9 +74,10 @@ def _url(variable: str, folder: Path) -> sqlalchemy.URL:
         raise InputError(f"The URL in {variable} has an @ in its password. Write it as %40.")
     if url.drivername == "postgres":
         return url.set(drivername="postgresql")
-    if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
+    dialect = BACKENDS.get(url.get_backend_name())
+    if dialect and dialect.is_a_file and url.database and "uri" not in url.query:
         path = folder / url.database
-        if not path.is_file():  # SQLite would create it.
+        if not path.is_file():
             raise InputError(f"{path}, the database in {variable}, does not exist. Check the path.")
         return url.set(database=str(path))
     return url

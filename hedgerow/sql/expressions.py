@@ -1,14 +1,31 @@
-"""The operators and functions of expressions that a template covers.
+"""What an expression of the spec may hold: these operators and functions, and nothing beyond its own row.
 
-Each is written so that the three databases agree, and so that what has no answer is NULL and no error.
+Each template is written so that the databases agree, and so that what has no answer is NULL and no error.
 Text is compared whatever its case, as categories are everywhere else.
 """
 
+import logging
 from typing import Literal, NamedTuple
 
+import sqlglot
 from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from hedgerow.errors import InputError
 
 Kind = Literal["number", "text", "boolean", "date"]
+MOST_CHARACTERS = 20_000
+_OTHER_ROWS = (exp.Window, exp.AggFunc, exp.Query, exp.Exists)
+_ALL_COLUMNS = (exp.Star, exp.Columns, exp.PositionalColumn)
+_CLOCK = (
+    "now", "today", "age", "ago", "current_date", "current_time", "current_timestamp", "current_datetime",
+    "localtime", "localtimestamp", "get_current_time", "get_current_timestamp", "transaction_timestamp",
+    "current_localtime", "current_localtimestamp", "getdate", "sysdate",
+)  # fmt: skip
+_CHANCE = ("rand", "randn", "random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval")
+_OUTSIDE = ("read_", "parquet_", "sniff_", "glob", "getenv", "getvariable", "current_setting", "query")
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)  # It warns of statements that are refused here anyway.
 
 
 class Function(NamedTuple):
@@ -38,7 +55,7 @@ _POWER = (
 )
 _RIGHT = "SUBSTR({0}, CASE WHEN LENGTH({0}) <= {1} THEN 1 ELSE LENGTH({0}) - {1} + 1 END)"
 _ENDING = _RIGHT.replace("{1}", "LENGTH({1})")
-_PLACE = "{find}(LOWER({0}), LOWER({1}))"
+_PLACE = "{sql.position}(LOWER({0}), LOWER({1}))"
 _TRUTHS: dict[str, Kind | Literal["count"]] = {"this": "boolean", "expression": "boolean"}
 
 FUNCTIONS: dict[type[exp.Expr], Function] = {
@@ -77,8 +94,8 @@ FUNCTIONS: dict[type[exp.Expr], Function] = {
     exp.Contains: _of_texts("boolean", f"{_PLACE} > 0", "expression"),
     exp.StartsWith: _of_texts("boolean", f"{_PLACE} = 1", "expression"),
     exp.EndsWith: _of_texts("boolean", f"LOWER({_ENDING}) = LOWER({{1}})", "expression"),
-    exp.Like: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){unescaped}", "expression"),
-    exp.ILike: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){unescaped}", "expression"),
+    exp.Like: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){sql.unescaped}", "expression"),
+    exp.ILike: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){sql.unescaped}", "expression"),
     exp.Left: Function({"this": "text", "expression": "count"}, "text", "SUBSTR({0}, 1, {1})"),
     exp.Right: Function({"this": "text", "expression": "count"}, "text", _RIGHT),
     exp.Substring: Function(
@@ -93,7 +110,6 @@ FUNCTIONS: dict[type[exp.Expr], Function] = {
         "SPLIT_PART(LOWER({0}), LOWER({1}), NULLIF({2}, 0))",
     ),
 }  # fmt: skip
-NOT_IN_SQLITE = (exp.SplitPart,)
 COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "{0} = {1}", exp.NEQ: "{0} <> {1}", exp.LT: "{0} < {1}", exp.LTE: "{0} <= {1}",
     exp.GT: "{0} > {1}", exp.GTE: "{0} >= {1}",
@@ -110,3 +126,62 @@ OFFERED = (
     "CASE, CAST, lower, upper, length, left, right, substr, split_part, replace, concat, contains, LIKE, "
     "year, month, day, dayofweek, hour, date_diff, date_trunc and INTERVAL"
 )
+
+
+def parse(sql: str, key: str) -> exp.Expr:
+    if len(sql) > MOST_CHARACTERS:
+        raise InputError(f"{key} is over {MOST_CHARACTERS:,} characters long. Derive it in several steps.")
+    try:
+        statements = [one for one in sqlglot.parse(sql, dialect="duckdb") if one is not None]
+    except RecursionError:
+        raise InputError(f"{key} is nested too deeply. Derive it in several steps.") from None
+    except SqlglotError as error:
+        near = error.errors[0].get("highlight") if isinstance(error, ParseError) and error.errors else None
+        raise InputError(
+            f"{key} is not SQL that can be read{f', near {near}' if near else ''}. Put text in 'single' "
+            'quotes, and "double" quotes round a name that has spaces or is a word of SQL.'
+        ) from None
+    if len(statements) != 1:
+        raise InputError(f"{key} must be one SQL expression, as in amount / price.")
+    return statements[0]
+
+
+def columns_read(sql: str, key: str) -> list[str]:
+    """The names in it, as written. Refuses whatever could see more than its own row."""
+    tree = parse(sql, key)
+    # From the inside out, so that a file is blamed and not the SELECT round it.
+    for node in reversed(list(tree.walk())):
+        if (danger := _danger(node)) and not isinstance(node.parent, exp.Window | exp.Count):
+            raise InputError(f"{key}: {shown(node)} {danger}")
+    return list(map(column_name, tree.find_all(exp.Column, bfs=False)))
+
+
+def column_name(column: exp.Column) -> str:
+    """A name with dots, as R writes them, needs no quotes."""
+    return ".".join(part.name for part in column.parts)
+
+
+def function_name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower()
+    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
+
+
+def shown(node: exp.Expr) -> str:
+    text = node.sql("duckdb", normalize_functions="lower", comments=False)
+    return text if len(text) <= 60 else f"{text[:60]}…"
+
+
+def _danger(node: exp.Expr) -> str | None:
+    name = function_name(node)
+    if name in _CLOCK:
+        return "reads the clock, so a row would change from day to day. Count from a date column instead."
+    if name in _CHANCE:
+        return "depends on chance, so a row would change each time it is scored. Remove it."
+    if name.startswith(_OUTSIDE):
+        return "reads a file or a setting. Bring another table in through data.related."
+    if isinstance(node, _OTHER_ROWS):
+        return "reads other rows, which may be test rows or lie in the future. For history, use data.related."
+    if isinstance(node, _ALL_COLUMNS) and not isinstance(node.parent, exp.Select):
+        return "could read any column, the target too. Name each column."
+    return None

@@ -5,14 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hedgerow.errors import InputError
-from hedgerow.tables.dialects import Dialect
+from hedgerow.sql.dialects import Dialect
 
 Columns = dict[str, str]
 """Expressions by alias."""
-# A limit that cuts nothing stops the planner from copying a step's expressions into each use. PostgreSQL
-# takes a limit that it cannot see to keep a tenth. Its estimate of the cost then stays below the point where
-# it compiles the query, which for thousands of trees would take hours.
-_FENCES = {"sqlite": "LIMIT -1 OFFSET 0", "postgres": "LIMIT (SELECT CAST(NULL AS BIGINT))"}
 
 
 @dataclass
@@ -35,9 +31,7 @@ class Query:
         """`clauses` follow FROM. A step that `is_joined` is computed once, however often it is looked up."""
         kept = [alias for alias in self.carried if alias not in columns]
         made = [f"{sql} AS {alias}" for alias, sql in columns.items()]
-        self.steps[f"hedgerow_{name}"] = self._select(
-            kept, made, f"{clauses} {_FENCES.get(self.sql.name, '')}"
-        )
+        self.steps[f"hedgerow_{name}"] = self._select(kept, made, f"{clauses} {self.sql.fence}")
         self.source = f"hedgerow_{name}"  # The prefix keeps a step from hiding the user's table.
         self._joined |= {self.source} if is_joined else set()
         return self.source
@@ -68,9 +62,9 @@ class Query:
         return f"SELECT{columns}\n  FROM {self.source} {clauses.strip()}".rstrip()
 
 
-def source_table(name: str, sql: Dialect, beside: str | None = None) -> str:
-    """The table that `--table` names, or the one `beside` it in its schema, under the alias `source`."""
+def source_table(name: str, sql: Dialect, related: str | None = None) -> str:
+    """The table that `--table` names, or a `related` one in its schema, under the alias `source`."""
     parts = name.split(".")
     if len(parts) > 3 or not all(parts):
         raise InputError(f'--table "{name}" is not a table\'s name. Write it as in loans or risk.loans.')
-    return ".".join(map(sql.identifier, [*parts[:-1], beside or parts[-1]])) + " AS source"
+    return ".".join(map(sql.identifier, [*parts[:-1], related or parts[-1]])) + " AS source"

@@ -1,0 +1,1 @@
+"""Dialects, the translation of the spec's expressions, queries, and connections to databases."""

@@ -46,6 +46,11 @@ class Trial(Record):
     weight: float = 0
     """Its share of the winner."""
 
+    @property
+    def depth(self) -> int:
+        """The deepest that its trees may grow; 0 if it has none."""
+        return int(self.settings.get("max_depth", 0))
+
 
 class Member(Record):
     """A candidate that is part of the winner."""

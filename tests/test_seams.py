@@ -16,8 +16,9 @@ from pipelines import artifact, command_here, loans, write_spec
 import hedgerow
 from hedgerow.audit.check import Check, CheckResult, FlaggedRows
 from hedgerow.families import FAMILIES
-from hedgerow.families.family import Family
+from hedgerow.families.family import Abilities, Family
 from hedgerow.learners.links import LINKS
+from hedgerow.model.explain import working
 from hedgerow.registries import CHECKS
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import Resolved
@@ -62,10 +63,16 @@ class Slope:
     def to_json(self):
         return vars(self)
 
+    @classmethod
+    def from_json(cls, stored):
+        return cls(**stored)
+
 
 class SlopeFamily(Family):
     noun = "slope"
     settings_type = SlopeSettings
+    predictor_type = Slope
+    abilities = Abilities(readable=True)
 
     def grid(self, asked, budget, shape):
         return map(SlopeSettings, range(2))
@@ -75,11 +82,13 @@ class SlopeFamily(Family):
         slope = np.corrcoef(values, examples.target)[0, 1] / values.std()
         return Slope(settings.column, float(values.mean()), float(slope))
 
-    def load(self, stored):
-        return Slope(**stored)
-
     def outline(self, predictor):
         return "One slope"
+
+
+@working.register
+def slope_working(slope: Slope, model, depth):
+    return f"The log-odds rise by {slope.slope:.3g} for each unit."
 
 
 def find_the_rich(subject):
@@ -101,7 +110,13 @@ def test_a_family_and_a_check_from_outside_run_through_to_the_report(tmp_path, m
     assert record.test.metrics["roc_auc"].low > 0.5
     page = record.artifacts["report"].read_text()
     rich = artifact(record, "row_audit")["rich"].sum()
-    for shown in ("One slope", "Incomes over 70", f"{rich} applicants are rich", "leaves out the rich"):
+    for shown in (
+        "One slope",
+        "The log-odds rise by",
+        "Incomes over 70",
+        f"{rich} applicants are rich",
+        "leaves out the rich",
+    ):
         assert shown in page
     assert set(hedgerow.load(record.artifacts["model"]).predict(loans(5), reasons=1)["reason_1"]) == {
         "income"

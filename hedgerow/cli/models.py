@@ -11,7 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.export.exporter import ExportRequest, exporter_for
 from hedgerow.export.saving import save_export
 from hedgerow.features.descriptions import made_columns_text
-from hedgerow.model.explain import describe_calibration, effect_lines, explain_model, words_text
+from hedgerow.model.explain import explain_model
 from hedgerow.schemas.diagnosis import Diagnosis, Effect
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.scoring.chosen import choose_model
@@ -30,10 +30,9 @@ def explain(spec: Path, run: str | None, depth: int | None) -> None:
             effects = read_record(workspace.artifact(record, "diagnosis").path, Diagnosis).effects
         standing = "the champion" if chosen.is_champion else record.status
         heading = f"Run {record.run} ({standing}). {record.model.description}"
-    lines = [heading, explain_model(chosen.model, search, depth), *describe_calibration(chosen.model)]
-    text = "\n".join([*lines, *([""] if effects else []), *effect_lines(effects)])
+    text = f"{heading}\n{explain_model(chosen.model, search, effects, depth)}"
     made = made_columns_text(chosen.contract, [name for name in chosen.model.sources if name in text])
-    typer.echo(printable("\n\n".join(filter(None, [text, words_text(chosen.model), made]))))
+    typer.echo(printable("\n\n".join(filter(None, [text, made]))))
 
 
 def export(

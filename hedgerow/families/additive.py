@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 from hedgerow.families.budget import Budget, Shape
 from hedgerow.families.family import (
@@ -15,21 +14,22 @@ from hedgerow.families.family import (
     check_target,
     combinations,
     fold_by_fold,
-    rows_for_width,
 )
 from hedgerow.learners.additive.fit import AdditiveSettings, fit_additive
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.interface import Attempt, Examples, Floats
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
-from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.text import counted
 
 
 class AdditiveFamily(Family[AdditiveSettings, AdditiveModel]):
     noun = "additive model"
     settings_type = AdditiveSettings
-    abilities = Abilities(monotone=True, readable=True, exports=frozenset({"sql", "rules"}))
+    predictor_type = AdditiveModel
+    abilities = Abilities(
+        monotone=True, readable=True, exports=frozenset({"sql", "rules"}), screening_rows=100_000
+    )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[AdditiveSettings]:
         check_target("search.additive.loss", asked.get("loss", ()), shape)
@@ -45,19 +45,13 @@ class AdditiveFamily(Family[AdditiveSettings, AdditiveModel]):
     def fit(self, examples: Examples, settings: AdditiveSettings, fitting: Fitting) -> AdditiveModel:
         return next(fit_additive(examples, [settings]))
 
-    def load(self, stored: dict[str, Any]) -> AdditiveModel:
-        return AdditiveModel.from_json(stored)
-
     def outline(self, predictor: AdditiveModel) -> str:
         kind = "product" if predictor.link == "log" else "sum"
         return f"An additive model: a {kind} of {counted(len(predictor.curves), 'curve')}"
 
-    def check(self, spec: SearchSpec, problem: Problem) -> None:
+    def check(self, asked: Axes, problem: Problem) -> None:
         if problem.classes:
-            check_choices("additive.loss", spec.additive.loss, [], problem)
-
-    def screening_rows(self, budget: Budget, shape: Shape) -> int:
-        return rows_for_width(100_000, shape.columns * shape.outputs)
+            check_choices("additive.loss", asked.get("loss", ()), [], problem)
 
     def write(self, settings: AdditiveSettings, shape: Shape) -> WrittenSettings:
         return {"smoothing": settings.smoothing} if shape.classes else asdict(settings)

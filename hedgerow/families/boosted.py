@@ -17,6 +17,7 @@ from hedgerow.families.family import (
     Family,
     Fitting,
     Folds,
+    Slow,
     Stepwise,
     check_choices,
     check_target,
@@ -30,7 +31,6 @@ from hedgerow.learners.schedules import rates_of, schedule_name
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
-from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.text import counted, listed
 
 _USUAL = {"rounds": 400, "min_leaf": 5, "max_leaves": 96, "l2": 0.1, "smoothing": 10.0, "column_share": 0.5}
@@ -54,20 +54,29 @@ _MOST_LEAVES = 150_000
 """In a whole model."""
 
 
+def _at_rate(settings: BoostedSettings, times: float, steps: int) -> BoostedSettings:
+    return replace(settings, schedule="constant", learning_rate=0.2 * times, rounds=steps)
+
+
+def _most_leaves(settings: BoostedSettings) -> int:
+    return int(settings.rounds * min(2**settings.max_depth, settings.max_leaves))
+
+
 class BoostedFamily(Family[BoostedSettings, BoostedModel]):
     noun = "boosted model"
     settings_type = BoostedSettings
+    predictor_type = BoostedModel
     abilities = Abilities(
         monotone=True,
-        slow=True,
+        slow=Slow(fitting_cost=_most_leaves, scoring_cost=lambda model: len(model.roots)),
         exports=frozenset({"sql"}),
-        stepwise=Stepwise("Boosting", "round", "held-out"),
+        stepwise=Stepwise("Boosting", "round", "held-out", _at_rate),
     )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[BoostedSettings]:
-        for block in boosted_axes(asked, budget, shape):
+        for block in _axes(asked, budget, shape):
             for default, own in itertools.product(combinations(block), combinations(asked)):
-                yield boosted_settings(default, own, budget, shape)
+                yield _settings(default, own, budget, shape)
 
     def attempts(
         self, candidates: Mapping[int, BoostedSettings], folds: Folds
@@ -85,26 +94,20 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
         rates = _stretched(fitting.rates, len(examples) / max(fitting.searched_rows, 1), settings.rounds)
         return fit_boosted(examples, settings, _seed(fitting.seed, settings), fitting.threads, rates)
 
-    def load(self, stored: dict[str, Any]) -> BoostedModel:
-        return BoostedModel.from_json(stored)
-
     def outline(self, predictor: BoostedModel) -> str:
         return f"A sum of {_trees(predictor)}, with {len(predictor.leaves):,} leaves"
 
     def describe(self, predictor: BoostedModel, settings: BoostedSettings, columns: str) -> str:
         return (
             f"A sum of {_trees(predictor)} of depth up to {settings.max_depth}, on {columns}, "
-            f"learned with the {self.schedule(settings)} schedule."
+            f"learned with the {schedule_name(settings.schedule)} schedule."
         )
 
-    def walks(self, predictor: BoostedModel) -> int:
-        return len(predictor.roots)
-
-    def check(self, spec: SearchSpec, problem: Problem) -> None:
+    def check(self, asked: Axes, problem: Problem) -> None:
         if problem.classes:
-            check_choices("boosted.loss", spec.boosted.loss, [], problem)
-            check_choices("boosted.link", spec.boosted.link, [], problem)
-        for loss, link in itertools.product(spec.boosted.loss or (), spec.boosted.link or ()):
+            check_choices("boosted.loss", asked.get("loss", ()), [], problem)
+            check_choices("boosted.link", asked.get("link", ()), [], problem)
+        for loss, link in itertools.product(asked.get("loss", ()), asked.get("link", ())):
             if (loss in DEVIANCES) != (link == "log"):
                 raise InputError(
                     f"search.boosted: the log link has its own losses, {listed(DEVIANCES)}, so "
@@ -122,18 +125,6 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
             )
             return Finding(kind="family_left_out", severity="warning", message=message)
         return None
-
-    def schedule(self, settings: BoostedSettings) -> str:
-        return schedule_name(settings.schedule)
-
-    def at_rate(self, settings: BoostedSettings, times: float, steps: int) -> BoostedSettings:
-        return replace(settings, schedule="constant", learning_rate=0.2 * times, rounds=steps)
-
-    def depth(self, settings: BoostedSettings) -> int:
-        return settings.max_depth
-
-    def work(self, settings: BoostedSettings) -> int:
-        return int(settings.rounds * min(2**settings.max_depth, settings.max_leaves))
 
     def write(self, settings: BoostedSettings, shape: Shape) -> WrittenSettings:
         written = asdict(settings)
@@ -160,7 +151,7 @@ def _grown(rounds: int, growth: float) -> int:
 
 
 def _stretched(rates: tuple[float, ...], growth: float, most: int) -> list[float]:
-    """The same course of rates, over the rounds that more rows bear.
+    """The same rates, over the rounds that more rows bear.
 
     >>> _stretched((0.3, 0.2), growth=4, most=10)
     [0.3, 0.3, 0.2, 0.2]
@@ -169,7 +160,7 @@ def _stretched(rates: tuple[float, ...], growth: float, most: int) -> list[float
     return [rates[step * len(rates) // rounds] for step in range(rounds)]
 
 
-def boosted_axes(
+def _axes(
     asked: Mapping[str, Sequence[Any]], budget: Budget, shape: Shape
 ) -> Iterator[dict[str, Sequence[Any]]]:
     """Blocks of axes. The variants count as part of the depth axis, so `max_depth` replaces them too."""
@@ -187,7 +178,7 @@ def boosted_axes(
             yield {"schedule": budget.schedules[:1]} | {key: (value,) for key, value in variant.items()}
 
 
-def boosted_settings(
+def _settings(
     default: dict[str, Any], asked: dict[str, Any], budget: Budget, shape: Shape
 ) -> BoostedSettings:
     """Fits the defaults to the table and to the spec's values, which stay as they are."""

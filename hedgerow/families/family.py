@@ -15,7 +15,6 @@ from hedgerow.learners.losses import DEVIANCES
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
-from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.text import quoted_list
 
 if TYPE_CHECKING:
@@ -26,32 +25,51 @@ P = TypeVar("P", bound=Predictor)
 Axes = Mapping[str, Sequence[Any]]
 """The values to try, by setting."""
 
-_WIDE = 50
-_FEWEST_ROWS = 5_000
 
 TryFold = Callable[[Sequence[S], Examples, Examples, Floats, int], Iterable[Attempt]]
 
 
-class Stepwise(NamedTuple):
-    """What the report calls a fit that moves in steps under a learning-rate schedule, and its parts."""
+@dataclass(frozen=True)
+class Stepwise(Generic[S]):
+    """A fit that moves in steps, under the learning-rate schedule in its setting `schedule`."""
 
     method: str
     step: str
     loss_rows: str
+    """What the report calls the method, one step of it, and the rows that its loss is watched on."""
+    at_rate: Callable[[S, float, int], S]
+    """A short run at a constant rate, from a candidate, a multiple of the usual rate and a length."""
 
 
 @dataclass(frozen=True)
-class Abilities:
+class Slow(Generic[S, P]):
+    """Each candidate is a batch of its own, and its fitted models are kept, since a refit would be dear."""
+
+    fitting_cost: Callable[[S], int]
+    """Orders the candidates, so that the longest start first."""
+    scoring_cost: Callable[[P], int]
+    """In trees walked for each row."""
+
+
+@dataclass(frozen=True)
+class Abilities(Generic[S, P]):
     monotone: bool = False
     """It can hold a prediction to one direction in a column."""
     readable: bool = False
     """`explain` and the report show it whole, and `select: simplest` prefers it."""
     blends: bool = True
     """It may be one of several members. Otherwise it wins alone or not at all."""
-    slow: bool = False
-    """Each candidate is a batch of its own, and its fitted models are kept, since a refit would be dear."""
+    needs_two_classes: bool = False
+    """For any other target, a default search passes over it in silence."""
     exports: frozenset[str] = frozenset()
-    stepwise: Stepwise | None = None
+    screening_rows: int | None = None
+    """How many rows of a long table its candidates are first tried on. Default: the effort's."""
+    fits_each_class: bool = True
+    """Its work grows with the classes as it does with the columns."""
+    findings_from: WrittenSettings | None = None
+    """If the family loses, its best candidate with these settings is still asked for its findings."""
+    slow: Slow[S, P] | None = None
+    stepwise: Stepwise[S] | None = None
 
 
 class Screened(NamedTuple):
@@ -88,11 +106,15 @@ class Fitting:
 
 
 class Family(ABC, Generic[S, P]):
-    """S is a dataclass whose fields are the keys of the family's grid in the spec, and P its predictor."""
+    """S is a dataclass whose fields are the keys of the family's grid in the spec, and P its predictor.
+
+    A family must give `grid`, `fit` and `outline`. The other methods have defaults.
+    """
 
     noun: str
     settings_type: type[S]
-    abilities = Abilities()
+    predictor_type: type[P]
+    abilities: Abilities[S, P] = Abilities()
 
     @abstractmethod
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[S]:
@@ -100,10 +122,6 @@ class Family(ABC, Generic[S, P]):
 
     @abstractmethod
     def fit(self, examples: Examples, settings: S, fitting: Fitting) -> P: ...
-
-    @abstractmethod
-    def load(self, stored: dict[str, Any]) -> P:
-        """From the predictor's `to_json`."""
 
     @abstractmethod
     def outline(self, predictor: P) -> str:
@@ -119,23 +137,15 @@ class Family(ABC, Generic[S, P]):
             fitting = Fitting(folds.seed, folds.threads, trial)
             models = [self.fit(fitted, settings, fitting) for fitted, _ in folds.parts]
             held_out = [one.predict(rows.values) for one, (_, rows) in zip(models, folds.parts, strict=True)]
-            sample, size = models[0].predict(folds.sample), self.size(models[0])
-            yield Attempt("ok", np.concatenate(held_out), sample, size), models if self.abilities.slow else ()
+            attempt = Attempt("ok", np.concatenate(held_out), models[0].predict(folds.sample), size=0)
+            yield attempt, models if self.abilities.slow else ()
 
-    def size(self, predictor: P) -> int:
-        """How many leaves or coefficients a reader would face."""
-        return 0
+    def write(self, settings: S, shape: Shape) -> WrittenSettings:
+        """As trials and models store them: those that play a part. The others return to their defaults."""
+        return asdict(settings)
 
-    def walks(self, predictor: P) -> int:
-        """What it costs to score a row, in trees walked."""
-        return 1
-
-    def check(self, spec: SearchSpec, problem: Problem) -> None:
+    def check(self, asked: Axes, problem: Problem) -> None:
         """Raises InputError where its grid in the spec asks for what the problem rules out."""
-
-    def suits(self, problem: Problem) -> bool:
-        """Whether a default search should consider it at all, and say so if it cannot run."""
-        return True
 
     def obstacle(self, problem: Problem) -> Finding | None:
         """Why it cannot be tried here at all."""
@@ -151,40 +161,6 @@ class Family(ABC, Generic[S, P]):
     def findings(self, predictor: P) -> Iterable[Finding]:
         """What a fit shows about the table."""
         return ()
-
-    def has_findings_if_it_loses(self, settings: S) -> bool:
-        return False
-
-    def screening_rows(self, budget: Budget, shape: Shape) -> int:
-        """How many rows its candidates are first tried on, in a long table."""
-        return rows_for_width(budget.sample, shape.columns * shape.outputs)
-
-    def schedule(self, settings: S) -> str | None:
-        """The short name of the schedule that these settings follow."""
-        return None
-
-    def at_rate(self, settings: S, times: float, steps: int) -> S:
-        """Of a family with a course: a short run at a constant rate, so many times the usual one."""
-        raise NotImplementedError
-
-    def depth(self, settings: S) -> int:
-        """0 for what has none."""
-        return 0
-
-    def work(self, settings: S) -> int:
-        """Orders slow candidates, so that the longest start first."""
-        return 0
-
-    def write(self, settings: S, shape: Shape) -> WrittenSettings:
-        """As trials and models store them: those that play a part."""
-        return asdict(settings)
-
-    def read(self, written: WrittenSettings) -> S:
-        return self.settings_type(**written)
-
-
-def rows_for_width(usual: int, width: int) -> int:
-    return max(_FEWEST_ROWS, usual * _WIDE // max(width, _WIDE))
 
 
 def combinations(axes: Axes) -> Iterator[dict[str, Any]]:

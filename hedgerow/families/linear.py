@@ -17,18 +17,15 @@ from hedgerow.families.family import (
     check_target,
     combinations,
     fold_by_fold,
-    rows_for_width,
 )
 from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Examples
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.linear.settings import LinearSettings, default_linear_grid
 from hedgerow.learners.losses import DEVIANCES
-from hedgerow.learners.schedules import schedule_name
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
-from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.text import counted
 
 _SETTLED = 1e-6
@@ -37,14 +34,21 @@ _ROOM = 3
 _FEWEST_EPOCHS = 10
 
 
+def _at_rate(settings: LinearSettings, times: float, steps: int) -> LinearSettings:
+    return LinearSettings(learning_rate=times, l2=settings.l2, epochs=steps, schedule="constant")
+
+
 class LinearFamily(Family[LinearSettings, LinearModel]):
     noun = "linear model"
     settings_type = LinearSettings
+    predictor_type = LinearModel
     abilities = Abilities(
         monotone=True,
         readable=True,
         exports=frozenset({"sql", "rules"}),
-        stepwise=Stepwise("Gradient descent", "epoch", "training"),
+        screening_rows=150_000,
+        findings_from={"solver": "normal"},
+        stepwise=Stepwise("Gradient descent", "epoch", "training", _at_rate),
     )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[LinearSettings]:
@@ -89,9 +93,6 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
 
         return fit_linear(examples, settings, fitting.seed)
 
-    def load(self, stored: dict[str, Any]) -> LinearModel:
-        return LinearModel.from_json(stored)
-
     def outline(self, predictor: LinearModel) -> str:
         return f"A linear model of {counted(len(predictor.terms), 'term')}"
 
@@ -102,11 +103,11 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
         method = "least squares" if predictor.solver == "normal" else "gradient descent"
         return f"A {kind} regression on {columns}, fitted by {method}."
 
-    def check(self, spec: SearchSpec, problem: Problem) -> None:
+    def check(self, asked: Axes, problem: Problem) -> None:
         if problem.classes:
-            check_choices("linear.solver", spec.linear.solver, ["descent"], problem)
-            check_choices("linear.loss", spec.linear.loss, [], problem)
-        if spec.linear.solver == ("normal",) and set(spec.linear.loss or ()) - {"squared", *DEVIANCES}:
+            check_choices("linear.solver", asked.get("solver", ()), ["descent"], problem)
+            check_choices("linear.loss", asked.get("loss", ()), [], problem)
+        if asked.get("solver", ()) == ("normal",) and set(asked.get("loss", ())) - {"squared", *DEVIANCES}:
             raise InputError(
                 'search.linear: the solver "normal" fits only the squared loss and deviances. Add "descent" '
                 "to solver."
@@ -115,18 +116,6 @@ class LinearFamily(Family[LinearSettings, LinearModel]):
     def findings(self, predictor: LinearModel) -> Iterable[Finding]:
         if found := predictor.collinear:
             yield Finding(kind="collinear", severity="info", columns=found.columns, message=found.message)
-
-    def has_findings_if_it_loses(self, settings: LinearSettings) -> bool:
-        return settings.solver == "normal"
-
-    def screening_rows(self, budget: Budget, shape: Shape) -> int:
-        return rows_for_width(150_000, shape.columns * shape.outputs)
-
-    def schedule(self, settings: LinearSettings) -> str | None:
-        return None if settings.solver == "normal" else schedule_name(settings.schedule)
-
-    def at_rate(self, settings: LinearSettings, times: float, steps: int) -> LinearSettings:
-        return LinearSettings(learning_rate=times, l2=settings.l2, epochs=steps, schedule="constant")
 
     def write(self, settings: LinearSettings, shape: Shape) -> WrittenSettings:
         written = asdict(settings)

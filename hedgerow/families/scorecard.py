@@ -1,7 +1,6 @@
 """Scorecards, for two classes. SciPy is imported only to fit them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from hedgerow.families.additive import attempt_of
 from hedgerow.families.budget import Budget, Shape
@@ -13,7 +12,6 @@ from hedgerow.families.family import (
     Folds,
     combinations,
     fold_by_fold,
-    rows_for_width,
 )
 from hedgerow.learners.additive.scorecard import Scorecard, ScorecardSettings
 from hedgerow.learners.interface import Attempt, Examples, Floats
@@ -28,7 +26,15 @@ _LONG = 15_000
 class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
     noun = "scorecard"
     settings_type = ScorecardSettings
-    abilities = Abilities(monotone=True, readable=True, blends=False, exports=frozenset({"sql", "rules"}))
+    predictor_type = Scorecard
+    abilities = Abilities(
+        monotone=True,
+        readable=True,
+        blends=False,
+        needs_two_classes=True,
+        exports=frozenset({"sql", "rules"}),
+        screening_rows=100_000,
+    )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[ScorecardSettings]:
         usual = {
@@ -48,25 +54,16 @@ class ScorecardFamily(Family[ScorecardSettings, Scorecard]):
 
         return next(fit_scorecards(examples, [settings], fitting.seed))
 
-    def load(self, stored: dict[str, Any]) -> Scorecard:
-        return Scorecard.from_json(stored)
-
     def outline(self, predictor: Scorecard) -> str:
         return f"A scorecard of {counted(predictor.n_bins, 'bin')}"
 
-    def suits(self, problem: Problem) -> bool:
-        return problem.positive is not None
-
     def obstacle(self, problem: Problem) -> Finding | None:
-        if self.suits(problem):
+        if problem.positive is not None:
             return None
         message = (
             f'A scorecard needs two classes. For "{problem.target}", the "additive" family is as readable.'
         )
         return Finding(kind="family_left_out", severity="info", message=message)
-
-    def screening_rows(self, budget: Budget, shape: Shape) -> int:
-        return rows_for_width(100_000, shape.columns)
 
 
 def _try_fold(

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from hedgerow.families.family import (
     check_choices,
     combinations,
     fold_by_fold,
-    rows_for_width,
 )
 from hedgerow.learners.interface import Attempt, Examples
 from hedgerow.learners.metrics import METRICS
@@ -27,7 +25,6 @@ from hedgerow.learners.trees.settings import TreeSettings
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import WrittenSettings
-from hedgerow.schemas.search_spec import SearchSpec
 
 _SMOOTHINGS = (1.0, 4.0, 16.0, 64.0)
 
@@ -35,7 +32,10 @@ _SMOOTHINGS = (1.0, 4.0, 16.0, 64.0)
 class TreeFamily(Family[TreeSettings, Tree]):
     noun = "tree"
     settings_type = TreeSettings
-    abilities = Abilities(readable=True, exports=frozenset({"sql", "rules"}))
+    predictor_type = Tree
+    abilities = Abilities(
+        readable=True, exports=frozenset({"sql", "rules"}), screening_rows=1_000_000, fits_each_class=False
+    )
 
     def grid(self, asked: Axes, budget: Budget, shape: Shape) -> Iterable[TreeSettings]:
         smallest = budget.tree_leaves[0]
@@ -69,23 +69,16 @@ class TreeFamily(Family[TreeSettings, Tree]):
     def fit(self, examples: Examples, settings: TreeSettings, fitting: Fitting) -> Tree:
         return fit_tree(examples, settings, fitting.seed)
 
-    def load(self, stored: dict[str, Any]) -> Tree:
-        return Tree.from_json(stored)
-
     def outline(self, predictor: Tree) -> str:
         return f"A tree of depth {predictor.depth}, with {_leaves(predictor)}"
 
     def describe(self, predictor: Tree, settings: TreeSettings, columns: str) -> str:
         return f"A decision tree of depth {predictor.depth}, with {_leaves(predictor)}."
 
-    def check(self, spec: SearchSpec, problem: Problem) -> None:
-        check_choices("tree.criterion", spec.tree.criterion, criteria_for(len(problem.classes)), problem)
-
-    def screening_rows(self, budget: Budget, shape: Shape) -> int:
-        return rows_for_width(1_000_000, shape.columns)
-
-    def depth(self, settings: TreeSettings) -> int:
-        return settings.max_depth
+    def check(self, asked: Axes, problem: Problem) -> None:
+        check_choices(
+            "tree.criterion", asked.get("criterion", ()), criteria_for(len(problem.classes)), problem
+        )
 
     def write(self, settings: TreeSettings, shape: Shape) -> WrittenSettings:
         written = asdict(settings)

@@ -21,7 +21,7 @@ _ROUNDING = 1e-9
 
 def refit(study: Study, winner: Winner) -> tuple[FittedModel, FitSummary]:
     features, examples = study.to_fit(study.rows)
-    slow = sum(FAMILIES[member.family].abilities.slow for member in winner.members)
+    slow = sum(FAMILIES[member.family].abilities.slow is not None for member in winner.members)
     at_once = min(study.concurrency, max(1, slow))
     threads = max(1, study.cores // at_once)
     with ThreadPoolExecutor(at_once) as pool:
@@ -43,7 +43,7 @@ def _describe(model: FittedModel) -> str:
     columns = counted(len(model.sources), "column")
     if member := model.lone:
         family = FAMILIES[member.family]
-        return family.describe(member.predictor, family.read(member.settings), columns)
+        return family.describe(member.predictor, family.settings_type(**member.settings), columns)
     counts = Counter(FAMILIES[member.family].noun for member in model.members)
     return (
         f"A weighted blend of {listed(counted(count, noun) for noun, count in counts.items())}, on {columns}."

@@ -96,7 +96,10 @@ class Predictor(Protocol):
         """Rows by columns: how far each column moves the score of the row's `output` (0 for regression)."""
 
     def to_json(self) -> dict[str, Any]:
-        """Plain values with no NaN or infinity, from which the class's `from_json` makes an equal."""
+        """Plain values with no NaN or infinity, from which `from_json` makes an equal."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self: ...
 
 
 @runtime_checkable

@@ -41,10 +41,13 @@ _WIGGLE = 0.1
 _SHOWN = 12
 
 
-def explain_model(model: FittedModel, search: SearchSummary | None, depth: int | None = None) -> str:
+def explain_model(
+    model: FittedModel, search: SearchSummary | None, effects: Sequence[Effect] = (), depth: int | None = None
+) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
     parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search, model))]
-    return "\n\n".join(filter(None, parts))
+    calibrated = "\n".join(["\n\n".join(filter(None, parts)), *describe_calibration(model)])
+    return "\n\n".join(filter(None, [calibrated, "\n".join(_effect_lines(effects)), _words_text(model)]))
 
 
 def describe_prediction(model: FittedModel) -> str:
@@ -325,15 +328,15 @@ def in_words(effect: Effect) -> str:
     moves = [after.outputs[at] - before.outputs[at] for before, after in pairwise(line)]
     up, down = sum(move for move in moves if move > 0), -sum(move for move in moves if move < 0)
     if min(up, down) > _WIGGLE * _range(line, at):
-        course = f'moves both ways with "{effect.column}", between {said(low)} and {said(high)}'
+        trend = f'moves both ways with "{effect.column}", between {said(low)} and {said(high)}'
     else:
         verb = "rises" if up > down else "falls"
-        course = f'{verb} with "{effect.column}", from {said(line[0])} to {said(line[-1])}'
+        trend = f'{verb} with "{effect.column}", from {said(line[0])} to {said(line[-1])}'
     gaps = [point for point in effect.points if point.position is None]
-    return f"{subject} {course}" + "".join(f", and is {said(gap, 'where it is')}" for gap in gaps) + "."
+    return f"{subject} {trend}" + "".join(f", and is {said(gap, 'where it is')}" for gap in gaps) + "."
 
 
-def effect_lines(effects: Sequence[Effect]) -> Iterator[str]:
+def _effect_lines(effects: Sequence[Effect]) -> Iterator[str]:
     if effects:
         yield f"What each column does. {METHOD}"
     for effect in effects:
@@ -379,7 +382,7 @@ def strongest_words(model: FittedModel) -> Iterator[Strongest]:
                 yield Strongest(feature.source, direction, terms)
 
 
-def words_text(model: FittedModel) -> str:
+def _words_text(model: FittedModel) -> str:
     return "\n".join(
         f"The strongest words in {quoted(one.column)} {one.direction}: {', '.join(map(quoted, one.terms))}."
         for one in strongest_words(model)

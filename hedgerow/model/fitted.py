@@ -41,8 +41,13 @@ class Prediction(NamedTuple):
 
 def fit_member(member: Member, examples: Examples, seed: int, threads: int) -> FittedMember:
     family, fitting = FAMILIES[member.family], Fitting(seed, threads, member.trial, member.rates, member.rows)
-    predictor = family.fit(examples, family.read(member.settings), fitting)
+    predictor = family.fit(examples, family.settings_type(**member.settings), fitting)
     return FittedMember(member.family, member.settings, member.weight, predictor)
+
+
+def load_predictor(family: str, learned: dict[str, Any]) -> Predictor:
+    predictor: Predictor = FAMILIES[family].predictor_type.from_json(learned)
+    return predictor
 
 
 def blend(members: Sequence[FittedMember], values: Floats) -> Floats:
@@ -134,7 +139,7 @@ class FittedModel:
         rest = dict(stored)
         problem, features = Problem.model_validate(rest.pop("problem")), read_features(rest.pop("features"))
         members = tuple(
-            FittedMember(m["family"], m["settings"], m["weight"], FAMILIES[m["family"]].load(m["learned"]))
+            FittedMember(m["family"], m["settings"], m["weight"], load_predictor(m["family"], m["learned"]))
             for m in rest.pop("members")
         )
         return cls(problem, features, OutputStage.model_validate(rest), members)

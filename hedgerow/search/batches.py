@@ -17,6 +17,8 @@ from hedgerow.families.budget import BUDGETS
 from hedgerow.families.family import Folds, Screened
 from hedgerow.learners.descent import steps_to_settle
 from hedgerow.learners.interface import Attempt, Floats, Predictor
+from hedgerow.learners.schedules import schedule_name
+from hedgerow.model.fitted import load_predictor
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.candidates import Candidate
@@ -32,6 +34,8 @@ CURVE_TYPES = {"trial": "int64", "step": "int64", "rate": "float64", "loss": "fl
 
 _NO_CURVES = pd.DataFrame()
 
+_WIDE, _FEWEST_ROWS = 50, 5_000
+"""Past this many columns a sample shrinks in proportion, but not below this many rows."""
 _LEAST_SAVING = 4
 """A sample is at most one in so many of the rows."""
 _HOPELESS = 1.05
@@ -84,7 +88,7 @@ class Outcome:
             curves=pd.read_parquet(folder / "curves.parquet"),
             held_out=np.array(pd.read_parquet(folder / "held_out.parquet"), dtype=np.float64, order="C"),
             rates=tuple(stored["rates"]),
-            models=tuple(map(FAMILIES[trials[0].family].load, stored["models"])),
+            models=tuple(load_predictor(trials[0].family, model) for model in stored["models"]),
         )
 
 
@@ -95,7 +99,7 @@ def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
     leaders: list[tuple[Trial, Outcome]] = []
     family, parts = FAMILIES[batch.candidates[0].family], [(fold.fitted, fold.held_out) for fold in folds]
     tried = family.attempts(
-        {candidate.trial: family.read(candidate.settings) for candidate in batch.candidates},
+        {candidate.trial: family.settings_type(**candidate.settings) for candidate in batch.candidates},
         Folds(parts, folds[0].sample.values, study.seed, threads, batch.on_sample),
     )
     for candidate, (attempt, models) in zip(batch.candidates, tried, strict=True):
@@ -119,12 +123,11 @@ def curve_table(points: Sequence[tuple[int, int, float, float]] = ()) -> pd.Data
 
 
 def untried(study: Study, candidate: Candidate, rows: int) -> Trial:
-    family = FAMILIES[candidate.family]
     return Trial(
         **dict(candidate),
         status="ok",
         metric=study.metric.name,
-        schedule=family.schedule(family.read(candidate.settings)),
+        schedule=_schedule_of(candidate),
         rows=rows,
     )
 
@@ -132,7 +135,7 @@ def untried(study: Study, candidate: Candidate, rows: int) -> Trial:
 def _measure(study: Study, batch: Batch, candidate: Candidate, attempt: Attempt) -> Trial:
     folds, family = study.encoded(batch.sample), FAMILIES[candidate.family]
     if attempt.tuned:
-        settings = family.write(family.read({**candidate.settings, **attempt.tuned}), study.shape)
+        settings = family.write(family.settings_type(**candidate.settings | dict(attempt.tuned)), study.shape)
         candidate = candidate.model_copy(update={"settings": settings})
     trial = untried(study, candidate, rows=round(sum(len(fold.fitted) for fold in folds) / len(folds)))
     if attempt.held_out is None or attempt.sample is None or not np.isfinite(attempt.held_out).all():
@@ -160,8 +163,9 @@ def _curve(trial: int, attempt: Attempt) -> list[tuple[int, int, float, float]]:
 
 def sample_size(study: Study, family: str, candidates: int) -> int | None:
     """How many rows the family is first tried on, or None where a sample would save little."""
-    budget = BUDGETS[study.spec.effort]
-    rows = FAMILIES[family].screening_rows(budget, study.shape)
+    budget, abilities = BUDGETS[study.spec.effort], FAMILIES[family].abilities
+    width = study.shape.columns * (study.shape.outputs if abilities.fits_each_class else 1)
+    rows = max(_FEWEST_ROWS, (abilities.screening_rows or budget.sample) * _WIDE // max(width, _WIDE))
     fitted = len(study.folds()[0].fitted)
     is_worthwhile = candidates > budget.finalists and fitted > 2 * rows
     return min(rows, fitted // _LEAST_SAVING) if is_worthwhile else None
@@ -175,8 +179,8 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
         left = [trial for trial in left if error_of(trial) <= _HOPELESS * error_of(left[0])]
         depth = 0
         for _ in range(min(len(left), BUDGETS[study.spec.effort].finalists)):
-            pick = next((trial for trial in left if depth_of(trial) > depth), left[0])
-            depth = depth_of(pick)
+            pick = next((trial for trial in left if trial.depth > depth), left[0])
+            depth = pick.depth
             left.remove(pick)
             chosen.append(pick)
     return chosen
@@ -187,7 +191,7 @@ def plan(
 ) -> list[Batch]:
     """The longest first. A family that is not slow shares its work, and so makes one batch."""
     suffix = f", on {sample:,} rows" if sample else ""
-    slow = sorted((c for c in candidates if FAMILIES[c.family].abilities.slow), key=_work, reverse=True)
+    slow = sorted((c for c in candidates if FAMILIES[c.family].abilities.slow), key=_cost, reverse=True)
     lengths = {trial.trial: Screened(trial.steps, trial.rows) for trial in screened if trial.steps}
     singly = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample, on_sample=lengths) for c in slow]
     shared = []
@@ -198,21 +202,17 @@ def plan(
     return [*singly[:longer], *shared, *singly[longer:]]
 
 
-def depth_of(candidate: Candidate | Trial) -> int:
+def _cost(candidate: Candidate) -> int:
     family = FAMILIES[candidate.family]
-    return family.depth(family.read(candidate.settings))
+    assert family.abilities.slow
+    return family.abilities.slow.fitting_cost(family.settings_type(**candidate.settings))
 
 
-def _work(candidate: Candidate) -> int:
-    family = FAMILIES[candidate.family]
-    return family.work(family.read(candidate.settings))
+def _schedule_of(candidate: Candidate) -> str | None:
+    return schedule_name(candidate.settings["schedule"]) if "schedule" in candidate.settings else None
 
 
 def _name(candidate: Candidate) -> str:
-    family, depth = FAMILIES[candidate.family], depth_of(candidate)
-    parts = [
-        candidate.family,
-        f"depth {depth}" if depth else None,
-        family.schedule(family.read(candidate.settings)),
-    ]
+    depth = candidate.settings.get("max_depth")
+    parts = [candidate.family, depth and f"depth {depth}", _schedule_of(candidate)]
     return f"trial {candidate.trial}: {', '.join(filter(None, parts))}"

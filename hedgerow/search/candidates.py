@@ -33,7 +33,7 @@ def candidates(spec: SearchSpec, problem: Problem, shape: Shape) -> list[Candida
             family.write(one, shape) for one in family.grid(spec.asked_of(name), BUDGETS[spec.effort], shape)
         )
         distinct = {json.dumps(one, sort_keys=True): one for one in grid}
-        check_size(name, len(distinct))
+        _check_size(name, len(distinct))
         listed += [(name, settings) for settings in distinct.values()]
     return [Candidate(trial=n, family=name, settings=one) for n, (name, one) in enumerate(listed, start=1)]
 
@@ -51,13 +51,13 @@ def check_search(spec: SearchSpec, problem: Problem) -> None:
         )
     check_choices("metric", [spec.metric] if spec.metric else None, metrics, problem)
     for name, family in FAMILIES.items():
-        family.check(spec, problem)
+        family.check(spec.asked_of(name), problem)
         if name in (spec.families or ()) and (obstacle := family.obstacle(problem)):
             raise InputError(f'search.families names "{name}", which cannot run. {obstacle.message}')
-        check_size(name, math.prod(map(len, spec.asked_of(name).values())))
+        _check_size(name, math.prod(map(len, spec.asked_of(name).values())))
 
 
-def check_size(family: str, candidates: int) -> None:
+def _check_size(family: str, candidates: int) -> None:
     if candidates > MAX_CANDIDATES:
         raise InputError(
             f"search.{family} makes {candidates:,} candidates, and the most is {MAX_CANDIDATES:,}. "
@@ -67,7 +67,12 @@ def check_size(family: str, candidates: int) -> None:
 
 def usable_families(spec: SearchSpec, problem: Problem) -> tuple[list[str], list[Finding]]:
     """The families to search, and why the others were left out."""
-    wanted = spec.families or [name for name, family in FAMILIES.items() if family.suits(problem)]
+    suited = [
+        name
+        for name, one in FAMILIES.items()
+        if problem.positive is not None or not one.abilities.needs_two_classes
+    ]
+    wanted = spec.families or suited
     obstacles = {name: FAMILIES[name].obstacle(problem) for name in FAMILIES if name in wanted}
     usable = [family for family, obstacle in obstacles.items() if obstacle is None]
     return usable, [obstacle for obstacle in obstacles.values() if obstacle]

@@ -45,7 +45,11 @@ def importance(
     study: Study, winner: Winner, models: Mapping[int, Sequence[Predictor]]
 ) -> tuple[Importance, ...]:
     """`models` holds the slow members' models by trial and fold; other members are fitted on a sample."""
-    trees = sum(FAMILIES[m.family].walks(models[m.trial][0]) for m in winner.members if models[m.trial])
+    trees = sum(
+        slow.scoring_cost(models[m.trial][0])
+        for m in winner.members
+        if (slow := FAMILIES[m.family].abilities.slow)
+    )
     wanted = _TREE_WALKS // (max(trees, 1) * min(study.shape.columns, _MOST_COLUMNS))
     wanted = min(max(wanted, _FEWEST_ROWS), _MOST_ROWS)
     probes: list[_Probe] = []

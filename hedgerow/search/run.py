@@ -24,12 +24,12 @@ from hedgerow.search.batches import (
     try_batch,
     untried,
 )
-from hedgerow.search.candidates import Candidate, check_search, usable_families
+from hedgerow.search.candidates import Candidate, check_search
 from hedgerow.search.importance import importance
 from hedgerow.search.schedules import rate_probes
 from hedgerow.search.selection import blend_weights, error_of, mix, rank, ranking, simplest
 from hedgerow.search.study import Study
-from hedgerow.search.summary import readable_cost, search_findings
+from hedgerow.search.summary import readable_cost, summarise
 
 TryBatches = Callable[[Sequence[Batch]], Iterable[Outcome]]
 _MOST_KEPT = 25
@@ -92,7 +92,7 @@ def _search(study: Study, try_batches: TryBatches) -> SearchResult:
     trials |= {number: trials[number].model_copy(update={"weight": w}) for number, w in weights.items()}
     winner = _winner([_member(trials[number], kept[number].rates) for number in weights])
     held_out = study.floored(mix({number: kept[number].held_out for number in weights}, weights))
-    summary = _summary(study, winner, list(trials.values())).model_copy(
+    summary = summarise(study, winner, list(trials.values())).model_copy(
         update={
             "validation": point_figures(replace(study.unscored(), predicted=held_out)),
             "standard_error": error,
@@ -158,21 +158,8 @@ def _take_only_candidate(study: Study) -> SearchResult:
     trial = untried(study, study.candidates[0], len(study.rows)).model_copy(update={"weight": 1.0})
     outputs = {f"output_{k}": 0.0 for k in range(len(study.problem.classes) or 1)}
     held_out = study.rows[["_key", "_row"]].head(0).assign(**outputs)
-    summary = _summary(study, _winner([_member(trial, ())]), [trial])
+    summary = summarise(study, _winner([_member(trial, ())]), [trial])
     return SearchResult(_trial_table([trial]), curve_table(), held_out, summary)
-
-
-def _summary(study: Study, winner: Winner, trials: Sequence[Trial]) -> SearchSummary:
-    leaders = {trial.family: trial for trial in reversed(ranking(trials)) if trial.status == "ok"}
-    return SearchSummary(
-        metric=study.metric.name,
-        select=study.spec.select,
-        winner=winner,
-        comparison=study.comparison,
-        trials=len(trials),
-        best_by_family={family: leaders[family] for family in FAMILIES if family in leaders},
-        findings=(*usable_families(study.spec, study.problem)[1], *search_findings(study, winner, trials)),
-    )
 
 
 def _check_variation(study: Study) -> None:

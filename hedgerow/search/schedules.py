@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _TOO_LOW, _TOO_HIGH = 0.01, (4, 16, 64, 256)
 class Contest:
     entrants: tuple[Trial, ...]
     """The best trial of each schedule, the winner first."""
-    stepwise: Stepwise
+    stepwise: Stepwise[Any]
     is_on_sample: bool
     """Whether their scores and steps are those from the sample that the family was first tried on."""
 
@@ -79,7 +80,8 @@ def rate_probes(study: Study, ranked: Sequence[Trial]) -> tuple[RateProbe, ...]:
     folds = Folds([(fitted, held_out)], fitted.values[:0], study.seed, threads=1)
 
     def probe(times: float) -> RateProbe:
-        settings = family.at_rate(family.read(trial.settings), times, _STEPS)
+        assert family.abilities.stepwise
+        settings = family.abilities.stepwise.at_rate(family.settings_type(**trial.settings), times, _STEPS)
         ((attempt, _),) = family.attempts({trial.trial: settings}, folds)
         losses = tuple(float(f"{loss:.6g}") for loss in attempt.losses)
         is_lost = attempt.status == "diverged" or not losses

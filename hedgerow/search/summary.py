@@ -9,14 +9,28 @@ from hedgerow.families.family import Fitting
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.search_result import SearchSummary, Trial, Winner
-from hedgerow.search.selection import error_of, loss_metric, rank
+from hedgerow.search.candidates import usable_families
+from hedgerow.search.selection import error_of, loss_metric, rank, ranking
 from hedgerow.search.study import Study
 from hedgerow.text import counted, spell_number
 
 _LOSER_ROWS = 50_000
 
 
-def search_findings(study: Study, winner: Winner, trials: Sequence[Trial]) -> Iterator[Finding]:
+def summarise(study: Study, winner: Winner, trials: Sequence[Trial]) -> SearchSummary:
+    leaders = {trial.family: trial for trial in reversed(ranking(trials)) if trial.status == "ok"}
+    return SearchSummary(
+        metric=study.metric.name,
+        select=study.spec.select,
+        winner=winner,
+        comparison=study.comparison,
+        trials=len(trials),
+        best_by_family={family: leaders[family] for family in FAMILIES if family in leaders},
+        findings=(*usable_families(study.spec, study.problem)[1], *_findings(study, winner, trials)),
+    )
+
+
+def _findings(study: Study, winner: Winner, trials: Sequence[Trial]) -> Iterator[Finding]:
     if not study.comparison.folds:
         return
     if failed := sum(trial.status in ("diverged", "oscillating") for trial in trials):
@@ -35,8 +49,10 @@ def search_findings(study: Study, winner: Winner, trials: Sequence[Trial]) -> It
     # A member speaks for its family when it is refitted.
     for name in [name for name in FAMILIES if all(member.family != name for member in winner.members)]:
         family = FAMILIES[name]
-        ranked = (family.read(trial.settings) for trial in sorted(trials, key=rank) if trial.family == name)
-        if settings := next(filter(family.has_findings_if_it_loses, ranked), None):
+        wanted = family.abilities.findings_from
+        telling = [t for t in trials if wanted and t.family == name and wanted.items() <= t.settings.items()]
+        if telling:
+            settings = family.settings_type(**min(telling, key=rank).settings)
             fitted = study.encoded()[0].fitted
             rows = fitted.take(study.some_of(np.flatnonzero(fitted.weight), _LOSER_ROWS))
             yield from family.findings(family.fit(rows, settings, Fitting(study.seed)))

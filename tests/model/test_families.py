@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 
 import numpy as np
@@ -25,6 +27,7 @@ from hedgerow.registries import EXPORTERS
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.search_result import Member
+from hedgerow.schemas.search_spec import FAMILY_NAMES, SearchSpec
 
 TYPES = {"x": "number", "z": "number", "kind": "category"}
 
@@ -76,6 +79,19 @@ CASES = [(name, n) for name in FAMILIES for n in (0, 2, 3) if FAMILIES[name].obs
 every_family = pytest.mark.parametrize(("name", "classes"), CASES)
 
 
+def test_the_spec_names_every_family_and_only_settings_that_it_has():
+    assert list(FAMILIES) == FAMILY_NAMES
+    for name, family in FAMILIES.items():
+        assert set(dict(getattr(SearchSpec(), name))) <= {one.name for one in fields(family.settings_type)}
+
+
+def test_importing_the_families_loads_no_heavy_library():
+    code = (
+        "import sys, hedgerow.families; print(*{'numba', 'lightgbm', 'scipy', 'pandas'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
 @every_family
 def test_it_learns_and_is_stored_and_loaded_whole(name, classes, tmp_path):
     (model, contract), rows = fitted(name, classes), table(classes)
@@ -86,7 +102,9 @@ def test_it_learns_and_is_stored_and_loaded_whole(name, classes, tmp_path):
     predicted = hedgerow.load(tmp_path / "model.json").predict(rows)["prediction"]
     assert ((predicted == rows["y"]).mean() if classes else predicted.corr(rows["y"])) > 0.65
     family, member = FAMILIES[name], model.lone
-    assert family.describe(member.predictor, family.read(member.settings), "3 columns").endswith(".")
+    assert family.describe(member.predictor, family.settings_type(**member.settings), "3 columns").endswith(
+        "."
+    )
     if family.abilities.readable:
         assert "x" in working(member.predictor, model, None)
 

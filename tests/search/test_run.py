@@ -156,7 +156,7 @@ def test_simplest_takes_the_smallest_within_one_standard_error(table, study_of):
 
 
 def test_weak_candidates_are_dropped_on_a_sample(table, study_of, monkeypatch):
-    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
+    monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
     boosted = {"max_depth": [1, 3], "learning_rate": [0.001, 0.3], "schedule": "constant", "rounds": 15}
     result = search(study_of(*table(1200), families="boosted", boosted=boosted))
@@ -169,7 +169,7 @@ def test_weak_candidates_are_dropped_on_a_sample(table, study_of, monkeypatch):
 
 @pytest.mark.parametrize(("rates", "finalists"), [([0.001, 0.002, 0.3], 1), ([0.001, 0.29, 0.3], 2)])
 def test_a_hopeless_candidate_is_no_finalist(table, study_of, monkeypatch, rates, finalists):
-    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
+    monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300))
     boosted = {"max_depth": 2, "learning_rate": rates, "schedule": "constant", "rounds": 15}
     trials = search(study_of(*table(1600, classes=0), families="boosted", boosted=boosted)).trials
@@ -177,7 +177,7 @@ def test_a_hopeless_candidate_is_no_finalist(table, study_of, monkeypatch, rates
 
 
 def test_a_finalists_schedule_is_laid_over_what_it_needed_on_the_sample(table, study_of, monkeypatch):
-    monkeypatch.setattr("hedgerow.families.family._FEWEST_ROWS", 100)
+    monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
     result = search(study_of(*table(1600), families="boosted", boosted={"max_depth": [2, 3]}))
     (finalist,) = result.trials.query("status == 'ok'").itertuples()

@@ -9,7 +9,6 @@ from hedgerow.report.blocks import Chart, Zone
 from hedgerow.report.phrases import axis_label, spell_settings
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.schemas.search_result import Trial
-from hedgerow.search.batches import depth_of
 from hedgerow.search.selection import ranking
 from hedgerow.text import sentences, spell_number
 
@@ -24,7 +23,7 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
     """Of the trees that differ only in depth, draws those that other settings hold back least."""
     families: dict[tuple[str, str], Scores] = defaultdict(dict)
     for trial in reversed(ranking(one for one in trials if one.validation_score is not None)):
-        depth = 0 if trial.schedule else depth_of(trial)
+        depth = 0 if trial.schedule else trial.depth
         if depth and trial.train_score is not None and trial.validation_score is not None:
             # Each depth is drawn at its best smoothing, which comes last.
             others = {

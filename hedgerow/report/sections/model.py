@@ -15,9 +15,9 @@ from hedgerow.learners.interface import Column, Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
-from hedgerow.model.explain import importance_in
+from hedgerow.model.explain import importance_in, working
 from hedgerow.model.fitted import FittedModel
-from hedgerow.report.blocks import Bars, Block, Section, Table
+from hedgerow.report.blocks import Bars, Block, Code, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import spell_settings
 from hedgerow.report.plots import bars
@@ -63,7 +63,8 @@ class Drawing:
 
 @singledispatch
 def blocks_of(predictor: Predictor, drawing: Drawing) -> Iterable[Block]:
-    raise TypeError(f"{type(predictor).__name__} cannot be drawn, though its family is readable.")
+    """A predictor with no drawing of its own is shown as `explain` prints it."""
+    return [Code(title=f"The model{drawing.share}", text=working(predictor, drawing.model, None))]
 
 
 @blocks_of.register

@@ -9,7 +9,6 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
 from hedgerow.schemas.search_result import RateProbe, Trial
-from hedgerow.search.batches import depth_of
 from hedgerow.search.schedules import Contest, contests
 from hedgerow.text import counted, listed, sentences, spell_number
 
@@ -55,7 +54,7 @@ def verdict(contest: Contest) -> str:
 
 def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
     """A rate that is too low, a sound one, and one that diverges."""
-    if not probes or not (course := FAMILIES[probes[0].family].abilities.stepwise):
+    if not probes or not (stepwise := FAMILIES[probes[0].family].abilities.stepwise):
         return
     low, sound, *high = probes
     lines = [
@@ -66,12 +65,12 @@ def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
     # Room above the start, through which the runaway curve leaves the picture.
     top = max(settled) + (max(settled) - min(settled)) * bool(high)
     yield chart(
-        f"{course.method}: why the rate matters",
-        Scale.over(course.step.capitalize(), [0, len(low.losses)], least_step=1),
-        Scale.over(f"Loss on {course.loss_rows} rows", [*settled, top]),
+        f"{stepwise.method}: why the rate matters",
+        Scale.over(stepwise.step.capitalize(), [0, len(low.losses)], least_step=1),
+        Scale.over(f"Loss on {stepwise.loss_rows} rows", [*settled, top]),
         lines,
         sentences(
-            f"Short runs at constant rates, on a sample. After {counted(len(low.losses), course.step)} at "
+            f"Short runs at constant rates, on a sample. After {counted(len(low.losses), stepwise.step)} at "
             f"{low.rate:g} the loss is still {spell_number(low.losses[-1])}, while {sound.rate:g} brings it "
             f"to {spell_number(min(sound.losses))}.",
             *(f"At {probe.rate:g} each step overshoots, and the loss diverges." for probe in high),
@@ -82,7 +81,7 @@ def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
 
 def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) -> Iterator[Chart]:
     best, best_steps = followed[0]
-    method, unit, rows = contest.stepwise
+    method, unit, rows = contest.stepwise.method, contest.stepwise.step, contest.stepwise.loss_rows
     x = Scale.over(unit.capitalize(), [0, *(steps[-1]["step"] + 1 for _, steps in followed)], least_step=1)
 
     def lines(name: str) -> list[Series]:
@@ -98,9 +97,9 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) ->
 
     rates, losses = lines("rate"), lines("loss")
     first, last = best_steps[0], best_steps[-1]
-    course = f"goes from {first['rate']:.2g} to {last['rate']:.2g}"
+    trend = f"goes from {first['rate']:.2g} to {last['rate']:.2g}"
     if len({point["rate"] for point in best_steps}) == 1:
-        course = f"stays at {first['rate']:.2g}"
+        trend = f"stays at {first['rate']:.2g}"
     scores = [
         f"{t.schedule} {spell_number(t.validation_score)}"
         for t, _ in followed
@@ -115,7 +114,7 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) ->
         sentences(
             verdict(contest),
             f"Validation {METRICS[best.metric].label}{where}: {listed(scores)}." if scores else "",
-            f"With {best.schedule} the rate {course} over {counted(last['step'] + 1, unit)}.",
+            f"With {best.schedule} the rate {trend} over {counted(last['step'] + 1, unit)}.",
         ),
     ).model_copy(update={"starts_row": True})
 
@@ -142,7 +141,7 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) ->
 
 
 def depth_by_schedule(trials: Sequence[Trial]) -> Iterator[Grid]:
-    boosted = [trial for trial in trials if trial.schedule and depth_of(trial)]
+    boosted = [trial for trial in trials if trial.schedule and trial.depth]
     # Only on the sample did every candidate have the same rows.
     on_sample = any(trial.status == "dropped" for trial in boosted)
     metric = METRICS[trials[0].metric]
@@ -150,7 +149,7 @@ def depth_by_schedule(trials: Sequence[Trial]) -> Iterator[Grid]:
     scores: dict[tuple[int, str], float] = {}
     for trial in boosted:
         if (score := trial.sample_score if on_sample else trial.validation_score) is not None:
-            cell = depth_of(trial), trial.schedule or ""
+            cell = trial.depth, trial.schedule or ""
             scores[cell] = max(sign * score, scores.get(cell, sign * score))
     if len(scores) < 2:
         return

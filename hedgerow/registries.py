@@ -1,4 +1,4 @@
-"""The audit checks and exporters, by the names that specs and commands use.
+"""The audit checks, by the names that specs use.
 
 An entry names its object, which is imported on first use, so that listing the names costs nothing.
 """
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 if TYPE_CHECKING:
     from hedgerow.audit.check import Check
-    from hedgerow.export.exporter import Exporter
 
 T = TypeVar("T")
 
@@ -50,10 +49,3 @@ CHECKS: "Registry[Check]" = Registry(
     outliers="hedgerow.audit.outliers:OUTLIERS",
 )
 """By the kind of finding that each raises, in the order of running: a check sees the earlier doubts."""
-
-EXPORTERS: "Registry[Exporter]" = Registry(
-    sql="hedgerow.export.sql:SQL",
-    rules="hedgerow.export.rules:RULES",
-    onnx="hedgerow.export.handover:ONNX",
-    mlflow="hedgerow.export.handover:MLFLOW",
-)

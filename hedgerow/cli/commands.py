@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from hedgerow.registries import EXPORTERS
-
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
 SpecOrModel = Annotated[
     Path, typer.Argument(metavar="SPEC", help="The YAML spec, its workspace folder, or a model.json.")
@@ -208,7 +206,7 @@ def monitor(
 @app.command()
 def export(
     spec: SpecOrModel,
-    form: Annotated[str, typer.Option("--format", metavar="|".join(EXPORTERS), help="What to write.")],
+    form: Annotated[str, typer.Option("--format", metavar="sql|rules|onnx|mlflow", help="What to write.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="PATH", help="Where to write it. Default: print it."),

@@ -8,8 +8,7 @@ import typer
 from hedgerow.cli.predictions import model_to_use
 from hedgerow.cli.terminal import printable
 from hedgerow.errors import InputError
-from hedgerow.export.exporter import ExportRequest, exporter_for
-from hedgerow.export.saving import save_export
+from hedgerow.export.formats import ExportRequest, exporter_for, save_export
 from hedgerow.features.descriptions import made_columns_text
 from hedgerow.model.explain import explain_model
 from hedgerow.schemas.diagnosis import Diagnosis, Effect

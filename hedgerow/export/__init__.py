@@ -1,1 +1,1 @@
-"""The model with its preprocessing, for use elsewhere: as SQL, or as rules in plain words."""
+"""The model with its preprocessing, for use elsewhere: as SQL, rules, an ONNX graph or an MLflow folder."""

@@ -10,8 +10,9 @@ import mlflow.pyfunc
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
-from hedgerow.export.exporter import ExportRequest
 from hedgerow.model.file import write_model
+from hedgerow.model.fitted import FittedModel
+from hedgerow.schemas.contract import Contract
 from hedgerow.text import quoted_list
 
 SCORING_LIBRARIES = (
@@ -21,9 +22,8 @@ SCORING_LIBRARIES = (
 """What scoring a DataFrame imports. Prefect is not among them."""
 
 
-def save_folder(asked: ExportRequest, path: Path) -> list[str]:
-    contract = asked.contract
-    columns = contract.raw_columns(asked.model.sources)
+def save_folder(model: FittedModel, contract: Contract, origin: str, path: Path) -> list[str]:
+    columns = contract.raw_columns(model.sources)
     libraries = [
         "mlflow",
         *SCORING_LIBRARIES,
@@ -33,19 +33,19 @@ def save_folder(asked: ExportRequest, path: Path) -> list[str]:
         # MLflow asks for an example row, which would put a customer's data in the folder.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         stored, code = Path(scratch, "model.json"), Path(scratch, "hedgerow")
-        write_model(stored, asked.model, asked.contract)
+        write_model(stored, model, contract)
         # The code travels with the model, since no package index holds it. numba's cache holds pickles.
         unwanted = shutil.ignore_patterns("__pycache__", "examples")
         shutil.copytree(Path(__file__).parent.parent, code, ignore=unwanted, copy_function=shutil.copyfile)
-        types = {name: asked.contract.columns[name].type for name in columns}
+        types = {name: contract.columns[name].type for name in columns}
         mlflow.pyfunc.save_model(
             str(path),
             loader_module="hedgerow.scoring.served",
             data_path=str(stored),
             code_paths=[str(code)],
-            signature=_signature(asked, columns),
+            signature=_signature(model, contract, columns),
             pip_requirements=[f"{name}=={version(name)}" for name in libraries],
-            metadata={"origin": asked.origin, "column_types": types},
+            metadata={"origin": origin, "column_types": types},
         )
     notes = ["Serve it with `mlflow models serve -m FOLDER`. Its requirements.txt lists all that it needs."]
     if contract.related:
@@ -56,20 +56,20 @@ def save_folder(asked: ExportRequest, path: Path) -> list[str]:
     return notes
 
 
-def _signature(asked: ExportRequest, columns: list[str]) -> ModelSignature:
+def _signature(model: FittedModel, contract: Contract, columns: list[str]) -> ModelSignature:
     """The contract types the inputs. MLflow would refuse 42 for a double, and read "no" as true."""
-    classes, id_column = asked.model.problem.classes, asked.contract.id
+    classes, id_column = model.problem.classes, contract.id
     inputs = [ColSpec(AnyType(), name) for name in columns]
     inputs += (
         [ColSpec(AnyType(), id_column, required=False)] if id_column and id_column not in columns else []
     )
     outputs = {"prediction": "string" if classes else "double"}
     outputs |= {f"probability_{label}": "double" for label in classes}
-    outputs |= {"points": "long"} if asked.model.output.points else {}
+    outputs |= {"points": "long"} if model.output.points else {}
     outputs |= {"undecided": "boolean", "problem": "string"}
     params = [ParamSpec("reasons", "long", 0), ParamSpec("adverse", "boolean", False)]
-    params += [ParamSpec("interval", "double", 0.0)] if asked.model.output.ranges else []
-    params += [ParamSpec("related", "string", "")] if asked.contract.related else []
+    params += [ParamSpec("interval", "double", 0.0)] if model.output.ranges else []
+    params += [ParamSpec("related", "string", "")] if contract.related else []
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name, required=False) for name, kind in outputs.items()]),

@@ -3,15 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import singledispatch
 
 import numpy as np
 
-from hedgerow.export.exporter import Exporter, ExportRequest, unknown_predictor
-from hedgerow.features.descriptions import made_columns_text
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.additive.scorecard import Scorecard
-from hedgerow.learners.interface import Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.explain import (
@@ -43,27 +39,20 @@ class _Allowed:
 
 def to_rules(model: FittedModel) -> str:
     (member,) = model.members
-    # A tree's rules give each leaf's final figure.
-    last = [] if isinstance(member.predictor, Tree) else describe_calibration(model)
-    return "\n".join([describe_prediction(model), *rules_of(member.predictor, model), *last])
+    match predictor := member.predictor:
+        case Tree():  # Its rules give each leaf's final figure, so no calibration follows.
+            return "\n".join([describe_prediction(model), *_tree_rules(predictor, model)])
+        case LinearModel():
+            rules = _linear_rules(predictor, model)
+        case Scorecard():
+            rules = points_text(predictor, model)
+        case AdditiveModel():
+            rules = curves_text(predictor, model, whole=True)
+        case _:
+            raise TypeError(f"{type(predictor).__name__} has no form as rules.")
+    return "\n".join([describe_prediction(model), *rules, *describe_calibration(model)])
 
 
-def _whole(asked: ExportRequest) -> str:
-    rules = to_rules(asked.model)
-    named = [name for name in asked.model.sources if name in rules or quoted(name) in rules]
-    made = made_columns_text(asked.contract, named)
-    return f"From {asked.origin}.\n{rules}" + (f"\n\n{made}" if made else "")
-
-
-RULES = Exporter(_whole, takes_blends=False)
-
-
-@singledispatch
-def rules_of(predictor: Predictor, model: FittedModel) -> Iterator[str]:
-    raise unknown_predictor(predictor)
-
-
-@rules_of.register
 def _tree_rules(tree: Tree, model: FittedModel) -> Iterator[str]:
     yield "Exactly one rule fits each row. A missing value meets a condition only where that says so."
     for number, (leaf, allowed) in enumerate(_leaves(tree, tree.nodes[0], {}, model.features), start=1):
@@ -144,7 +133,6 @@ def _verdict(leaf: Node, model: FittedModel) -> str:
     return f"{said}. The tree is undecided between {' and '.join(tied)}" if leaf.undecided else said
 
 
-@rules_of.register
 def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
     classes = model.problem.classes
     if not classes:
@@ -171,16 +159,6 @@ def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
                     yield f"  If {subject} has any other value, {_add(term.unseen[output])}."
             if term.missing[output]:
                 yield f"  If {subject} is missing, {_add(term.missing[output])}."
-
-
-@rules_of.register
-def _additive_rules(additive: AdditiveModel, model: FittedModel) -> Iterator[str]:
-    return curves_text(additive, model, whole=True)
-
-
-@rules_of.register
-def _scorecard_rules(card: Scorecard, model: FittedModel) -> Iterator[str]:
-    return points_text(card, model)
 
 
 def _subject(feature: Feature) -> str:

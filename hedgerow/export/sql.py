@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import assert_never
 
-from hedgerow.export.adverse_sql import Reasons, as_written, has_reasons
-from hedgerow.export.derived_sql import add_derived
-from hedgerow.export.exporter import Exporter
-from hedgerow.export.inputs import InputColumn, problem_of
-from hedgerow.export.related_sql import add_related
-from hedgerow.export.scores import Scores, scores_of
+from hedgerow.export.sql_columns import InputColumn, add_derived, problem_of
+from hedgerow.export.sql_reasons import Reasons, as_written, has_reasons
+from hedgerow.export.sql_related import add_related
+from hedgerow.export.sql_scores import Scores
 from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.features import Number
@@ -83,22 +81,13 @@ def _typed_rows(
     return query
 
 
-SQL = Exporter(
-    lambda asked: (
-        f"-- From {asked.origin}.\n"
-        + to_sql(asked.model, asked.contract, asked.table, asked.dialect, asked.adverse)
-    ),
-    is_code=True,
-)
-
-
 def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Columns]:
     """The steps from the features to the blend's outputs, and the columns that users get from those."""
     sql = scores.sql
     steps: dict[str, Columns] = {"scores": {}, "highest": {}, "totals": {}}
     terms = []
     for number, member in enumerate(model.members, start=1):
-        own = scores_of(member.predictor, scores, f"m{number}")
+        own = scores.of(member.predictor, f"m{number}")
         aliases = [f"m{number}_{output}" for output in range(1, len(own) + 1)]
         steps["scores"] |= dict(zip(aliases, own, strict=True))
         linked = _linked(member.predictor.link, aliases, number, steps, sql)

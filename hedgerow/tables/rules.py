@@ -98,3 +98,10 @@ def declared_values(name: str, column: ColumnContract, key: str, declared: Seque
         text = declared[int(values.isna().argmax())]
         raise InputError(f'data.columns.{name}.{key}: "{text}" {in_words("type", column)}. Correct it.')
     return list(values)
+
+
+def declared_numbers(texts: Sequence[str], column: ColumnContract) -> list[float]:
+    """A rule's values from the spec, as the typed column holds them."""
+    column = column.model_copy(update={"percent": any("%" in text for text in texts)})
+    values = pd.Series(convert(cells_of(texts), column).values).dropna()
+    return list(map(float, values.astype("int64") if column.type == "date" else values))

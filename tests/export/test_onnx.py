@@ -19,7 +19,7 @@ onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntim
 
 
 def run_graph(model, contract, table):
-    from hedgerow.export.onnx_graph.whole import to_onnx
+    from hedgerow.export.onnx_graph.model import to_onnx
 
     graph, _ = to_onnx(model, contract, "a test")
     onnx.checker.check_model(graph, full_check=True)
@@ -210,7 +210,7 @@ def ledger_rows(rows=150):
 
 
 def notes_on(model, contract):
-    from hedgerow.export.onnx_graph.whole import to_onnx
+    from hedgerow.export.onnx_graph.model import to_onnx
 
     return " ".join(to_onnx(model, contract, "a test")[1])
 

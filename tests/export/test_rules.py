@@ -11,7 +11,7 @@ import pytest
 from model.making import REGION, client_model, clients, fit
 
 from hedgerow.errors import InputError
-from hedgerow.export.exporter import exporter_for
+from hedgerow.export.formats import exporter_for
 from hedgerow.export.rules import to_rules
 from hedgerow.scoring.scorer import Scorer
 

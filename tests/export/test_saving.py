@@ -7,12 +7,20 @@ import pytest
 from model.making import client_model, spec_with
 from pipelines import command_here
 
+from hedgerow.export.formats import EXPORTERS
+from hedgerow.sql.dialects import DIALECTS
+
 
 @pytest.fixture
 def export(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     spec = spec_with(tmp_path, client_model(2, ("linear",)))
     return lambda form, *options: command_here("export", spec, "--format", form, *options)
+
+
+def test_the_help_names_every_format_and_dialect():
+    said = command_here("export", "--help").stdout
+    assert [name for name in (*EXPORTERS, *DIALECTS) if name not in said] == []
 
 
 def test_text_goes_to_a_file_that_a_later_export_replaces(export):

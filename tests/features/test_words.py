@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import hedgerow
 from hedgerow.errors import InputError
-from hedgerow.export.exporter import exporter_for
+from hedgerow.export.formats import exporter_for
 from hedgerow.learners.words import tf_idf, vectoriser
 from hedgerow.model.features import encode, learn_examples
 from hedgerow.model.fitted import FittedModel

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import hedgerow
-from hedgerow.export.exporter import ExportRequest, exporter_for
+from hedgerow.export.formats import EXPORTERS, ExportRequest, exporter_for
 from hedgerow.families import FAMILIES
 from hedgerow.families.budget import BUDGETS, Shape
 from hedgerow.families.family import Folds
@@ -23,7 +23,6 @@ from hedgerow.model.file import read_model, write_model
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.model.reasons import contributions
-from hedgerow.registries import EXPORTERS
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.search_result import Member

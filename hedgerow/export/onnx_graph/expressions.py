@@ -12,9 +12,8 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from hedgerow.export.onnx_graph.dates import calendar_day, month_start
+from hedgerow.export.onnx_graph.cells import among, calendar_day, month_start
 from hedgerow.export.onnx_graph.graph import Value
-from hedgerow.export.onnx_graph.text import among
 
 _OF_ONE: dict[type[exp.Expr], str] = {
     exp.Abs: "Abs",

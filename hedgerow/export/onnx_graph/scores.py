@@ -1,24 +1,91 @@
 """Each learner's scores in ONNX, and the links from those to its outputs."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce, singledispatch
-from typing import assert_never
+from functools import cached_property, partial, reduce
+from typing import NamedTuple, assert_never
 
 import numpy as np
+from onnx import numpy_helper
 
-from hedgerow.export.exporter import unknown_predictor
-from hedgerow.export.inputs import FIRST_CODE, slots_taken
-from hedgerow.export.onnx_graph.graph import Value
-from hedgerow.export.onnx_graph.trees import Forest, as_slots
+from hedgerow.export.onnx_graph.graph import ML, Value
+from hedgerow.export.splits import FIRST_CODE, MISSING, from_the_leaves, slots_taken
 from hedgerow.learners.additive.model import AdditiveModel, Curve
 from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.interface import Column, LinkName, Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Tree
 
+_AT_MOST, _MEMBER = 0, 6
+_ABOVE_ALL = 1e300
 _LARGEST_POWER = 300
+
+
+class _Split(NamedTuple):
+    column: int
+    mode: int
+    threshold: float
+    missing_left: bool
+    left: int
+    right: int
+
+
+def as_slots(codes: Value) -> Value:
+    """A category's codes as `among` takes them: whole numbers above 0, with one for missing."""
+    return codes.op("IsNaN").choose(MISSING, codes + FIRST_CODE)
+
+
+class Forest:
+    """Trees as one TreeEnsemble operator, built from the leaves up.
+
+    A node n is split n if n >= 0, and otherwise leaf ``~n``.
+    """
+
+    def __init__(self) -> None:
+        self._splits: list[_Split] = []
+        self._members: list[float] = []
+        self._leaves: list[tuple[int, float]] = []
+
+    def leaf(self, value: float, output: int = 0) -> int:
+        self._leaves.append((output, value))
+        return ~(len(self._leaves) - 1)
+
+    def at_most(self, column: int, threshold: float | None, missing_left: bool, left: int, right: int) -> int:
+        bound = _ABOVE_ALL if threshold is None else threshold
+        self._splits.append(_Split(column, _AT_MOST, bound, missing_left, left, right))
+        return len(self._splits) - 1
+
+    def among(self, column: int, slots: Collection[int], left: int, right: int) -> int:
+        if not slots:
+            return right
+        self._members += [*sorted(slots), np.nan]
+        self._splits.append(_Split(column, _MEMBER, 0.0, False, left, right))
+        return len(self._splits) - 1
+
+    def sums(self, roots: Sequence[int], values: Value, outputs: int = 1) -> Value:
+        """Rows by outputs: the leaves that each row reaches, added up."""
+        # A root must be a split.
+        roots = [root if root >= 0 else self.at_most(0, None, True, root, self.leaf(0)) for root in roots]
+        column, mode, threshold, missing_left, left, right = map(np.array, zip(*self._splits, strict=True))
+        output, value = zip(*self._leaves, strict=True)
+        return values.op(
+            "TreeEnsemble",
+            domain=ML,
+            n_targets=outputs,
+            tree_roots=roots,
+            nodes_featureids=column.tolist(),
+            nodes_modes=numpy_helper.from_array(mode.astype(np.uint8)),
+            nodes_splits=numpy_helper.from_array(threshold.astype(np.float64)),
+            nodes_missing_value_tracks_true=missing_left.astype(int).tolist(),
+            nodes_truenodeids=np.maximum(left, ~left).tolist(),
+            nodes_trueleafs=(left < 0).astype(int).tolist(),
+            nodes_falsenodeids=np.maximum(right, ~right).tolist(),
+            nodes_falseleafs=(right < 0).astype(int).tolist(),
+            membership_values=numpy_helper.from_array(np.array(self._members)) if self._members else None,
+            leaf_targetids=output,
+            leaf_weights=numpy_helper.from_array(np.array(value, np.float64)),
+        )
 
 
 @dataclass(frozen=True)
@@ -73,18 +140,21 @@ class Features:
         return value.op("IsNaN").choose(missing, found)
 
 
-@singledispatch
 def scores_of(predictor: Predictor, features: Features) -> Value:
     """Rows by scores, before the predictor's link."""
-    raise unknown_predictor(predictor)
+    match predictor:
+        case Tree():
+            return features.leaves(predictor).look_up(np.array([node.value for node in predictor.nodes]))
+        case LinearModel():
+            return _of_linear(predictor, features)
+        case AdditiveModel():
+            effects = (features.bins(curve).look_up(curve.table) for curve in predictor.curves)
+            return reduce(operator.add, effects, features.repeated(predictor.intercept))
+        case BoostedModel():
+            return _of_boosted(predictor, features)
+    raise TypeError(f"{type(predictor).__name__} has no form in ONNX.")
 
 
-@scores_of.register
-def _of_tree(tree: Tree, features: Features) -> Value:
-    return features.leaves(tree).look_up(np.array([node.value for node in tree.nodes]))
-
-
-@scores_of.register
 def _of_linear(model: LinearModel, features: Features) -> Value:
     effects = []
     for term, value in zip(model.terms, features.values, strict=True):
@@ -96,33 +166,22 @@ def _of_linear(model: LinearModel, features: Features) -> Value:
     return reduce(operator.add, effects, features.repeated(model.intercept))
 
 
-@scores_of.register
-def _of_additive(model: AdditiveModel, features: Features) -> Value:
-    effects = (features.bins(curve).look_up(curve.table) for curve in model.curves)
-    return reduce(operator.add, effects, features.repeated(model.intercept))
-
-
-@scores_of.register
 def _of_boosted(model: BoostedModel, features: Features) -> Value:
-    forest, built, outputs = Forest(), {}, len(model.start)
-    for number, root in enumerate(model.roots.tolist()):
-        order = [root]
-        for node in order:
-            order += [int(model.left[node]), int(model.right[node])] if node >= 0 else []
-        for node in reversed(order):
-            if node < 0:
-                built[node] = forest.leaf(model.leaves[~node], number % outputs)
-                continue
-            column, test = int(model.column[node]), model.test[node]
-            sides = built[model.left[node]], built[model.right[node]]
-            built[node] = (
-                forest.among(column, [code + FIRST_CODE for code in test], *sides)
-                if isinstance(test, list)
-                else forest.at_most(column, test, model.missing_left[node], *sides)
-            )
-    if not built:
+    forest, outputs = Forest(), len(model.start)
+
+    def split(node: int, *sides: int) -> int:
+        column, test = int(model.column[node]), model.test[node]
+        if isinstance(test, list):
+            return forest.among(column, [code + FIRST_CODE for code in test], *sides)
+        return forest.at_most(column, test, model.missing_left[node], *sides)
+
+    roots = [
+        from_the_leaves(model, root, partial(forest.leaf, output=number % outputs), split)
+        for number, root in enumerate(model.roots.tolist())
+    ]
+    if not roots:
         return features.repeated(model.start.tolist())
-    return forest.sums([built[root] for root in model.roots], features.for_trees, outputs) + model.start
+    return forest.sums(roots, features.for_trees, outputs) + model.start
 
 
 def linked(link: LinkName, scores: Value) -> Value:

@@ -14,6 +14,8 @@ from hedgerow.tables.arrow_types import TEXT, Mask, mask
 from hedgerow.tables.typing.cells import Cells, whole_numbers
 from hedgerow.text import FALSE_WORDS, TRUE_WORDS, quoted_list
 
+BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
+"""The spellings of 0, and those of 1."""
 _MOST_COMPARED = 1_000
 
 

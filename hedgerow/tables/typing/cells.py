@@ -22,6 +22,8 @@ NOT_A_VALUE = (
     | {error.lower() for error in _SHEET_ERRORS}
 )
 """Missing among numbers, dates and booleans. Among categories, NA and None are real values."""
+BLANKS = ("", *sorted(_SHEET_ERRORS))
+"""Missing among categories and text too."""
 
 SPACES = " \t\n\r\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 

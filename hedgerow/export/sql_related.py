@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
-from hedgerow.export.inputs import InputColumn, problem_of
+from hedgerow.export.sql_columns import InputColumn, problem_of
 from hedgerow.features.aggregates import BILLION
 from hedgerow.features.timeline import DAY
 from hedgerow.schemas.contract import Aggregate, Contract, RelatedContract

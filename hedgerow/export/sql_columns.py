@@ -1,29 +1,25 @@
-"""The preprocessing in SQL: from a table's columns to the learners' features, and each row's problem."""
+"""The preprocessing in SQL: a table's columns and the derived ones as features, and each row's problem."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-import pandas as pd
-
-from hedgerow.learners.trees.tree import Branch, Node
+from hedgerow.export.splits import FIRST_CODE, MISSING, UNKNOWN
+from hedgerow.features.derived import OUTSIDE, translated
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.model.features import Feature
-from hedgerow.schemas.contract import ColumnContract
+from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.sql.dialects import Dialect, joined
-from hedgerow.tables.rules import in_words
-from hedgerow.tables.typing.cells import NOT_A_VALUE, SPACES
+from hedgerow.sql.expressions import Kind
+from hedgerow.sql.query import Query
+from hedgerow.tables.rules import declared_numbers, in_words
+from hedgerow.tables.typing.categories import BOOLEANS
+from hedgerow.tables.typing.cells import BLANKS, NOT_A_VALUE, SPACES
 from hedgerow.tables.typing.clocks import DAY_SECONDS
-from hedgerow.tables.typing.columns import cells_of, cleaned, convert
+from hedgerow.tables.typing.columns import cleaned
 from hedgerow.tables.typing.dates import DAY_NUMBER_OF_1970, DAY_NUMBERS
-from hedgerow.text import FALSE_WORDS, TRUE_WORDS
-
-MISSING, UNKNOWN, FIRST_CODE = 1, 2, 3
-"""A category's slot, which is never NULL and counts from 1 as SQL's strings do."""
 
 _SPACES = SPACES.replace("\0", "")  # No SQL text may hold it.
-BLANKS = ("", *sorted(value.upper() for value in NOT_A_VALUE if value.startswith("#")))
-BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
 _INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 
 
@@ -163,22 +159,6 @@ class InputColumn:
         )
 
 
-def declared_numbers(texts: Sequence[str], column: ColumnContract) -> list[float]:
-    """A rule's values from the spec, as the typed column holds them."""
-    column = column.model_copy(update={"percent": any("%" in text for text in texts)})
-    values = pd.Series(convert(cells_of(texts), column).values).dropna()
-    return list(map(float, values.astype("int64") if column.type == "date" else values))
-
-
-def slots_taken(node: Node, branch: Branch, n_categories: int) -> set[int]:
-    """Those that go down one branch of a split on a category."""
-    codes = set(branch.categories)
-    if branch.other:
-        codes |= set(range(n_categories)) - {code for one in node.branches for code in one.categories}
-    slots = {code + FIRST_CODE for code in codes}
-    return slots | {slot for slot, taken in ((MISSING, branch.missing), (UNKNOWN, branch.other)) if taken}
-
-
 def problem_of(columns: Sequence[InputColumn]) -> str:
     problems = [problem for column in columns if (problem := column.problem())]
     return f"NULLIF(SUBSTR({joined(problems, '||', chr(10))}, 3), '')" if problems else "CAST(NULL AS TEXT)"
@@ -189,3 +169,29 @@ def _whole(cell: str) -> str:
     short = f"RTRIM({cell}, '0')"
     is_whole = f"LTRIM(LTRIM({short}, '+-'), '0123456789') = '.' AND {cell} LIKE '_%.0%'"
     return f"CASE WHEN {is_whole} AND {cell} NOT LIKE '%.000' THEN RTRIM({short}, '.') ELSE {cell} END"
+
+
+def add_derived(query: Query, inputs: Mapping[str, InputColumn], contract: Contract) -> None:
+    """The query carries `problem` and the typed raw columns, and then the derived ones too."""
+
+    def in_sql(expression: Expression, key: str, wanted: Kind | None = None) -> str:
+        columns = {name: (inputs[name].alias, contract.columns[name].type) for name in expression.reads}
+        value, kind = translated(expression, key, columns, query.sql, wanted)
+        return query.sql.to_timestamp.format(f"({value})") if kind == "date" else value
+
+    waiting, level = {name: one for name, one in contract.derived.items() if name in inputs}, 0
+    while waiting:
+        level += 1
+        ready = [name for name, one in waiting.items() if waiting.keys().isdisjoint(one.reads)]
+        values = {inputs[name].alias: in_sql(waiting.pop(name), f"data.derive.{name}") for name in ready}
+        made = [replace(inputs[name], header=inputs[name].alias, missing=()) for name in ready]
+        step = query.add(f"derived_{level}", values)
+        query.add(f"derived_{level}_trimmed", {one.alias: one.trimmed(step) for one in made})
+        query.add(f"derived_{level}_filled", {one.alias: one.filled for one in made})
+        problem = f"COALESCE(problem, {', '.join(problem_of([one]) for one in made)})"
+        query.add(f"derived_{level}_typed", {one.alias: one.typed for one in made} | {"problem": problem})
+        query.carried += values
+    if contract.where:
+        is_within = in_sql(contract.where, "data.where", "boolean")
+        outside = f"CASE WHEN {is_within} = 1 THEN NULL ELSE {query.sql.text(OUTSIDE)} END"
+        query.add("where", {"problem": f"COALESCE(problem, {outside})"})

@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 import onnx
 
+from hedgerow.export.onnx_graph.columns import Table
 from hedgerow.export.onnx_graph.graph import FLAG, NUMBER, TEXT, Value
 from hedgerow.export.onnx_graph.scores import Features, linked, scores_of
-from hedgerow.export.onnx_graph.table import Table
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.export.inputs import InputColumn
-from hedgerow.export.scores import Scores, summed
+from hedgerow.export.sql_columns import InputColumn
+from hedgerow.export.sql_scores import Scores, summed
 from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.links import LINKS
@@ -23,7 +23,7 @@ _NEAR = 1e-6
 
 
 def has_reasons(model: FittedModel, contract: Contract, asked: bool) -> bool:
-    """A linear model's SQL has them only once they are worded or asked for: programs rely on its columns."""
+    """A linear model's SQL has them only once they are worded or asked for."""
     predictor = model.lone.predictor if model.lone and model.problem.positive is not None else None
     if asked and not isinstance(predictor, AdditiveModel | LinearModel):
         check_adverse(model)
@@ -92,8 +92,8 @@ class Reasons:
 def _pushes(model: FittedModel, scores: Scores) -> Iterator[tuple[int, str]]:
     predictor, number = model.members[0].predictor, scores.sql.number
     if isinstance(predictor, AdditiveModel):
-        for curve in predictor.curves:
-            yield curve.column, scores.curve(curve, [number(effect) for (effect,) in curve.effects])
+        _, *effects = scores.additive(predictor, 0)
+        yield from zip((curve.column for curve in predictor.curves), effects, strict=True)
     elif isinstance(predictor, LinearModel):
         _, *effects = scores.linear(predictor, 0)
         for column, (term, effect) in enumerate(zip(predictor.terms, effects, strict=True)):

@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hedgerow.audit.run import CHECKS
 from hedgerow.errors import InputError
 from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.connection import Connection, prefect_connection
-from hedgerow.registries import CHECKS
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.reading.fingerprint import is_remote, local_files

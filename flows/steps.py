@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from hedgerow.audit.too_good import too_good
+from hedgerow.audit.doubts import too_good
 from hedgerow.report.evidence import Evidence
 from hedgerow.review.past import Past
 from hedgerow.review.resolve import resolve

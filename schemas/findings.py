@@ -1,7 +1,9 @@
 """Something that the user should know about a run."""
 
-from collections.abc import Mapping
+from operator import not_
 from typing import Literal
+
+from pydantic import Field, JsonValue
 
 from hedgerow.schemas.base import Record
 
@@ -10,32 +12,34 @@ DOUBTS = (
     "too_good",
 )  # fmt: skip
 """The kinds of warning that put the score itself in doubt, until they are cured or accepted."""
+DROPPABLE = ("conflicts", "suspect_labels", "outliers")
+"""The kinds that flag rows, which `audit.drop` may name."""
+
+Severity = Literal["info", "warning"]
+Cure = dict[str, JsonValue]
+"""Lines for the spec, as in {"split": {"group": "customer"}}. A list adds to the one that the spec has."""
+
+
+class QuickScores(Record):
+    """How a quick model predicts the same training rows, as the split has it and as the cure would."""
+
+    metric: Literal["roc_auc", "brier", "rmse"]
+    uncured: float
+    cured: float
 
 
 class Finding(Record):
     kind: str
-    severity: Literal["info", "warning"]
+    severity: Severity
     columns: tuple[str, ...] = ()
     message: str
-    """What was found, why it matters and what to do."""
+    """What was found, why it matters and what to do. It is for people: programs read the other fields."""
+    evidence: dict[str, int | float | str] = Field(default_factory=dict, exclude_if=not_)
+    """What was measured, by name."""
+    scores: QuickScores | None = Field(default=None, exclude_if=not_)
+    cure: Cure = Field(default_factory=dict, exclude_if=not_)
+    """Empty if the table itself must change, or if the cure would replace a split that the spec declares."""
 
 
 class Findings(Record):
     findings: tuple[Finding, ...] = ()
-
-
-def doubt(kind: str, columns: tuple[str, ...], message: str) -> Finding:
-    way_out = f' If this is as it should be, say why in audit.accept: {{{kind}: "your reason"}}.'
-    return Finding(kind=kind, severity="warning", columns=columns, message=message + way_out)
-
-
-def settled(finding: Finding, accepted: Mapping[str, str]) -> Finding:
-    """An accepted doubt becomes a note, which keeps the evidence beside the user's reason."""
-    if finding.kind not in accepted or finding.severity != "warning":
-        return finding
-    evidence = finding.message.partition(" If this is as it should be")[0]
-    message = (
-        f"audit.accept settles {finding.kind}: {accepted[finding.kind].strip().rstrip('.')}. The doubt was: "
-        f"{evidence}"
-    )
-    return finding.model_copy(update={"severity": "info", "message": message})

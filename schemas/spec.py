@@ -4,19 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hedgerow.registries import CHECKS
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.fields import Duration, Moment, Months, Seed, Several, Text, listed_from, named_in
-from hedgerow.schemas.findings import DOUBTS
+from hedgerow.schemas.findings import DOUBTS, DROPPABLE
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 
-
-def _droppable() -> list[str]:
-    return [name for name, check in CHECKS.items() if check.can_drop]
-
-
-Droppable = Annotated[str, named_in(_droppable), listed_from(_droppable)]
+Droppable = Annotated[str, named_in(lambda: DROPPABLE), listed_from(lambda: DROPPABLE)]
 Doubt = Annotated[str, named_in(lambda: DOUBTS), listed_from(lambda: DOUBTS)]
 Reason = Annotated[Text, Field(pattern=r"\S")]
 

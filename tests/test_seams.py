@@ -15,11 +15,11 @@ from pipelines import artifact, command_here, loans, write_spec
 
 import hedgerow
 from hedgerow.audit.check import Check, CheckResult, FlaggedRows
+from hedgerow.audit.run import CHECKS
 from hedgerow.families import FAMILIES
 from hedgerow.families.family import Abilities, Family
 from hedgerow.learners.links import LINKS
 from hedgerow.model.explain import working
-from hedgerow.registries import CHECKS
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import Resolved
 from hedgerow.schemas.spec import Spec
@@ -101,7 +101,8 @@ def find_the_rich(subject):
 def test_a_family_and_a_check_from_outside_run_through_to_the_report(tmp_path, monkeypatch):
     monkeypatch.setitem(FAMILIES, "slope", SlopeFamily())
     monkeypatch.setattr("hedgerow.schemas.search_spec.FAMILY_NAMES", list(FAMILIES))
-    monkeypatch.setitem(CHECKS, "rich", Check("The rich", "Incomes over 70", find_the_rich, can_drop=True))
+    monkeypatch.setitem(CHECKS, "rich", Check("The rich", "Incomes over 70", find_the_rich))
+    monkeypatch.setattr("hedgerow.schemas.spec.DROPPABLE", ("rich",))
     search = {"families": "slope", "select": "simplest"}
     spec = write_spec(tmp_path, loans(), search=search, audit={"drop": "rich"})
     record = hedgerow.run(spec)

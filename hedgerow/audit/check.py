@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.audit.strength import column_strengths
-from hedgerow.audit.twins import Twins
 from hedgerow.holdout.audit_context import AuditContext
+from hedgerow.holdout.copies import Twins
 from hedgerow.holdout.folds import fold_numbers
 from hedgerow.holdout.hashing import Digests, row_digests
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
@@ -70,6 +70,13 @@ class Subject:
     def folds(self) -> Ints:
         """Regardless of time: the audit estimates no score, and the earliest rows need judging too."""
         return fold_numbers(self.rows.assign(_group=self.related_rows), self.problem, FOLDS, self.seed)
+
+    @property
+    def split_by(self) -> str | None:
+        """The key by which the spec decides the split itself."""
+        return (
+            "split.time" if self.problem.time else "split.column" if self.context.arrangement.part else None
+        )
 
     @property
     def related_rows(self) -> Ints:
@@ -168,8 +175,6 @@ class Check:
     looks_for: str
     """What the report's list of checks calls it."""
     run: Callable[[Subject], CheckResult]
-    can_drop: bool = False
-    """Whether it flags rows, so that `audit.drop` may name it."""
 
 
 def worst(scores: Floats, flagged: Flags) -> list[int]:

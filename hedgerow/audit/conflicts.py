@@ -137,8 +137,5 @@ def _notes(group: Ints, target: Floats, odd: Flags) -> dict[int, str]:
 
 
 CONFLICTS = Check(
-    "Conflicting labels",
-    "Rows that agree on every input but not on the target",
-    find_conflicts,
-    can_drop=True,
+    "Conflicting labels", "Rows that agree on every input but not on the target", find_conflicts
 )

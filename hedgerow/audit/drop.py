@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import Subject
-from hedgerow.audit.columns import find_unusable
-from hedgerow.audit.run import run_checks
+from hedgerow.holdout.audit_context import AuditContext
 from hedgerow.learners.interface import Flags
 from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.spec import AuditSpec
 
 
 def rows_to_drop(rows: pd.DataFrame, problem: Problem, kinds: Sequence[str], seed: int) -> Flags:
@@ -17,8 +16,9 @@ def rows_to_drop(rows: pd.DataFrame, problem: Problem, kinds: Sequence[str], see
     dropped = np.zeros(len(rows), dtype=np.bool_)
     if not kinds or rows.empty:
         return dropped
-    unusable = tuple(name for finding in find_unusable(rows, problem) for name in finding.columns)
-    subject = Subject(rows, problem.without(unusable), seed)
+    from hedgerow.audit.run import run_checks, subject_of  # Most searches drop nothing, and need no check.
+
+    subject, _ = subject_of(rows, problem, AuditSpec(), seed, AuditContext())
     for result in run_checks(subject, kinds).values():
         if result.rows:
             dropped |= result.rows.droppable

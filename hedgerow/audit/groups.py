@@ -8,7 +8,7 @@ from hedgerow.audit.markers import Marker, find_markers, naming
 from hedgerow.audit.near_copies import copy_evidence
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, dealt, measure_gap
 from hedgerow.holdout.folds import Fold
-from hedgerow.schemas.findings import Finding, doubt
+from hedgerow.schemas.findings import Finding, Severity
 from hedgerow.text import sentences, yaml_text
 
 _MOST_MEASURED = 3
@@ -35,11 +35,9 @@ def _check_groups(subject: Subject) -> CheckResult:
         if is_random and marker.is_evident and likeness >= _LIKENESS:
             message = (
                 f'Rows that share a "{marker.name}" have similar outcomes, but a quick model gains little '
-                f"from that. Held out by it, {gap.change}. To be safe, {_cure(subject, marker)}."
+                f"from that. Held out by it, {gap.change}. To be safe, {_advice(subject, marker)}."
             )
-            notes.append(
-                Finding(kind="hidden_groups", severity="info", columns=(marker.name,), message=message)
-            )
+            notes.append(_finding(subject, marker, gap, "info", message))
     return CheckResult(tuple(notes[:1]))
 
 
@@ -107,19 +105,27 @@ def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
         if gap.kinship >= _CLEAR_LIKENESS
         else "",
         "So the score speaks for those already in the table.",
-        f"To score for new ones, {_cure(subject, marker)}.",
+        f"To score for new ones, {_advice(subject, marker)}.",
     )
-    return doubt("hidden_groups", (marker.name,), message)
+    return _finding(subject, marker, gap, "warning", message)
 
 
-def _cure(subject: Subject, marker: Marker) -> str:
-    rival = (
-        "split.time" if subject.problem.time else "split.column" if subject.context.arrangement.part else ""
+def _finding(subject: Subject, marker: Marker, gap: Gap, severity: Severity, message: str) -> Finding:
+    values = subject.other_columns[marker.name]
+    return Finding(
+        kind="hidden_groups",
+        severity=severity,
+        columns=(marker.name,),
+        message=message,
+        evidence={"rows": int(values.count()), "values": values.nunique()},
+        scores=gap.scores,
+        cure={} if subject.split_by else {"split": {"group": marker.name}},
     )
-    return (
-        f"set split.group: {yaml_text(marker.name)}{f' in place of {rival}' if rival else ''}, and run with "
-        f"--resplit"
-    )
+
+
+def _advice(subject: Subject, marker: Marker) -> str:
+    rival = f" in place of {subject.split_by}" if subject.split_by else ""
+    return f"set split.group: {yaml_text(marker.name)}{rival}, and run with --resplit"
 
 
 HIDDEN_GROUPS = Check("Hidden groups", "People or things whose rows the split divides", _check_groups)

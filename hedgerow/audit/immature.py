@@ -11,11 +11,11 @@ from scipy.stats import hypergeom, norm
 from sklearn.isotonic import isotonic_regression
 
 from hedgerow.audit.check import FEWEST_MEASURED, Check, CheckResult, Subject
-from hedgerow.audit.time_order import declaration
+from hedgerow.audit.time_order import as_dates, spell_as_dates
 from hedgerow.holdout.clocks import Clock, find_clocks
 from hedgerow.learners.interface import Floats
 from hedgerow.schemas.fields import usual_length
-from hedgerow.schemas.findings import doubt
+from hedgerow.schemas.findings import Cure, Finding
 from hedgerow.text import percent, spell_number, yaml_text
 
 _NEWEST_SHARES = (0.025, 0.05, 0.1, 0.2, 0.3, 0.45)
@@ -43,27 +43,41 @@ class _Signal:
 
 
 def _check_maturity(subject: Subject) -> CheckResult:
-    timeline, split = subject.context.timeline, subject.context.arrangement
+    timeline = subject.context.timeline
     dates = timeline.drop(columns=subject.problem.target, errors="ignore")
     clocks = [clock for clock in find_clocks(dates) if clock.is_date]
     if not clocks or len(timeline) < FEWEST_MEASURED:
         return CheckResult(skipped="there are too few rows" if clocks else "no column holds dates")
     for clock in clocks:
         for signal in _signals(subject, clock):
-            if evidence := _fading(signal):
-                wait = timedelta(microseconds=_settling_age(signal) + _unseen_age(subject, clock, signal))
-                wait += usual_length(split.outcome_after or timedelta(0))
-                dating = (
-                    "" if split.moment else f"data.as_of: {yaml_text(clock.name)}{declaration(clock)} and "
-                )
-                message = (
-                    f'The newest outcomes seem not to be known yet: by "{clock.name}", {evidence}. A model '
-                    "learns from that what a row's age is, and not how it will end. Set "
-                    f"{dating}data.outcome_after: {_spell_wait(wait)}, or however long an outcome really "
-                    "takes. If these outcomes are final, the rows have changed over time."
-                )
-                return CheckResult((doubt("immature_labels", (clock.name,), message),))
+            if end := _faded_rows(signal):
+                return CheckResult((_finding(subject, clock, signal, end),))
     return CheckResult()
+
+
+def _finding(subject: Subject, clock: Clock, signal: _Signal, end: int) -> Finding:
+    split = subject.context.arrangement
+    age = timedelta(microseconds=_settling_age(signal) + _unseen_age(subject, clock, signal))
+    wait = _spell_wait(age + usual_length(split.outcome_after or timedelta(0)))
+    newest, older = float(signal.values[:end].mean()), float(signal.values[len(signal.values) // 2 :].mean())
+    spell, link = (percent, "of") if signal.is_share else (spell_number, "in")
+    dating = "" if split.moment else f"data.as_of: {yaml_text(clock.name)}{spell_as_dates(clock)} and "
+    message = (
+        f'The newest outcomes seem not to be known yet: by "{clock.name}", {signal.name} {spell(newest)} '
+        f"{link} the newest {end:,} rows outside the test set, against {spell(older)} {link} the older half. "
+        "A model learns from that what a row's age is, and not how it will end. Set "
+        f"{dating}data.outcome_after: {wait}, or however long an outcome really takes. "
+        "If these outcomes are final, the rows have changed over time."
+    )
+    dated_by: Cure = {} if split.moment else {"as_of": clock.name, **as_dates(clock)}
+    return Finding(
+        kind="immature_labels",
+        severity="warning",
+        columns=(clock.name,),
+        message=message,
+        evidence={"rows": end, "newest": newest, "older": older},
+        cure={"data": {**dated_by, "outcome_after": wait}},
+    )
 
 
 def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
@@ -92,8 +106,8 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
         yield _Signal(f'"{problem.target}" averages', ages[order], values, limit, is_share=False)
 
 
-def _fading(signal: _Signal) -> str | None:
-    """The evidence, if the newest rows hold far less of it than any stretch of the older half does."""
+def _faded_rows(signal: _Signal) -> int | None:
+    """How many of the newest rows hold far less of it than any stretch of the older half does."""
     values, size = signal.values, len(signal.values)
     older = values[size // 2 :]
     if size < FEWEST_MEASURED or not older.any():
@@ -102,17 +116,12 @@ def _fading(signal: _Signal) -> str | None:
     chances = {int(end): _chance(values[:end], older, signal.is_share) for end in ends if end <= size // 2}
     if min(chances.values(), default=1) > _BY_CHANCE:
         return None
-    spell = percent if signal.is_share else spell_number
     for end, chance in reversed(chances.items()):
         newest = values[:end].mean()
         # A low season would have come before.
         lowest = pd.Series(older).rolling(end).mean().min()
         if newest <= signal.limit * older.mean() and newest < lowest * _THINNED and chance < _ALONE_BY_CHANCE:
-            link = "of" if signal.is_share else "in"
-            return (
-                f"{signal.name} {spell(newest)} {link} the newest {end:,} rows outside the test set, against "
-                f"{spell(older.mean())} {link} the older half"
-            )
+            return end
     return None
 
 

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Subject, spell
 from hedgerow.audit.pairs import leaking_pairs
-from hedgerow.audit.sums import find_sum
+from hedgerow.learners.interface import Floats
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
 from hedgerow.text import did_you_mean, quoted_list
@@ -23,11 +23,21 @@ _SUMMED_ROWS = 2_000
 _MOST_SUMS = 5
 
 
+_MOST_TERMS = 5
+_CANDIDATES = 12
+_ROWS_FOR_A_TERM = 4
+_KEPT_SHARE = 0.95
+# The share of the target's variance that may be left: by a plain sum or difference, and by any weights.
+_PLAIN_ERROR = 5e-3
+_WEIGHTED_ERROR = 1e-4
+
+
 @dataclass(frozen=True)
 class Leak:
     columns: tuple[str, ...]
-    evidence: str
-    """A sentence without its full stop."""
+    sentence: str
+    """Without its full stop."""
+    evidence: dict[str, int | float | str]
 
 
 def find_leaks(subject: Subject) -> list[Leak]:
@@ -50,14 +60,31 @@ def leak_findings(leaks: list[Leak], allowed: Mapping[str, str], inputs: list[st
     for leak in leaks:
         if names := tuple(name for name in leak.columns if name not in allowed):
             message = (
-                f"{leak.evidence}. If that is not known when you predict, the score is too good to be true. "
+                f"{leak.sentence}. If that is not known when you predict, the score is too good to be true. "
                 f"Add {quoted_list(names)} to data.ignore, or to audit.allow_leaks with your reason."
             )
-            findings.append(Finding(kind="target_leak", severity="warning", columns=names, message=message))
+            findings.append(
+                Finding(
+                    kind="target_leak",
+                    severity="warning",
+                    columns=names,
+                    message=message,
+                    evidence=leak.evidence,
+                    cure={"data": {"ignore": list(names)}},
+                )
+            )
     for name, reason in allowed.items():
-        if evidence := next((leak.evidence for leak in leaks if name in leak.columns), None):
-            message = f'{evidence}. audit.allow_leaks keeps "{name}": {reason}'
-            findings.append(Finding(kind="target_leak", severity="info", columns=(name,), message=message))
+        if kept := next((leak for leak in leaks if name in leak.columns), None):
+            message = f'{kept.sentence}. audit.allow_leaks keeps "{name}": {reason}'
+            findings.append(
+                Finding(
+                    kind="target_leak",
+                    severity="info",
+                    columns=(name,),
+                    message=message,
+                    evidence=kept.evidence,
+                )
+            )
         elif name not in inputs and inputs:
             message = (
                 f'audit.allow_leaks names "{name}", which is not a feature, so it allows nothing. '
@@ -85,7 +112,9 @@ def _alone(subject: Subject) -> Iterator[Leak]:
     for at in subject.strongest(int((subject.strengths >= limit).sum())):
         name, share = subject.features[at].source, subject.strengths[at]
         yield Leak(
-            (name,), f'"{name}" alone explains {share:.1%} of the variation in "{subject.problem.target}"'
+            (name,),
+            f'"{name}" alone explains {share:.1%} of the variation in "{subject.problem.target}"',
+            {"through": "value", "explained": float(share)},
         )
 
 
@@ -97,6 +126,7 @@ def _in_pairs(subject: Subject, named: set[str]) -> Iterator[Leak]:
             (first, second),
             f'The {pair.how} "{first}" and "{second}" explains {share:.1%} of the variation in '
             f'"{subject.problem.target}", where neither alone explains over {alone:.1%}',
+            {"through": "pair", "explained": float(share)},
         )
 
 
@@ -119,6 +149,7 @@ def _by_being_missing(subject: Subject) -> Iterator[Leak]:
                     (column.name,),
                     f'"{column.name}" is {state} for {hits:,} of the {counts[at]:,} rows where "{target}" is '
                     f"{value}, and for {total - hits:,} of the other {others:,}",
+                    {"through": "blanks", "rows": hits, "other_rows": total - hits},
                 )
 
 
@@ -138,12 +169,12 @@ def _in_a_sum(subject: Subject) -> Iterator[Leak]:
         views.append(("product", features[factors], logs, np.log(target[positive])))
     for kind, left, terms, total in views:
         for _ in range(_MOST_SUMS):
-            found = find_sum(terms, total) if len(left) else []
+            found = _find_sum(terms, total) if len(left) else []
             if not found:
                 break
             names = tuple(subject.features[at].source for at in left[found])
             how = f"A {kind} of {quoted_list(names)}" if len(names) > 1 else f"{quoted_list(names)} alone"
-            yield Leak(names, f'{how} gives "{subject.problem.target}" almost exactly')
+            yield Leak(names, f'{how} gives "{subject.problem.target}" almost exactly', {"through": kind})
             left, terms = np.delete(left, found), np.delete(terms, found, axis=1)
 
 
@@ -160,3 +191,63 @@ def _check_leaks(subject: Subject) -> CheckResult:
 
 
 TARGET_LEAK = Check("Leaks", "Columns that give the target away", _check_leaks)
+
+
+def _find_sum(values: Floats, target: Floats) -> list[int]:
+    """The fewest columns that add up to the target in all but a few rows; none if there are no such."""
+    # Least squares would chase a few wild rows: first the extreme targets go, then the worst misses.
+    low, high = np.quantile(target, [0.02, 0.98])
+    kept = (target >= low) & (target <= high)
+    if kept.sum() < _FEWEST_ROWS or low == high:
+        return []
+    values, target = values[kept], target[kept]
+    terms = _forward(values, target)
+    for _ in range(2):
+        misses = np.abs(_fit(values[:, terms], target)[1])
+        kept = misses <= np.quantile(misses, np.sqrt(_KEPT_SHARE))
+        values, target = values[kept], target[kept]
+        terms = _forward(values, target)
+    if np.ptp(target) == 0:
+        return []
+
+    def error(columns: list[int]) -> float:
+        return float(_fit(values[:, columns], target)[1].var() / target.var())
+
+    # Dropping terms stops where the error jumps, so that a small part of an exact sum is still named.
+    limit = min(max(2 * error(terms), 1e-10), _PLAIN_ERROR)
+    while len(terms) > 1:
+        fewer = min(([term for term in terms if term != dropped] for dropped in terms), key=error)
+        if error(fewer) > limit:
+            break
+        terms = fewer
+    if not 0 < len(terms) <= _MOST_TERMS:
+        return []
+    is_plain = np.allclose(np.abs(_fit(values[:, terms], target)[0]), 1, atol=0.05)
+    return sorted(terms) if error(terms) <= (_PLAIN_ERROR if is_plain else _WEIGHTED_ERROR) else []
+
+
+def _forward(values: Floats, target: Floats) -> list[int]:
+    """Columns in the order in which each explains most of what the earlier ones left."""
+    values, left = values - values.mean(axis=0), target - target.mean()
+    sizes = np.einsum("rc,rc->c", values, values)
+    terms: list[int] = []
+    for _ in range(min(_CANDIDATES, len(target) // _ROWS_FOR_A_TERM)):
+        remaining = np.einsum("rc,rc->c", values, values)
+        gains = np.divide(
+            (left @ values) ** 2, remaining, out=np.zeros(len(sizes)), where=remaining > 1e-12 * sizes
+        )
+        if gains.max() <= 1e-14 * len(target) * target.var():
+            break
+        terms.append(int(gains.argmax()))
+        direction = values[:, terms[-1]] / np.sqrt(remaining[terms[-1]])
+        values -= np.outer(direction, direction @ values)
+        left -= direction * (direction @ left)
+    return terms
+
+
+def _fit(values: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """The coefficients and the residuals of least squares with an intercept."""
+    values, target = values - values.mean(axis=0), target - target.mean()
+    spread = values.std(axis=0) + 1e-300
+    coefficients = np.linalg.lstsq(values / spread, target)[0] / spread
+    return coefficients, target - values @ coefficients

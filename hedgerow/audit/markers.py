@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.likeness import Profile
+from hedgerow.holdout.copies import Profile
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.text import name_words
 

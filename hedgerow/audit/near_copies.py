@@ -8,13 +8,11 @@ from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, measure_gap
-from hedgerow.audit.twins import Twins
+from hedgerow.holdout.copies import TWIN, Twins, near_digests
 from hedgerow.holdout.folds import Fold
 from hedgerow.holdout.hashing import row_digests
-from hedgerow.holdout.likeness import TWIN
-from hedgerow.holdout.near_copies import near_digests
 from hedgerow.learners.interface import Flags
-from hedgerow.schemas.findings import Finding, doubt
+from hedgerow.schemas.findings import Finding
 from hedgerow.text import percent, quoted_list, sentences
 
 _LEVELS = (TWIN, 2 * TWIN, 4 * TWIN)
@@ -64,19 +62,27 @@ def _check_near_copies(subject: Subject) -> CheckResult:
         + (f", which differs mostly in {quoted_list(differing)}." if differing else "."),
         f"Their targets differ {percent(evidence.discord)} as much as those of other close rows.",
         f"With each row's copies held out too, a quick model's {gap.change}." if gap else "",
-        _cure(subject),
+        _advice(subject),
     )
-    if evidence.has_twin.mean() < _LARGE_SHARE and not (gap and gap.share >= _SLIGHT_GAP):
-        note = Finding(kind="near_copies", severity="info", columns=differing, message=message)
-        return CheckResult((note,))
-    return CheckResult((doubt("near_copies", differing, message),), related=_sets(subject, twins))
+    is_slight = evidence.has_twin.mean() < _LARGE_SHARE and not (gap and gap.share >= _SLIGHT_GAP)
+    is_curable = not subject.split_by and subject.context.arrangement.copies != "near"
+    finding = Finding(
+        kind="near_copies",
+        severity="info" if is_slight else "warning",
+        columns=differing,
+        message=message,
+        evidence={"share": float(evidence.has_twin.mean()), "discord": evidence.discord},
+        scores=gap.scores if gap else None,
+        cure={"split": {"copies": "near"}} if is_curable else {},
+    )
+    return CheckResult((finding,), related=None if is_slight else _sets(subject, twins))
 
 
-def _cure(subject: Subject) -> str:
+def _advice(subject: Subject) -> str:
     split = subject.context.arrangement
     if split.copies == "near":
         return "split.copies: near missed these, so remove them from the source, or give them a split.group."
-    if subject.problem.time or split.part:
+    if subject.split_by:
         decider = "Dates decide" if subject.problem.time else "Your column decides"
         return (
             f"{decider} the split, so remove the copies from the source, or set split.copies: near to count "

@@ -11,6 +11,8 @@ from sklearn.metrics import roc_auc_score
 from hedgerow.audit.check import Subject
 from hedgerow.holdout.folds import Fold
 from hedgerow.learners.interface import Floats, Ints
+from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.findings import QuickScores
 from hedgerow.text import spell_number
 
 ROWS = 6_000
@@ -29,14 +31,24 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Gap:
-    change: str
-    """As in "ROC AUC falls from 0.85 to 0.64"."""
+    scores: QuickScores
     share: float
     """The share of the stricter squared error that the laxer way hides."""
     errors: float
     """The size of that difference in standard errors."""
     kinship: float
     """The correlation between the stricter way's errors on two rows of one cluster."""
+
+    @property
+    def change(self) -> str:
+        """As in "ROC AUC falls from 0.85 to 0.64"."""
+        label, first, second = METRICS[self.scores.metric].label, self.scores.uncured, self.scores.cured
+        before, after = spell_number(first), spell_number(second)
+        if self.scores.metric == "roc_auc":
+            before, after = f"{first:.2f}", f"{second:.2f}"
+            first, second = float(before), float(after)
+        verb = "goes" if first == second else "falls" if second < first else "rises"
+        return f"{label} {verb} from {before} to {after}"
 
     def exceeds(self, share: float, errors: float = ERRORS) -> bool:
         return self.share >= share and self.errors >= errors
@@ -72,12 +84,12 @@ def measure_gap(
     if subject.problem.classes:
         varied = np.ptp(truth, axis=0) > 0
         first, second = (roc_auc_score(truth[:, varied], p[:, varied]) for p in (usual, doubted))
-        change = _spell_change("ROC AUC", round(first, 2), round(second, 2), f"{first:.2f}", f"{second:.2f}")
+        scores = QuickScores(metric="roc_auc", uncured=first, cured=second)
         if first - second < min(0.02, share / 4):  # The ranking held, and the probabilities did not.
-            change = _spell_errors("Brier score", before.mean(), after.mean())
+            scores = QuickScores(metric="brier", uncured=before.mean(), cured=after.mean())
     else:
-        change = _spell_errors("RMSE", np.sqrt(before.mean()), np.sqrt(after.mean()))
-    return Gap(change, share, float(excess.sum() / (spread + 1e-300)), _kinship(truth - doubted, clusters))
+        scores = QuickScores(metric="rmse", uncured=np.sqrt(before.mean()), cured=np.sqrt(after.mean()))
+    return Gap(scores, share, float(excess.sum() / (spread + 1e-300)), _kinship(truth - doubted, clusters))
 
 
 def dealt(groups: Ints, seed: int) -> Ints:
@@ -91,15 +103,6 @@ def _kinship(errors: Floats, clusters: Ints) -> float:
     squares = (errors**2).sum()
     products = sum((np.bincount(clusters, output) ** 2).sum() for output in errors.T) - squares
     return float(products / ((sizes * (sizes - 1)).sum() * squares / len(errors) + 1e-300))
-
-
-def _spell_errors(name: str, first: float, second: float) -> str:
-    return _spell_change(name, first, second, spell_number(first), spell_number(second))
-
-
-def _spell_change(name: str, first: float, second: float, *spelled: str) -> str:
-    verb = "goes" if first == second else "falls" if second < first else "rises"
-    return f"{name} {verb} from {spelled[0]} to {spelled[1]}"
 
 
 def outputs(subject: Subject) -> Floats:

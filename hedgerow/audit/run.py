@@ -1,19 +1,53 @@
 """The whole audit of the training rows."""
 
-from collections.abc import Container, Mapping
+import threading
+import warnings
+from collections.abc import Container, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
-from hedgerow.audit.threads import steady_threads
+from hedgerow.audit.conflicts import CONFLICTS
+from hedgerow.audit.doubts import settled
+from hedgerow.audit.groups import HIDDEN_GROUPS
+from hedgerow.audit.immature import IMMATURE_LABELS
+from hedgerow.audit.labels import SUSPECT_LABELS
+from hedgerow.audit.leaks import TARGET_LEAK
+from hedgerow.audit.near_copies import NEAR_COPIES
+from hedgerow.audit.outliers import OUTLIERS
+from hedgerow.audit.oversampled import OVERSAMPLED
+from hedgerow.audit.time_order import TIME_MATTERS
 from hedgerow.holdout.audit_context import AuditContext
-from hedgerow.registries import CHECKS
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.findings import DOUBTS, Finding, settled
+from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
+
+CHECKS = {
+    "oversampled": OVERSAMPLED,
+    "hidden_groups": HIDDEN_GROUPS,
+    "near_copies": NEAR_COPIES,
+    "target_leak": TARGET_LEAK,
+    "immature_labels": IMMATURE_LABELS,
+    "time_matters": TIME_MATTERS,
+    "conflicts": CONFLICTS,
+    "suspect_labels": SUSPECT_LABELS,
+    "outliers": OUTLIERS,
+}
+"""By the kind of finding that each raises, in the order of running: a check sees the earlier doubts."""
+
+_ONE_AT_A_TIME = threading.Lock()
+"""Thread limits and warning filters belong to the whole process."""
+_HARMLESS = (
+    "lbfgs failed to converge",  # Stopping early only regularises more.
+    "The number of unique classes",  # Many small classes are no mistake.
+    "`sklearn.utils.parallel.delayed` should be used",  # It found the filters emptied by another thread.
+)
 
 
 @dataclass(frozen=True)
@@ -94,3 +128,29 @@ def _weigh(subject: Subject, doubts: Mapping[str, Check]) -> dict[str, CheckResu
             related = informed.related if informed.related is not None else result.related
             informed = replace(informed, raised=(*informed.raised, kind), related=related)
     return results
+
+
+@contextmanager
+def steady_threads() -> Iterator[Executor]:
+    """Gives more threads. On them and on this one, libraries start none, so sums keep their order.
+
+    The limit reaches only libraries that are loaded already, so a check imports them with its module.
+    """
+    libraries = ThreadpoolController()
+    with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings():
+        # OpenMP's limit is each thread's own.
+        pool = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _sifted_warnings() -> Iterator[None]:
+    """Sifts them afterwards: no filter holds while scikit-learn rewrites the filters on several threads."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for one in {str(one.message): one for one in caught}.values():
+        if not str(one.message).startswith(_HARMLESS):
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)

@@ -7,7 +7,7 @@ from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_
 from hedgerow.holdout.clocks import Clock, find_clocks
 from hedgerow.holdout.folds import Fold
 from hedgerow.learners.interface import Flags, Floats, Ints
-from hedgerow.schemas.findings import doubt
+from hedgerow.schemas.findings import Cure, Finding
 from hedgerow.text import percent, yaml_text
 
 _MOST_MEASURED = 3
@@ -18,8 +18,12 @@ _ERRORS_ONCE_MOVED = 1.5
 _RUNNING = ("days", "number", "category")  # Unlike a month or a weekday, which comes round again.
 
 
-def declaration(clock: Clock) -> str:
-    """What the spec needs besides, if the column is not yet read as dates."""
+def as_dates(clock: Clock) -> Cure:
+    """What the spec's `data` needs, if the column is not yet read as dates."""
+    return {"columns": {clock.name: {"format": clock.format}}} if clock.format else {}
+
+
+def spell_as_dates(clock: Clock) -> str:
     return (
         f' with data.columns: {{{yaml_text(clock.name)}: {{format: "{clock.format}"}}}}'
         if clock.format
@@ -43,17 +47,32 @@ def _check_time(subject: Subject) -> CheckResult:
                 f'The rows change with "{clock.name}". When the latest {percent(is_late.mean())} of the '
                 "training rows are predicted from earlier ones, and not from rows drawn at random, a quick "
                 f"model's {gap.change}. Future rows are likely to score worse than the test rows. "
-                f"{_cure(subject, clock)}, and run with --resplit."
+                f"{_advice(subject, clock)}, and run with --resplit."
             )
-            return CheckResult((doubt("time_matters", (clock.name,), message),))
+            finding = Finding(
+                kind="time_matters",
+                severity="warning",
+                columns=(clock.name,),
+                message=message,
+                evidence={"latest_share": float(is_late.mean())},
+                scores=gap.scores,
+                cure=_cure(subject, clock),
+            )
+            return CheckResult((finding,))
     return CheckResult()
 
 
-def _cure(subject: Subject, clock: Clock) -> str:
+def _cure(subject: Subject, clock: Clock) -> Cure:
+    if subject.split_by or not clock.is_date:
+        return {}
+    return {"split": {"time": clock.name}, **({"data": as_dates(clock)} if clock.format else {})}
+
+
+def _advice(subject: Subject, clock: Clock) -> str:
     if not clock.is_date:
         return "Give the periods as dates for split.time, or mark the latest as test in split.column"
     rival = " in place of split.column" if subject.context.arrangement.part else ""
-    return f"Set split.time: {yaml_text(clock.name)}{declaration(clock)}{rival}"
+    return f"Set split.time: {yaml_text(clock.name)}{spell_as_dates(clock)}{rival}"
 
 
 def _late(moments: Floats) -> Flags:

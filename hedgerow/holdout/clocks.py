@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.likeness import ordered_values
 from hedgerow.learners.interface import Floats
 from hedgerow.text import name_words
 
@@ -90,3 +89,10 @@ def _is_usable(clock: Clock) -> bool:
     # Dates spread over a lifetime are those of births or buildings.
     span = np.ptp(np.quantile(known, [0.02, 0.98]))
     return not clock.is_date or pd.Timedelta(span, "us").days <= _MOST_YEARS * 366
+
+
+def ordered_values(values: pd.Series) -> Floats | None:
+    """Numbers or dates as floats, with NaN for a blank; None for a column that has no order."""
+    if values.dtype.kind == "M":
+        return np.where(values.isna(), np.nan, values.to_numpy("datetime64[us]").view(np.int64))
+    return values.to_numpy(np.float64, na_value=np.nan) if values.dtype.kind in "iuf" else None

@@ -60,7 +60,7 @@ def odd_labels(before: pd.DataFrame, arrived: pd.DataFrame, problem: Problem) ->
     for run, rows in new.groupby("_delivery"):
         which = f"{counted(len(rows), 'row')} that run {run} first saw"
         for found in usual.breaks(rows, which, in_part=False):
-            message = f'In {which}, "{column.name}" {found.words}. {_ADVICE}'
+            message = f'In {which}, "{column.name}" {found.phrase}. {_ADVICE}'
             yield Finding(kind="labels_changed", severity="warning", columns=(column.name,), message=message)
 
 

@@ -22,6 +22,7 @@ from accident_cases import (
 from audit_tables import EXAMPLES
 
 from hedgerow.audit.run import run_audit
+from hedgerow.schemas.findings import Finding
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -39,8 +40,7 @@ def audited(table, settings):
 def advised(message):
     """The settings that a warning names, as a spec."""
     spec = {}
-    advice = message.partition(" If this is as it should be")[0]
-    for section, key, value in re.findall(r"\b(data|split)\.(\w+): (\{.*?\}\}|\w+)", advice):
+    for section, key, value in re.findall(r"\b(data|split)\.(\w+): (\{.*?\}\}|\w+)", message):
         spec.setdefault(section, {})[key] = yaml.safe_load(value)
     return spec
 
@@ -57,10 +57,12 @@ def test_an_accident_draws_one_warning_and_its_advice_cures_it(make):
     assert set(found) == {accident.kind} - {None}
     if accident.original is not None:
         assert not warned(accident.original)
-    elif accident.kind == "target_leak":
-        assert not warned(accident.table, {"data": {"ignore": list(found[accident.kind].columns)}})
     elif accident.kind:
-        assert not warned(accident.table, advised(found[accident.kind].message))
+        doubt = found[accident.kind]
+        ignoring = {"data": {"ignore": list(doubt.columns)}}
+        assert doubt.cure == (ignoring if doubt.kind == "target_leak" else advised(doubt.message))
+        assert doubt.evidence
+        assert not warned(accident.table, doubt.cure)
 
 
 @pytest.mark.parametrize(
@@ -87,15 +89,18 @@ def test_the_wine_example_is_not_doubted_although_its_rows_repeat():
 
 
 def test_hidden_groups_are_measured():
-    message = warned(snapshots(np.random.default_rng(1)).table)["hidden_groups"].message
-    known, new = map(float, re.search(r"ROC AUC falls from (0\.\d+) to (0\.\d+)", message).groups())
+    doubt = warned(snapshots(np.random.default_rng(1)).table)["hidden_groups"]
+    known, new = doubt.scores.uncured, doubt.scores.cured
+    assert f"ROC AUC falls from {known:.2f} to {new:.2f}" in doubt.message
+    assert Finding.model_validate_json(doubt.model_dump_json()) == doubt
     assert known > 0.75 > 0.7 > new
 
 
 def test_a_period_written_as_a_number_comes_with_the_format_that_its_cure_needs():
     table = dict(accidents_of(credit(), "time_matters"))["yyyymm"].table
-    cure = advised(warned(table)["time_matters"].message)
-    assert cure == {"split": {"time": "p"}, "data": {"columns": {"p": {"format": "%Y%m"}}}}
+    doubt = warned(table)["time_matters"]
+    cure = advised(doubt.message)
+    assert cure == doubt.cure == {"split": {"time": "p"}, "data": {"columns": {"p": {"format": "%Y%m"}}}}
     assert "time_matters" not in warned(table, cure)
 
 
@@ -117,6 +122,21 @@ def test_an_accepted_doubt_keeps_its_evidence_beside_the_reason():
     [note] = [one for one in found if one.kind == "near_copies"]
     assert note.severity == "info"
     assert "Each load is scored" in note.message and "have a near copy" in note.message
+    assert note.cure == {"split": {"copies": "near"}} and "If this is as it should be" not in note.message
+
+
+def test_an_open_doubt_says_how_to_accept_it_and_no_cure_replaces_a_declared_split():
+    table = snapshots(np.random.default_rng(0)).table
+    table["part"] = np.where(np.arange(len(table)) % 5, "train", "test")
+    found = audited(table, {"split": {"column": "part"}}).findings
+    [doubt] = [one for one in found if one.kind == "hidden_groups"]
+    assert "in place of split.column" in doubt.message and not doubt.cure
+    assert doubt.message.endswith('say why in audit.accept: {hidden_groups: "your reason"}.')
+
+
+def test_a_finding_without_evidence_is_stored_as_in_the_first_release():
+    stored = '{"kind":"copies","severity":"info","columns":[],"message":"Some."}'
+    assert Finding.model_validate_json(stored).model_dump_json() == stored
 
 
 def test_a_check_that_cannot_be_made_says_why():

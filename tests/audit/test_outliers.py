@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from audit_tables import normal, positions, subject
 
-from hedgerow.audit.outliers import find_outliers
-from hedgerow.audit.tails import rarity
+from hedgerow.audit.outliers import find_outliers, rarity
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -1,5 +1,3 @@
-import os
-import subprocess
 import sys
 
 import numpy as np
@@ -7,14 +5,13 @@ import pandas as pd
 import pytest
 from audit_tables import labels, loans, normal, positions, table
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from hedgerow.audit import check, judges
 from hedgerow.audit.drop import rows_to_drop
-from hedgerow.audit.run import run_audit
-from hedgerow.audit.threads import steady_threads
-from hedgerow.registries import CHECKS
+from hedgerow.audit.run import CHECKS, run_audit, run_checks, steady_threads
 from hedgerow.schemas.audit import AuditSummary
+from hedgerow.schemas.findings import DROPPABLE
 from hedgerow.schemas.spec import AuditSpec
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -44,6 +41,7 @@ def test_the_summary_and_the_rows_agree_and_the_table_is_untouched():
     assert set(audit.summary.leaks) == {"a", "closed"}
     assert audit.summary.unusable == ("number",)
     assert audit.summary.flagged == {"conflicts": 0, "suspect_labels": 10, "outliers": 1}
+    assert tuple(audit.summary.flagged) == DROPPABLE
     assert positions(audit.rows["suspect_label"]) == list(range(10))
     assert [(row.key, row.values) for row in audit.summary.examples["outliers"]] == [("k21", {"b": "9999"})]
     assert AuditSummary.model_validate_json(audit.summary.model_dump_json()) == audit.summary
@@ -63,24 +61,15 @@ def test_threads_the_index_row_numbers_and_group_names_change_nothing():
 
 
 @pytest.mark.parametrize("kind", ["target_leak", "no_doubt"])
-def test_a_library_that_a_check_brings_in_is_held_to_one_thread(kind):
-    script = """
-import sys, types
-from threadpoolctl import threadpool_info
-import hedgerow.audit.run as audit
+def test_libraries_are_held_to_one_thread_in_every_check(kind, monkeypatch):
+    monkeypatch.setitem(CHECKS, kind, check.Check("", "", lambda _: check.CheckResult(skipped=threads())))
+    with threadpool_limits(3):
+        assert "3" in threads()
+        assert run_checks(check.Subject(*faulty(), seed=0), [kind])[kind].skipped == "{1}"
 
-class Late(dict):
-    def __getitem__(self, kind):
-        import sklearn.ensemble
-        from hedgerow.audit.check import Check
-        return Check("", "", lambda _: print({pool["num_threads"] for pool in threadpool_info()}) or exit())
 
-audit.CHECKS = Late.fromkeys(sys.argv[1:])
-audit.run_checks(types.SimpleNamespace(examples=None), sys.argv[1:])
-"""
-    more_threads = os.environ | {"OMP_NUM_THREADS": "3"}
-    command = [sys.executable, "-c", script, kind]
-    assert subprocess.check_output(command, env=more_threads, text=True) == "{1}\n"
+def threads():
+    return str({pool["num_threads"] for pool in threadpool_info()})
 
 
 def test_checks_side_by_side_give_one_result_and_no_stray_warning():

@@ -6,9 +6,8 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, log_softmax
 from threadpoolctl import threadpool_limits
 
-from hedgerow.audit.flips import FlipModel, _loss
 from hedgerow.audit.judges import fit_panel
-from hedgerow.audit.labels import find_suspect_labels
+from hedgerow.audit.labels import FlipModel, _loss, find_suspect_labels
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -5,8 +5,8 @@ import pandas as pd
 from accident_cases import applicants
 from splitter import Splitter
 
-from hedgerow.holdout import near_copies
-from hedgerow.holdout.nearest import least_likely
+from hedgerow.holdout import copies
+from hedgerow.holdout.copies import least_likely
 
 
 def people(count, seed=0):
@@ -47,7 +47,7 @@ def test_later_copies_join_their_originals_and_a_drifting_table_forms_no_chain()
 
 
 def test_a_large_table_is_searched_in_blocks(monkeypatch):
-    monkeypatch.setattr(near_copies, "_ONE_BLOCK", 500)
+    monkeypatch.setattr(copies, "_ONE_BLOCK", 500)
     assert share_whole(splitter()(pd.concat([people(1500), nudged(people(1500), 0.001)]))) > 0.99
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hedgerow.registries import CHECKS
+from hedgerow.audit.run import CHECKS
 from hedgerow.report.blocks import Block, Check, Checks, Notes, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.schemas.audit import AuditSummary, ExampleRow

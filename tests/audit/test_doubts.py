@@ -127,7 +127,7 @@ def test_an_accepted_doubt_keeps_its_evidence_beside_the_reason():
 
 def test_an_open_doubt_says_how_to_accept_it_and_no_cure_replaces_a_declared_split():
     table = snapshots(np.random.default_rng(0)).table
-    table["part"] = np.where(np.arange(len(table)) % 5, "train", "test")
+    table["part"] = np.where(np.arange(len(table)) % 7, "train", "test")
     found = audited(table, {"split": {"column": "part"}}).findings
     [doubt] = [one for one in found if one.kind == "hidden_groups"]
     assert "in place of split.column" in doubt.message and not doubt.cure

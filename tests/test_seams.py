@@ -6,7 +6,7 @@ import shutil
 import sys
 import tomllib
 from dataclasses import dataclass
-from importlib.metadata import packages_distributions
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -175,5 +175,6 @@ def test_every_imported_package_is_declared_and_no_private_name_is_imported():
     ours = {"hedgerow", "_typeshed", *sys.stdlib_module_names}
     others = {name for name in imported if name.partition(".")[0] not in ours}
     assert [name for name in others if re.search(r"\._(?!_)", name)] == []
-    providers = packages_distributions()
-    assert [n for n in others if not declared & set(map(plain, providers[n.partition(".")[0]]))] == []
+    records = (one.read_text("RECORD") or "" for name in declared for one in distributions(name=name))
+    provided = {top for record in records for top in re.findall(r"(?m)^\w+", record)}
+    assert [name for name in others if name.partition(".")[0] not in provided] == []

@@ -52,10 +52,10 @@ def table(classes, rows=600):
     return made.assign(z=made["z"].mask(rng.random(rows) < 0.1))
 
 
-def fit(name, rows, problem):
+def fit(name, rows, problem, asked=()):
     """The last candidate of the family's quick grid, tried and refitted as the search does it."""
     family, shape, features = FAMILIES[name], Shape.of(rows, problem), learn_features(rows, problem.inputs)
-    *_, settings = family.grid({}, BUDGETS["quick"], shape)
+    *_, settings = family.grid(dict(asked), BUDGETS["quick"], shape)
     examples, is_held = to_examples(rows, problem, features), np.arange(len(rows)) % 4 == 0
     folds = Folds([(examples.take(~is_held), examples.take(is_held))], examples.values[:5], 0, 1)
     ((attempt, _),) = family.attempts({1: settings}, folds)
@@ -84,11 +84,12 @@ def test_the_spec_names_every_family_and_only_settings_that_it_has():
         assert set(dict(getattr(SearchSpec(), name))) <= {one.name for one in fields(family.settings_type)}
 
 
-def test_importing_the_families_loads_no_heavy_library():
-    code = (
-        "import sys, hedgerow.families; print(*{'numba', 'lightgbm', 'scipy', 'pandas'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+def test_the_families_and_their_predictors_load_no_heavy_library():
+    modules = "hedgerow.families, hedgerow.learners.linear.explain, hedgerow.learners.trees.explain"
+    command = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert {"hedgerow.learners.trees.criteria", "hedgerow.learners.trees.tree"} < loaded
+    assert not loaded & {"numba", "lightgbm", "scipy", "sklearn", "pandas"}
 
 
 @every_family
@@ -166,7 +167,8 @@ def places(stored, path=()):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_change_anywhere_in_a_stored_model_is_refused_with_a_message(name, tmp_path):
     path = tmp_path / "model.json"
-    write_model(path, *fitted(name, 2))
+    small = {"tree": {"max_depth": [3]}, "boosted": {"rounds": [3], "column_share": [1.0]}}.get(name, {})
+    write_model(path, fit(name, table(2, rows=200), problem_of(2), small), fitted(name, 2)[1])
     text, whole = path.read_text(), read_model(path)
     for *above, last in list(places(json.loads(text)))[1:]:
         for junk in ("junk", -7, [[]], 1e308):

@@ -1,7 +1,5 @@
 import itertools
 import json
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
@@ -252,11 +250,3 @@ def test_explain_names_the_classes():
     )
     lines = explain_linear(fit_linear(several, NORMAL, 0), several.columns, ["p", "q", "r"]).splitlines()
     assert lines[5].split() == ["term", "p", "q", "r"]
-
-
-def test_using_a_model_needs_no_heavy_import():
-    code = (
-        "import sys, hedgerow.learners.linear.explain, hedgerow.learners.linear.settings;"
-        "assert not {'sklearn', 'scipy', 'numba'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,8 +1,6 @@
 """Growing, on mixed tables: sharing changes nothing, and the stored tree says all that it does."""
 
 import json
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import combinations, product
@@ -238,9 +236,3 @@ def test_conditions_keep_control_codes_out_of_the_terminal():
     column = Column("a\nb", ("\x1b[2J", "x", "y", "z"))
     words = condition(Branch(1, categories=(0, 1, 2, 3), other=True), column, most=2)
     assert words == r"a\nb is \x1b[2J, x or 2 more (or any other)"
-
-
-@pytest.mark.parametrize(("module", "heavy"), [("criteria", "numba"), ("tree", "sklearn")])
-def test_imports_stay_light(module, heavy):
-    code = f"import sys, hedgerow.learners.trees.{module}; sys.exit({heavy!r} in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

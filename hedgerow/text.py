@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
-_YAML_WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+TRUE_SPELLINGS, FALSE_SPELLINGS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+_YAML_CONSTANTS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 # Greedy up to the last @, since people leave @ and / unescaped in passwords.
 _PASSWORD = re.compile(r"(://[^\s:/]*:)\S*@")
 _TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@")
@@ -117,15 +117,15 @@ def yaml_text(text: str) -> str:
     >>> print(yaml_text("age"), yaml_text("no"), yaml_text("debt: income"))
     age "no" "debt: income"
     """
-    if re.fullmatch(r"[^\W\d][\w./-]*( [\w./-]+)*", text) and text.lower() not in _YAML_WORDS:
+    if re.fullmatch(r"[^\W\d][\w./-]*( [\w./-]+)*", text) and text.lower() not in _YAML_CONSTANTS:
         return text
     escaped = json.dumps(text, ensure_ascii=False)
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
 
 
-def name_words(name: str) -> list[str]:
+def name_pieces(name: str) -> list[str]:
     """
-    >>> name_words("customerID"), name_words("Yr.Sold_2")
+    >>> name_pieces("customerID"), name_pieces("Yr.Sold_2")
     (['customer', 'id'], ['yr', 'sold', '2'])
     """
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -10,7 +10,7 @@ from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 from hedgerow.schemas.fields import Duration
 from hedgerow.schemas.problem import Input
 
-BLANK_WORDS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
+BLANK_SPELLINGS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
 """The words that pandas reads as missing, unless it is told not to."""
 
 
@@ -140,7 +140,7 @@ class Contract(Record):
         if form is None or not form.blanks or self.columns[name].type != "category":
             return ()
         known = {word.lower() for word in form.blank_words}
-        return tuple(word for word in BLANK_WORDS if word.lower() not in known)
+        return tuple(word for word in BLANK_SPELLINGS if word.lower() not in known)
 
     def missing_in(self, name: str) -> tuple[str, ...]:
         """What is read as a missing value in this column of rows to score."""

@@ -30,7 +30,7 @@ class Promotion(Record):
     note: str | None = None
 
     @property
-    def in_words(self) -> str:
+    def sentence(self) -> str:
         who = self.name or ("the review" if self.by == "review" else "hand")
         return f"By {who}, on {self.at:%Y-%m-%d}" + (f': "{self.note}".' if self.note else ".")
 

@@ -117,7 +117,7 @@ class SearchSummary(Record):
     importance: tuple[Importance, ...] = ()
     """The most important first. Of a wide table, only the columns that the winner leans on most."""
     readable_cost: str = ""
-    """What the best readable model costs against the best of all, in words."""
+    """What the best readable model costs against the best of all, as a sentence."""
     rate_probes: tuple[RateProbe, ...] = ()
     """A rate that is too low, a sound one, and one that diverges if any did."""
     findings: tuple[Finding, ...] = ()

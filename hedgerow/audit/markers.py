@@ -8,7 +8,7 @@ import pandas as pd
 
 from hedgerow.holdout.copies import Profile
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.text import name_words
+from hedgerow.text import name_pieces
 
 _ROWS = 12_000
 _ROWS_OF_A_VALUE = 40
@@ -20,7 +20,7 @@ _FIXED = 0.99
 _LOOSE = 0.9
 _ALIKE = 0.5
 _MANY_VALUES = 500
-_KEY_WORDS = {"id", "key", "uuid", "guid", "no", "nr", "ref", "number", "code"}
+_KEY_PIECES = {"id", "key", "uuid", "guid", "no", "nr", "ref", "number", "code"}
 _THINGS = re.compile(
     r"(cust(omer)?|client|user|person|patient|subject|participant|member|account|acct|household|family|"
     r"employee|student|policy|borrower|device|machine|store|shop|company|firm|site|session|[pu]id)(id|no)?"
@@ -64,12 +64,12 @@ def naming(name: str) -> int:
     >>> [naming(name) for name in ("customerID", "id", "Patient", "order_no", "account_age", "zip_code")]
     [2, 2, 2, 1, 0, 0]
     """
-    words = name_words(name) or [""]
-    rest = [word for word in words if word not in {*_KEY_WORDS, "name", "email"}]
-    is_key = words[-1] in _KEY_WORDS or words[0] == "id"
-    if words == ["id"] or (rest and _THINGS.fullmatch(rest[-1]) and (is_key or len(rest) == 1)):
+    pieces = name_pieces(name) or [""]
+    rest = [piece for piece in pieces if piece not in {*_KEY_PIECES, "name", "email"}]
+    is_key = pieces[-1] in _KEY_PIECES or pieces[0] == "id"
+    if pieces == ["id"] or (rest and _THINGS.fullmatch(rest[-1]) and (is_key or len(rest) == 1)):
         return 2
-    return int(is_key and words[-1] != "code")
+    return int(is_key and pieces[-1] != "code")
 
 
 def _as_marker(

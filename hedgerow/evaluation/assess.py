@@ -35,7 +35,7 @@ def assess(scored: Scored, baseline: Floats, classes: Sequence[str], seed: int) 
     if all(figure.value is None for figure in figures.values()):
         return assessment
     gap = clearest_gap(scored)
-    said = {"miscalibration": gap.in_words(classes) if gap else None}
+    said = {"miscalibration": gap.described(classes) if gap else None}
     return assessment.model_copy(update=_pictures(scored, classes) | said)
 
 

@@ -28,7 +28,7 @@ class Gap(NamedTuple):
     predicted: float
     actual: float
 
-    def in_words(self, classes: Sequence[str]) -> str:
+    def described(self, classes: Sequence[str]) -> str:
         rows = counted(self.rows, "row")
         if not classes:
             return f"{rows} predicted at {spell_number(self.predicted)} average {spell_number(self.actual)}"

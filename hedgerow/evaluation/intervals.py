@@ -58,7 +58,7 @@ class Spread:
 
 
 def student(freedom: float, below: float = 0.975) -> float:
-    from scipy.special import stdtrit
+    from scipy.special import stdtrit  # Slow to import, and scoring does without it.
 
     return float(stdtrit(freedom, below))
 

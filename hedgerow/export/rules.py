@@ -113,9 +113,9 @@ def _present(feature: Feature, allowed: _Allowed) -> str | None:
             return f"{inside[0]} to {inside[-1]}" if len(inside) < len(named) else ""
         return _either(inside)
     is_date = feature.kind == "days"
-    spell, words = (spell_day, ("after", "no later than")) if is_date else (_exact, ("over", "at most"))
-    bounds = zip(words, (allowed.above, allowed.at_most), strict=True)
-    return " and ".join(f"{word} {spell(bound)}" for word, bound in bounds if math.isfinite(bound))
+    spell, relations = (spell_day, ("after", "no later than")) if is_date else (_exact, ("over", "at most"))
+    bounds = zip(relations, (allowed.above, allowed.at_most), strict=True)
+    return " and ".join(f"{relation} {spell(bound)}" for relation, bound in bounds if math.isfinite(bound))
 
 
 def _verdict(leaf: Node, model: FittedModel) -> str:

@@ -12,7 +12,7 @@ from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.sql.dialects import Dialect, joined
 from hedgerow.sql.expressions import Kind
 from hedgerow.sql.query import Query
-from hedgerow.tables.rules import declared_numbers, in_words
+from hedgerow.tables.rules import declared_numbers, describe_rule
 from hedgerow.tables.typing.categories import BOOLEANS
 from hedgerow.tables.typing.cells import BLANKS, NOT_A_VALUE, SPACES
 from hedgerow.tables.typing.clocks import DAY_SECONDS
@@ -59,7 +59,9 @@ class InputColumn:
         """A number, a date's microseconds, a time's seconds, a boolean's 0 or 1, or a lowered category."""
         cell, kind = self.alias, self.contract.type
         if kind == "boolean":
-            readings = (f"WHEN {self.among(cell, words)} THEN {bit}" for bit, words in enumerate(BOOLEANS))
+            readings = (
+                f"WHEN {self.among(cell, spellings)} THEN {bit}" for bit, spellings in enumerate(BOOLEANS)
+            )
             return f"CASE {' '.join(readings)} END"
         if kind == "time":
             return self._time_of_day
@@ -116,12 +118,12 @@ class InputColumn:
         cell, text = self.alias, self.sql.text
         broken = [
             f"WHEN {test} THEN {text(f'; {self.name}: ' + chr(34))} || SUBSTR({cell}, 1, 80) || "
-            + text(f'" {in_words(rule, self.contract)}')
+            + text(f'" {describe_rule(rule, self.contract)}')
             for rule, test in self._tests()
         ]
         if not broken and self.contract.nullable:
             return None
-        gap = "" if self.contract.nullable else f"; {self.name} {in_words('nullable')}"
+        gap = "" if self.contract.nullable else f"; {self.name} {describe_rule('nullable')}"
         return " ".join([f"CASE WHEN {cell} IS NULL THEN {text(gap)}", *broken, "ELSE '' END"])
 
     def _tests(self) -> Iterator[tuple[str, str]]:

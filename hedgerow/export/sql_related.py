@@ -12,7 +12,7 @@ from hedgerow.schemas.fields import window_length
 from hedgerow.sql.calendar import shifted, truncated
 from hedgerow.sql.dialects import Dialect
 from hedgerow.sql.query import Query
-from hedgerow.tables.rules import in_words
+from hedgerow.tables.rules import describe_rule
 
 
 def add_related(
@@ -55,7 +55,9 @@ def add_related(
         alias: f"COALESCE(a_{alias}, 0)" if one.statistic in ("count", "sum") else f"a_{alias}"
         for alias, one in wanted.items()
     }
-    undated = f"CASE WHEN {as_of} IS NULL THEN {sql.text(f'{contract.moment} ' + in_words('nullable'))} END"
+    undated = (
+        f"CASE WHEN {as_of} IS NULL THEN {sql.text(f'{contract.moment} ' + describe_rule('nullable'))} END"
+    )
     query.add(
         prefix,
         values | {"problem": f"COALESCE(problem, {undated})"},

@@ -265,8 +265,8 @@ def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Itera
 def _named(one: Aggregate) -> str:
     statistic, _, usual = one.statistic.partition("_vs_")
     is_windowed = statistic in ("count", "sum", "mean", "min", "max", "share")
-    words = [one.column, statistic != "value" and statistic, one.category, is_windowed and one.window]
-    return "_".join(word for word in (*words, usual and "vs_usual") if word)
+    pieces = [one.column, statistic != "value" and statistic, one.category, is_windowed and one.window]
+    return "_".join(piece for piece in (*pieces, usual and "vs_usual") if piece)
 
 
 def _numbers_the_rows(name: str, values: np.ndarray) -> bool:

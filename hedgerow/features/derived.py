@@ -16,7 +16,7 @@ from hedgerow.sql.expressions import Kind, columns_read
 from hedgerow.sql.translation import translate
 from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, Mask, as_text, mask
 from hedgerow.tables.names import find
-from hedgerow.tables.rules import failures, in_words
+from hedgerow.tables.rules import describe_rule, failures
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.columns import Converted, convert
 from hedgerow.tables.typing.roles import KEYS, Roles
@@ -102,12 +102,12 @@ def with_derived(rows: pd.DataFrame, contract: Contract, needed: Collection[str]
         converted = typed(values, columns[name])
         rows[name] = converted.values
         for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
-            at, words = (
+            at, phrase = (
                 np.flatnonzero(failing & problems.isna().to_numpy()),
-                in_words(rule, columns[name]),
+                describe_rule(rule, columns[name]),
             )
             problems.iloc[at] = [
-                f"{name} {words}" if cell is None else f'{name}: "{cell[:80]}" {words}'
+                f"{name} {phrase}" if cell is None else f'{name}: "{cell[:80]}" {phrase}'
                 for cell in as_text(values.take(at).combine_chunks()).to_pylist()
             ]
     if where := contract.where:

@@ -18,7 +18,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions, RelatedSpec
 from hedgerow.schemas.job import Job
 from hedgerow.tables.names import resolve
-from hedgerow.tables.rules import in_words
+from hedgerow.tables.rules import describe_rule
 from hedgerow.text import counted, percent
 
 GivenTables = Mapping[str, pd.DataFrame | str | os.PathLike[str]]
@@ -136,7 +136,7 @@ class ColumnMaker:
         if any(timeline.table.time for timeline in self._timelines.values()):
             undated = rows[contract.moment].isna() & rows["_problem"].isna()
             rows = rows.assign(
-                _problem=rows["_problem"].mask(undated, f"{contract.moment} {in_words('nullable')}")
+                _problem=rows["_problem"].mask(undated, f"{contract.moment} {describe_rule('nullable')}")
             )
         for name, timeline in self._timelines.items():
             lookup, sound = Lookup(timeline, rows), rows["_problem"].isna().to_numpy()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.calibration import clearest_gap
@@ -105,8 +106,6 @@ def fit_calibration(held_out: Scored) -> Calibration:
 
 def _of_classes(held_out: Scored) -> Calibration:
     """By log loss. For two classes this is beta calibration."""
-    from scipy.optimize import minimize
-
     count, weight = held_out.n_classes, held_out.weight[:, None]
     logs = np.log(np.maximum(held_out.predicted, LEAST_CHANCE))
     actual = held_out.target[:, None] == np.arange(count)
@@ -148,7 +147,7 @@ def miscalibration(held_out: Scored, model: FittedModel) -> Iterator[Finding]:
     message = (
         f"The {'probabilities' if held_out.n_classes else 'predictions'} are not calibrated, and "
         "cannot be taken "
-        f"at their word: on validation rows, {gap.in_words(model.problem.classes)}. {advice}"
+        f"at their word: on validation rows, {gap.described(model.problem.classes)}. {advice}"
     )
     yield Finding(kind="miscalibrated", severity="warning", message=message)
 

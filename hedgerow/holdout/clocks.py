@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.interface import Floats
-from hedgerow.text import name_words
+from hedgerow.text import name_pieces
 
 _FEWEST_MOMENTS = 3
 _FILLED_SHARE = 0.9
@@ -38,8 +38,8 @@ def find_clocks(rows: pd.DataFrame) -> list[Clock]:
 
 
 def _as_clock(name: str, values: pd.Series) -> Clock | None:
-    words = set(name_words(name))
-    if words & _OF_A_THING or name.startswith("_") or values.dtype.kind == "b":
+    pieces = set(name_pieces(name))
+    if pieces & _OF_A_THING or name.startswith("_") or values.dtype.kind == "b":
         return None
     step = max(1, len(values) // _SAMPLED_ROWS)
     numbers = ordered_values(values)
@@ -51,13 +51,13 @@ def _as_clock(name: str, values: pd.Series) -> Clock | None:
     if not len(sample) or (np.floor(sample) != sample).any():
         return None
     written = _NUMBER_FORMATS.get(len(f"{sample.max():.0f}"))
-    if written and (written != "%Y" or words & _PERIODS) and _are_dates(sample, written):
+    if written and (written != "%Y" or pieces & _PERIODS) and _are_dates(sample, written):
         moments = ordered_values(_as_dates(values, written))
         assert moments is not None
         return Clock(name, moments, format=written)
-    is_counted = words & _PERIODS and words <= _PERIODS | _COUNTING
+    is_counted = pieces & _PERIODS and pieces <= _PERIODS | _COUNTING
     # Days of the week or of the month come round again.
-    return Clock(name, numbers, False) if is_counted and ("day" not in words or sample.max() > 31) else None
+    return Clock(name, numbers, False) if is_counted and ("day" not in pieces or sample.max() > 31) else None
 
 
 def _are_dates(numbers: Floats, written: str) -> bool:

@@ -41,5 +41,6 @@ class _Kernel:
                 try:
                     self._compiled = njit(**self._options)(self._function)
                 except RuntimeError:  # numba has no folder to write to, as in a locked container.
-                    self._compiled = njit(**self._options | {"cache": False})(self._function)
+                    self._options["cache"] = False
+                    self._compiled = njit(**self._options)(self._function)
             return self._compiled

@@ -310,15 +310,15 @@ def spell_output(effect: Effect, value: float) -> str:
     return f"{value:.1%}" if effect.classes else spell_number(value)
 
 
-def in_words(effect: Effect) -> str:
+def describe_effect(effect: Effect) -> str:
     """Of many classes, it speaks of the one that moves most."""
     at = max(range(len(effect.points[0].outputs)), key=lambda k: _range(effect.points, k))
     subject = f'The probability of "{effect.classes[at]}"' if effect.classes else "The prediction"
     if not _range(effect.points, at):
         return f'{subject} is the same on average at every value of "{effect.column}" that was tried.'
 
-    def said(point: EffectPoint, word: str = "at") -> str:
-        return f"{spell_output(effect, point.outputs[at])} {word} {point.label}"
+    def said(point: EffectPoint, where: str = "at") -> str:
+        return f"{spell_output(effect, point.outputs[at])} {where} {point.label}"
 
     line = [point for point in effect.points if point.position is not None]
     if len(line) < 2 or not _range(line, at):
@@ -340,7 +340,7 @@ def _effect_lines(effects: Sequence[Effect]) -> Iterator[str]:
     if effects:
         yield f"What each column does. {METHOD}"
     for effect in effects:
-        yield f"\n{effect.column}: {in_words(effect)}"
+        yield f"\n{effect.column}: {describe_effect(effect)}"
         table = [["value", "rows", *(effect.classes or ["prediction"])]]
         for point in effect.points:
             table.append(

@@ -184,5 +184,5 @@ def _rows(periods: Sequence[Period]) -> Table:
 
 
 def _champions(promotions: Sequence[Promotion]) -> Table:
-    rows = [[promotion.run, promotion.in_words] for promotion in reversed(promotions)]
+    rows = [[promotion.run, promotion.sentence] for promotion in reversed(promotions)]
     return Table(header=["Run", "Promoted"], align="ll", rows=rows)

@@ -40,7 +40,7 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         figure = record.test.metrics[name]
         heading = f"Test {label}"
         meaning = sentences(
-            _in_plain_words(record.resolved, figure), _against_constant(name, figure), figure.reason
+            _plain_meaning(record.resolved, figure), _against_constant(name, figure), figure.reason
         )
         if figure.value is not None:
             marks = (figure.value, figure.low, figure.high, figure.baseline)
@@ -81,7 +81,7 @@ def _standing(record: RunRecord) -> str:
     return f"{record.status.capitalize()}; {kept}"
 
 
-def _in_plain_words(resolved: Resolved, figure: Figure) -> str:
+def _plain_meaning(resolved: Resolved, figure: Figure) -> str:
     if figure.value is None:
         return ""
     if resolved.metric == "roc_auc" and resolved.positive is not None:
@@ -163,7 +163,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
             f"{standing}, on {changes.comparison.rows:,} {which} held-out rows.",
         )
     if record.sign_offs:
-        yield "Signed off", " ".join(one.in_words for one in record.sign_offs)
+        yield "Signed off", " ".join(one.sentence for one in record.sign_offs)
 
 
 def _in_time(split: SplitSummary) -> str:

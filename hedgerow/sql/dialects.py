@@ -21,7 +21,7 @@ _PLAIN_TIME = f"'^{_DAY}({_CLOCK})?$'"
 _ZONED_TIME = f"'^{_DAY}{_CLOCK} ?(Z|[+-][0-9][0-9](:?[0-9][0-9]){{{{0,2}}}})$'"
 _SPAN = "'^(-?[0-9]+ days?)?,? ?([+-]?[0-9]+:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?)?$'"
 _INTERVAL = "REPLACE(REPLACE({0}, ',', ''), '+', '')"
-_LAST_WORD = "SUBSTR({0}, LENGTH(RTRIM({0}, '0123456789:.+-')) + 1)"
+_TAIL = "SUBSTR({0}, LENGTH(RTRIM({0}, '0123456789:.+-')) + 1)"
 _PAST_HOURS = "SUBSTR({0}, INSTR({0} || ':', ':') + 1)"
 _STRFTIME = {"year": "%Y", "month": "%m", "day": "%d", "doy": "%j", "dow": "%w"}
 
@@ -173,7 +173,7 @@ class SQLite(Dialect):
         "CASE WHEN ({0} GLOB '*[0-9]:[0-5][0-9]*' OR {0} GLOB '*[0-9] day*') "
         "AND NOT {0} GLOB '*[^0-9days,:.+ -]*' AND NOT {0} GLOB '*[0-9]-*' "
         "THEN ({0} LIKE '%day%') * CAST({0} AS INTEGER) * 86400.0 "
-        f"+ (1 - 2 * ({_LAST_WORD} LIKE '-%')) * (ABS(CAST({_LAST_WORD} AS INTEGER)) * 3600 "
+        f"+ (1 - 2 * ({_TAIL} LIKE '-%')) * (ABS(CAST({_TAIL} AS INTEGER)) * 3600 "
         f"+ CAST({_PAST_HOURS} AS INTEGER) * 60 + CAST(SUBSTR({_PAST_HOURS}, 4) AS REAL)) END"
     )
     to_timestamp = "STRFTIME('%Y-%m-%d %H:%M:%f', {0} / 1e6, 'unixepoch')"

@@ -28,7 +28,7 @@ from hedgerow.sql.expressions import (
     parse,
     shown,
 )
-from hedgerow.text import FALSE_WORDS, TRUE_WORDS, did_you_mean
+from hedgerow.text import FALSE_SPELLINGS, TRUE_SPELLINGS, did_you_mean
 
 _MOST_CHARACTERS = 200_000
 _NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
@@ -103,8 +103,8 @@ class _Translator:
             return f"CASE WHEN {is_whole} THEN {digits} ELSE CAST({value} AS TEXT) END"
         if kind == "date" and isinstance(node, exp.Column) and self._column(node)[1] == "time":
             return f"({value} * {self.sql.number(MICROSECONDS['second'])})"
-        if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_WORDS, *FALSE_WORDS):
-            return "TRUE" if node.name.lower() in TRUE_WORDS else "FALSE"
+        if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_SPELLINGS, *FALSE_SPELLINGS):
+            return "TRUE" if node.name.lower() in TRUE_SPELLINGS else "FALSE"
         if node.is_string and kind != "boolean":
             return self._literal(node, kind)
         advice = (

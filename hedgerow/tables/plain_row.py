@@ -18,11 +18,11 @@ from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import Contract, Form
 from hedgerow.tables.names import fold
 from hedgerow.tables.rules import declared_values
-from hedgerow.text import FALSE_WORDS, TRUE_WORDS
+from hedgerow.text import FALSE_SPELLINGS, TRUE_SPELLINGS
 
 _NUMBERS = (int, float, np.int64, np.float64)
 _SCALARS = {str, bool, type(None), date, datetime, pd.Timestamp, type(pd.NaT), type(pd.NA), *_NUMBERS}
-_TRUTHS = dict.fromkeys((*FALSE_WORDS, "0"), 0.0) | dict.fromkeys((*TRUE_WORDS, "1"), 1.0)
+_TRUTHS = dict.fromkeys((*FALSE_SPELLINGS, "0"), 0.0) | dict.fromkeys((*TRUE_SPELLINGS, "1"), 1.0)
 _FIGURE = re.compile(r"-?[0-9]{1,15}(\.([0-9]{1,2}|[0-9]{4,20}))?")
 """Three decimals might be thousands."""
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?"

@@ -13,7 +13,7 @@ from hedgerow.errors import InputError
 from hedgerow.tables.arrow_types import Mask, as_text, mask
 from hedgerow.tables.names import RESERVED, fold
 from hedgerow.tables.reading.layout import SET_ASIDE
-from hedgerow.tables.rules import in_words
+from hedgerow.tables.rules import describe_rule
 from hedgerow.text import counted
 
 _TEXT_COLUMNS = ("_key", "source", "column", "rule", "value")
@@ -75,7 +75,7 @@ def explain(quarantine: pd.DataFrame) -> str:
         subject = f'"{column}"' if column else "the row"
         shown = f': "{example}"' if example else ""
         place = f"row {first['_row']:,} ({first['source']})"
-        lines.append(f"  {counted(rows, 'row')}: {subject} {in_words(rule)}, as in {place}{shown}")
+        lines.append(f"  {counted(rows, 'row')}: {subject} {describe_rule(rule)}, as in {place}{shown}")
     advice = (
         "Correct the source, list spellings of a missing value under data.missing, or change data.columns."
     )

@@ -11,8 +11,8 @@ from hedgerow.schemas.contract import ColumnContract
 from hedgerow.tables.arrow_types import Mask
 from hedgerow.tables.typing.columns import Converted, cells_of, convert
 
-_TYPE_WORDS = {"number": "a number", "date": "a date", "time": "a time of day", "boolean": "yes or no"}
-_WORDS = {
+_TYPE_PHRASES = {"number": "a number", "date": "a date", "time": "a time of day", "boolean": "yes or no"}
+_PHRASES = {
     "type": "is not of the column's type",
     "finite": "is infinite or too large",
     "percent": "is unlike the rest of the column in its use of %",
@@ -26,18 +26,18 @@ _WORDS = {
 }
 
 
-def in_words(rule: str, column: ColumnContract | None = None) -> str:
+def describe_rule(rule: str, column: ColumnContract | None = None) -> str:
     """What is wrong with a value that breaks a rule.
 
-    >>> in_words("min", ColumnContract(type="number", min="18"))
+    >>> describe_rule("min", ColumnContract(type="number", min="18"))
     'is below the minimum, 18'
     """
     if column is not None and rule == "type":
         form = f" in the form {column.format or '%Y-%m-%d'}" if column.type == "date" else ""
-        return f"is not {_TYPE_WORDS.get(column.type, 'a value')}{form}"
+        return f"is not {_TYPE_PHRASES.get(column.type, 'a value')}{form}"
     if column is not None and rule in ("min", "max"):
-        return f"{_WORDS[rule]}, {getattr(column, rule)}"
-    return _WORDS.get(rule, f"is a {rule.replace('_', ' ')}")
+        return f"{_PHRASES[rule]}, {getattr(column, rule)}"
+    return _PHRASES.get(rule, f"is a {rule.replace('_', ' ')}")
 
 
 def failures(
@@ -96,7 +96,7 @@ def declared_values(name: str, column: ColumnContract, key: str, declared: Seque
     values = pd.Series(typed.values)
     if values.hasnans:
         text = declared[int(values.isna().argmax())]
-        raise InputError(f'data.columns.{name}.{key}: "{text}" {in_words("type", column)}. Correct it.')
+        raise InputError(f'data.columns.{name}.{key}: "{text}" {describe_rule("type", column)}. Correct it.')
     return list(values)
 
 

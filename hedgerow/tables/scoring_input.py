@@ -16,7 +16,7 @@ from hedgerow.tables.arrow_types import TEXT, as_text
 from hedgerow.tables.names import fold
 from hedgerow.tables.reading.files import FRAME_NAME, SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
-from hedgerow.tables.rules import failures, in_words
+from hedgerow.tables.rules import describe_rule, failures
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.columns import (
     Converted,
@@ -40,8 +40,8 @@ class Departures:
 
     def by_column(self) -> dict[str, str]:
         said: dict[str, list[str]] = {}
-        for (name, words), rows in (+self.rows).items():
-            said.setdefault(name, []).append(f'"{name}" {words.replace("{}", counted(rows, "row"), 1)}')
+        for (name, phrase), rows in (+self.rows).items():
+            said.setdefault(name, []).append(f'"{name}" {phrase.replace("{}", counted(rows, "row"), 1)}')
         return {name: " ".join(sentences) for name, sentences in said.items()}
 
 
@@ -93,8 +93,8 @@ def read_for_scoring(
                 continue
             missing = np.asarray(pd.isna(columns[name]))
             changes[name] += departures(cells[name], missing, contract.columns[name], form, units[name])
-            for words, rows in changes[name]:
-                noted.rows[name, words] += int(np.count_nonzero(rows & is_scored))
+            for phrase, rows in changes[name]:
+                noted.rows[name, phrase] += int(np.count_nonzero(rows & is_scored))
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
 
 
@@ -160,16 +160,18 @@ def _problems(
 ) -> pd.api.extensions.ExtensionArray:
     found: dict[int, str] = {}
     for (name, rule), failing in failures(converted, columns).items():
-        rows, words = np.flatnonzero(failing), in_words(rule, columns[name])
+        rows, phrase = np.flatnonzero(failing), describe_rule(rule, columns[name])
         values = as_text(cells[name].values.take(cells[name].codes[rows])).to_pylist()
         for row, value in zip(rows.tolist(), values, strict=True):
-            said = f"{name} {words}" if value is None else f'{name}: "{value[:80]}" {words}'
+            said = f"{name} {phrase}" if value is None else f'{name}: "{value[:80]}" {phrase}'
             found[row] = f"{found[row]}; {said}" if row in found else said
     faults = batch.table["_fault"]
     for row, fault in zip(
         np.flatnonzero(faults.is_valid()).tolist(), faults.drop_null().to_pylist(), strict=True
     ):
         found[row] = (
-            f"the row {in_words(fault)}" if fault in SET_ASIDE else f"the row is malformed ({fault[:120]})"
+            f"the row {describe_rule(fault)}"
+            if fault in SET_ASIDE
+            else f"the row is malformed ({fault[:120]})"
         )
     return pd.Series(found, dtype="str").reindex(range(len(batch.table))).array

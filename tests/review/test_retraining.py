@@ -141,7 +141,7 @@ def test_a_run_waits_for_sign_off_which_goes_into_the_ledger_and_the_report(fold
     assert "awaits sign-off" in command_here("runs", spec).stdout
     assert command_here("promote", spec, "--run", "2", "--by", "A <b>", "--note", "Read it").returncode == 0
     last = Workspace.open(folder / "loans.hedgerow").ledger.read().promotions[-1]
-    assert (last.run, "A <b>" in last.in_words, last.note) == ("0002", True, "Read it")
+    assert (last.run, "A <b>" in last.sentence, last.note) == ("0002", True, "Read it")
     page = Path(command_here("report", spec).stdout.strip()).read_text()
     assert "A &lt;b&gt;" in page and "Read it" in page and "waits for sign-off" not in page
     assert command_here("reproduce", spec).returncode == 0

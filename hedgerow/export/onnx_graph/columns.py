@@ -18,7 +18,7 @@ from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.sql.dialects import DuckDB
 from hedgerow.sql.expressions import Kind
-from hedgerow.tables.rules import declared_numbers, in_words
+from hedgerow.tables.rules import declared_numbers, describe_rule
 from hedgerow.tables.typing.categories import BOOLEANS
 from hedgerow.tables.typing.cells import BLANKS, NOT_A_VALUE
 from hedgerow.tables.typing.columns import cleaned
@@ -78,7 +78,7 @@ class TableColumn:
         """A number, a date's microseconds, or a boolean as 0 or 1. NaN where it is missing or unreadable."""
         value = read_dates(self.cells) if self.contract.type == "date" and not self.is_typed else self.cells
         if self.contract.type == "boolean":
-            spelled = (among(self.cells, words) for words in BOOLEANS)
+            spelled = (among(self.cells, spellings) for spellings in BOOLEANS)
             false, true = self._equals(self.cells, [0, 1]) if self.is_typed else spelled
             value = true.choose(1, false.choose(0, np.nan))
         return self.is_missing.choose(np.nan, value)
@@ -106,7 +106,7 @@ class TableColumn:
         """What can be wrong with a cell, in words, and whether each is."""
         column = self.contract.model_copy(update={"format": None})
         for rule, is_broken in self._rules():
-            yield f"{self.name} {in_words(rule, column)}", is_broken
+            yield f"{self.name} {describe_rule(rule, column)}", is_broken
 
     def _rules(self) -> Iterator[tuple[str, Value]]:
         column = self.contract

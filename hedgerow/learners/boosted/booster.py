@@ -268,11 +268,11 @@ def from_dump(
 
 def _category_sets(boundaries: list[str], bitsets: list[str]) -> list[list[int]]:
     @functools.cache
-    def codes(*words: str) -> list[int]:
-        return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view("u1"), bitorder="little")).tolist()
+    def codes(*chunks: str) -> list[int]:
+        return np.flatnonzero(np.unpackbits(np.array(chunks, "<u4").view("u1"), bitorder="little")).tolist()
 
     sets: list[list[int]] = []
     for bounds, bits in zip(boundaries, bitsets, strict=True):
-        words, ends = bits.split(), [int(end) for end in bounds.split()]
-        sets += (codes(*words[begin:end]) for begin, end in itertools.pairwise(ends))
+        chunks, ends = bits.split(), [int(end) for end in bounds.split()]
+        sets += (codes(*chunks[begin:end]) for begin, end in itertools.pairwise(ends))
     return sets

@@ -22,18 +22,18 @@ _MOST_STEPS = 400
 
 
 class Sweep(NamedTuple):
-    """Values become words of 15 bits: a number's rank among cuts, or a bit for each of 15 categories."""
+    """Values become packs of 15 bits: a number's rank among cuts, or a bit for each of 15 categories."""
 
     column: Ints
-    """By word, as are the next two."""
+    """By pack, as are the next two."""
     first_code: Ints
     """The category of the lowest bit; or for a number, -1 if missing ranks lowest, and -2 if highest."""
     cut_starts: Ints
     cuts: Floats
-    word: Ints
+    pack: Ints
     """By step, as is the next."""
     steps: NDArray[np.int16]
-    """``(mask, bound, old, new)``: rows at the old place move to the new if ``word & mask > bound``."""
+    """``(mask, bound, old, new)``: rows at the old place move to the new if ``pack & mask > bound``."""
     step_starts: Ints
     """By tree, as is the next."""
     leaf_starts: Ints
@@ -48,24 +48,24 @@ def plan_sweep(routes: Routes, split: Ints, code: Ints) -> Sweep | None:
     numbers = np.flatnonzero(is_number)
     first_code = np.concatenate([-1 - routes.slot_right[routes.offset[numbers]], code - code % _BITS])
     split, width = np.concatenate([numbers, split]), routes.n_codes.max(initial=0) + 2
-    words, word = np.unique(column[split] * width + first_code + 2, return_inverse=True)
+    packs, pack = np.unique(column[split] * width + first_code + 2, return_inverse=True)
 
     thresholds, rank = np.unique(routes.threshold[numbers], return_inverse=True)
     spread = max(len(thresholds), 1)
-    cuts, rank = np.unique(word[: len(numbers)] * spread + rank, return_inverse=True)
-    cut_starts = np.searchsorted(cuts, np.arange(len(words) + 1) * spread)
-    bound = np.concatenate([rank - cut_starts[word[: len(numbers)]], np.zeros_like(code)])
+    cuts, rank = np.unique(pack[: len(numbers)] * spread + rank, return_inverse=True)
+    cut_starts = np.searchsorted(cuts, np.arange(len(packs) + 1) * spread)
+    bound = np.concatenate([rank - cut_starts[pack[: len(numbers)]], np.zeros_like(code)])
 
-    # The categories that share a word are tested in one step.
-    _, first, step = np.unique(order[split] * len(words) + word, return_index=True, return_inverse=True)
+    # The categories that share a pack are tested in one step.
+    _, first, step = np.unique(order[split] * len(packs) + pack, return_index=True, return_inverse=True)
     mask, split = np.zeros(len(first), np.int64), split[first]
     np.bitwise_or.at(mask, step, np.concatenate([np.full(len(numbers), _ALL), 1 << code % _BITS]))
     steps = np.column_stack([mask, bound[first], old[split], new[split]])
     if len(steps) > _MOST_STEPS * len(routes.roots) or steps[:, 1:].max(initial=0) >= _ALL:
         return None
     step_starts = np.searchsorted(order[split], leaf_starts - np.arange(len(leaf_starts)))
-    per_word = words // width, words % width - 2, cut_starts, thresholds[cuts % spread]
-    return Sweep(*per_word, word[first], steps.astype(np.int16), step_starts, leaf_starts, leaves)
+    per_pack = packs // width, packs % width - 2, cut_starts, thresholds[cuts % spread]
+    return Sweep(*per_pack, pack[first], steps.astype(np.int16), step_starts, leaf_starts, leaves)
 
 
 def _places(routes: Routes, is_number: Flags) -> tuple[Ints, Ints, Ints, Ints, Floats]:
@@ -90,43 +90,43 @@ def _places(routes: Routes, is_number: Flags) -> tuple[Ints, Ints, Ints, Ints, F
 
 
 @kernel
-def _encode(values: Floats, first_code: int, cuts: Floats, words: NDArray[np.int16]) -> None:
+def _encode(values: Floats, first_code: int, cuts: Floats, packs: NDArray[np.int16]) -> None:
     if first_code >= 0:
         for row in range(len(values)):
             bit = values[row] - first_code
-            words[row] = 1 << int(bit) if 0 <= bit < _BITS else 0
+            packs[row] = 1 << int(bit) if 0 <= bit < _BITS else 0
         return
     # A binary search with no branch: all rows take each halving together.
     for row in range(len(values)):
-        words[row] = 0
+        packs[row] = 0
     left = len(cuts)
     while left:
         half = (left + 1) // 2
         for row in range(len(values)):
-            words[row] += half * (values[row] > cuts[np.uint64(words[row] + half - 1)])
+            packs[row] += half * (values[row] > cuts[np.uint64(packs[row] + half - 1)])
         left -= half
     if first_code == -2:
         for row in range(len(values)):
-            words[row] = words[row] if values[row] == values[row] else _ALL
+            packs[row] = packs[row] if values[row] == values[row] else _ALL
 
 
 @kernel
 def sweep_leaves(sweep: Sweep, columns: Floats, scores: Floats) -> None:
     """`columns` is columns by rows, and `scores` outputs by rows."""
-    words, place = np.empty((len(sweep.column), _BLOCK), np.int16), np.empty(_BLOCK, np.int16)
+    packs, place = np.empty((len(sweep.column), _BLOCK), np.int16), np.empty(_BLOCK, np.int16)
     for first in range(0, columns.shape[1], _BLOCK):
         count = min(_BLOCK, columns.shape[1] - first)
-        for at in range(len(words)):
+        for at in range(len(packs)):
             cuts = sweep.cuts[sweep.cut_starts[at] : sweep.cut_starts[at + 1]]
-            _encode(columns[sweep.column[at]][first : first + count], sweep.first_code[at], cuts, words[at])
+            _encode(columns[sweep.column[at]][first : first + count], sweep.first_code[at], cuts, packs[at])
         for tree in range(len(sweep.step_starts) - 1):
             for row in range(count):
                 place[row] = 0
             for step in range(sweep.step_starts[tree], sweep.step_starts[tree + 1]):
-                word, mask, bound = sweep.word[step], sweep.steps[step, 0], sweep.steps[step, 1]
+                pack, mask, bound = sweep.pack[step], sweep.steps[step, 0], sweep.steps[step, 1]
                 old, new = sweep.steps[step, 2], sweep.steps[step, 3]
                 for row in range(count):
-                    moves = (place[row] == old) & (np.int16(words[word, row] & mask) > bound)
+                    moves = (place[row] == old) & (np.int16(packs[pack, row] & mask) > bound)
                     place[row] = max(place[row], np.int16(new * moves))
             leaves = sweep.leaves[sweep.leaf_starts[tree] :]
             summed = scores[tree % len(scores)][first : first + count]

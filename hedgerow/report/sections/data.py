@@ -10,7 +10,7 @@ from hedgerow.report.plots import stack
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.schemas.diagnosis import ColumnProfile
 from hedgerow.schemas.split import TableSummary
-from hedgerow.tables.rules import in_words
+from hedgerow.tables.rules import describe_rule
 from hedgerow.text import counted, listed, percent, sentences
 
 _PARTS: dict[str, Tone] = {
@@ -70,7 +70,7 @@ def _quarantine(table: TableSummary) -> Iterator[Table]:
                 [
                     reason.column or "-",
                     ("The value " if reason.column else "The row ")
-                    + in_words(reason.rule, columns.get(reason.column)),
+                    + describe_rule(reason.rule, columns.get(reason.column)),
                     f"{reason.rows:,}",
                 ]
                 for reason in table.reasons[:_MOST_REASONS]

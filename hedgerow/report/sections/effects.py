@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hedgerow.model.explain import METHOD, in_words, spell_day, spell_output
+from hedgerow.model.explain import METHOD, describe_effect, spell_day, spell_output
 from hedgerow.report.blocks import Bars, Block, Cell, Chart, Grid, Point
 from hedgerow.report.plots import Scale, bars, chart, series
 from hedgerow.schemas.diagnosis import Effect, EffectPoint
@@ -23,11 +23,11 @@ def effect_blocks(effects: Sequence[Effect]) -> Iterator[Block]:
             if len(effect.classes) > 1
             else _bars(effect)
         )
-        words = {
+        titled = {
             "title": f"Effect of {effect.column}",
-            "caption": sentences(in_words(effect), "" if number else METHOD),
+            "caption": sentences(describe_effect(effect), "" if number else METHOD),
         }
-        yield block.model_copy(update=words | {"starts_row": not number})
+        yield block.model_copy(update=titled | {"starts_row": not number})
 
 
 def _curve(effect: Effect, line: Sequence[tuple[float, EffectPoint]]) -> Chart:

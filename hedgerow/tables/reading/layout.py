@@ -220,7 +220,7 @@ def _subtotals(table: pa.Table) -> list[int]:
         named = pc.equal(pc.utf8_slice_codeunits(own, 0, -len(" total")), above)
         rows = rows[mask(named) | matching(own, "^sub[- ]?total$")]
         cells = zip(*_cells(table.take(rows)), strict=True) if len(rows) else ()
-        found += [int(at) for at, row in zip(rows, cells, strict=True) if sum(map(_is_word, row)) == 1]
+        found += [int(at) for at, row in zip(rows, cells, strict=True) if sum(map(_is_lettered, row)) == 1]
     return found
 
 
@@ -229,14 +229,14 @@ def _totals(table: pa.Table) -> list[int]:
     start = max(len(table) - _FOOT_ROWS, 2)
     found: list[int] = []
     for at, row in enumerate(zip(*_cells(table.slice(start)), strict=True), start):
-        words = [place for place, cell in enumerate(row) if _is_word(cell)]
-        if len(words) > 1 or (not words and at < len(table) - 1):
+        lettered = [place for place, cell in enumerate(row) if _is_lettered(cell)]
+        if len(lettered) > 1 or (not lettered and at < len(table) - 1):
             continue
-        label = row[words[0]] if words else ""
+        label = row[lettered[0]] if lettered else ""
         if (
-            words
+            lettered
             and label
-            in _cells(table.slice(0, start)[-HEAD_ROWS:].select([words[0], table.num_columns - 1]))[0]
+            in _cells(table.slice(0, start)[-HEAD_ROWS:].select([lettered[0], table.num_columns - 1]))[0]
         ):
             continue  # A real category.
         figures = [table.column(place)[: at + 1] for place, cell in enumerate(row) if _FIGURE.fullmatch(cell)]
@@ -257,5 +257,5 @@ def _ends_in_sum(column: pa.ChunkedArray) -> bool:
     return bool(np.count_nonzero(terms) > 2 and np.isclose(terms.sum(), numbers[-1], rtol=1e-9, atol=0))
 
 
-def _is_word(cell: str) -> bool:
+def _is_lettered(cell: str) -> bool:
     return cell.casefold() not in NOT_A_VALUE and not _FIGURE.fullmatch(cell)

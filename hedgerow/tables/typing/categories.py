@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, Mask, mask
 from hedgerow.tables.typing.cells import Cells, whole_numbers
-from hedgerow.text import FALSE_WORDS, TRUE_WORDS, quoted_list
+from hedgerow.text import FALSE_SPELLINGS, TRUE_SPELLINGS, quoted_list
 
-BOOLEANS = ((*FALSE_WORDS, "0"), (*TRUE_WORDS, "1"))
+BOOLEANS = ((*FALSE_SPELLINGS, "0"), (*TRUE_SPELLINGS, "1"))
 """The spellings of 0, and those of 1."""
 _MOST_COMPARED = 1_000
 
@@ -23,7 +23,8 @@ def parse_booleans(cells: Cells, digits: bool) -> tuple[Mask, Mask]:
     """Which values are true, and which false. With `digits`, 1 and 0 count."""
     lowered = pc.utf8_lower(whole_numbers(cells.text))
     true, false = (
-        [*words, *([digit] if digits else [])] for words, digit in ((TRUE_WORDS, "1"), (FALSE_WORDS, "0"))
+        [*spellings, *([digit] if digits else [])]
+        for spellings, digit in ((TRUE_SPELLINGS, "1"), (FALSE_SPELLINGS, "0"))
     )
     return mask(pc.is_in(lowered, pa.array(true, TEXT))), mask(pc.is_in(lowered, pa.array(false, TEXT)))
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow.schemas.contract import BLANK_WORDS, ColumnContract, Contract, Form
+from hedgerow.schemas.contract import BLANK_SPELLINGS, ColumnContract, Contract, Form
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, ZONED, Mask, as_text, mask, matching
 from hedgerow.tables.reading.layout import UNITS
@@ -37,7 +37,7 @@ _READ_AS = {
 }
 _ZONE = r"\d:\d\d[\d:.]* ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _LOST_AS_NUMBER = r"^(0\d+|\d+\.\d*0|\d+E\d+)$"
-_BLANK_WORD = f"(?i)^({'|'.join(BLANK_WORDS)})$"
+_BLANK_SPELLING = f"(?i)^({'|'.join(BLANK_SPELLINGS)})$"
 
 
 def marks_of(cells: Cells, column: ColumnContract) -> dict[str, Mask]:
@@ -90,7 +90,7 @@ def restored(
 ) -> tuple[Cells, list[Departure]]:
     """A column to score, with the categories that pandas or a spreadsheet has altered put back."""
     form, found = contract.forms.get(name, Form()), []
-    is_typed, lost = column.type != TEXT, [word for word in form.blank_words if word in BLANK_WORDS]
+    is_typed, lost = column.type != TEXT, [word for word in form.blank_words if word in BLANK_SPELLINGS]
     if is_frame and lost and column.null_count:
         said = f"is missing in {{}}, which pandas may have made of the category {quoted_list(lost)}. "
         said += "They are read as missing." if form.blanks else f'They are read as "{lost[0]}".'
@@ -100,9 +100,9 @@ def restored(
         if not form.blanks:
             column = pa.chunked_array([as_text(column.combine_chunks()).fill_null(lost[0])])
     cells = Cells.of(column, contract.missing_in(name))
-    if cells.listed and (words := contract.blank_spellings(name)):
+    if cells.listed and (spellings := contract.blank_spellings(name)):
         said = "has a word such as NA in {}, where the model knows only blanks. It is read as a blank."
-        lowered = pa.array([word.lower() for word in words], TEXT)
+        lowered = pa.array([word.lower() for word in spellings], TEXT)
         found.append((said, cells.by_row(mask(pc.is_in(pc.utf8_lower(cells.listed.text), lowered)))))
     if form.digits:
         short = matching(cells.text, rf"^\d{{1,{form.digits - 1}}}$")
@@ -151,13 +151,15 @@ def _gaps(column: pd.Series, among: Mask | slice) -> dict[str, object]:
     counts = np.bincount(column.cat.codes.to_numpy()[among].astype(np.intp) + 1, None, len(categories) + 1)
     blanks, counts = bool(counts[0]), counts[1:]
     names, counts = pa.array(categories, TEXT).filter(counts > 0), counts[counts > 0]
-    words = np.flatnonzero(matching(names, _BLANK_WORD))
+    spellings = np.flatnonzero(matching(names, _BLANK_SPELLING))
     padded = bool(matching(names, _LOST_AS_NUMBER).any())
     codes = names.filter(matching(names, r"^\d+$")) if padded else names[:0]
     widths = pc.utf8_length(codes).unique().to_pylist() if matching(codes, r"^0\d").any() else []
     return {
         "blanks": blanks,
-        "blank_words": tuple(names.take(words[np.argsort(-counts[words], kind="stable")]).to_pylist()),
+        "blank_words": tuple(
+            names.take(spellings[np.argsort(-counts[spellings], kind="stable")]).to_pylist()
+        ),
         "padded": padded,
         "digits": widths[0] if len(widths) == 1 else None,
     }

@@ -67,7 +67,7 @@ def parse_numbers(values: pa.Array) -> Numbers:
         return found
     if are_plain(values.slice(0, 100)):  # Failing on a long column is slow.
         with suppress(pa.ArrowInvalid):
-            found.values[:] = _floats(_without_words(values))
+            found.values[:] = _floats(_without_lettered(values))
     rest = np.flatnonzero(np.isnan(found.values) & mask(values.is_valid()))
     is_plain = matching(values.take(rest), _PLAIN)
     plain, rest = rest[is_plain], rest[~is_plain]
@@ -108,7 +108,7 @@ def one_currency(names: Collection[str]) -> bool:
 def are_plain(text: pa.Array) -> bool:
     """Whether the values are numbers as a program writes them, with at most some words such as NA."""
     try:
-        return bool(np.isfinite(_floats(_without_words(text))).any())
+        return bool(np.isfinite(_floats(_without_lettered(text))).any())
     except pa.ArrowInvalid:
         return False
 
@@ -127,9 +127,9 @@ def _mark_points(text: pa.Array, plain: Numbers) -> None:
     plain.two_ways[rows] = (point - signed <= 3) & (data[starts + signed] > ord("0")) & ~has_exponent
 
 
-def _without_words(text: pa.Array) -> pa.Array:
-    words = pc.greater(text, ":")  # Letters sort after digits.
-    return pc.if_else(words, None, text) if pc.any(words).as_py() else text
+def _without_lettered(text: pa.Array) -> pa.Array:
+    lettered = pc.greater(text, ":")  # Letters sort after digits.
+    return pc.if_else(lettered, None, text) if pc.any(lettered).as_py() else text
 
 
 def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mask, Mask]:

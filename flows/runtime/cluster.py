@@ -9,18 +9,20 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import copy_context
+from contextvars import Context
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from weakref import WeakSet
 
-from prefect.context import TaskRunContext
+from prefect.context import FlowRunContext, SettingsContext, TagsContext
 
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.flows.runtime import settings
-from hedgerow.flows.runtime.connection import API_URL, api_problem, send_pending, without_secrets
+from hedgerow.flows.runtime.client import api_problem, send_pending
+from hedgerow.flows.runtime.connection import without_secrets
+from hedgerow.flows.runtime.settings import API_URL
 
 try:
     import dask.config
@@ -41,10 +43,16 @@ class WatchfulRunner(DaskTaskRunner):
     """Gives up when every worker has gone, where Dask would wait for ever."""
 
     def submit(self, *args: Any, **kwargs: Any) -> Any:
-        # Prefect would send the arguments of the task around the flow too: the whole run.
-        context = copy_context()
-        context.run(TaskRunContext.__var__.set, cast(Any, None))
-        future = context.run(super().submit, *args, **kwargs)
+        # Outside any task around the flow, whose arguments Prefect would send to the workers too.
+        kept, submit = [FlowRunContext.get(), SettingsContext.get(), TagsContext.get()], super().submit
+
+        def submit_outside_tasks() -> Any:
+            with ExitStack() as stack:
+                for context in filter(None, kept):
+                    stack.enter_context(context.model_copy())
+                return submit(*args, **kwargs)
+
+        future = Context().run(submit_outside_tasks)
         self.submitted.add(future.wrapped_future)
         return future
 

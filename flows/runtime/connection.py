@@ -1,9 +1,7 @@
 """Chooses the Prefect server that a run reports to. Importing this does not import Prefect."""
 
 import secrets
-import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -18,9 +16,7 @@ from hedgerow.flows.runtime.own_server import (
     lasting_api_url,
     temporary_server,
 )
-
-API_URL = "PREFECT_API_URL"
-CLIENT_PASSWORD = "PREFECT_API_AUTH_STRING"
+from hedgerow.flows.runtime.settings import API_URL, CLIENT_PASSWORD
 
 
 @dataclass(frozen=True)
@@ -53,14 +49,6 @@ def prefect_connection() -> Iterator[Connection]:
         yield connection
 
 
-def _let_it_record(server: OwnServer | None) -> None:
-    if server and server.ready and not server.has_stopped() and settings.prefect_is_loaded():
-        from hedgerow.flows.runtime.recording import finish_recording
-
-        with suppress(Exception):  # The UI's history must not cost the run its result.
-            finish_recording(send_pending)
-
-
 @contextmanager
 def reporting_to(connection: Connection, chosen: Mapping[str, str]) -> Iterator[None]:
     values = {name: chosen.get(name, value) for name, value in settings.DEFAULTS.items()}
@@ -72,75 +60,53 @@ def reporting_to(connection: Connection, chosen: Mapping[str, str]) -> Iterator[
         stack.enter_context(settings.overridden(values))
         if connection.api_url != chosen.get(API_URL):
             # Prefect keeps one event stream a process, tied to the server that it first met.
-            send_pending()
-            stack.callback(send_pending)
+            _send_pending()
+            stack.callback(_send_pending)
         yield
 
 
-def send_pending() -> None:
-    """Sends the events and logs that this process has queued, and closes their streams."""
-    queues = {"prefect.events.worker": "EventsWorker", "prefect.logging.handlers": "APILogWorker"}
-    # In a thread, because under an event loop, as in a notebook, `drain_all` would not wait.
-    with ThreadPoolExecutor() as pool:
-        for module, name in queues.items():
-            if module in sys.modules:
-                pool.submit(getattr(sys.modules[module], name).drain_all, timeout=30)
+def _send_pending() -> None:
+    if settings.prefect_is_loaded():
+        from hedgerow.flows.runtime import client
+
+        client.send_pending()
+
+
+def _let_it_record(server: OwnServer | None) -> None:
+    if server and server.ready and not server.has_stopped() and settings.prefect_is_loaded():
+        from hedgerow.flows.runtime import client
+
+        with suppress(Exception):  # The UI's history must not cost the run its result.
+            client.finish_recording()
 
 
 def _enclosing_server(chosen: Mapping[str, str]) -> Connection | None:
     """The server of the flow that called hedgerow, which may be Prefect's own temporary one."""
     if not settings.prefect_is_loaded():
         return None
-    from prefect.context import FlowRunContext, TaskRunContext
-    from prefect.settings import get_current_settings
+    from hedgerow.flows.runtime import client
 
-    if (caller := FlowRunContext.get() or TaskRunContext.get()) is None:
-        return None
-    return Connection(chosen.get(API_URL) or str(caller.client.api_url), get_current_settings().ui_url)
+    api_url = client.callers_api_url()
+    return Connection(chosen.get(API_URL) or api_url, client.ui_url()) if api_url else None
 
 
 def configured_server(chosen: Mapping[str, str]) -> Connection | None:
     """The server that the user has configured, which must answer."""
     if not (api_url := chosen.get(API_URL)):
         return None
-    from prefect.settings import get_current_settings
+    from hedgerow.flows.runtime import client
 
     with (
         settings.environment(bypassing_proxy(api_url)),
-        settings.overridden({API_URL: api_url}) if not get_current_settings().api.url else ExitStack(),
+        settings.overridden({API_URL: api_url}) if not client.api_url() else ExitStack(),
     ):
-        problem, ui_url = api_problem(), get_current_settings().ui_url
+        problem, ui_url = client.api_problem(), client.ui_url()
     if problem:
         raise HedgerowError(
             f"The Prefect server at {without_secrets(api_url)} {problem}. Check it and your Prefect "
             f"settings, or unset {API_URL} (in the environment or your profile) to use hedgerow's own."
         )
     return Connection(api_url, without_secrets(ui_url or api_url.removesuffix("/api")))
-
-
-def api_problem() -> str | None:
-    """What stops this process from using the server in the current settings, if anything."""
-    import httpx
-    from prefect.client.orchestration import get_client
-
-    try:
-        with (
-            settings.overridden({"PREFECT_CLIENT_MAX_RETRIES": "0"}),
-            get_client(httpx_settings={"timeout": 10}, sync_client=True) as client,
-        ):
-            # Unlike /health, this needs the password.
-            client.request("GET", "/hello").json()
-    except httpx.HTTPStatusError as error:
-        if error.response.status_code in (401, 403):
-            return f"refuses the credentials ({CLIENT_PASSWORD} or PREFECT_API_KEY)"
-        return f"answers HTTP {error.response.status_code} (an API address usually ends in /api)"
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        return "is no address such as http://127.0.0.1:4200/api"
-    except httpx.HTTPError:
-        return "does not answer"
-    except ValueError:
-        return "does not answer as an API (its address usually ends in /api)"
-    return None
 
 
 def running_server(chosen: Mapping[str, str]) -> Connection | None:

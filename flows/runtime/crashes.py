@@ -21,13 +21,14 @@ from prefect.client.schemas.filters import (
 )
 from prefect.client.schemas.objects import TERMINAL_STATES, StateType
 from prefect.events.clients import PrefectEventsClient
-from prefect.events.worker import EventsWorker, emit_events_to_cloud
+from prefect.events.worker import EventsWorker
 from prefect.exceptions import PrefectException
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, temporary_settings
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, get_current_settings, temporary_settings
 from prefect.states import Crashed
 
 from hedgerow.errors import HedgerowError
-from hedgerow.flows.runtime.connection import Connection, send_pending, without_secrets
+from hedgerow.flows.runtime.client import send_pending
+from hedgerow.flows.runtime.connection import Connection, without_secrets
 from hedgerow.workspace.progress import Progress, listener
 
 _RESTART_SECONDS = 8
@@ -114,7 +115,7 @@ def server_loss() -> ServerLostError | None:
 @contextmanager
 def watched(connection: Connection) -> Iterator[None]:
     """Ends the block promptly with ServerLostError if the server dies. Prefect would retry each call."""
-    if emit_events_to_cloud():
+    if get_current_settings().connected_to_cloud:
         yield
         return
     with ExitStack() as stack:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+from prefect.runtime import flow_run
 
 from hedgerow.flows.pipeline import pipeline
 from hedgerow.flows.runtime import settings
@@ -35,5 +36,5 @@ def _end_once_free(lock: str) -> None:
         os._exit(1)
 
 
-if _LIFELINE in os.environ and "PREFECT__FLOW_RUN_ID" in os.environ:
+if _LIFELINE in os.environ and flow_run.id:
     threading.Thread(target=_end_once_free, args=[os.environ.pop(_LIFELINE)], daemon=True).start()

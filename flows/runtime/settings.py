@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+API_URL = "PREFECT_API_URL"
+CLIENT_PASSWORD = "PREFECT_API_AUTH_STRING"
 CONSOLE_LEVEL = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"
 INTERNAL_LEVEL = "PREFECT_INTERNAL_LOGGING_LEVEL"
 DEFAULTS = {

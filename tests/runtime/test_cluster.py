@@ -4,13 +4,16 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from pipelines import EVERY_FAMILY, ONE_TREE, artifact, loans, write_spec
-from prefect import flow, task
+from pipelines import EVERY_FAMILY, artifact, loans, write_spec
+from prefect import flow, tags, task
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 from waiting import eventually, posted
 
 import hedgerow
@@ -36,11 +39,11 @@ def test_a_cluster_that_cannot_work_is_refused(prefect_server, closed_port, tmp_
         assert "has no workers" in refusal(empty.scheduler_address, tmp_path)
 
 
-def test_without_dask_the_extra_is_named(tmp_path, prefect_server, monkeypatch):
+def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, cluster.__name__)
     monkeypatch.setitem(sys.modules, "prefect_dask.task_runners", None)
     with pytest.raises(HedgerowError, match=r"hedgerow\[dask\]"):
-        hedgerow.run(write_spec(tmp_path, loans(), search=ONE_TREE | {"dask": "local"}))
+        import_module(cluster.__name__)
 
 
 @pytest.mark.parametrize("form", ["tcp://{}", "tcp://{}x", "tls://{}", "pigeon://{}"])
@@ -108,6 +111,25 @@ def real_cluster(tmp_path_factory):
         client.wait_for_workers(2, timeout=60)
         by_id = {worker.pid: worker for worker in workers}
         yield client, {address: by_id[pid] for address, pid in client.run(os.getpid).items()}
+
+
+def test_the_arguments_of_a_task_around_the_search_stay_off_the_workers(
+    prefect_server, real_cluster, tmp_path
+):
+    @task
+    def names():
+        return flow_run.flow_name, flow_run.tags
+
+    @flow(name="inner")
+    def search():
+        return names.submit().result()
+
+    @task(cache_policy=NO_CACHE)
+    def around(cannot_be_sent):
+        with dask_runner(real_cluster[0].scheduler.address, tmp_path) as runner, tags("ours"):
+            return search.with_options(task_runner=runner)()
+
+    assert flow(lambda: around(threading.Lock()), name="outer")() == ("inner", ["ours"])
 
 
 def test_workers_are_checked_and_losing_one_changes_nothing(

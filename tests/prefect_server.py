@@ -16,7 +16,6 @@ import pytest
 from filelock import FileLock
 
 from hedgerow.flows.runtime import own_server, settings
-from hedgerow.flows.runtime.connection import send_pending
 
 if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers inherit all of this.
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
@@ -36,6 +35,17 @@ IN_BULK = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
 }
+# These poll, or read every event, for no test of the shared server. The tests of `serve` have them all.
+IDLE = [
+    "CANCELLATION_CLEANUP",
+    "CLEANUP_RECONCILER",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "TRIGGERS",
+]
+THRIFTY = IN_BULK | {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in IDLE}
 
 
 @pytest.fixture(scope="session")
@@ -66,12 +76,14 @@ def prefect_server(migrated_database):
             # The other worker may still need it when this one's tests end, so it lasts until exit.
             stack = ExitStack()
             atexit.register(stack.close)
-            server = stack.enter_context(own_server.lasting_server("127.0.0.1", 0, IN_BULK))
+            server = stack.enter_context(own_server.lasting_server("127.0.0.1", 0, THRIFTY))
             server.wait()
             api_url = server.api_url
     with settings.environment({"PREFECT_API_URL": api_url}):
         settings.reread_environment()
         yield api_url
+        from hedgerow.flows.runtime.client import send_pending  # Only now may Prefect be imported.
+
         send_pending()
 
 

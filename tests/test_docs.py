@@ -54,11 +54,14 @@ def test_the_spec_reference_is_up_to_date():
 
 def test_the_json_schema_passes_the_examples_and_catches_a_slip():
     schema = json.loads((ROOT / "docs/spec.schema.json").read_text())
+    kind = jsonschema.validators.validator_for(schema)
+    kind.check_schema(schema)
+    validate = kind(schema).validate
     for spec in ROOT.glob("data/examples/*/*.yaml"):
-        jsonschema.validate(yaml.safe_load(spec.read_text()), schema)
-    jsonschema.validate({"data": {"target": 1, "ignore": "a"}, "search": {"tree": {"max_depth": 3}}}, schema)
+        validate(yaml.safe_load(spec.read_text()))
+    validate({"data": {"target": 1, "ignore": "a"}, "search": {"tree": {"max_depth": 3}}})
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"data": {"target": "y"}, "search": {"metric": "auc"}}, schema)
+        validate({"data": {"target": "y"}, "search": {"metric": "auc"}})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,20 +1,41 @@
-"""Real runs of several kinds, each made once."""
+"""Real runs of several kinds, each made once, whichever test process asks first."""
 
 import shutil
+import tempfile
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 from pipelines import EVERY_FAMILY, ONE_TREE, loans, write_spec
+from prefect_server import SCRATCH
+from pydantic import TypeAdapter
 
 import hedgerow
+from hedgerow.schemas.run import RunRecord
+
+RECORDS = TypeAdapter(RunRecord | tuple[RunRecord, ...])
 
 
-@pytest.fixture(scope="session")
-def weeks(prefect_server, tmp_path_factory):
+def made_once(make):
+    """A fixture for the records that `make` gives for an empty folder."""
+
+    @pytest.fixture(scope="session", name=make.__name__)
+    def fixture(prefect_server):
+        kept = SCRATCH / f"{make.__name__}.json"
+        with FileLock(kept.with_suffix(".lock")):
+            if not kept.exists():
+                kept.write_bytes(RECORDS.dump_json(make(Path(tempfile.mkdtemp(dir=SCRATCH)))))
+        return RECORDS.validate_json(kept.read_bytes())
+
+    return fixture
+
+
+@made_once
+def weeks(folder):
     """A run with every family, a second after poorer applicants arrived, and one that a gate rejects."""
-    folder = tmp_path_factory.mktemp("weeks")
     table = loans(600)
     table.loc[:2, "debt"] = -1
     arrived = loans(400, seed=1, first_id=600).assign(income=lambda rows: rows["income"] - 15)
@@ -35,8 +56,8 @@ def weeks(prefect_server, tmp_path_factory):
     return first, second, hedgerow.run(write_spec(folder, review=gates, **sections))
 
 
-@pytest.fixture(scope="session")
-def regression(prefect_server, tmp_path_factory):
+@made_once
+def regression(folder):
     """Split by time, and so strong that a column looks like a leak."""
     table = loans(400).assign(outcome=lambda rows: 3_000 * rows["income"] + 10 * rows["debt"])
     search = {
@@ -44,12 +65,12 @@ def regression(prefect_server, tmp_path_factory):
         "folds": "holdout",
         "linear": {"epochs": 20, "loss": ["squared", "huber"]},
     }
-    folder, data = tmp_path_factory.mktemp("regression"), {"ignore": ["customer"]}
+    data = {"ignore": ["customer"]}
     return hedgerow.run(write_spec(folder, table, data, search=search, split={"time": "opened", "gap": "5d"}))
 
 
-@pytest.fixture(scope="session")
-def awkward(prefect_server, tmp_path_factory):
+@made_once
+def awkward(folder):
     """80 columns and 15 classes, all with long names full of markup."""
     markup = "<script>document.title='run'</script><img src=x>\"'&amp;{{7*7}}$\\frac$地域" + "_long" * 12
     rng = np.random.default_rng(0)
@@ -59,11 +80,10 @@ def awkward(prefect_server, tmp_path_factory):
     table[f"y{markup}"] = [f"c{k}{markup}" for k in 5 * kind + pd.qcut(table.iloc[:, 0], 5, labels=False)]
     search = ONE_TREE | {"tree": {"max_depth": [2, 5], "min_leaf": [3]}}
     spec = {"name": markup, "data": {"target": f"y{markup}"}, "search": search}
-    return hedgerow.run(spec | {"workspace": str(tmp_path_factory.mktemp("awkward"))}, table)
+    return hedgerow.run(spec | {"workspace": str(folder)}, table)
 
 
-@pytest.fixture(scope="session")
-def ten_loans(prefect_server, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("example") / "loans"
-    shutil.copytree(files("hedgerow.examples") / "loans", folder)
+@made_once
+def ten_loans(folder):
+    shutil.copytree(files("hedgerow.examples") / "loans", folder, dirs_exist_ok=True)
     return hedgerow.run(folder / "loans.yaml")

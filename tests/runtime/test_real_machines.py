@@ -36,6 +36,7 @@ def stop_while_saving(*_):
     pydantic.TypeAdapter(Annotated[int, stop]).dump_json(1)
 
 def never_end(*_):
+    sys.modules["hedgerow.flows.runtime.crashes"]._UNWIND_SECONDS = 1
     print("Stuck", file=sys.stderr, flush=True)
     time.sleep(600)
 
@@ -153,7 +154,8 @@ def test_an_idle_serve_asks_only_for_due_runs(prefect_server, tmp_path, monkeypa
         return idle
 
     monkeypatch.setattr(httpx.AsyncClient, "send", counting)
-    assert len(asyncio.run(idle_for(5, served(tmp_path, cron="0 0 1 1 *")))) <= 2
+    monkeypatch.setattr("hedgerow.flows.runtime.schedules.GLANCE_SECONDS", 0.1)
+    assert len(asyncio.run(idle_for(2, served(tmp_path, cron="0 0 1 1 *")))) <= 2
 
 
 @pytest.mark.parametrize(

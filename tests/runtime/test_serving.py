@@ -22,6 +22,10 @@ from hedgerow.spec_file import load_job
 pytestmark = pytest.mark.slow
 
 HOURLY = {"interval": "1h"}
+EAGER = {
+    "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "1",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +44,7 @@ def job(folder, **sections):
 def serving(*arguments, **environment):
     command = [sys.executable, "-m", "hedgerow", "serve", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
+    with subprocess.Popen(command, env=os.environ | EAGER | environment, **pipes) as process:
         try:
             yield process
         finally:

@@ -40,6 +40,9 @@ class Finding(Record):
     cure: Cure = Field(default_factory=dict, exclude_if=not_)
     """Empty if the table itself must change, or if the cure would replace a split that the spec declares."""
 
+    def __hash__(self) -> int:
+        return hash((self.kind, self.columns, self.message))  # Its dicts have no hash.
+
 
 class Findings(Record):
     findings: tuple[Finding, ...] = ()

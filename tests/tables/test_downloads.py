@@ -3,15 +3,18 @@
 import contextlib
 import gzip
 import http.server
+import os
 import tempfile
 import threading
 import time
 from pathlib import Path
 
+import fsspec.asyn
+import psutil
 import pytest
 
 from hedgerow.errors import InputError, SourceUnavailableError
-from hedgerow.tables.reading import files, remote
+from hedgerow.tables.reading import remote
 
 TABLE = b"x,y\n1,a\n2,b\n"
 
@@ -27,6 +30,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         for line in () if moved else server.body.splitlines(keepends=True):
             self.wfile.write(line)
+            server.lines_sent += 1
             time.sleep(server.pause)
 
     def log_message(self, *arguments):
@@ -39,7 +43,7 @@ def server(monkeypatch):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
-        made.asked, made.headers, made.body, made.pause = [], {}, TABLE, 0
+        made.asked, made.headers, made.body, made.pause, made.lines_sent = [], {}, TABLE, 0, 0
         made.url = f"http://127.0.0.1:{made.server_port}"
         made.handle_error = lambda *arguments: None
         threading.Thread(target=made.serve_forever, args=[0.01], daemon=True).start()
@@ -76,30 +80,34 @@ def test_gzip_is_undone_as_often_as_it_was_done(desk, server, name, packings, an
     assert desk.read(source=f"{server.url}/{name}").rows["x"].tolist() == [1, 2]
 
 
-def test_only_silence_ends_a_download(desk, server, monkeypatch):
-    assert remote._http_options()["client_kwargs"]["timeout"].total is None
-    monkeypatch.setattr(remote, "SILENT_SECONDS", 1)
-    server.body, server.pause = TABLE + b"3,a\n" * 27, 0.05
-    assert len(desk.read(source=f"{server.url}/t.csv").rows) == 29
+def test_a_download_may_take_any_time_while_it_keeps_coming(desk, server, monkeypatch):
+    """On the client's clock, a minute passes for each line."""
+    monkeypatch.setattr(fsspec.asyn.get_loop(), "time", lambda: time.monotonic() + 60 * server.lines_sent)
+    server.body, server.pause = TABLE + b"3,a\n" * 60, 0.002
+    assert len(desk.read(source=f"{server.url}/t.csv").rows) == 62
+
+
+def test_silence_ends_a_download(desk, server, monkeypatch):
+    monkeypatch.setattr(remote, "SILENT_SECONDS", 0.1)
     server.pause = 3
     with pytest.raises(SourceUnavailableError, match="Timeout"):
         desk.read(source=f"{server.url}/t.csv")
 
 
 @pytest.mark.parametrize("body", [TABLE, b"\xff"], ids=["read", "refused"])
-def test_a_download_is_deleted_only_once_it_is_closed(desk, server, monkeypatch, body):
+def test_a_download_is_deleted_only_once_it_is_closed(desk, server, monkeypatch, tmp_path, body):
     """Windows cannot delete an open file."""
-    opened, closed_first = [], []
-    read_file, cleanup = files._read_file, tempfile.TemporaryDirectory.cleanup
-    monkeypatch.setattr(
-        files, "_read_file", lambda file, *rest: opened.append(file) or read_file(file, *rest)
-    )
-    monkeypatch.setattr(
-        tempfile.TemporaryDirectory,
-        "cleanup",
-        lambda folder: closed_first.append([file.closed for file in opened]) or cleanup(folder),
-    )
+    still_open, unlink = [], os.unlink
+
+    def watched_unlink(*arguments, **options):
+        still_open.append(
+            [one for one in psutil.Process().open_files() if tmp_path in Path(one.path).parents]
+        )
+        unlink(*arguments, **options)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "unlink", watched_unlink)
     server.body = body
     with contextlib.nullcontext() if body == TABLE else pytest.raises(InputError):
         desk.read(source=f"{server.url}/t.csv")
-    assert closed_first == [[True]] and not Path(opened[0].name).parent.exists()
+    assert still_open == [[]] and not any(tmp_path.iterdir())

@@ -1,6 +1,7 @@
 """Checks and runs `data.derive` and `data.where` on typed rows, the same way for training and for scoring."""
 
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from typing import Any
 
 import duckdb
@@ -58,33 +59,38 @@ def translated(
     return translate(expression.sql, key, lambda name: columns[find(name, columns) or ""], sql, wanted)
 
 
-def evaluate(
-    expression: Expression,
-    key: str,
-    rows: pd.DataFrame,
-    columns: Mapping[str, ColumnContract],
-    wanted: Kind | None = None,
-) -> tuple[pa.ChunkedArray, Kind]:
-    """The values as a typed source would hold them."""
-    named = {name: (f"c{at}", columns[name].type) for at, name in enumerate(expression.reads)}
-    sql, kind = translated(expression, key, named, DuckDB(), wanted)
-    given = {alias: _for_sql(rows[name], columns[name]) for name, (alias, _) in named.items()}
-    try:
-        with duckdb.connect(config=_SEALED) as connection:
-            table = connection.from_arrow(pa.table(given | {"place": np.arange(len(rows))}))
+class Evaluator:
+    """One for all of a table's expressions, since DuckDB takes longer to start than to compute most."""
+
+    def __init__(self, rows: pd.DataFrame, columns: Mapping[str, ColumnContract]) -> None:
+        """Both may gain columns later."""
+        self._rows, self._columns, self._database = rows, columns, duckdb.connect(config=_SEALED)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def values(
+        self, expression: Expression, key: str, wanted: Kind | None = None
+    ) -> tuple[pa.ChunkedArray, Kind]:
+        """As a typed source would hold them."""
+        rows, columns = self._rows, self._columns
+        named = {name: (f"c{at}", columns[name].type) for at, name in enumerate(expression.reads)}
+        sql, kind = translated(expression, key, named, DuckDB(), wanted)
+        given = {alias: _for_sql(rows[name], columns[name]) for name, (alias, _) in named.items()}
+        try:
+            table = self._database.from_arrow(pa.table(given | {"place": np.arange(len(rows))}))
             values = table.project(sql).to_arrow_table().column(0)
-    except duckdb.Error as error:
-        raise InputError(
-            f"{key} cannot be computed ({str(error).splitlines()[0][:200]}). Correct it."
-        ) from None
-    if kind == "date":
-        return values.cast(pa.int64(), safe=False).cast(TIMESTAMP), kind
-    return values.cast({"number": pa.float64(), "boolean": pa.bool_(), "text": TEXT}[kind]), kind
+        except duckdb.Error as error:
+            raise InputError(
+                f"{key} cannot be computed ({str(error).splitlines()[0][:200]}). Correct it."
+            ) from None
+        if kind == "date":
+            return values.cast(pa.int64(), safe=False).cast(TIMESTAMP), kind
+        return values.cast({"number": pa.float64(), "boolean": pa.bool_(), "text": TEXT}[kind]), kind
 
-
-def is_within(where: Expression, rows: pd.DataFrame, columns: Mapping[str, ColumnContract]) -> Mask:
-    """As in SQL, a row for which the answer is missing is outside."""
-    return mask(evaluate(where, "data.where", rows, columns, "boolean")[0].combine_chunks())
+    def is_within(self, where: Expression) -> Mask:
+        """As in SQL, a row for which the answer is missing is outside."""
+        return mask(self.values(where, "data.where", "boolean")[0].combine_chunks())
 
 
 def typed(values: pa.ChunkedArray, column: ColumnContract) -> Converted:
@@ -95,23 +101,24 @@ def with_derived(rows: pd.DataFrame, contract: Contract, needed: Collection[str]
     """Rows to score, with the `needed` columns. Their rules and `data.where` add to `_problem`."""
     rows = rows.copy(deep=False)
     columns, problems = contract.columns, rows["_problem"].copy()
-    for name, expression in contract.derived.items():
-        if name not in needed:
-            continue
-        values = evaluate(expression, f"data.derive.{name}", rows, columns)[0]
-        converted = typed(values, columns[name])
-        rows[name] = converted.values
-        for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
-            at, phrase = (
-                np.flatnonzero(failing & problems.isna().to_numpy()),
-                describe_rule(rule, columns[name]),
-            )
-            problems.iloc[at] = [
-                f"{name} {phrase}" if cell is None else f'{name}: "{cell[:80]}" {phrase}'
-                for cell in as_text(values.take(at).combine_chunks()).to_pylist()
-            ]
-    if where := contract.where:
-        problems = problems.mask(~is_within(where, rows, columns) & problems.isna().to_numpy(), OUTSIDE)
+    with closing(Evaluator(rows, columns)) as evaluator:
+        for name, expression in contract.derived.items():
+            if name not in needed:
+                continue
+            values = evaluator.values(expression, f"data.derive.{name}")[0]
+            converted = typed(values, columns[name])
+            rows[name] = converted.values
+            for (_, rule), failing in failures({name: converted}, {name: columns[name]}).items():
+                at, phrase = (
+                    np.flatnonzero(failing & problems.isna().to_numpy()),
+                    describe_rule(rule, columns[name]),
+                )
+                problems.iloc[at] = [
+                    f"{name} {phrase}" if cell is None else f'{name}: "{cell[:80]}" {phrase}'
+                    for cell in as_text(values.take(at).combine_chunks()).to_pylist()
+                ]
+        if where := contract.where:
+            problems = problems.mask(~evaluator.is_within(where) & problems.isna().to_numpy(), OUTSIDE)
     return rows.assign(_problem=problems)
 
 

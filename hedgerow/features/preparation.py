@@ -1,6 +1,7 @@
 """Validates the main table with what the spec does to each row: `derive`, `where` and `features`."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
@@ -110,7 +111,7 @@ class _Rows:
             self._compute(data, before)
 
     def _compute(self, data: DataSpec, before: Contract | None) -> None:
-        from hedgerow.features.derived import checked, evaluate, is_within, typed  # DuckDB loads slowly.
+        from hedgerow.features.derived import Evaluator, checked, typed  # DuckDB loads slowly.
 
         known = [name for name in self.kept.columns if name not in RESERVED]
         self.derived, self.where = checked(data, known, self.roles)
@@ -133,17 +134,19 @@ class _Rows:
         }
 
         made = {}
-        for name, expression in self.derived.items():
-            values, kind = evaluate(expression, f"data.derive.{name}", rows, columns)
-            declared = self.roles.declared.get(name, ColumnSpec())
-            natural = "category" if kind == "text" or self.roles.of(name) == "group" else kind
-            chosen = declared.type or ("text" if declared.use else "date" if declared.format else natural)
-            columns[name] = ColumnContract.model_validate(declared.model_dump() | {"type": chosen})
-            rows[name] = typed(values, columns[name]).values
-            is_unread[name] = np.any(
-                [*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0
-            )
-            made[name] = pd.Series(pd.arrays.ArrowExtensionArray(values), self.kept.index[sound])
+        with closing(Evaluator(rows, columns)) as evaluator:
+            for name, expression in self.derived.items():
+                values, kind = evaluator.values(expression, f"data.derive.{name}")
+                declared = self.roles.declared.get(name, ColumnSpec())
+                natural = "category" if kind == "text" or self.roles.of(name) == "group" else kind
+                chosen = declared.type or ("text" if declared.use else "date" if declared.format else natural)
+                columns[name] = ColumnContract.model_validate(declared.model_dump() | {"type": chosen})
+                rows[name] = typed(values, columns[name]).values
+                is_unread[name] = np.any(
+                    [*map(is_unread.__getitem__, expression.reads), np.zeros(len(sound), bool)], 0
+                )
+                made[name] = pd.Series(pd.arrays.ArrowExtensionArray(values), self.kept.index[sound])
+            is_within = evaluator.is_within(self.where) if self.where else np.ones(len(rows), bool)
         for name in rows.columns:
             if not columns[name].empty and self.roles.of(name) != "part":
                 found = {"type": columns[name].type, "format": columns[name].format}
@@ -151,9 +154,7 @@ class _Rows:
         self.kept = self.kept.assign(**made)
         if self.where:
             # A row that cannot be judged stays, to be quarantined with its reason.
-            stays = np.any(
-                [is_within(self.where, rows, columns), *(is_unread[name] for name in self.where.reads)], 0
-            )
+            stays = np.any([is_within, *(is_unread[name] for name in self.where.reads)], 0)
             if not stays.any():
                 raise InputError(
                     f"data.where leaves none of the {len(sound):,} rows. Check it: {self.where.sql}"

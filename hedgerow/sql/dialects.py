@@ -7,6 +7,7 @@ and our own aliases, and is joined as text: a syntax tree of a million nodes wou
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -75,7 +76,7 @@ class Dialect(ABC):
         hidden = "".join(sorted({letter for letter in value if not letter.isprintable()}))
         pieces = re.split(f"([{hidden}])", value) if hidden else [value]
         written = [
-            f"{self.character}({ord(piece)})" if at % 2 else exp.Literal.string(piece).sql(self.name)
+            f"{self.character}({ord(piece)})" if at % 2 else _quoted(piece, self.name)
             for at, piece in enumerate(pieces)
             if piece or not hidden
         ]
@@ -219,6 +220,12 @@ def joined(terms: Sequence[str], operator: str, gap: str = " ") -> str:
     """In nested groups, since the databases refuse an expression that is a thousand levels deep."""
     between = f"{gap}{operator} "
     return between.join(terms) if len(terms) <= _GROUP else _nested(terms, lambda g: f"({between.join(g)})")
+
+
+@lru_cache(maxsize=1_024)
+def _quoted(text: str, dialect: str) -> str:
+    """sqlglot starts afresh for each, and the same few words recur for every column."""
+    return exp.Literal.string(text).sql(dialect)
 
 
 def _nested(terms: Sequence[str], combine: Callable[[Sequence[str]], str]) -> str:

@@ -1,6 +1,7 @@
 """The SQL's adverse reasons are those of predict."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,21 +15,31 @@ from hedgerow.model.output_stage import Calibration
 from hedgerow.scoring.scorer import Scorer
 
 WORDED = {DEBT: {"reason": "R1 It's too much"}, "age": {"reason": "R2 Young"}, "plan": {"reason": "R2 Young"}}
-FAMILIES = [MEMBERS["linear"], ("additive", {}), ("scorecard", {})]
+FAMILIES = {"linear": MEMBERS["linear"], "additive": ("additive", {}), "scorecard": ("scorecard", {})}
 
 
-@pytest.mark.parametrize("is_calibrated", [False, True])
-@pytest.mark.parametrize("member", FAMILIES, ids=lambda member: member[0])
-def test_they_agree_with_predict(database, member, is_calibrated):
-    model, contract = fit(clients(), [member], LABELS[2], id="id", columns=WORDED)
+@cache
+def fitted(family):
+    return fit(clients(), [FAMILIES[family]], LABELS[2], id="id", columns=WORDED)
+
+
+@cache
+def scored(family, is_calibrated):
+    model, contract = fitted(family)
     if is_calibrated:
         line = Calibration(slopes=(0.7, 1.2), shifts=(0.1, -0.2))
         model = replace(model, output=model.output.model_copy(update={"calibration": line}))
     table = clients(rows=80, seed=1)
     table.loc[0, DEBT] = np.inf
+    return model, contract, table, pd.concat(Scorer(model, contract, adverse=True).chunks(table, Path()))
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_they_agree_with_predict(database, family, is_calibrated):
+    model, contract, table, expected = scored(family, is_calibrated)
     database.store(table)
     found = database.query(to_sql(model, contract, "clients", database.dialect))
-    expected = pd.concat(Scorer(model, contract, adverse=True).chunks(table, Path()))
     assert list(found) == list(expected) and expected["reason_3"].notna().any()
     for rank in range(1, 5):
         reason, value, size = (f"{name}_{rank}" for name in ("reason", "value", "contribution"))

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -18,11 +19,15 @@ from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.scoring.scorer import Scorer
 
 
-def agreed(database, model, contract, table, types=(), exact_problems=True):
+def predicted(model, contract, table):
+    return pd.concat(Scorer(model, contract).chunks(table, Path()))
+
+
+def agreed(database, model, contract, table, types=(), exact_problems=True, expected=None):
     """What the database gives, once it has been compared with predict."""
     database.store(table, types=types)
     found = database.query(to_sql(model, contract, "clients", database.dialect))
-    expected = pd.concat(Scorer(model, contract).chunks(table, Path()))
+    expected = predicted(model, contract, table) if expected is None else expected
     assert list(found) == list(expected)
     for name, values in expected.items():
         assert found[name].isna().tolist() == values.isna().tolist(), name
@@ -33,6 +38,7 @@ def agreed(database, model, contract, table, types=(), exact_problems=True):
     return found
 
 
+@cache
 def awkward_clients():
     table = clients(rows=120, seed=1)
     regions = [
@@ -57,9 +63,15 @@ def awkward_clients():
     return table
 
 
+@cache
+def awkward_scores(classes, members):
+    return predicted(*client_model(classes, members), awkward_clients())
+
+
 @pytest.mark.parametrize(("classes", "members"), CASES)
 def test_every_family_agrees_with_predict(database, classes, members):
-    found = agreed(database, *client_model(classes, members), awkward_clients(), exact_problems=False)
+    made, expected = client_model(classes, members), awkward_scores(classes, members)
+    found = agreed(database, *made, awkward_clients(), exact_problems=False, expected=expected)
     assert found.index[found["problem"].notna()].tolist() == [12, 13, 16, 17, 20, 21, 23]
 
 

@@ -60,3 +60,8 @@ class Desk:
 @pytest.fixture
 def desk(tmp_path):
     return Desk(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_desk(tmp_path_factory):
+    return Desk(tmp_path_factory.mktemp("desk"))

@@ -103,9 +103,13 @@ FORMS = {
 }
 
 
+@pytest.fixture(scope="module")
+def contract(module_desk):
+    return module_desk.read(CLEAN, id="id").contract
+
+
 @pytest.mark.parametrize("name", FORMS)
-def test_a_form_reads_like_the_clean_file_for_training_and_scoring(desk, name):
-    contract = desk.read(CLEAN, id="id").contract
+def test_a_form_reads_like_the_clean_file_for_training_and_scoring(desk, contract, name):
     found = desk.read(FORMS[name], source=name, id="id")
     pd.testing.assert_frame_equal(found.rows.drop(columns="_row"), EXPECTED)
     assert set(found.quarantine["rule"]) == {finding.kind for finding in desk.snapshot.findings}

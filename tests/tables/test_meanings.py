@@ -2,14 +2,13 @@
 
 import re
 from datetime import datetime
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from hedgerow.tables.arrow_types import TEXT
 from hedgerow.tables.typing.numbers import parse_numbers
@@ -107,8 +106,12 @@ def test_one_currency_may_be_written_in_several_ways(desk):
     assert not desk.column(["£5", "GBP 7", "9"]).findings
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.from_regex(r"[+-]?[019]{0,4}\.([05]{2,4}|5[eE]1|e-1)", fullmatch=True), min_size=2))
-def test_only_a_number_like_1_234_has_two_readings(texts):
-    expected = [bool(re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text)) for text in texts[1:]]
-    assert parse_numbers(pa.array(texts, TEXT)[1:]).two_ways.tolist() == expected
+def test_only_a_number_like_1_234_has_two_readings():
+    wholes = ["".join(digits) for size in range(5) for digits in product("019", repeat=size)]
+    ends = ["".join(digits) for size in (2, 3, 4) for digits in product("05", repeat=size)]
+    ends += ["5e1", "5E1", "e-1"]
+    every = [f"{sign}{whole}.{end}" for sign, whole, end in product(["", "+", "-"], wholes, ends)]
+    rng = np.random.default_rng(0)
+    for texts in (every, *(rng.choice(every, size).tolist() for size in rng.integers(2, 8, 60))):
+        expected = [bool(re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text)) for text in texts[1:]]
+        assert parse_numbers(pa.array(texts, TEXT)[1:]).two_ways.tolist() == expected

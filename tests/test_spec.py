@@ -66,7 +66,7 @@ def test_anchors_share_settings(load):
         (LEAST + "seed: 1\nseed: 2", 'line 3: "seed" is given twice'),
         (LEAST + "split:\n\ttest: 0.1", "line 3: this is not valid YAML"),
         ("a: " + "[" * 50 + "]" * 50, "nests more than 20"),
-        ("a: " + "[" * 5000, "nests more than 20"),
+        ("a:\n" + "- " * 5000, "nests more than 20"),
         ("a: &a [*a]", "nests more than 20"),
         (LAUGHS, "more than 500,000 values"),
         ("#" * 2_000_001, "at most 2,000,000 bytes"),

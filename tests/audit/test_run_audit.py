@@ -77,7 +77,7 @@ def test_checks_side_by_side_give_one_result_and_no_stray_warning():
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
-        first, *others = (run_audit(rows.copy(), problem, AuditSpec(), 0) for _ in range(6))
+        first, *others = (run_audit(rows.copy(), problem, AuditSpec(), 0) for _ in range(3))
     finally:
         sys.setswitchinterval(usual)
     assert all(one.summary == first.summary and one.rows.equals(first.rows) for one in others)

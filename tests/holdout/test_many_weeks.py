@@ -23,7 +23,7 @@ class Weeks(RuleBasedStateMachine):
         self.deleted = self.table.head(0)
         self.fitted = set()
 
-    def quoted_list(self, seed, share=0.1):
+    def some_rows(self, seed, share=0.1):
         return self.table.sample(frac=share, random_state=seed).index
 
     def extend(self, rows):
@@ -36,13 +36,13 @@ class Weeks(RuleBasedStateMachine):
 
     @rule(seed=SEEDS)
     def copy(self, seed):
-        rows = self.table.loc[self.quoted_list(seed)]
+        rows = self.table.loc[self.some_rows(seed)]
         self.extend(rows.assign(id=[f"copy{self.next_id + n}" for n in range(len(rows))]))
         self.next_id += len(rows)
 
     @rule(seed=SEEDS)
     def delete_and_restore(self, seed):
-        gone = self.quoted_list(seed, 0.3)
+        gone = self.some_rows(seed, 0.3)
         returning, self.deleted = self.deleted, self.table.loc[gone]
         self.table = self.table.drop(index=gone)
         self.extend(returning)
@@ -53,12 +53,12 @@ class Weeks(RuleBasedStateMachine):
 
     @rule(seed=SEEDS, label=st.sampled_from(["good", "bad", None]))
     def relabel(self, seed, label):
-        self.table.loc[self.quoted_list(seed), "outcome"] = label
+        self.table.loc[self.some_rows(seed), "outcome"] = label
 
     @rule(seed=SEEDS, column=st.sampled_from(["income", "opened", "customer"]))
     def edit_or_merge(self, seed, column):
         if self.has_id:  # Without one, an edited row is a new row.
-            rows = self.quoted_list(seed)
+            rows = self.some_rows(seed)
             self.table.loc[rows, column] = np.roll(self.table.loc[rows, column].to_numpy(), 1)
 
     @invariant()

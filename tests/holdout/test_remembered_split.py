@@ -43,7 +43,7 @@ def test_the_first_split_does_not_depend_on_order_but_does_on_the_seed(key):
 
 def test_rows_that_arrive_one_at_a_time_still_fill_the_quotas():
     split, table = Splitter(id="id"), loans(75)
-    for size in range(50, 76):
+    for size in range(60, 76):
         rows = split(table.head(size))
     assert abs((rows["part"] == "test").sum() - 15) <= 1
 

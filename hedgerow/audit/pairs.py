@@ -90,8 +90,8 @@ def _candidates(subject: Subject, named: Collection[str]) -> Iterator[Pair]:
     for kind, formulas in (("number", _FORMULAS), ("days", ["difference between"])):
         alike = sorted([at for at in plain if features[at].kind == kind][:MOST_COLUMNS])
         yield from (Pair(how, *two) for how in formulas for two in combinations(alike, 2))
-    worded = sorted([at for at in plain if features[at].categories][:MOST_COLUMNS])
-    for first, second in combinations(worded, 2):
+    categorical = sorted([at for at in plain if features[at].categories][:MOST_COLUMNS])
+    for first, second in combinations(categorical, 2):
         if len(set(features[first].categories or ()) & set(features[second].categories or ())) > 1:
             yield Pair("match between", first, second)
     for first, second in combinations(plain[:_MOST_CROSSED], 2):
@@ -105,9 +105,9 @@ def _values(subject: Subject, how: str, pairs: list[Pair], rows: Ints) -> Floats
     if how in _FORMULAS:
         return _FORMULAS[how](first, second)
     if how == "combination of":
-        is_worded = np.array([bool(subject.features[pair.first].categories) for pair in pairs])
+        is_categorical = np.array([bool(subject.features[pair.first].categories) for pair in pairs])
         crossed = _crossed(first, second)
-        return np.where(is_worded, 2 * np.nan_to_num(first, nan=-2) + crossed % 2, crossed)
+        return np.where(is_categorical, 2 * np.nan_to_num(first, nan=-2) + crossed % 2, crossed)
     for at, pair in enumerate(pairs):
         ours, theirs = (pd.Index(subject.features[one].categories or ()) for one in (pair.first, pair.second))
         known = second[:, at] >= 0

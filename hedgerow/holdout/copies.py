@@ -5,9 +5,8 @@ any reason to be. They are bound into small sets, which later rows may join but 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from hedgerow.holdout.clocks import ordered_values
 from hedgerow.holdout.hashing import Digests, row_digests, value_digests
 from hedgerow.holdout.memory import positions, valid_rows
+from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
@@ -293,17 +293,11 @@ def least_likely(
     found, chances = np.zeros((len(our_groups), count), np.int64), np.full((len(our_groups), count), math.e)
     ours, ties, theirs = (np.ascontiguousarray(table) for table in (ours, ties, theirs))
     our_groups, their_groups = our_groups.astype(np.int64), their_groups.astype(np.int64)
-    _compiled_search()(ours, ties, theirs, our_groups, their_groups, np.empty(_CACHED_ROWS), found, chances)
+    _search(ours, ties, theirs, our_groups, their_groups, np.empty(_CACHED_ROWS), found, chances)
     return found, -np.log(chances)
 
 
-@cache
-def _compiled_search() -> Callable[..., None]:
-    from hedgerow.learners.compiled import kernel  # Only near copies need numba, which is slow to load.
-
-    return kernel(_search)
-
-
+@kernel
 def _search(
     ours: Singles, ties: Singles, theirs: Singles,
     our_groups: Ints, their_groups: Ints, products: Floats, found: Ints, chances: Floats,

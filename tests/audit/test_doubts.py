@@ -92,7 +92,7 @@ def test_hidden_groups_are_measured():
     doubt = warned(snapshots(np.random.default_rng(1)).table)["hidden_groups"]
     known, new = doubt.scores.uncured, doubt.scores.cured
     assert f"ROC AUC falls from {known:.2f} to {new:.2f}" in doubt.message
-    assert Finding.model_validate_json(doubt.model_dump_json()) == doubt
+    assert {Finding.model_validate_json(doubt.model_dump_json()), doubt} == {doubt}
     assert known > 0.75 > 0.7 > new
 
 

@@ -52,6 +52,7 @@ def _pictures(scored: Scored, classes: Sequence[str]) -> dict[str, object]:
 
 
 def coverage(scored: Scored, low: Floats, high: Floats) -> Coverage:
+    """How often the rows' ranges hold their outcomes."""
     predicted, inside = scored.predicted[:, 0], (low <= scored.target) & (scored.target <= high)
 
     def covered(rows: Flags) -> Covered:

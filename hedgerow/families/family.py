@@ -182,6 +182,7 @@ def check_choices(key: str, chosen: Iterable[str] | None, allowed: Collection[st
 def fold_by_fold(
     try_fold: TryFold[S], candidates: Mapping[int, S], folds: Folds
 ) -> Iterator[tuple[Attempt, tuple[()]]]:
+    """`attempts` for a family that fits all of a batch's candidates together, one fold at a time."""
     samples = [folds.sample] + [folds.sample[:0]] * (len(folds.parts) - 1)
     by_fold = [
         try_fold(list(candidates.values()), *part, rows, folds.seed)

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from hedgerow.evaluation.aggregates import predicted_against_actual
+from hedgerow.evaluation.cutoffs import cutoff_table
 from hedgerow.evaluation.grouping import OTHERS, Grouping, bands, quartiles, spell_value
 from hedgerow.evaluation.intervals import MIN_UNITS, student
 from hedgerow.evaluation.ratios import by_unit
@@ -14,7 +16,10 @@ from hedgerow.fit.held_out import HeldOut
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.model.features import BOOLEAN_NAMES, targets, weights
 from hedgerow.model.fitted import FittedModel
-from hedgerow.schemas.diagnosis import ColumnProfile, Effect, EffectPoint, Slice, Slices
+from hedgerow.schemas.diagnosis import ColumnProfile, Diagnosis, Effect, EffectPoint, Slice, Slices
+from hedgerow.schemas.search_result import SearchSummary
+from hedgerow.search.study import Study
+from hedgerow.tables.names import RESERVED
 from hedgerow.text import counted, percent, spell_number
 
 _SWEPT_COLUMNS = 6
@@ -26,7 +31,7 @@ _KINDS: dict[str, Literal["number", "date", "category"]] = {
     "number": "number", "date": "date", "category": "category", "boolean": "category", "time": "number",
 }  # fmt: skip
 
-_SLICED_COLUMNS = 30
+_SLICED_ROWS, _SLICED_COLUMNS = 20_000, 30
 _MOST_VALUES = 8
 _FEWEST_ROWS = 20
 _TRIED = 5
@@ -39,8 +44,29 @@ _BARS = 16
 _PROFILED_COLUMNS = 150
 
 
+def diagnose(study: Study, model: FittedModel, held_out: HeldOut, search: SearchSummary) -> Diagnosis:
+    problem, scored = model.problem, held_out.scored
+    ranking = [one.column for one in search.importance]
+    useful = [one.column for one in search.importance if one.value > 0] if ranking else model.sources
+    inputs = [one.name for one in problem.inputs if one.type != "text"]
+    sliced = [name for name in dict.fromkeys([*ranking, *inputs]) if name in inputs]
+    described = dict.fromkeys([problem.target, *(name for name in study.rows if name not in RESERVED)])
+    is_scored = bool(scored.weight.any())
+    return Diagnosis(
+        held_out=len(scored),
+        cutoffs=cutoff_table(scored) if is_scored and problem.positive is not None else (),
+        bands=predicted_against_actual(scored) if is_scored and scored.n_classes <= 2 else (),
+        slices=worst_slices(held_out.sample(_SLICED_ROWS, study.seed), sliced, study.seed),
+        effects=tuple(effects(model, study.rows, useful, study.seed)),
+        columns=tuple(profiles(study.train, [*map(str, described)])),
+    )
+
+
 def effects(model: FittedModel, rows: pd.DataFrame, ranking: Sequence[str], seed: int) -> Iterator[Effect]:
-    """Of the first columns in `ranking` that have values to sweep. `rows` are the fitted ones."""
+    """The mean prediction if every row had one value (partial dependence). `rows` are the fitted ones.
+
+    For the first columns in `ranking` that have values to sweep.
+    """
     problem, weight = model.problem, weights(rows, model.problem)
     kinds = {one.name: _KINDS[one.type] for one in problem.inputs if one.type in _KINDS}
     clocks = {one.name for one in problem.inputs if one.type == "time"}
@@ -101,7 +127,11 @@ class _Condition(NamedTuple):
 
 
 def worst_slices(held_out: HeldOut, columns: Sequence[str], seed: int) -> Slices | None:
-    """None where the rows are too few to search."""
+    """Where the model is worst, or None where the rows are too few to search.
+
+    Among hundreds of slices some always look bad. So they are found on half of the rows, and named only if
+    the other half confirms them.
+    """
     scored = held_out.scored
     conditions = [one for name in columns[:_SLICED_COLUMNS] for one in _conditions(held_out.rows[name], name)]
     if len(scored) < 8 * _FEWEST_ROWS or not conditions:

@@ -23,6 +23,7 @@ from hedgerow.model.fitted import FittedModel, blend
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, Ranges
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.search.study import Study
 from hedgerow.text import percent
 
 _RANGE_ROWS = 20_000
@@ -60,7 +61,7 @@ def with_output_stage(
     model = with_points(model, decision.points)
     held_out = held_out.through(model.output)
     if decision.flag_share is not None:
-        chances, weight = chances_of_new_rows(model, fitted, held_out)
+        chances, weight = _chances_of_new_rows(model, fitted, held_out)
         model = staged(cutoff=cutoff_flagging(decision.flag_share, chances, weight))
     if not model.problem.classes:
         floor = 0.0 if fitted[model.problem.target].min() >= 0 else None
@@ -68,7 +69,9 @@ def with_output_stage(
     return model
 
 
-def chances_of_new_rows(model: FittedModel, fitted: pd.DataFrame, held_out: HeldOut) -> tuple[Floats, Floats]:
+def _chances_of_new_rows(
+    model: FittedModel, fitted: pd.DataFrame, held_out: HeldOut
+) -> tuple[Floats, Floats]:
     """Probabilities of the positive class such as the model will give, and their weights."""
     # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
     if not held_out.scored.weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
@@ -137,6 +140,19 @@ def _of_number(held_out: Scored) -> Calibration:
     return Calibration(slopes=(slope,), shifts=(shift,))
 
 
+def output_findings(
+    study: Study, model: FittedModel, held_out: HeldOut, decision: DecisionSpec
+) -> Iterator[Finding]:
+    """What the held-out rows say against the output stage."""
+    yield from miscalibration(held_out.scored, model)
+    if decision.flag_share is not None:
+        chances, weight = _chances_of_new_rows(model, study.rows, held_out)
+        yield from _flag_share_missed(
+            decision.flag_share, float(np.average(chances > model.cutoff, weights=weight))
+        )
+        yield from _searched_at_another_cutoff(study.metric, study.cutoff, model.cutoff)
+
+
 def miscalibration(held_out: Scored, model: FittedModel) -> Iterator[Finding]:
     if (gap := clearest_gap(held_out)) is None:
         return
@@ -152,7 +168,7 @@ def miscalibration(held_out: Scored, model: FittedModel) -> Iterator[Finding]:
     yield Finding(kind="miscalibrated", severity="warning", message=message)
 
 
-def flag_share_missed(asked: float, reached: float) -> Iterator[Finding]:
+def _flag_share_missed(asked: float, reached: float) -> Iterator[Finding]:
     if abs(reached - asked) > _SHARE_MISSED * min(asked, 1 - asked):
         message = (
             f"decision.flag_share asks for {percent(asked)}, but so many rows share one probability that the "
@@ -162,7 +178,7 @@ def flag_share_missed(asked: float, reached: float) -> Iterator[Finding]:
         yield Finding(kind="flag_share_missed", severity="warning", message=message)
 
 
-def searched_at_another_cutoff(metric: Metric, searched: float, used: float) -> Iterator[Finding]:
+def _searched_at_another_cutoff(metric: Metric, searched: float, used: float) -> Iterator[Finding]:
     if metric.tally is decisions and searched != used:
         message = (
             f"The candidates' {metric.label} was compared at a cut-off of {searched:.3g}, before "

@@ -21,7 +21,7 @@ LEAST_CHANCE = 1e-12
 
 
 class PointScale(Record):
-    """`base` points stand for odds of `odds` to 1, and each `double` more points double them.
+    """`base` points stand for odds of `odds` to 1, and each `double` more points double them. More are safer.
 
     >>> PointScale(base=600, odds=50, double=20).of(np.array([[50 / 51, 1 / 51], [100 / 101, 1 / 101]]))
     array([600, 620])
@@ -61,7 +61,10 @@ class Steps(Record):
 
 
 class Ranges(Record):
-    """With ``width = reach(level) * exp(sum of spread)``, from ``y - below * width`` to ``y + width``."""
+    """A range around each predicted number, which holds the outcome as often as held-out errors say.
+
+    With ``width = reach(level) * exp(sum of spread)``, from ``y - below * width`` to ``y + width``.
+    """
 
     spread: tuple[Steps, ...]
     below: float

@@ -21,6 +21,8 @@ _TOO_LOW, _TOO_HIGH = 0.01, (4, 16, 64, 256)
 
 @dataclass(frozen=True)
 class Contest:
+    """Among candidates that differ in nothing but their schedules."""
+
     entrants: tuple[Trial, ...]
     """The best trial of each schedule, the winner first."""
     stepwise: Stepwise[Any]
@@ -69,7 +71,10 @@ def _on_sample(trial: Trial) -> Trial:
 
 
 def rate_probes(study: Study, ranked: Sequence[Trial]) -> tuple[RateProbe, ...]:
-    """On a sample, for the first family with a schedule. They are no candidates, and choose nothing."""
+    """Short runs at too low a rate, a sound one and too high a one, for the first family with a schedule.
+
+    They are no candidates, and choose nothing.
+    """
     best = (t for name in FAMILIES for t in ranked if t.family == name and t.schedule and t.status == "ok")
     if (trial := next(best, None)) is None:
         return ()

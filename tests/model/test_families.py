@@ -168,7 +168,7 @@ def places(stored, path=()):
 def test_a_change_anywhere_in_a_stored_model_is_refused_with_a_message(name, tmp_path):
     path = tmp_path / "model.json"
     small = {"tree": {"max_depth": [3]}, "boosted": {"rounds": [3], "column_share": [1.0]}}.get(name, {})
-    write_model(path, fit(name, table(2, rows=200), problem_of(2), small), fitted(name, 2)[1])
+    write_model(path, fit(name, table(2, rows=200).round(0), problem_of(2), small), fitted(name, 2)[1])
     text, whole = path.read_text(), read_model(path)
     for *above, last in list(places(json.loads(text)))[1:]:
         for junk in ("junk", -7, [[]], 1e308):

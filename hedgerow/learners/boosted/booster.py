@@ -219,6 +219,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
 def from_dump(
     dump: str, link: LinkName, n_columns: int, n_outputs: int, centre: float, unit: float
 ) -> BoostedModel:
+    """From LightGBM's text dump to our arrays."""
     """The model whose scores are `centre` plus `unit` times the booster's."""
     lines: dict[str, list[str]] = {}
     for name, text in re.findall(r"\n(\w+)=(.*)", dump[: dump.index("\nend of trees")]):

@@ -61,7 +61,7 @@ def try_boosted(
         while True:
             yield advance(rate)
 
-    length = real_length(settings, pilot, expected_rounds)
+    length = _real_length(settings, pilot, expected_rounds)
     for booster in boosters:
         booster.restart(settings.learning_rate)
     schedule = build_schedule(settings.schedule, settings.learning_rate, length)
@@ -105,7 +105,7 @@ def fit_boosted(
     return model
 
 
-def real_length(
+def _real_length(
     settings: BoostedSettings, pilot: Callable[[float], Iterator[float]], expected: int | None = None
 ) -> int:
     """The rounds whose rates add up to the total at which a quick run at a constant rate does best.

@@ -174,7 +174,10 @@ def _solve(objective: LinearObjective, count: int) -> list[Descent]:
 
 
 def fit_log_link(design: Design, deviance: Deviance, l2: float, needed: Flags) -> Descent:
-    """Minimises half the mean deviance, plus ``l2 / 2`` times the squared coefficients."""
+    """Minimises half the mean deviance, plus ``l2 / 2`` times the squared coefficients.
+
+    By reweighted least squares: each round solves a weighted squared loss.
+    """
 
     def measure(point: Floats) -> tuple[float, Floats]:
         scores = np.concatenate([block.scores(point[None, None])[0, 0] for block in design.blocks()])

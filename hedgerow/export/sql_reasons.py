@@ -120,7 +120,5 @@ def _spelled(column: InputColumn, written: Columns) -> str:
         names = (f"WHEN {bit} THEN {column.sql.text(name)}" for bit, name in enumerate(BOOLEAN_NAMES))
         return f"CASE {value} {' '.join(names)} END"
     if column.contract.type == "number":
-        is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
-        whole = f"CAST(CAST({value} AS BIGINT) AS TEXT)"
-        return f"CASE WHEN {is_whole} THEN {whole} ELSE CAST({value} AS TEXT) END"
+        return column.sql.number_as_text(value)
     return f"CAST({value} AS TEXT)"

@@ -90,6 +90,12 @@ class Dialect(ABC):
         """
         return self._float(max(-1e300, min(float(value), 1e300)))
 
+    def number_as_text(self, value: str) -> str:
+        """With 7.0 as 7."""
+        is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
+        digits = f"CAST(CAST({value} AS BIGINT) AS TEXT)"
+        return f"CASE WHEN {is_whole} THEN {digits} ELSE CAST({value} AS TEXT) END"
+
     def largest(self, values: Sequence[str]) -> str:
         return _nested(values, lambda group: f"{self.greatest}({', '.join(group)})")
 

@@ -98,9 +98,7 @@ class _Translator:
         if (term.kind, kind) == ("number", "boolean"):
             return f"({value} <> 0)"
         if (term.kind, kind) == ("number", "text"):
-            is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < 1e15"
-            digits = f"CAST(CAST({value} AS BIGINT) AS TEXT)"
-            return f"CASE WHEN {is_whole} THEN {digits} ELSE CAST({value} AS TEXT) END"
+            return self.sql.number_as_text(value)
         if kind == "date" and isinstance(node, exp.Column) and self._column(node)[1] == "time":
             return f"({value} * {self.sql.number(MICROSECONDS['second'])})"
         if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_SPELLINGS, *FALSE_SPELLINGS):

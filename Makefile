@@ -8,8 +8,10 @@ LOWEST_TESTS := tests/tables tests/export tests/python tests/features tests/mode
 
 # uv leaves compiling to the first import, which every process would repeat if it could not keep the result.
 unexport PYTHONDONTWRITEBYTECODE
+# Idle OpenMP threads would spin, on the core that the other test process needs.
+test test-slow test-all test-lowest: export OMP_WAIT_POLICY := passive
 
-.PHONY: demo test test-slow test-lowest lint
+.PHONY: demo test test-slow test-all test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/hedgerow demo
@@ -20,10 +22,16 @@ test: .venv/ready
 test-slow: .venv/ready
 	$(BIN)/pytest $(TEST) -m slow
 
+# Quicker than the two in turn, since they then share their imports, servers and runs.
+test-all: .venv/ready
+	$(BIN)/pytest $(TEST)
+
 # Each dependency at exactly its lower bound. The tests are those that lean on them, and one whole run.
 test-lowest: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(INSTALL) --python .venv/lowest --constraint constraints.txt --editable ".[dev]"
+	@# Most libraries are the same files as in .venv, so their bytecode serves here too.
+	cd .venv && find lib -name '*.pyc' ! -path '*/pip/*' | tar -cf - -T - | tar -xf - -C lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps pyproject.toml \
 		--extra dask --extra mlflow --extra onnx --output-file .venv/lowest/bounds.txt
 	$(INSTALL) --python .venv/lowest --requirement .venv/lowest/bounds.txt

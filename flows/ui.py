@@ -71,10 +71,10 @@ def slug(name: str) -> str:
     >>> slug("Credit_risk 2"), slug("churn {eu}"), slug("отток"), slug("кредит")
     ('credit-risk-2', 'churn-eu-156893be', 'df57909d', '08f25cee')
     """
-    words = re.findall(r"[a-z0-9]+", name.lower())
-    if not (words and re.fullmatch(r"[\w .-]+", name, re.ASCII)):
-        words.append(hashlib.sha256(name.encode()).hexdigest()[:8])
-    return "-".join(words)
+    pieces = re.findall(r"[a-z0-9]+", name.lower())
+    if not (pieces and re.fullmatch(r"[\w .-]+", name, re.ASCII)):
+        pieces.append(hashlib.sha256(name.encode()).hexdigest()[:8])
+    return "-".join(pieces)
 
 
 def log_errors_plainly() -> None:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hedgerow.report.sections.depth import depth_chart
 from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts, verdict
+from hedgerow.report.sections.search import depth_chart
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.schedules import contests
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hedgerow.features.descriptions import definitions, scopes
+from hedgerow.model.explain import strongest_words
+from hedgerow.model.file import read_model
 from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import stack
@@ -136,9 +138,6 @@ def _made(evidence: Evidence) -> Iterator[Table]:
 
 def _words(evidence: Evidence) -> Iterator[Table]:
     if any(column.use for column in evidence.contract.inputs.values()):
-        from hedgerow.model.explain import strongest_words
-        from hedgerow.model.file import read_model
-
         found = strongest_words(read_model(evidence.paths["model"])[0])
         yield Table(
             title="The strongest words",

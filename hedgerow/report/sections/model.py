@@ -21,8 +21,7 @@ from hedgerow.report.blocks import Bars, Block, Code, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import spell_settings
 from hedgerow.report.plots import bars
-from hedgerow.report.sections.curves import curve_blocks, points_table
-from hedgerow.report.sections.effects import effect_blocks
+from hedgerow.report.sections.effects import curve_blocks, effect_blocks, points_table
 from hedgerow.report.sections.tree import TreeDrawing
 from hedgerow.schemas.search_result import Importance, SearchSummary
 from hedgerow.text import counted, percent, sentences

@@ -1,16 +1,15 @@
-"""The test: every metric, then the pictures that suit the task."""
+"""The test: every metric, then the pictures that suit the task, the calibration and the cut-off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
-from hedgerow.report.blocks import Block, Chart, Section, Table
+from hedgerow.report.blocks import Bars, Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import interval
-from hedgerow.report.plots import Scale, chart, series
-from hedgerow.report.sections.calibration import band_table, coverage_table
+from hedgerow.report.plots import Scale, bars, chart, series
 from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
-from hedgerow.report.sections.decision import cost_bars, cutoff_table
-from hedgerow.schemas.evaluation import Assessment, Figure
+from hedgerow.schemas.evaluation import Assessment, Band, Cost, Coverage, Covered, Figure
+from hedgerow.schemas.spec import Costs, DecisionSpec
 from hedgerow.text import counted, percent, sentences, spell_number
 
 _ARROW = "↓ marks a metric where lower is better."
@@ -168,3 +167,141 @@ def _residuals(assessment: Assessment) -> Iterator[Chart]:
                 f"The bars leave out the most extreme {percent(beyond)} of rows." if beyond else "",
             ),
         )
+
+
+def band_table(title: str, bands: Sequence[tuple[str, Sequence[Band]]], caption: str) -> Iterator[Table]:
+    """`bands` holds those of each class by its label, or those of a number under no label."""
+    spell, is_many = _chance if any(label for label, _ in bands) else spell_number, len(bands) > 1
+    rows = [
+        [
+            *[label] * is_many,
+            str(number),
+            f"{band.rows:,}",
+            spell(band.predicted),
+            spell(band.actual),
+            f"{band.actual / band.predicted:.2f}" if band.predicted > 0 <= band.actual else "-",
+        ]
+        for label, own in bands
+        for number, band in enumerate(own, start=1)
+    ]
+    if len(rows) > len(bands):
+        yield Table(
+            title=title,
+            header=[*["Class"] * is_many, "Band", "Rows", "Predicted", "Actual", "Actual ÷ predicted"],
+            align="l" * is_many + "rrrrr",
+            rows=rows,
+            wide=False,
+            shown=10,
+            caption=sentences(
+                "Each band holds about a tenth of the rows, or more where they are few or tied.", caption
+            ),
+        )
+
+
+def coverage_table(coverage: Coverage | None) -> Iterator[Table]:
+    if coverage is None:
+        return
+
+    def line(name: str, one: Covered) -> list[str]:
+        share = one.share
+        ends = "-" if share.low is None else f"{share.low:.1%} to {share.high:.1%}"
+        return [
+            name,
+            f"{one.rows:,}",
+            spell_number(one.predicted),
+            f"{share.value:.1%}",
+            ends,
+            spell_number(one.width),
+        ]
+
+    overall, count = coverage.overall, len(coverage.bands)
+    names = {0: "Lowest predictions", count - 1: "Highest predictions"}
+    yield Table(
+        title="Coverage of the 90% ranges",
+        header=["Band", "Rows", "Mean prediction", "Covered", "95% interval", "Mean width"],
+        align="lrrrrr",
+        rows=[
+            line("All test rows", overall),
+            *(line(names.get(at, f"Band {at + 1}"), one) for at, one in enumerate(coverage.bands)),
+        ],
+        marked=[0],
+        caption="`hedgerow predict --interval` gives each row a range, learned from held-out errors. "
+        f"The 90% ranges hold {overall.share.value:.1%} of the test rows' outcomes, and are "
+        f"{spell_number(overall.width)} wide on average. One width for all rows would need "
+        f"{spell_number(coverage.constant_width)} to hold as many. The 90% is promised over all rows, not "
+        "within each band.",
+    )
+
+
+def _chance(share: float) -> str:
+    return f"{share:.1%}" if not 0 < share < 0.01 else f"{share:.2%}"
+
+
+def cutoff_table(evidence: Evidence) -> Iterator[Table]:
+    lines, decision, used = evidence.diagnosis.cutoffs, evidence.spec.decision, evidence.fit.cutoff
+    if not lines:
+        return
+    costs = decision.costs or Costs()
+    yield Table(
+        title="The cut-off, on validation rows",
+        header=["Cut-off", "Flagged", "Outcome rate among the rest", "Recall", "Precision", "Average cost"],
+        align="rrrrrr",
+        rows=[
+            [
+                f"{line.cutoff:.6g}",
+                percent(line.flagged),
+                _share(line.missed, line.cleared),
+                _share(line.found, line.missed),
+                _share(line.found, line.false_alarms),
+                spell_number(line.cost(costs)),
+            ]
+            for line in lines
+        ],
+        marked=[at for at, line in enumerate(lines) if line.cutoff == used],
+        shown=len(lines),
+        caption=sentences(
+            f"A row is flagged above the cut-off. The marked one is in use, {_origin(decision)}.",
+            _prices(decision.costs),
+            "To move it, set decision.cutoff or decision.flag_share.",
+        ),
+    )
+
+
+def cost_bars(cost: Cost | None, costs: Costs | None) -> Iterator[Bars]:
+    if cost is None or (own := cost.model.value) is None:
+        return
+    simple, rule = min((cost.flag_all, "flagging every row"), (cost.flag_none, "flagging none"))
+    verdict = f"That is {percent(1 - own / simple)} less than" if own < simple else "That is no less than"
+    is_unsure = own < simple and cost.model.high is not None and cost.model.high >= simple
+    entries = [("This model", own), ("Flag every row", cost.flag_all), ("Flag none", cost.flag_none)]
+    yield bars(
+        "Average cost of a row",
+        [
+            (name, value, spell_number(value), "muted" if at else 0)
+            for at, (name, value) in enumerate(entries)
+        ],
+        sentences(
+            _prices(costs),
+            f"The model's average cost is {spell_number(own)}"
+            + (f" (95% interval {interval(cost.model)})." if cost.model.low is not None else "."),
+            f"{verdict} {rule}{', though the interval reaches that far' * is_unsure}.",
+        ),
+    ).model_copy(update={"wide": True})
+
+
+def _share(part: float, rest: float) -> str:
+    return percent(part / (part + rest)) if part + rest else "-"
+
+
+def _origin(decision: DecisionSpec) -> str:
+    if decision.flag_share is not None:
+        return f"to flag about {percent(decision.flag_share)} of rows"
+    if decision.cutoff is not None:
+        return "as decision.cutoff says"
+    return "from decision.costs" if decision.costs else "by default"
+
+
+def _prices(costs: Costs | None) -> str:
+    if costs is None:
+        return "Without decision.costs, each error costs 1."
+    return f"A miss costs {costs.false_negative:g}, and a false alarm {costs.false_positive:g}."

@@ -27,7 +27,7 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.scoring_input import read_for_scoring
 from hedgerow.tables.validate import validate
-from hedgerow.workspace.parquet import read_frame, write_frames
+from hedgerow.workspace.parquet import read_frame, write_frame
 
 RULES = {"count_0": {"min": 0, "max": 60}, "amount_0": {"min": 0}}
 SPEC = Spec.model_validate({"data": {"source": "table.csv", "target": "y", "id": "id", "columns": RULES}})
@@ -65,9 +65,11 @@ def read_with_pandas(folder: Path) -> None:
 
 
 def ingest_and_validate(folder: Path) -> None:
-    write_frames(folder, snapshot=read_source(SPEC.data, folder).frame)
-    validated = validate(read_frame(AllRows(path=folder / "snapshot.parquet", digest="")), SPEC, None)
-    write_frames(folder, rows=validated.rows.assign(_key=validated.rows["id"]))
+    write_frame(folder / "snapshot.parquet", read_source(SPEC.data, folder).frame)
+    validated = validate(
+        read_frame(AllRows(name="", path=folder / "snapshot.parquet", digest="")), SPEC, None
+    )
+    write_frame(folder / "rows.parquet", validated.rows.assign(_key=validated.rows["id"]))
     (folder / "contract.json").write_text(validated.contract.model_dump_json())
 
 

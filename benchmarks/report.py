@@ -8,7 +8,6 @@ Prefect and the other steps: without the cache, and with it. The targets are 5 s
 """
 
 import argparse
-import inspect
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -22,24 +21,22 @@ import hedgerow
 
 def render(root: Path, use_cache: bool) -> tuple[float, float, int]:
     """Seconds on the clock, seconds of CPU, and bytes."""
+
     import hedgerow.flows.steps  # noqa: F401 - A run has loaded these by the time of its report.
-    from hedgerow.report.evidence import Evidence
-    from hedgerow.workspace.run import Run
-    from hedgerow.workspace.step_scope import StepScope
+    from hedgerow.flows.page import page_of
+    from hedgerow.report.evidence import READABLE
+    from hedgerow.tasks.report import report
     from hedgerow.workspace.versions import code_digest
     from hedgerow.workspace.workspace import Workspace
 
     code_digest()
-    with Workspace.locked(root) as workspace:
-        record = workspace.finished_run()
-        run = Run(workspace, Evidence(record.artifacts).spec, use_cache)
-        run.update(**dict(record))
-        began, cpu = time.perf_counter(), time.process_time()
-        from hedgerow.tasks.report import report
-
-        scope, evidence = StepScope(run, "report", False), Evidence(record.artifacts)
-        size = inspect.unwrap(report)(scope, evidence, workspace.facts).path.stat().st_size
-        return time.perf_counter() - began, time.process_time() - cpu, size
+    workspace = Workspace.open(root)
+    record = workspace.finished_run()
+    files = {name: workspace.artifact(record, name) for name in record.digests if name in READABLE}
+    began, cpu = time.perf_counter(), time.process_time()
+    drawn, _ = report.perform(workspace.store, use_cache, files, record.resolved)
+    size = page_of(workspace, record, files, drawn.sections).path.stat().st_size
+    return time.perf_counter() - began, time.process_time() - cpu, size
 
 
 def cases(folder: Path, effort: str) -> Iterator[tuple[str, dict[str, Any], Any]]:

@@ -11,25 +11,30 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from inspect import signature
 from itertools import cycle, product
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+from plain_runs import run_plainly
 from sklearn.metrics import roc_auc_score
 
 import hedgerow
+from hedgerow.flows import steps
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.watch import Watch
+from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.run import RunRecord
-from hedgerow.scoring.chosen import choose_model
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.serving.choice import choose_model
 from hedgerow.spec_file import load_job
+from hedgerow.tasks.audit import Audited
+from hedgerow.tasks.step import Step
+from hedgerow.workspace.store import Out
 
 FALL, LIVE_ROWS, FIRST_WEEKS = 0.08, 2_000, 20
 SPLITS = {"random": {}, "group": {"group": "customer"}, "time": {"time": "opened"}}
@@ -178,52 +183,16 @@ class Replay:
 
 @contextmanager
 def quick_runs() -> Iterator[Callable[[dict], RunRecord]]:
-    """Gives a stand-in for `hedgerow.run`, which calls the same steps as plain functions."""
-    from hedgerow.flows import pipeline, steps
-    from hedgerow.flows.handover import Launch
-    from hedgerow.search.batches import try_batch
-    from hedgerow.search.run import run_search
-    from hedgerow.workspace.parquet import write_frames
-    from hedgerow.workspace.run import Run, save
-    from hedgerow.workspace.step_scope import StepScope
-    from hedgerow.workspace.workspace import Workspace
+    """Gives a stand-in for `hedgerow.run` that needs no server, and audits only a workspace's first week."""
+    audit, audits = steps.audit.work, {}
 
-    audits = {}
+    def first_audit(out: Out, train: Artifact, *arguments: object) -> Audited:
+        workspace = train.path.parents[1]
+        audits[workspace] = audits.get(workspace) or audit(out, train, *arguments)
+        return audits[workspace]
 
-    def call(step: Callable, run: Run, *arguments: object, **keywords: object) -> object:
-        scope = StepScope(run, step.__name__, False)
-        if step.__name__ != "audit":
-            return step(scope, *arguments, **keywords)
-        if run.workspace.root not in audits:
-            audits[run.workspace.root] = step(scope, *arguments, **keywords)
-        return audits[run.workspace.root]
-
-    def run_trials(_name: str, _workspace: Path, plan: steps.StudyPlan, folder: Path) -> None:
-        study = plan.open()
-        found = run_search(study, lambda batches: (try_batch(study, batch, 1) for batch in batches))
-        write_frames(folder, trials=found.trials, curves=found.curves, held_out=found.held_out)
-        save(folder, search_summary=found.summary)
-
-    def run(spec: dict) -> RunRecord:
-        job = load_job(spec)
-        with Workspace.locked(job.workspace) as workspace:
-            started = Run(workspace, job.spec, use_cache=True)
-            pipeline._train(started, Launch(job), no_test=False, resplit=False)
-        return started.record
-
-    with ExitStack() as stack:
-        for module in (steps, pipeline):
-            tasks = {
-                name: partial(call, step.__wrapped__)
-                for name, step in vars(module).items()
-                if hasattr(step, "__wrapped__") and "scope" in signature(step).parameters
-            }
-            stack.enter_context(mock.patch.multiple(module, **tasks))
-        stack.enter_context(
-            mock.patch.multiple(pipeline, name_flow_run=mock.Mock(), write_report=mock.Mock())
-        )
-        stack.enter_context(mock.patch.object(steps, "_run_trials", run_trials))
-        yield run
+    with mock.patch.object(steps, "audit", Step(first_audit)):
+        yield run_plainly
 
 
 def main() -> None:

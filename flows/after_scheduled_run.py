@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -10,10 +9,10 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from hedgerow.errors import InputError, explained
+from hedgerow.flows.run import Run
 from hedgerow.flows.ui import announce
 from hedgerow.schemas.job import Job
 from hedgerow.text import counted, redact
-from hedgerow.workspace.run import Run
 
 
 def keep_up(job: Job, run: Run) -> dict[str, str]:
@@ -54,10 +53,9 @@ def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
 
 
 def _predict(job: Job, run: Run) -> str:
-    from hedgerow.monitoring.watch import Watch
-    from hedgerow.scoring.incoming import score_incoming
+    from hedgerow.serving.incoming import score_incoming
 
-    outcomes = list(score_incoming(job, run.workspace, run.id, partial(Watch, run.workspace, logs=True)))
+    outcomes = list(score_incoming(job, run.workspace, run.id))
     told = " ".join(outcome for outcome in outcomes if isinstance(outcome, str))
     if refused := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
         get_run_logger().info("%s", told)

@@ -3,23 +3,39 @@
 import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from importlib import import_module
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.audit.run import CHECKS
 from hedgerow.errors import InputError
-from hedgerow.flows.handover import Launch, launched
 from hedgerow.flows.runtime.connection import Connection, prefect_connection
+from hedgerow.progress import listener
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.tables.reading.fingerprint import is_remote, local_files
-from hedgerow.workspace.progress import listener
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from hedgerow.flows.replay import Replayed
     from hedgerow.monitoring.outcomes import Given
     from hedgerow.schemas.monitoring import Monitored
-    from hedgerow.workspace.replays import Replayed
+
+REJECTED = "Rejected"
+
+
+@dataclass
+class Launch:
+    """What passes between the caller and the flow beside its parameters, which Prefect stores."""
+
+    job: Job
+    frame: "pd.DataFrame | None" = None
+    record: RunRecord | None = None
+    """Set by the flow, even if it fails."""
+
+
+launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
 
 
 def run_here(
@@ -31,11 +47,17 @@ def run_here(
         raise InputError(f"{job.origin}: data.source is missing. Give the table's path.")
     if launch.frame is None:
         refuse_missing_files(job)
+    run_flow(launch, no_test, no_cache, resplit)
+    assert launch.record is not None
+    return launch.record
+
+
+def run_flow(launch: Launch, no_test: bool, no_cache: bool, resplit: bool) -> None:
+    spec = str(launch.job.folder / launch.job.origin)
     listener.get().step("start")
     with prefect_connection() as connection:
         with _without_collection():
             from hedgerow.flows.pipeline import pipeline
-            from hedgerow.flows.rejection import REJECTED
             from hedgerow.flows.runtime.crashes import ServerLostError
 
             if connection.starting:
@@ -44,7 +66,7 @@ def run_here(
         token = launched.set(launch)
         try:
             with _once_ready(connection):
-                state = pipeline(str(job.folder / job.origin), no_test, no_cache, resplit, return_state=True)
+                state = pipeline(spec, no_test, no_cache, resplit, return_state=True)
                 if state.name != REJECTED:
                     # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
                     state.result(_sync=True)
@@ -54,16 +76,17 @@ def run_here(
             listener.get().say("The Prefect server stopped as the run ended, so the UI lacks its result.")
         finally:
             launched.reset(token)
-    assert launch.record is not None
-    return launch.record
 
 
 def _import_steps() -> None:
     """A server takes longer to start than the flow takes to import, which leaves time for these."""
-    for module in ("tables.reading.sources", "schemas.frames", "holdout.split", "search.run"):
-        import_module(f"hedgerow.{module}")
-    import_module("numba")
-    list(CHECKS.values())
+    import numba  # noqa: F401
+
+    import hedgerow.audit.run
+    import hedgerow.flows.trials
+    import hedgerow.holdout.split
+    import hedgerow.schemas.frames
+    import hedgerow.tables.reading.sources  # noqa: F401
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:

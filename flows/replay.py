@@ -5,14 +5,34 @@ from tempfile import TemporaryDirectory
 
 from prefect import flow
 
+from hedgerow.flows.run import Run
+from hedgerow.flows.start import Sources
 from hedgerow.flows.steps import train_and_test
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.handles import AllRows
+from hedgerow.schemas.job import Job
+from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import SplitState
-from hedgerow.tasks.start import Start
-from hedgerow.workspace.replays import Replayed, compare_runs
-from hedgerow.workspace.run import Run, load
+from hedgerow.tasks.validate import Start
+from hedgerow.workspace.parquet import read_frame
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
+
+_TABLES = {
+    "validate": "rows", "split": "assignments", "features": "features", "audit": "row_audit",
+    "search": "trials",
+}  # fmt: skip
+_ABOUT_THE_RUN = ["first_run"]
+
+
+class Replayed(Record):
+    run: str
+    matching: tuple[str, ...]
+    """The steps that gave the same, up to the first that did not."""
+    differing: str | None
+    difference: str | None
+    changed_versions: dict[str, tuple[str, str]]
 
 
 @flow(
@@ -26,17 +46,59 @@ def replay(workspace: Path, run: str) -> Replayed:
     home = Workspace.open(workspace)
     original = home.finished_run(run)
     assert original.split is not None
+
+    def rows(name: str) -> AllRows:
+        return AllRows.of(home.artifact(original, name))
+
     spec = load(home.artifact(original, "spec"), Spec).on_dask(None)
-    start = Start(None, None, original.split.generation)
+    start = Start(generation=original.split.generation)
     if "start_state" in original.artifacts:
         state = load(home.artifact(original, "start_state"), SplitState)
-        start = Start(state, AllRows.of(home.artifact(original, "start_memory")), state.generation)
-
+        start = Start(generation=state.generation, state=state, memory=rows("start_memory"))
+    sources = Sources(rows("snapshot"), {name: rows(f"{name}.snapshot") for name in spec.data.related})
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
-        again = Run(scratch, spec, use_cache=False)
-        snapshot = AllRows.of(home.artifact(original, "snapshot"))
-        related = {
-            name: AllRows.of(home.artifact(original, f"{name}.snapshot")) for name in spec.data.related
-        }
-        train_and_test(again, snapshot, start, may_test=original.test is not None, related=related)
-        return compare_runs(home, original, again.record)
+        again = Run(scratch, Job(spec=spec, folder=scratch.root), use_cache=False)
+        train_and_test(again, sources, start, may_test=original.test is not None)
+        return _compared(home, original, again)
+
+
+def _compared(workspace: Workspace, original: RunRecord, run: Run) -> Replayed:
+    again = run.facts
+    differences = {
+        step: _table_difference(workspace, original, run, name)
+        for step, name in _TABLES.items()
+        if step != "features" or name in original.artifacts
+    }
+    assert original.model and again.model
+    is_same_model = original.model.digest == again.model.digest
+    differences["fit"] = None if is_same_model else "the model has another digest"
+    if original.test is not None:
+        metrics = again.test.metrics if again.test else {}
+        moved = [name for name, figure in original.test.metrics.items() if metrics.get(name) != figure]
+        differences["evaluate"] = f"the test figures differ in {', '.join(moved)}" if moved else None
+    steps = list(differences)
+    first = next((step for step in steps if differences[step]), None)
+    return Replayed(
+        run=original.run,
+        matching=tuple(steps[: steps.index(first)] if first else steps),
+        differing=first,
+        difference=differences[first] if first else None,
+        changed_versions={
+            name: (was, now)
+            for name, was in original.versions.items()
+            if (now := again.versions.get(name, was)) != was
+        },
+    )
+
+
+def _table_difference(workspace: Workspace, original: RunRecord, again: Run, name: str) -> str | None:
+    """By value, since a newer pyarrow writes other bytes; columns added by a later version do not count."""
+    before, after = workspace.artifact(original, name), again.files[name]
+    if before.digest == after.digest:
+        return None
+    was = read_frame(before).drop(columns=_ABOUT_THE_RUN if name == "assignments" else [])
+    now = read_frame(after)
+    if len(was) != len(now):
+        return f"{name} has {len(now):,} rows and had {len(was):,}"
+    moved = [column for column in was.columns if column not in now or not was[column].equals(now[column])]
+    return f"{name} differs in {', '.join(moved[:5])}" if moved else None

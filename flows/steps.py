@@ -1,111 +1,181 @@
 """The order of the steps, which a run and its replay share. Only here is a step given what it may read."""
 
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from hedgerow.audit.doubts import too_good
-from hedgerow.report.evidence import Evidence
+from hedgerow.errors import HedgerowError, explained
+from hedgerow.flows.as_task import stops_unmasked
+from hedgerow.flows.judging import check_arrivals, review_model, take_look
+from hedgerow.flows.page import page_of
+from hedgerow.flows.run import Run, mark_interrupted
+from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
+from hedgerow.flows.search import Venue, search
+from hedgerow.flows.start import Sources, read_sources, record_start
+from hedgerow.report.evidence import READABLE
 from hedgerow.review.past import Past
 from hedgerow.review.resolve import resolve
-from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
+from hedgerow.schemas.handles import SealedTest
+from hedgerow.schemas.job import Job
 from hedgerow.schemas.problem import Problem
+from hedgerow.schemas.run import Resolved
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.schemas.spec import Spec
-from hedgerow.tasks.audit import Around, audit
-from hedgerow.tasks.champion_features import champion_features, unchosen_features
-from hedgerow.tasks.check_feed import champion_rows, check_feed
-from hedgerow.tasks.evaluate import evaluate
+from hedgerow.schemas.spec import AuditSpec, EvaluateSpec
+from hedgerow.schemas.split import SplitState
+from hedgerow.tasks.audit import audit
+from hedgerow.tasks.evaluate import Predicted, check_segments, segments
 from hedgerow.tasks.features import features
-from hedgerow.tasks.find_copies import find_copies
-from hedgerow.tasks.fit import fit
+from hedgerow.tasks.fit import Fitted, fit
+from hedgerow.tasks.ingest import Place
 from hedgerow.tasks.report import report
-from hedgerow.tasks.review import review
-from hedgerow.tasks.search import StudyPlan, search
-from hedgerow.tasks.segments import Predicted, check_segments, segments
-from hedgerow.tasks.split import Parts, split
-from hedgerow.tasks.start import Start
-from hedgerow.tasks.validate import validate
-from hedgerow.workspace.run import Run, load
+from hedgerow.tasks.split import Copies, Parts, Split, find_copies, split
+from hedgerow.tasks.step import Aside
+from hedgerow.tasks.study import StudyPlan, check_search
+from hedgerow.tasks.validate import Start, Validated, validate
+from hedgerow.text import redact
+from hedgerow.workspace.store import load
+from hedgerow.workspace.workspace import Remembered, Workspace
 
 
-def train_and_test(
-    run: Run, snapshot: AllRows, start: Start, may_test: bool, related: dict[str, AllRows] | None = None
-) -> list[str]:
+class Proposal(NamedTuple):
+    """A split that is not yet the remembered one."""
+
+    validated: Validated
+    copies: Copies
+    split: Split
+    parts: Parts
+    """With their features, as is `test`."""
+    test: SealedTest
+
+
+@contextmanager
+def started(job: Job, use_cache: bool = True, flow_run: str | None = None) -> Iterator[Run]:
+    """A new run, which has its workspace to itself."""
+    with explained(), Workspace.locked(job.workspace) as workspace:
+        if (dead := mark_interrupted(workspace)) and dead.flow_run and flow_run:
+            mark_crashed(dead.flow_run)
+        yield Run(workspace, job, use_cache, flow_run)
+
+
+def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) -> None:
+    """The whole of a run, whose record is kept whatever happens."""
+    try:
+        with explained(), stops_unmasked():
+            start = record_start(run, resplit)
+            reasons = train_and_test(run, read_sources(run, place), start, may_test=not no_test)
+            _finish(run, reasons, may_promote=not no_test)
+    except BaseException as error:
+        # On a full disk not even this can be written, and the next run marks the record instead.
+        with suppress(OSError, HedgerowError):
+            if isinstance(error, Exception):
+                run.abandon("failed", redact(str(server_loss() or error)) or type(error).__name__)
+            else:
+                run.abandon("interrupted", "It was stopped.")
+        raise
+
+
+def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> list[str]:
     """From the snapshots to the test score. Gives the reasons to reject the run."""
-    spec = run.spec
-    table, events = validate(run, snapshot, related or {}, spec, start)
-    copies = find_copies(run, table, spec.split, start)
-    parts, test = split(run, table, copies, spec, start, run.workspace.split)
-    if events or spec.data.derive:
-        parts, test = features(run, table.rows, events, parts, test, spec.data)
-    if champion := champion_rows(run.workspace, table.rows):
-        check_feed(run, table.rows, parts, champion)
-    if spec.evaluate.segments:
-        run.produce("check_segments", parts.contract.digest, lambda _: check_segments(spec, parts.contract))
-    unchosen = unchosen_features(run.workspace, parts.contract, spec.data) if events else {}
-    for_champion = champion_features(run, table.rows, events, parts, unchosen) if unchosen else None
-    model, reasons = learn(run, parts, spec, for_champion)
-    if test.rows and may_test and not reasons:
-        reasons = evaluate(run, model, test, parts, spec, run.workspace.ledger)
+    spec, past = run.spec, Past.of(run.workspace)
+    proposal = _propose_split(run, sources, start)
+    parts, rows = proposal.parts, proposal.validated.table.rows
+    for_champion = check_arrivals(run, past, proposal.validated, parts)
+    problem, by_segment = load(parts.problem, Problem), EvaluateSpec(segments=spec.evaluate.segments)
+    if by_segment.segments:
+        run.do(check_segments, by_segment, parts.contract)
+    run.do(check_search, spec.on_dask(None).search, problem)
+    run.note(resolved=(resolved := resolve(spec, problem)))
+
+    settled = AuditSpec(allow_leaks=spec.audit.allow_leaks, accept=spec.audit.accept)
+    audited = run.do(audit, parts.train, problem, proposal.split.context, settled, spec.seed)
+    run.add_findings(audited.findings)
+    run.note(unchecked=audited.unchecked)
+    _commit_split(run, proposal, sources)
+
+    fitted = learn(run, parts, problem.without(audited.unusable), resolved)
+    reasons = review_model(run, past, parts, fitted, for_champion)
+    predicted = Predicted(
+        part="validation", tables=(parts.train, parts.validation), predictions=fitted.held_out
+    )
+    if proposal.test.rows and may_test and not reasons:
+        reasons, on_test = take_look(run, fitted, proposal.test, parts)
+        predicted = on_test or predicted
     else:
-        run.skip("evaluate")
-    if spec.evaluate.segments or spec.split.time:
-        segments(run, model, _predicted(run, parts, test), table.rows, parts, spec)
+        run.list_step("evaluate", "skipped")
+    if by_segment.segments or spec.split.time:
+        run.do(segments, fitted.model, predicted, rows, parts, by_segment, resolved.metric, spec.seed)
     return reasons
 
 
-def learn(
-    run: Run, parts: Parts, spec: Spec, for_champion: Artifact | None = None
-) -> tuple[Artifact, list[str]]:
-    """The steps that learn or decide, with no test rows. Gives the model, and the reasons to reject it."""
-    problem = load(parts.problem, Problem)
-    # Before the audit's wait; cached, since it loads every learner.
-    run.produce("check_search", [problem, spec.on_dask(None).search], lambda _: _check_search(spec, problem))
-    resolved = resolve(spec, problem)
-    run.update(resolved=resolved)
-    around = Around(parts.other_columns, parts.timeline, parts.arrangement)
-    audited = audit(run, parts.train, parts.problem, spec.audit, spec.seed, around)
+def _propose_split(run: Run, sources: Sources, start: Start) -> Proposal:
+    spec = run.spec.table
+    validated = run.do(validate, sources.snapshot, sources.related, spec, start, sources.relied_on)
+    run.note(rows=validated.counts)
+    run.add_findings([*validated.findings, *validated.news])
+    copies = run.do(find_copies, validated.table, spec.split.copies, start)
+    divided = run.do(split, validated.table, copies, spec, start, Aside(run.id))
+    run.note(rows=divided.counts)
+    run.add_findings([*copies.findings, *divided.findings, *divided.news])
+    if not (validated.related or spec.data.derive):
+        return Proposal(validated, copies, divided, divided.parts, divided.test)
+    made = run.do(features, validated.table.rows, validated.related, divided.parts, divided.test, spec.data)
+    run.add_findings(made.findings)
+    return Proposal(validated, copies, divided, made.parts, made.test)
+
+
+def _commit_split(run: Run, proposal: Proposal, sources: Sources) -> None:
+    """Before the search, since from then on a choice rests on which rows were fitted."""
+    validated, copies, divided, *_ = proposal
+    run.note(split=divided.facts)
+    run.workspace.commit(lambda _: run.change(split=Remembered(divided.state, divided.memory)))
+    # The same table gives the same parts from the new split, and no news: the next run need not check.
+    state, spec, remember = load(divided.state, SplitState), run.spec.table, run.workspace.store.remember
+    start = Start(generation=state.generation, state=state, memory=divided.memory)
+    remember(
+        validate.key(sources.snapshot, sources.related, spec, start, sources.relied_on),
+        validated.model_copy(update={"news": ()}),
+    )
+    remember(find_copies.key(validated.table, spec.split.copies, start), copies)
+    remember(
+        split.key(validated.table, copies, spec, start, Aside(run.id)),
+        divided.model_copy(update={"news": ()}),
+    )
+
+
+def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved) -> Fitted:
+    """The search and the winner's fit, with no test rows."""
+    spec = run.spec
     plan = StudyPlan(
         train=parts.train,
         validation=parts.validation,
-        problem=problem.without(load(audited, AuditSummary).unusable),
-        search=spec.search,
+        problem=problem,
+        search=spec.on_dask(None).search,
         drop=spec.audit.drop,
         cutoff=resolved.cutoff or 0.5,
         seed=spec.seed,
     )
-    searched = search(run, plan, partial(_run_trials, f"{spec.name} {run.id} trials", run.workspace.root))
-    run.add_findings(too_good(run.record, load(searched.summary, SearchSummary).importance, spec.audit))
-    model, searched = fit(run, plan, searched, parts.contract, spec.decision)
-    return model, review(
-        run, parts, searched, model, Past.of(run.workspace), spec, resolved.metric, for_champion
+    searched = run.do(search, plan, Aside(Venue(f"{spec.name} {run.id} trials", spec.search.dask)))
+    run.note(validation=searched.validation)
+    run.add_findings(searched.findings)
+    run.add_findings(too_good(run.facts, load(searched.summary, SearchSummary).importance, spec.audit))
+    fitted = run.do(fit, plan, searched, parts.contract, spec.decision)
+    run.note(
+        model=fitted.facts,
+        resolved=resolved.model_copy(update={"cutoff": fitted.cutoff}),
+        validation=searched.validation.model_copy(update={"metrics": fitted.validation}),
     )
+    run.add_findings(fitted.findings)
+    return fitted
 
 
-def write_report(run: Run) -> Artifact:
-    return report(run, Evidence(run.record.artifacts), run.workspace.facts)
-
-
-def _predicted(run: Run, parts: Parts, test: SealedTest) -> Predicted:
-    """The test rows if this run has scored them, and otherwise those that the search held out."""
-    record, workspace = run.record, run.workspace
-    if record.test is None:
-        return Predicted(
-            "validation", (parts.train, parts.validation), workspace.artifact(record, "held_out")
-        )
-    assert record.model
-    rows = workspace.ledger.unseal(test, record.model.digest)
-    return Predicted("test", (rows,), workspace.artifact(record, "predictions"))
-
-
-def _check_search(spec: Spec, problem: Problem) -> None:
-    from hedgerow.search.candidates import check_search
-
-    check_search(spec.search, problem)
-
-
-def _run_trials(name: str, workspace: Path, plan: StudyPlan, folder: Path) -> None:
-    from hedgerow.flows.search import run_trials
-
-    run_trials(name, workspace, plan, folder)
+def _finish(run: Run, reasons: list[str], may_promote: bool) -> None:
+    resolved = run.facts.resolved
+    assert resolved
+    evidence = {name: file for name, file in run.files.items() if name in READABLE}
+    drawn = run.do(report, evidence, resolved)
+    run.note(status="rejected" if reasons else "completed", reasons=tuple(reasons))
+    if may_promote and not reasons:
+        run.note(**{"awaits_sign_off": True} if run.spec.review.promote == "manual" else {"champion": run.id})
+    run.keep("report", page_of(run.workspace, run.facts, evidence, drawn.sections))
+    run.finish()

@@ -21,10 +21,9 @@ from hedgerow.report.blocks import Chart, Drawn, Table
 from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
 from hedgerow.schemas.run import RunRecord
-from hedgerow.summaries import spell_doubts
-from hedgerow.tasks.step_results import not_checked, score_on_test, score_on_validation
+from hedgerow.summaries import not_checked, score_on_test, score_on_validation, spell_doubts
 from hedgerow.text import counted, redact, sentences
-from hedgerow.workspace.files import read_record
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 _logged: WeakSet[HedgerowError] = WeakSet()
@@ -105,7 +104,7 @@ def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | 
     counts = [(name, f"{count:,}") for name, count in record.rows]
     yield Page("rows", f"{counted(record.rows.read, 'row')} read.", markdown_table(["Rows", "Count"], counts))
     yield _findings(record)
-    for block in read_record(record.artifacts["report_sections"], Drawn).sections["search"].blocks:
+    for block in load(record.artifacts["report_sections"], Drawn).sections["search"].blocks:
         if isinstance(block, Table) and block.title == "Leaderboard":
             yield _leaderboard(record, block)
         elif isinstance(block, Chart) and block.title == "Tree depth":

@@ -32,8 +32,7 @@ def run(
     Gives the record that run.json holds, whose `status` is completed or rejected. Raises InputError if the
     spec or the data is at fault.
     """
-    from hedgerow.flows.handover import Launch
-    from hedgerow.flows.launch import run_here
+    from hedgerow.flows.launch import Launch, run_here
     from hedgerow.spec_file import load_job
 
     return run_here(Launch(load_job(spec), data), no_test, no_cache, resplit)
@@ -44,8 +43,8 @@ def load(spec_or_model: "SpecLike", run: str | int | None = None) -> "Model":
 
     A spec is a path, a dict or its workspace folder.
     """
-    from hedgerow.scoring.chosen import choose_model
     from hedgerow.scoring.loaded import Model
+    from hedgerow.serving.choice import choose_model
 
     chosen = choose_model(spec_or_model, None if run is None else str(run))
     if chosen.warning:

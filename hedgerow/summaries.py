@@ -221,3 +221,23 @@ def monitored_in_notebook(found: Monitored) -> tuple[str, list[tuple[str, str]]]
         for one in found.periods
     )
     return f"{found.name}, live", [*periods, *monitored_lines(found)]
+
+
+def score_on_test(record: RunRecord) -> str:
+    if not (record.test and record.resolved):
+        return "The test rows were not scored."
+    metric = record.resolved.metric
+    figure = spell_figure(record.test.metrics[metric])
+    return f"Test {METRICS[metric].label}: {figure}, {spell_looks(record.test)}."
+
+
+def score_on_validation(record: RunRecord) -> str:
+    if not (record.validation and record.resolved and record.resolved.metric in record.validation.metrics):
+        return ""
+    metric = record.resolved.metric
+    score = spell_number(record.validation.metrics[metric].value)
+    return f"Validation {METRICS[metric].label}, which is optimistic: {score}."
+
+
+def not_checked(record: RunRecord) -> str:
+    return f"Not checked: {spell_unchecked(record)}" if record.unchecked else ""

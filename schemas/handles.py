@@ -1,30 +1,49 @@
-"""What tasks pass to each other in place of tables."""
+"""What steps pass to each other in place of tables."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from pydantic import ValidationInfo, model_validator
 
 from hedgerow.schemas.base import Record
 
 
-class Artifact(Record):
-    path: Path
+class Handle(Record):
+    name: str
+    """The file's name in a run's folder, such as train.parquet."""
     digest: str
     """SHA-256 of the file."""
+    path: Path
+    """Where this machine has it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _located(cls, fields: Any, info: ValidationInfo) -> Any:
+        """A result from the cache may have been made when the workspace lay elsewhere."""
+        if not info.context:
+            return fields
+        if (path := info.context["locate"](fields["digest"])) is None:
+            raise ValueError("The file is lost.")
+        return fields | {"path": str(path)}
+
+    def named(self, name: str) -> Self:
+        return self.model_copy(update={"name": name})
 
 
-class AllRows(Record):
+class Artifact(Handle):
+    """A file with no value of a test row."""
+
+
+class AllRows(Handle):
     """A table that holds test rows. It is no `Artifact`, so the steps that learn cannot take it."""
 
-    path: Path
-    digest: str
-
     @classmethod
-    def of(cls, file: Artifact) -> Self:
-        return cls(path=file.path, digest=file.digest)
+    def of(cls, file: Handle) -> Self:
+        return cls(**dict(file))
 
 
 class SealedTest(Record):
-    """The test rows. It is no `Artifact`, so nothing that reads artifacts takes it: see `Ledger.unseal`."""
+    """The test rows. It is no `Handle`, so nothing that reads files takes it: see `Ledger.unseal`."""
 
     sealed: AllRows
     key_list: Artifact

@@ -1,7 +1,9 @@
-"""The ledger: every look at the test rows, and every change of champion."""
+"""The ledger: every run, every look at the test rows, and every change of split or champion."""
 
 from datetime import datetime
 from typing import Literal
+
+from pydantic import Field
 
 from hedgerow.schemas.base import Record
 
@@ -35,7 +37,13 @@ class Promotion(Record):
         return f"By {who}, on {self.at:%Y-%m-%d}" + (f': "{self.note}".' if self.note else ".")
 
 
-class LedgerBook(Record):
+class Commit(Record):
+    """One entry of a workspace's log. All that it says happens together, or not at all."""
+
+    runs: dict[str, str] = Field(default_factory=dict)
+    """The digest of each new or changed record, by its run's id."""
+    split: str | None = None
+    """The digest of the split's state from now on."""
     looks: tuple[Look, ...] = ()
     promotions: tuple[Promotion, ...] = ()
-    """The last one names the champion."""
+    pruned: tuple[str, ...] = ()

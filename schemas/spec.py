@@ -13,6 +13,7 @@ from hedgerow.schemas.search_spec import MetricName, SearchSpec
 Droppable = Annotated[str, named_in(lambda: DROPPABLE), listed_from(lambda: DROPPABLE)]
 Doubt = Annotated[str, named_in(lambda: DOUBTS), listed_from(lambda: DOUBTS)]
 Reason = Annotated[Text, Field(pattern=r"\S")]
+CopiesSetting = Literal["auto", "together", "independent", "near"]
 
 
 class SplitSpec(Record):
@@ -34,7 +35,7 @@ class SplitSpec(Record):
     """With split.time, the first date of the test period, in place of its share."""
     column: Text | None = None
     """A column that holds your own split: train, validation or test."""
-    copies: Literal["auto", "together", "independent", "near"] = "auto"
+    copies: CopiesSetting = "auto"
     """Whether rows with the same features stay together: auto, unless chance explains them; near, even
     if they only nearly agree."""
 
@@ -158,6 +159,13 @@ class ServeSpec(Record):
         return self
 
 
+class TableSpec(Record):
+    """The part of a spec that types a table and splits it."""
+
+    data: DataSpec
+    split: SplitSpec = SplitSpec()
+
+
 class Spec(Record):
     format: int = Field(default=1, ge=1, le=1)
     """The version of this format."""
@@ -181,6 +189,16 @@ class Spec(Record):
         if self.data.outcome_after and self.data.as_of is None and self.split.time is None:
             raise ValueError("data.outcome_after needs a date to count from. Set data.as_of.")
         return self
+
+    @property
+    def table(self) -> TableSpec:
+        """With a name in place of each source, so that equal rows from elsewhere give the same."""
+        data = self.data
+        related = {
+            name: one.model_copy(update={"source": "" if data.is_own_history(name) else name})
+            for name, one in data.related.items()
+        }
+        return TableSpec(data=data.model_copy(update={"source": "", "related": related}), split=self.split)
 
     def on_dask(self, where: str | None) -> Self:
         return self.model_copy(update={"search": self.search.model_copy(update={"dask": where})})

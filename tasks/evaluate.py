@@ -1,78 +1,48 @@
-import hashlib
-import json
-from pathlib import Path
+"""The steps that score: the one winner on the test rows, and those scores by segment."""
 
-from hedgerow.evaluation.promises import broken_promises
-from hedgerow.review.policy import below_constant
+from typing import Literal
+
+from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.evaluation import Assessment
-from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
-from hedgerow.schemas.run import TestFacts
-from hedgerow.schemas.spec import Costs, Spec
-from hedgerow.schemas.spec_keys import modelling_digest
+from hedgerow.schemas.evaluation import Breakdowns, Figure
+from hedgerow.schemas.handles import AllRows, Artifact, Handle
+from hedgerow.schemas.spec import Costs, EvaluateSpec
+from hedgerow.summaries import spell_figure
 from hedgerow.tasks.split import Parts
-from hedgerow.tasks.step import step
-from hedgerow.text import counted
-from hedgerow.workspace.ledger import Attempt, Ledger
-from hedgerow.workspace.neighbours import scored_next_door
-from hedgerow.workspace.run import load, save
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.tasks.step import Result, step
+from hedgerow.workspace.store import Out, load
 
 
-@step(sees="test rows")
+class Evaluated(Result):
+    assessment: Artifact
+    predictions: AllRows
+    metric: str
+    figure: Figure
+
+    def told(self) -> str:
+        return f"Test {METRICS[self.metric].label}: {spell_figure(self.figure)}."
+
+
+class Predicted(Record):
+    """Rows that the model did not learn from, and what it predicted for them."""
+
+    part: Literal["test", "validation"]
+    tables: tuple[Handle, ...]
+    """They hold those rows, and may hold others."""
+    predictions: Handle
+
+
+class Segmented(Result):
+    summary: Artifact | None = None
+    table: Artifact | None = None
+
+
+@step(sees_test_rows=True)
 def evaluate(
-    scope: StepScope, model: Artifact, test: SealedTest, parts: Parts, spec: Spec, ledger: Ledger
-) -> list[str]:
-    """Records the look in the ledger, then scores the one winner. Gives the reason if it may not."""
-    facts, contract = scope.facts.model, load(parts.contract, Contract)
-    assert facts is not None
-    attempt = Attempt(modelling_digest(spec), _inputs_digest(contract))
-    scored = ledger.specs_scored_on(test, attempt)
-    look = ledger.find_look(test, facts.digest)
-    if look is None:
-        limit = spec.evaluate.max_specs
-        if limit is not None and attempt not in scored and len(scored) >= limit:
-            scope.skip()
-            return [
-                f"These test rows have already scored {counted(len(scored), 'different spec')}, and "
-                f"evaluate.max_specs is {limit}. Compare specs with --no-test, or wait for new rows."
-            ]
-        look = ledger.record_look(test, facts.digest, attempt, scope.facts.run)
-        scored.add(attempt)
-    rows = ledger.unseal(test, facts.digest)
-
-    inputs = [model.digest, rows.digest, parts.train.digest, parts.validation.digest]
-    files = scope.produce(inputs, lambda folder: _write(folder, model, rows, parts, spec))
-    assessment = load(files["assessment"], Assessment)
-    metrics = assessment.metrics
-    looks = len(ledger.looks_at(test))
-    coverage = assessment.coverage.overall.share.value if assessment.coverage else None
-    scope.update(
-        test=TestFacts(look=look.number, specs=len(scored), looks=looks, coverage=coverage, metrics=metrics)
-    )
-    scope.add_findings(scored_next_door(ledger.root, test, contract))
-    scope.add_findings(broken_promises(assessment, scope.facts.findings, spec))
-    if resolved := scope.facts.resolved:
-        scope.add_findings(below_constant(resolved.metric, metrics[resolved.metric]))
-    if len(scored) > 1:
-        message = (
-            f"{len(scored)} different specs have now been scored on these test rows. Keeping whichever "
-            "scores best there tunes the model to those rows, and its score will be better than new rows "
-            "give. Compare specs on validation with --no-test, and test only the one that you choose."
-        )
-        scope.add_findings([Finding(kind="test_reuse", severity="warning", message=message)])
-    return []
-
-
-def _inputs_digest(contract: Contract) -> str:
-    """Of the columns that the sources offer. Those made from them follow from the spec and the rows."""
-    own = sorted(contract.inputs.keys() - set(contract.made))
-    related = {name: sorted(one.columns.keys() - set(one.ignored)) for name, one in contract.related.items()}
-    return hashlib.sha256(json.dumps([own, related], sort_keys=True).encode()).hexdigest()
-
-
-def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spec) -> None:
+    out: Out, model: Artifact, test: AllRows, parts: Parts, metric: str, costs: Costs | None, seed: int
+) -> Evaluated:
+    """Scores the one winner, for a look that the ledger already holds."""
     import pandas as pd
 
     from hedgerow.evaluation.assess import assess, coverage
@@ -81,7 +51,7 @@ def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spe
     from hedgerow.model.file import read_model
     from hedgerow.model.output_stage import USUAL_LEVEL
     from hedgerow.model.outputs import output_columns, range_columns
-    from hedgerow.workspace.parquet import read_frame, write_frames
+    from hedgerow.workspace.parquet import read_frame
 
     fitted, _ = read_model(model.path)
     problem, rows = fitted.problem, read_frame(test)
@@ -89,16 +59,74 @@ def _write(folder: Path, model: Artifact, test: AllRows, parts: Parts, spec: Spe
     outcomes = [name for name in (problem.target, problem.weight, problem.exposure) if name is not None]
     known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
     scored = scored_rows(rows, predicted, problem, fitted.cutoff)
-    assessment = assess(scored, constant_prediction(known, problem), problem.classes, spec.seed)
+    assessment = assess(scored, constant_prediction(known, problem), problem.classes, seed)
     columns, ranges = output_columns(fitted, predicted), fitted.output.ranges
     if assessment.confusion and problem.positive is not None:
-        cost = average_cost(scored, spec.decision.costs or Costs())
-        assessment = assessment.model_copy(update={"cost": cost})
+        assessment = assessment.model_copy(update={"cost": average_cost(scored, costs or Costs())})
     if assessment.residuals and ranges and ranges.levels[-1] >= USUAL_LEVEL:
         columns |= range_columns(fitted, values, predicted, USUAL_LEVEL)
         covered = coverage(scored, columns["low"], columns["high"])
         assessment = assessment.model_copy(update={"coverage": covered})
-    save(folder, assessment=assessment)
     actual = rows[problem.target].astype("str") if problem.classes else rows[problem.target]
     predictions = pd.DataFrame({**rows[["_key", "_row"]], "actual": actual, **columns})
-    write_frames(folder, predictions=predictions.sort_values("_row"))
+    return Evaluated(
+        assessment=out.record("assessment", assessment),
+        predictions=out.all_rows("predictions", predictions.sort_values("_row")),
+        metric=metric,
+        figure=assessment.metrics[metric],
+    )
+
+
+@step(is_shown=False)
+def check_segments(_: Out, spec: EvaluateSpec, contract: Artifact) -> Result:
+    """Refuses segments that cannot be made, before anything is fitted."""
+    from hedgerow.evaluation.grouping import groupings
+
+    groupings(spec, load(contract, Contract))
+    return Result()
+
+
+@step(sees_test_rows=True)
+def segments(
+    out: Out,
+    model: Artifact,
+    predicted: Predicted,
+    table: AllRows,
+    parts: Parts,
+    spec: EvaluateSpec,
+    metric: str,
+    seed: int,
+) -> Segmented:
+    """Breaks the figures down by segment and by period. It scores nothing again, and decides nothing."""
+    import pandas as pd
+
+    from hedgerow.evaluation.grouping import groupings
+    from hedgerow.evaluation.segments import break_down, segment_table
+    from hedgerow.model.file import read_model
+    from hedgerow.workspace.parquet import columns_of, read_frame
+
+    fitted, contract = read_model(model.path)
+    problem, asked = fitted.problem, groupings(spec, contract)
+    roles = filter(None, [problem.target, problem.weight, problem.exposure, problem.time])
+    names = list(dict.fromkeys(["_row", "_group", *roles, *(one.column for one in asked)]))
+    # An ignored column is in none of the parts.
+    modelled = set(columns_of(parts.train))
+    ignored = read_frame(table, ["_row", *(name for name in names if name not in modelled)])
+
+    def read(*files: Handle) -> pd.DataFrame:
+        own = pd.concat([read_frame(file, [name for name in names if name in modelled]) for file in files])
+        return own.merge(ignored, on="_row")
+
+    scores, rows = read_frame(predicted.predictions).set_index("_row"), read(*predicted.tables)
+    rows = rows[rows["_row"].isin(scores.index)]
+    if rows.empty:
+        return Segmented()
+    on_test = r"^probability_" if problem.classes else r"^prediction$"
+    outputs = scores.filter(regex=on_test if predicted.part == "test" else r"^output_").loc[rows["_row"]]
+    known = read(parts.train, parts.validation)
+    found = break_down(rows, outputs.to_numpy(), fitted, asked, known, metric, seed)
+    breakdowns = Breakdowns(part=predicted.part, metric=metric, columns=tuple(found))
+    return Segmented(
+        summary=out.record("segment_summary", breakdowns),
+        table=out.table("segments", segment_table(breakdowns)),
+    )

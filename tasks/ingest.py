@@ -1,59 +1,71 @@
+"""Snapshots of the sources as they are written, before any typing."""
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from hedgerow.errors import SourceUnavailableError
-from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
+from hedgerow.schemas.features import as_data
 from hedgerow.schemas.handles import AllRows
-from hedgerow.schemas.job import Job
 from hedgerow.tables.reading.fingerprint import source_fingerprint
-from hedgerow.tasks.step import step
-from hedgerow.workspace.run import load, save
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.tasks.step import Aside, Result, step
+from hedgerow.text import counted
+from hedgerow.workspace.store import Out
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RETRY_DELAYS = [1, 2, 4]
+    from hedgerow.tables.reading.sources import Snapshot
 
 
-class Source:
-    """A class of its own, which Prefect does not look inside: it may hold a password or a DataFrame."""
-
-    def __init__(self, job: Job, frame: "pd.DataFrame | None" = None) -> None:
-        self.data, self.folder, self.frame = job.spec.data, job.folder, frame
-
-    def fingerprint(self) -> str | None:
-        return source_fingerprint(self.data, self.folder) if self.frame is None else None
+class Place(NamedTuple):
+    folder: Path
+    """Where the spec's paths start."""
+    frame: "pd.DataFrame | None" = None
+    """Given in place of the source."""
 
 
-def _is_flaky(task: Any, task_run: Any, state: Any) -> bool:
-    return isinstance(state.result(raise_on_failure=False), SourceUnavailableError)
+class Ingested(Result):
+    snapshot: AllRows
+    rows: int
+    columns: tuple[str, ...]
+    table: str | None = None
+    """A related table's name."""
+
+    def told(self) -> str:
+        return f"Read {counted(self.rows, 'row')}" + (f' of "{self.table}".' if self.table else ".")
 
 
-RETRYING: dict[str, Any] = {
-    "retries": len(RETRY_DELAYS),
-    "retry_delay_seconds": RETRY_DELAYS,
-    "retry_condition_fn": _is_flaky,
-}
-
-
-@step(sees="all rows", **RETRYING)
-def ingest(scope: StepScope, source: Source) -> AllRows:
+@step(sees_test_rows=True, is_retried=True)
+def ingest(out: Out, asked: DataSpec, fingerprint: str | None, place: Aside[Place]) -> Ingested:
     """Snapshots the source as written, before any typing."""
-    data, fingerprint = source.data, source.fingerprint()
+    from hedgerow.tables.reading.sources import read_source
 
-    def write(folder: Path) -> None:
-        from hedgerow.tables.reading.sources import read_source
-        from hedgerow.workspace.parquet import write_frames
+    folder, frame = place.value
+    return _kept(out, read_source(asked, folder, frame), None, asked, fingerprint, folder)
 
-        snapshot = read_source(data, source.folder, source.frame)
-        if fingerprint and source.fingerprint() != fingerprint:
-            raise SourceUnavailableError(
-                "The source changed while it was read. Run again once it is written."
-            )
-        write_frames(folder, snapshot=snapshot.frame)
-        save(folder, ingest_summary=Findings(findings=snapshot.findings))
 
-    files = scope.produce(fingerprint, write)
-    scope.add_findings(load(files["ingest_summary"], Findings).findings)
-    return AllRows.of(files["snapshot"])
+@step(sees_test_rows=True, is_retried=True)
+def ingest_related(
+    out: Out, name: str, asked: RelatedSpec, fingerprint: str | None, place: Aside[Place]
+) -> Ingested:
+    """Snapshots a related table as written."""
+    from hedgerow.features.related import read_related
+
+    folder = place.value.folder
+    return _kept(out, read_related(name, asked, folder), name, as_data(asked), fingerprint, folder)
+
+
+def _kept(
+    out: Out, read: "Snapshot", table: str | None, asked: DataSpec, fingerprint: str | None, folder: Path
+) -> Ingested:
+    if fingerprint and source_fingerprint(asked, folder) != fingerprint:
+        source = f'"{table}"' if table else "The source"
+        raise SourceUnavailableError(f"{source} changed while it was read. Run again once it is written.")
+    return Ingested(
+        snapshot=out.all_rows(f"{table}.snapshot" if table else "snapshot", read.frame),
+        rows=len(read.frame),
+        columns=tuple(read.frame.columns),
+        table=table,
+        findings=read.findings,
+    )

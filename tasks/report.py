@@ -1,32 +1,25 @@
-from collections.abc import Callable, Iterable
-from pathlib import Path
+"""The report's sections. The page around them shows the run's record, so the flow renders it."""
 
-from hedgerow.report.blocks import Drawn
+from collections.abc import Mapping
+
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.page import render_page
-from hedgerow.schemas.handles import Artifact
-from hedgerow.schemas.run import RunRecord
-from hedgerow.tasks.step import step
-from hedgerow.workspace.run import load
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.schemas.handles import Artifact, Handle
+from hedgerow.schemas.run import Resolved
+from hedgerow.tasks.step import Result, step
+from hedgerow.workspace.store import Out
+
+
+class Reported(Result):
+    sections: Artifact
+
+    def told(self) -> str:
+        return "Drew the report."
 
 
 @step()
-def report(scope: StepScope, evidence: Evidence, history: Callable[[], Iterable[RunRecord]]) -> Artifact:
-    """Renders the run as one HTML file. Of the test rows it sees aggregates only."""
-    record, resolved = scope.facts, scope.facts.resolved
-    assert resolved is not None
+def report(out: Out, files: Mapping[str, Handle], resolved: Resolved) -> Reported:
+    """Draws the run's tables and charts. Of the test rows it sees aggregates only."""
+    from hedgerow.report.draw import draw
 
-    def write_sections(folder: Path) -> None:
-        from hedgerow.report.draw import draw
-
-        draw(evidence, resolved, folder)
-
-    inputs = [{name: record.digests[name] for name in evidence.paths}, resolved]
-    drawn = load(scope.produce(inputs, write_sections)["report_sections"], Drawn)
-
-    def write_page(folder: Path) -> None:
-        page = render_page(record, evidence, drawn, history())
-        (folder / "report.html").write_bytes(page.encode())
-
-    return scope.produce(None, write_page)["report"]
+    evidence = Evidence({name: file.path for name, file in files.items()})
+    return Reported(sections=out.record("report_sections", draw(evidence, resolved)))

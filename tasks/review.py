@@ -1,78 +1,85 @@
+"""The steps that set a run against its champion: the rows that arrived, and then the model."""
+
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.review.past import COMPARED, Past
-from hedgerow.review.policy import Measured, Rival, measure_run, objections, stale_feed
-from hedgerow.schemas.handles import Artifact
-from hedgerow.schemas.spec import Spec
-from hedgerow.tasks.search import Searched
+from hedgerow.review.policy import Rival
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.review import Changes
 from hedgerow.tasks.split import Parts
-from hedgerow.tasks.step import step
-from hedgerow.workspace.run import load, save
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.tasks.step import Result, step
+from hedgerow.workspace.store import Out, load
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hedgerow.review.changes import Contender
+
+_ADVICE = "Correct those rows in the source or remove them, or list the column under data.ignore."
+
+
+class Reviewed(Result):
+    changes: Changes | None = None
+    drift: Artifact | None = None
+
+    def told(self) -> str:
+        comparison = self.changes.comparison if self.changes else None
+        return comparison.message if comparison else "No champion was compared."
+
+
+@step(sees_test_rows=True)
+def check_feed(
+    _: Out, rows: AllRows, parts: Parts, their_rows: AllRows, their_parts: Artifact, their_model: Artifact
+) -> Result:
+    """Looks for a broken feed in the inputs of the rows that arrived. It hands on nothing but the finding."""
+    from hedgerow.model.file import read_model
+    from hedgerow.review.feed import breaks_since, broken_feed
+    from hedgerow.workspace.parquet import columns_of
+
+    model, before = read_model(their_model.path)
+    now = load(parts.contract, Contract)
+    stored = set(columns_of(rows)) & set(columns_of(their_rows))
+    # A column that the spec now makes or reads in another way is no news about the feed.
+    offered = {
+        (name, column.type)
+        for name, column in now.inputs.items()
+        if name in stored and now.derived.get(name) == before.derived.get(name)
+    }
+    inputs = [column for column in model.problem.inputs if (column.name, column.type) in offered]
+    names = [column.name for column in inputs]
+    breaks = breaks_since(
+        _placed(their_rows, their_parts, names, before), _placed(rows, parts.assignments, names, now), inputs
+    )
+    return Result(findings=tuple(broken_feed(breaks, _ADVICE)))
+
+
+def _placed(rows: AllRows, assignments: Artifact, inputs: list[str], contract: Contract) -> "pd.DataFrame":
+    from hedgerow.review.feed import placed
+    from hedgerow.workspace.parquet import read_frame
+
+    columns = dict.fromkeys(["_key", "_row", *inputs, *([contract.moment] if contract.moment else [])])
+    places = read_frame(assignments, ["_key", "part", "group", "first_run"])
+    return placed(read_frame(rows, list(columns)), places, contract.moment)
 
 
 @step()
-def review(
-    scope: StepScope,
-    parts: Parts,
-    searched: Searched,
-    model: Artifact,
-    past: Past,
-    spec: Spec,
-    metric: str,
-    for_champion: Artifact | None = None,
-) -> list[str]:
-    """Applies the gates, compares with the champion and measures what changed. Gives reasons to reject."""
-    ours = parts._asdict() | {"model": model, "held_out": searched.held_out}
-    ours |= {"for_champion": for_champion} if for_champion else {}
-
-    def alone() -> Measured:
-        inputs = [ours[name].digest for name in COMPARED]
-        files = scope.produce(inputs, lambda folder: _write_alone(folder, ours, spec.seed))
-        return load(files["review_summary"], Measured)
-
-    def against(theirs: Mapping[str, Artifact], rival: Rival) -> Measured:
-        inputs = [[side[name].digest for side in (ours, theirs) for name in COMPARED], rival, metric]
-        inputs += [for_champion.digest] if for_champion else []
-        files = scope.produce(inputs, lambda folder: _write(folder, ours, theirs, rival, metric, spec.seed))
-        return load(files["review_summary"], Measured)
-
-    scope.add_findings(stale_feed(parts.assignments, past.latest, spec.serve))
-    measured = measure_run(scope.facts, spec, past, metric, alone, against)
-    scope.update(changes=measured.changes)
-    scope.add_findings(measured.findings)
-    return objections(scope.facts, spec.review.gates, past)
-
-
-def _write_alone(folder: Path, ours: Mapping[str, Artifact], seed: int) -> None:
-    from hedgerow.review.changes import judge_alone
-
-    save(folder, review_summary=judge_alone(_contender(ours), seed))
-
-
-def _write(
-    folder: Path,
-    ours: Mapping[str, Artifact],
-    theirs: Mapping[str, Artifact],
-    rival: Rival,
-    metric: str,
-    seed: int,
-) -> None:
+def review(out: Out, ours: Mapping[str, Artifact], rival: Rival | None, seed: int) -> Reviewed:
+    """Measures the model's skill, compares it with the champion, and finds what has changed since."""
     import pandas as pd
 
-    from hedgerow.review.changes import judge
-    from hedgerow.workspace.parquet import write_frames
+    from hedgerow.review.changes import judge, judge_alone
 
-    measured = judge(_contender(ours), _contender(theirs), rival, metric, seed)
+    if rival is None:
+        return Reviewed(findings=judge_alone(_contender(ours), seed).findings)
+    measured = judge(_contender(ours), _contender(rival.files), rival, rival.metric, seed)
     assert measured.changes
     drift = [(one.column, one.psi, one.drifted) for one in measured.changes.drift]
-    write_frames(folder, drift=pd.DataFrame(drift, columns=["column", "psi", "drifted"]))
-    save(folder, review_summary=measured)
+    return Reviewed(
+        changes=rival.fairly(measured.changes),
+        drift=out.table("drift", pd.DataFrame(drift, columns=["column", "psi", "drifted"])),
+        findings=measured.findings,
+    )
 
 
 def _contender(files: Mapping[str, Artifact]) -> "Contender":

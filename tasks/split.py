@@ -1,28 +1,28 @@
-from pathlib import Path
-from typing import NamedTuple
+"""From typed rows to a proposed split. Only the flow makes it the remembered one."""
 
-from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import SplitFacts
-from hedgerow.schemas.spec import Spec
-from hedgerow.schemas.split import (
-    CopiesSummary,
-    RowCounts,
-    SplitState,
-    SplitSummary,
-    TableSummary,
-)
-from hedgerow.tasks.find_copies import Copies
-from hedgerow.tasks.start import Start
-from hedgerow.tasks.step import step
-from hedgerow.tasks.validate import ValidatedTable
-from hedgerow.workspace.files import file_digest
-from hedgerow.workspace.remembered import RememberedSplit
-from hedgerow.workspace.run import load, save
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.schemas.spec import CopiesSetting, TableSpec
+from hedgerow.schemas.split import CopiesSummary, RowCounts, TableSummary
+from hedgerow.tasks.step import Aside, Result, step
+from hedgerow.tasks.validate import Start, Table
+from hedgerow.workspace.store import Out, load
 
 
-class Parts(NamedTuple):
+class Copies(Result):
+    rows: AllRows
+    summary: Artifact
+    together: bool
+
+    def told(self) -> str:
+        return (
+            "Any equal rows stay in one part." if self.together else "Equal rows are not treated as copies."
+        )
+
+
+class Parts(Record):
     """All that the steps between the split and the evaluation may read."""
 
     train: Artifact
@@ -30,63 +30,101 @@ class Parts(NamedTuple):
     problem: Artifact
     contract: Artifact
     assignments: Artifact
+
+
+class Context(Record):
+    """What the audit needs beyond the training rows, in order to doubt the split."""
+
     other_columns: Artifact
     timeline: Artifact
     arrangement: Artifact
 
 
-@step(sees="all rows")
-def split(
-    scope: StepScope,
-    table: ValidatedTable,
-    copies: Copies,
-    spec: Spec,
-    start: Start,
-    remembered: RememberedSplit,
-) -> tuple[Parts, SealedTest]:
-    """Assigns train, validation and test, remembers them for ever, and seals the test rows."""
-    inputs, run = [file.digest for file in (*table, *copies)], scope.facts.run
-    files = scope.produce_from_state(
-        inputs, start.identity, lambda folder: _write(folder, table, copies, spec, start, run)
+class Split(Result):
+    parts: Parts
+    context: Context
+    test: SealedTest
+    state: Artifact
+    memory: AllRows
+    summary: Artifact
+    facts: SplitFacts
+    counts: RowCounts
+    news: tuple[Finding, ...]
+    """The rows that have moved since `start`, which a later run does not tell again."""
+
+    def told(self) -> str:
+        return ", ".join(f"{count:,} {part}" for part, count in self.counts if count and part != "read") + "."
+
+
+@step(sees_test_rows=True)
+def find_copies(out: Out, table: Table, setting: CopiesSetting, start: Start) -> Copies:
+    """Finds the rows that are copies of each other, without reading a label."""
+    from hedgerow.holdout import copies
+    from hedgerow.workspace.parquet import read_frame
+
+    whole = load(table.summary, TableSummary).contract
+    contract = whole.of_source  # So that no idea moves a row.
+    rows = read_frame(table.rows, ["_key", "_row", *(c for c in contract.columns if c != contract.target)])
+    found, summary = copies.find_copies(
+        rows,
+        contract,
+        setting,
+        start.state.copies if start.state else None,
+        start.read_memory() if setting == "near" else None,
     )
-    state = load(files["state"], SplitState)
-    remembered.commit(state, files["memory"].path)
-    scope.carry_over(Start(state, AllRows.of(files["memory"]), state.generation).identity)
-
-    summary, read = load(files["split_summary"], SplitSummary), load(table.summary, TableSummary)
-    counts = RowCounts(read=read.read, quarantined=read.quarantined, filtered=read.filtered, **summary.parts)
-    scope.update(rows=counts, split=SplitFacts(method=summary.method, generation=summary.generation))
-    scope.add_findings(summary.findings)
-    if "split_events" in files:
-        scope.add_findings(load(files["split_events"], Findings).findings)
-    test = SealedTest(
-        sealed=AllRows.of(files["test"]),
-        key_list=files["test_keys"],
-        content=summary.test_content,
-        rows=counts.test,
+    if whole.has_history_by_date:
+        summary = summary.model_copy(update={"findings": ()})
+    return Copies(
+        rows=out.all_rows("copies", found),
+        summary=out.record("copies_summary", summary),
+        together=summary.rule.together,
+        findings=summary.findings,
     )
-    parts = Parts(*(files[name] for name in Parts._fields))
-    scope.release(parts)
-    return parts, test
 
 
-def _write(folder: Path, table: ValidatedTable, copies: Copies, spec: Spec, start: Start, run: str) -> None:
+@step(sees_test_rows=True)
+def split(out: Out, table: Table, copies: Copies, spec: TableSpec, start: Start, run: Aside[str]) -> Split:
+    """Assigns train, validation and test, and seals the test rows."""
     from hedgerow.holdout.split import Admitted, divide
-    from hedgerow.workspace.parquet import read_frame, write_frames
+    from hedgerow.workspace.parquet import read_frame
 
+    read = load(table.summary, TableSummary)
     admitted = Admitted(
         rows=read_frame(table.rows),
-        summary=load(table.summary, TableSummary),
+        summary=read,
         quarantined=read_frame(table.quarantine, ["_key"])["_key"],
         copies=read_frame(copies.rows),
         copy_rule=load(copies.summary, CopiesSummary).rule,
     )
-    made = divide(admitted, spec, start.state, start.read_memory(), start.generation, run)
-    for name, part in made.parts:
-        write_frames(folder, **{name: part})
-    write_frames(folder, assignments=made.assignments, test_keys=made.test_keys, memory=made.memory)
-    state = made.state.model_copy(update={"memory": file_digest(folder / "memory.parquet")})
-    save(folder, state=state, contract=made.contract, problem=made.problem)
-    write_frames(folder, other_columns=made.audit_context.other_columns, timeline=made.audit_context.timeline)
-    save(folder, arrangement=made.audit_context.arrangement)
-    save(folder, split_summary=made.summary, split_events=made.events)
+    # New rows bear the id of the first run that placed them, which a cached result keeps.
+    made = divide(admitted, spec, start.state, start.read_memory(), start.generation, run.value)
+    files, summary = {name: out.table(name, part) for name, part in made.parts}, made.summary
+    counts = RowCounts(read=read.read, quarantined=read.quarantined, filtered=read.filtered, **summary.parts)
+    memory = out.all_rows("memory", made.memory)
+    return Split(
+        parts=Parts(
+            train=files["train"],
+            validation=files["validation"],
+            problem=out.record("problem", made.problem),
+            contract=out.record("contract", made.contract),
+            assignments=out.table("assignments", made.assignments),
+        ),
+        context=Context(
+            other_columns=out.table("other_columns", made.audit_context.other_columns),
+            timeline=out.table("timeline", made.audit_context.timeline),
+            arrangement=out.record("arrangement", made.audit_context.arrangement),
+        ),
+        test=SealedTest(
+            sealed=AllRows.of(files["test"]),
+            key_list=out.table("test_keys", made.test_keys),
+            content=summary.test_content,
+            rows=counts.test,
+        ),
+        state=out.record("state", made.state.model_copy(update={"memory": memory.digest})),
+        memory=memory,
+        summary=out.record("split_summary", summary),
+        facts=SplitFacts(method=summary.method, generation=summary.generation),
+        counts=counts,
+        findings=summary.findings,
+        news=made.events.findings,
+    )

@@ -1,99 +1,105 @@
-"""What makes a plain function a step: a Prefect task that is timed, recorded and kept from the test rows."""
+"""What makes a function a step: its arguments are its cache key, and its result is all that it leaves."""
 
-import time
-from collections.abc import Callable, Collection
-from dataclasses import is_dataclass
-from functools import wraps
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.context import TaskRunContext
-from prefect.states import Completed
 from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_json
 
-from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
-from hedgerow.schemas.run import RunRecord
-from hedgerow.tasks.step_results import step_result
-from hedgerow.tasks.stops import stops_unmasked
-from hedgerow.workspace.progress import listener
-from hedgerow.workspace.run import Run
-from hedgerow.workspace.step_scope import StepScope
-from hedgerow.workspace.workspace import Workspace
+from hedgerow.schemas.base import Record
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.handles import Handle
+from hedgerow.workspace.store import Out, Store
+from hedgerow.workspace.versions import code_digest, library_versions
+
+
+class Result(Record):
+    findings: tuple[Finding, ...] = ()
+
+    def told(self) -> str:
+        """What the step gave, for its state in the Prefect UI."""
+        return ""
+
 
 P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
 T = TypeVar("T")
-Sight = Literal["all rows", "fitted rows", "test rows"]
 
 
-def step(
-    sees: Sight = "fitted rows", **options: Any
-) -> Callable[[Callable[Concatenate[StepScope, P], T]], Callable[Concatenate[Run, P], T]]:
-    """The flow passes its run, and the function gets a scope in its place.
+@dataclass(frozen=True)
+class Aside(Generic[T]):
+    """An argument that says where or when a step runs, and so is no part of its key."""
 
-    A step imports its heavy work inside the function that writes, so that a cached run loads none.
-    """
-
-    def make(function: Callable[Concatenate[StepScope, P], T]) -> Callable[Concatenate[Run, P], T]:
-        name = function.__name__
-
-        @task(
-            name=name,
-            task_run_name=name,
-            description=function.__doc__,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            **{"retries": 0, **options},
-        )
-        def as_task(run: Run, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-            tag_task_run(name)
-            known = set(run.record.findings)
-            with stops_unmasked():
-                result = function(StepScope(run, name, sees != "fitted rows"), *arguments, **keywords)
-            state, record = run.states.get(name, "completed"), run.record
-            found = [finding for finding in record.findings if finding not in known]
-            message = None if state == "skipped" else step_result(name, record, found)
-            return Completed(name=state.capitalize(), message=message, data=result)
-
-        @wraps(function)
-        def call(run: Run, /, *arguments: P.args, **keywords: P.kwargs) -> T:
-            if sees == "fitted rows" and _leads_to_test_rows([arguments, keywords], run.restricted):
-                raise TypeError(f"{name} may read fitted rows only, and was given a way to the test rows.")
-            listener.get().step(name)
-            began = time.perf_counter()
-            try:
-                result = as_task(run, arguments, keywords, return_state=True).result()
-            except BaseException:
-                run.states[name] = "failed"
-                raise
-            finally:
-                run.end_step(name, time.perf_counter() - began)
-            if run.states[name] == "completed":
-                run.checkpoint()
-            return cast(T, result)
-
-        return call
-
-    return make
+    value: T
 
 
-def tag_task_run(name: str) -> None:
-    """Tags that a task has from its start make it wait on the server for concurrency slots, at each run."""
-    context = TaskRunContext.get()
-    assert context is not None
-    context.task_run.tags += ["hedgerow", name]
+@dataclass(frozen=True)
+class Step(Generic[P, R]):
+    work: Callable[Concatenate[Out, P], R]
+    sees_test_rows: bool = False
+    is_cached: bool = True
+    is_retried: bool = False
+    """Whether a source that does not answer is asked again."""
+    is_shown: bool = True
+    """False for a mere check, which the record and the UI leave out."""
+
+    @property
+    def name(self) -> str:
+        return self.work.__name__
+
+    def key(self, *arguments: P.args, **keywords: P.kwargs) -> str:
+        given = inspect.signature(self.work).bind(None, *arguments, **keywords)
+        given.apply_defaults()
+        try:
+            said = to_json([self.name, _as_values(given.arguments), code_digest(), library_versions()])
+        except PydanticSerializationError as error:
+            raise TypeError(f"{self.name} takes only values and handles. {error}") from None
+        return hashlib.sha256(said).hexdigest()
+
+    def perform(
+        self, store: Store, recall: bool, /, *arguments: P.args, **keywords: P.kwargs
+    ) -> tuple[R, bool]:
+        """The result, and whether it came from the cache."""
+        key, kind = self.key(*arguments, **keywords), inspect.signature(self.work).return_annotation
+        if recall and self.is_cached and (known := store.recall(key, kind)) is not None:
+            return known, True
+        result = self.work(Out(store), *arguments, **keywords)
+        if self.is_cached:
+            store.remember(key, result)
+        return result, False
 
 
-def _leads_to_test_rows(value: object, restricted: Collection[str]) -> bool:
-    """By type, or by a file's content, however it is named or wrapped."""
-    if isinstance(value, SealedTest | AllRows | Run | Workspace):
-        return True
-    if isinstance(value, Artifact):
-        return value.digest in restricted
-    if isinstance(value, RunRecord):
-        return bool(value.artifacts)
-    if isinstance(value, BaseModel) or is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        value = list(value.values())
-    return isinstance(value, list | tuple) and any(_leads_to_test_rows(item, restricted) for item in value)
+def step(**options: bool) -> Callable[[Callable[Concatenate[Out, P], R]], Step[P, R]]:
+    return lambda work: Step(work, **options)
+
+
+def handles_in(value: object) -> Iterator[Handle]:
+    """However deeply they are wrapped."""
+    if isinstance(value, Handle):
+        yield value
+    elif isinstance(value, BaseModel | Aside | Mapping):
+        yield from handles_in(list((value if isinstance(value, Mapping) else vars(value)).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from handles_in(item)
+
+
+def _as_values(value: object) -> Any:
+    """A file counts by its content, and not by where it lies."""
+    if isinstance(value, Handle):
+        return value.digest
+    if isinstance(value, Aside):
+        return None
+    if isinstance(value, Path):
+        raise TypeError("A step takes only values and handles, since a path's file can change.")
+    if isinstance(value, BaseModel):
+        return {name: _as_values(field) for name, field in value}
+    if isinstance(value, Mapping):
+        return [[name, _as_values(item)] for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [_as_values(item) for item in value]
+    return value

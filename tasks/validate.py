@@ -1,74 +1,95 @@
-from pathlib import Path
-from typing import NamedTuple
+"""From the snapshots to typed rows with their keys."""
 
+from typing import TYPE_CHECKING
+
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.findings import Findings
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact
-from hedgerow.schemas.spec import Spec
-from hedgerow.schemas.split import RowCounts, TableSummary
-from hedgerow.tasks.start import Start
-from hedgerow.tasks.step import step
-from hedgerow.workspace.run import load, save
-from hedgerow.workspace.step_scope import StepScope
+from hedgerow.schemas.spec import TableSpec
+from hedgerow.schemas.split import RowCounts, SplitState
+from hedgerow.tasks.step import Result, step
+from hedgerow.text import counted
+from hedgerow.workspace.store import Out
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class ValidatedTable(NamedTuple):
+class Start(Record):
+    """The remembered split that a run starts from."""
+
+    generation: int
+    state: SplitState | None = None
+    """None for the first run of a generation, as is `memory`."""
+    memory: AllRows | None = None
+
+    def read_memory(self) -> "pd.DataFrame":
+        from hedgerow.holdout.memory import empty_memory
+        from hedgerow.workspace.parquet import read_frame
+
+        return empty_memory() if self.memory is None else read_frame(self.memory)
+
+
+class Table(Record):
     rows: AllRows
     quarantine: AllRows
     summary: Artifact
 
 
-@step(sees="all rows")
+class Validated(Result):
+    table: Table
+    related: dict[str, AllRows]
+    """Each related table's valid rows."""
+    related_quarantine: dict[str, AllRows]
+    counts: RowCounts
+    columns: int
+    news: tuple[Finding, ...]
+    """What has happened since `start`, which a later run does not tell again."""
+
+    def told(self) -> str:
+        read = counted(self.counts.read, "row")
+        return (
+            f"Typed {counted(self.columns, 'column')}, and quarantined {self.counts.quarantined:,} of {read}."
+        )
+
+
+@step(sees_test_rows=True)
 def validate(
-    scope: StepScope, snapshot: AllRows, related: dict[str, AllRows], spec: Spec, start: Start
-) -> tuple[ValidatedTable, dict[str, AllRows]]:
-    """Types and derives the columns, applies the contract, and quarantines the rows that break it.
+    out: Out,
+    snapshot: AllRows,
+    related: dict[str, AllRows],
+    spec: TableSpec,
+    start: Start,
+    relied_on: Contract | None = None,
+) -> Validated:
+    """Types and derives the columns, applies the contract, and quarantines the rows that break it."""
+    from hedgerow.features.preparation import prepare, with_related
+    from hedgerow.holdout.compatibility import refuse_new_settings
+    from hedgerow.holdout.keys import admit
+    from hedgerow.workspace.parquet import columns_of, read_frame
 
-    Gives the main table, and each related table's valid rows.
-    """
-
-    def write(folder: Path) -> None:
-        from pyarrow.parquet import read_schema
-
-        from hedgerow.features.preparation import prepare, with_related
-        from hedgerow.holdout.compatibility import refuse_new_settings
-        from hedgerow.holdout.keys import admit
-        from hedgerow.workspace.parquet import read_frame, write_frames
-
-        if start.state is not None:
-            refuse_new_settings(spec, start.state, read_schema(snapshot.path).names)
-        remembered = start.state.contract if start.state else None
-        table = prepare(read_frame(snapshot), spec, remembered, start.relied_on)
-        for name, theirs in related.items():
-            table, typed = with_related(
-                table, name, read_frame(theirs), spec.data, remembered, start.relied_on
-            )
-            write_frames(folder, **{f"{name}.events": typed.rows, f"{name}.quarantine": typed.quarantine})
-            del typed
-        rows, summary, events = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
-        write_frames(folder, rows=rows, quarantine=table.quarantine)
-        save(folder, table_summary=summary, key_events=events)
-
-    inputs = [file.digest for file in (snapshot, *related.values())]
-    inputs += _lost_columns(start.relied_on, snapshot, related)
-    files = scope.produce_from_state(inputs, start.identity, write)
-    summary = load(files["table_summary"], TableSummary)
-    scope.update(
-        rows=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered)
+    if start.state is not None:
+        refuse_new_settings(spec, start.state, columns_of(snapshot))
+    remembered = start.state.contract if start.state else None
+    table = prepare(read_frame(snapshot), spec, remembered, relied_on)
+    events, refused = {}, {}
+    for name, theirs in related.items():
+        table, typed = with_related(table, name, read_frame(theirs), spec.data, remembered, relied_on)
+        events[name] = out.all_rows(f"{name}.events", typed.rows)
+        refused[name] = out.all_rows(f"{name}.quarantine", typed.quarantine)
+        del typed
+    rows, summary, news = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
+    return Validated(
+        table=Table(
+            rows=out.all_rows("rows", rows),
+            quarantine=out.all_rows("quarantine", table.quarantine),
+            summary=out.record("table_summary", summary),
+        ),
+        related=events,
+        related_quarantine=refused,
+        counts=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered),
+        columns=len(summary.contract.columns),
+        findings=summary.findings,
+        news=news.findings,
     )
-    scope.add_findings(summary.findings)
-    if "key_events" in files:
-        scope.add_findings(load(files["key_events"], Findings).findings)
-    table = ValidatedTable(AllRows.of(files["rows"]), AllRows.of(files["quarantine"]), files["table_summary"])
-    return table, {name: AllRows.of(files[f"{name}.events"]) for name in related}
-
-
-def _lost_columns(relied_on: Contract | None, snapshot: AllRows, related: dict[str, AllRows]) -> list[str]:
-    """A table that passed while these were on trial must not pass again from the cache."""
-    if relied_on is None:
-        return []
-    from pyarrow.parquet import read_schema
-
-    tables = [(relied_on.of_source.columns, snapshot)]
-    tables += [(table.columns, related[name]) for name, table in relied_on.related.items() if name in related]
-    return [name for columns, file in tables for name in sorted({*columns} - {*read_schema(file.path).names})]

@@ -22,3 +22,23 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that asks for no Prefect server has its runs' steps called as plain functions."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not {"prefect_server", "fresh_home", "migrated_database"} & set(getattr(item, "fixturenames", ())):
+            patch.setattr("hedgerow.flows.launch.run_flow", run_plainly)
+        return (yield)
+
+
+def run_plainly(launch, no_test, no_cache, resplit):
+    from hedgerow.flows.steps import started, train
+    from hedgerow.tasks.ingest import Place
+
+    with started(launch.job, not no_cache) as run:
+        try:
+            train(run, Place(launch.job.folder, launch.frame), no_test, resplit)
+        finally:
+            launch.record = run.record

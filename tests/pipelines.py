@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from pydantic import BaseModel
 
 from hedgerow.cli import main
+from hedgerow.schemas.spec import Spec
 
 ONE_TREE = {
     "families": ["tree"],
@@ -86,3 +88,9 @@ def kinds(record):
 
 def states(record):
     return {step.name: step.state for step in record.steps}
+
+
+def spec_keys():
+    """Each top-level key, or key of a section."""
+    for name, value in Spec.model_validate({"data": {"target": "y"}}):
+        yield from (f"{name}.{key}" for key, _ in value) if isinstance(value, BaseModel) else [name]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pipelines import artifact, command_here, loans, write_spec
+from pipelines import artifact, command_here, loans, spec_keys, write_spec
 
 import hedgerow
 from hedgerow.audit.check import Check, CheckResult, FlaggedRows
@@ -23,7 +23,7 @@ from hedgerow.model.explain import working
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.run import Resolved
 from hedgerow.schemas.spec import Spec
-from hedgerow.schemas.spec_keys import HARMLESS, READ_BY, modelling_digest, read_by, spec_keys
+from hedgerow.schemas.spec_keys import HARMLESS, modelling_digest
 from hedgerow.workspace.versions import digest_of_code
 
 ROOT = Path(__file__).parent.parent
@@ -97,7 +97,6 @@ def find_the_rich(subject):
     return CheckResult((finding,), rows=FlaggedRows({"rich": rich}, rich, rich))
 
 
-@pytest.mark.usefixtures("prefect_server")
 def test_a_family_and_a_check_from_outside_run_through_to_the_report(tmp_path, monkeypatch):
     monkeypatch.setitem(FAMILIES, "slope", SlopeFamily())
     monkeypatch.setattr("hedgerow.schemas.search_spec.FAMILY_NAMES", list(FAMILIES))
@@ -128,20 +127,17 @@ def test_a_family_and_a_check_from_outside_run_through_to_the_report(tmp_path, m
     assert "this model is slope" in refused.stderr
 
 
-def test_every_key_is_classified_for_the_ledger_and_for_the_cache():
-    keys = {key for key, _ in spec_keys(PLAIN)}
-    assert keys == set(READ_BY) == HARMLESS | SHAPING
+def test_every_key_is_classified_for_the_ledger():
+    assert set(spec_keys()) == HARMLESS | SHAPING
     assert not HARMLESS & SHAPING
-    assert all(READ_BY[key] for key in SHAPING)
 
 
-def test_a_key_that_nobody_classified_is_a_new_spec_and_an_input_of_every_step():
+def test_a_key_that_nobody_classified_is_a_new_spec():
     class Later(Spec):
         knob: int = 0
 
     same, turned = (Later.model_validate({"data": {"target": "y"}, "knob": knob}) for knob in (0, 1))
     assert modelling_digest(PLAIN) == modelling_digest(same) != modelling_digest(turned)
-    assert read_by("ingest", same) != read_by("ingest", turned)
 
 
 @pytest.mark.parametrize("file", ["flows/search.py", "workspace/parquet.py", "report/templates/style.css"])

@@ -29,7 +29,7 @@ from prefect.states import Crashed
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime.client import send_pending
 from hedgerow.flows.runtime.connection import Connection, without_secrets
-from hedgerow.workspace.progress import Progress, listener
+from hedgerow.progress import Progress, listener
 
 _RESTART_SECONDS = 8
 """How long a server that this process did not start may be away."""

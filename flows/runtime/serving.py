@@ -16,8 +16,8 @@ from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.connection import Connection, configured_server, reporting_to, running_server
 from hedgerow.flows.runtime.own_server import PASSWORD, is_loopback, lasting_server
 from hedgerow.flows.runtime.server_process import listen
+from hedgerow.progress import listener
 from hedgerow.schemas.job import Job
-from hedgerow.workspace.progress import listener
 
 USUAL_PORT = 4200
 

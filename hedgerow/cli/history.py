@@ -6,7 +6,6 @@ import typer
 from pydantic_core import to_json
 
 from hedgerow.cli.terminal import print_labelled, print_table
-from hedgerow.errors import HedgerowError
 from hedgerow.schemas.run import RunRecord
 from hedgerow.text import counted, spell_number
 from hedgerow.workspace.named import workspace_named
@@ -67,18 +66,16 @@ def report(spec: Path, run: str | None, show: bool) -> None:
 
 
 def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
-    from hedgerow.report.sign_off import show_sign_offs
+    from hedgerow.flows.page import sign_off
 
     with Workspace.locked(workspace_named(spec).root) as workspace:
         record = workspace.finished_run(run)
         workspace.artifact(record, "model")
         before = workspace.ledger.champion()
-        workspace.ledger.promote(record.run, "hand", by, note)
+        obstacle = sign_off(workspace, record, by, note)
         typer.echo(f"Run {record.run} is the champion" + (f", in place of run {before}." if before else "."))
-        try:
-            show_sign_offs(workspace, record.run)
-        except HedgerowError as error:
-            typer.echo(f"Warning: its report does not show this. {error}", err=True)
+        if obstacle:
+            typer.echo(f"Warning: its report does not show this. {obstacle}", err=True)
     if record.test is None and record.rows and record.rows.test:
         typer.echo("It has no test score yet. `hedgerow run` on the same spec and table gives one.")
 

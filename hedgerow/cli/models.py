@@ -13,8 +13,8 @@ from hedgerow.features.descriptions import made_columns_text
 from hedgerow.model.explain import explain_model
 from hedgerow.schemas.diagnosis import Diagnosis, Effect
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.scoring.chosen import choose_model
-from hedgerow.workspace.files import read_record
+from hedgerow.serving.choice import choose_model
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -24,9 +24,9 @@ def explain(spec: Path, run: str | None, depth: int | None) -> None:
     effects: tuple[Effect, ...] = ()
     if chosen.job and (record := chosen.record) and record.model:
         workspace = Workspace(chosen.job.workspace)
-        search = read_record(workspace.artifact(record, "search_summary").path, SearchSummary)
+        search = load(workspace.artifact(record, "search_summary").path, SearchSummary)
         if "diagnosis" in record.artifacts:
-            effects = read_record(workspace.artifact(record, "diagnosis").path, Diagnosis).effects
+            effects = load(workspace.artifact(record, "diagnosis").path, Diagnosis).effects
         standing = "the champion" if chosen.is_champion else record.status
         heading = f"Run {record.run} ({standing}). {record.model.description}"
     text = f"{heading}\n{explain_model(chosen.model, search, effects, depth)}"

@@ -8,9 +8,10 @@ from hedgerow.cli.terminal import printable
 from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import RelatedTables, query_on
 from hedgerow.monitoring.watch import Watch
-from hedgerow.scoring.chosen import ChosenModel, choose_model
+from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.score_file import check_output, write_scores
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.serving.choice import choose_model
 from hedgerow.text import counted
 
 

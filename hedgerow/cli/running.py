@@ -10,8 +10,7 @@ import typer
 
 from hedgerow.cli.terminal import print_labelled, print_table, printable, showing_progress
 from hedgerow.errors import InputError
-from hedgerow.flows.handover import Launch
-from hedgerow.flows.launch import monitor_here, replay_here, run_here
+from hedgerow.flows.launch import Launch, monitor_here, replay_here, run_here
 from hedgerow.flows.runtime import serving
 from hedgerow.spec_file import load_job
 from hedgerow.summaries import PERIOD_HEADER, monitored_lines, period_cells, summary_lines

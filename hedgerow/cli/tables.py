@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import typer
 
 from hedgerow.audit.proposals import identifiers, propose
@@ -19,12 +18,14 @@ from hedgerow.holdout.keys import admit
 from hedgerow.holdout.memory import empty_memory
 from hedgerow.holdout.periods import fine_durations
 from hedgerow.holdout.split import rehearse
+from hedgerow.review.past import relied_on
+from hedgerow.review.resolve import resolve
 from hedgerow.spec_file import load_job
 from hedgerow.tables.overview import overview
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.starter import starter_spec
-from hedgerow.tasks.start import relied_on
 from hedgerow.text import yaml_text
+from hedgerow.workspace.parquet import read_frame
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -53,12 +54,12 @@ def init(
 
 def check(spec: Path, as_json: bool) -> None:
     job = load_job(spec)
-    state = Workspace.open(job.workspace).split.state() if Workspace(job.workspace).exists else None
+    state = Workspace.open(job.workspace).split_state() if Workspace(job.workspace).exists else None
     snapshot = read_source(job.spec.data, job.folder)
     if state is not None:
-        refuse_new_settings(job.spec, state, snapshot.frame.columns)
+        refuse_new_settings(job.spec.table, state, snapshot.frame.columns)
     remembered, relied = (state.contract, relied_on(Workspace(job.workspace))) if state else (None, None)
-    table, others = prepare(snapshot.frame, job.spec, remembered, relied), {}
+    table, others = prepare(snapshot.frame, job.spec.table, remembered, relied), {}
     for name, asked in job.spec.data.related.items():
         theirs = read_related(name, asked, job.folder).frame
         table, related = with_related(table, name, theirs, job.spec.data, remembered, relied)
@@ -66,17 +67,17 @@ def check(spec: Path, as_json: bool) -> None:
     facts = overview(snapshot, table, identifiers(table.rows, table.contract))
     facts |= {"related": others} if others else {}
     facts["findings"] += [
-        found.model_dump(mode="json") for found in fine_durations(table.rows, table.contract, job.spec)
+        found.model_dump(mode="json") for found in fine_durations(table.rows, table.contract, job.spec.table)
     ]
     facts["proposals"] = [one.model_dump() for one in propose(table.rows, table.contract)]
     if as_json:
         typer.echo(json.dumps(facts, indent=1))
     else:
         _print_check(facts)
-    memory = pd.read_parquet(Workspace(job.workspace).split.memory(state)) if state else empty_memory()
+    memory = read_frame(Workspace(job.workspace).split_memory(state)) if state else empty_memory()
     # These refuse whatever a run would.
     rows, _, _ = admit(table, job.spec.data.max_quarantined, state, memory)
-    rehearse(rows, table.contract, job.spec, state, memory)
+    resolve(job.spec, rehearse(rows, table.contract, job.spec.table, state, memory))
 
 
 def _print_columns(facts: dict[str, Any], heading: str) -> None:

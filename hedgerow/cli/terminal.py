@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hedgerow.errors import HedgerowError
-from hedgerow.workspace.progress import Progress, listener
+from hedgerow.progress import Progress, listener
 
 _DOING = {
     "start": "Starting Prefect",

@@ -14,7 +14,7 @@ from hedgerow.features.related import Related, validate_related
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import RESERVED, find, fold, resolve, tidy
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.column_contracts import Decider
@@ -27,7 +27,7 @@ _Table = TypeVar("_Table", Contract, RelatedContract)
 
 
 def prepare(
-    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, relied_on: Contract | None = None
+    snapshot: pd.DataFrame, spec: TableSpec, remembered: Contract | None, relied_on: Contract | None = None
 ) -> Validated:
     """`relied_on` is of the last run that was no mere trial: the source may lose any column that it lacks."""
     header = remembered_spellings(list(snapshot.columns), remembered)

@@ -8,7 +8,7 @@ import pandas as pd
 from hedgerow.holdout.clocks import find_clocks
 from hedgerow.holdout.memory import TEST, TRAIN, VALIDATION
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import Arrangement
 
 _STRAY_SHARE = 0.05
@@ -25,7 +25,9 @@ class AuditContext:
     arrangement: Arrangement = field(default_factory=Arrangement)
 
 
-def audit_context(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, spec: Spec) -> AuditContext:
+def audit_context(
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, spec: TableSpec
+) -> AuditContext:
     part = placed["part"].to_numpy()
     train = np.flatnonzero(part == TRAIN)
     train = train[np.argsort(placed["digest"].to_numpy()[train], kind="stable")]

@@ -6,11 +6,13 @@ from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input, Problem
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.text import did_you_mean, quoted_list
 
 
-def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered: tuple[str, ...]) -> Problem:
+def define_problem(
+    labels: pd.Series, contract: Contract, spec: TableSpec, remembered: tuple[str, ...]
+) -> Problem:
     if labels.nunique() < 2:
         keys = {
             "data.outcome_after": spec.data.outcome_after,
@@ -24,10 +26,10 @@ def define_problem(labels: pd.Series, contract: Contract, spec: Spec, remembered
             "or add rows with another outcome."
         )
     is_classification = contract.task == "classification"
-    if not is_classification and (spec.data.positive is not None or spec.decision.costs):
+    if not is_classification and spec.data.positive is not None:
         raise InputError(
-            f'data.positive and decision.costs need two classes, but "{contract.target}" is read as a number '
-            "to predict. Remove them, or set data.task: classification."
+            f'data.positive needs two classes, but "{contract.target}" is read as a number '
+            "to predict. Remove it, or set data.task: classification."
         )
     return Problem(
         task=contract.task,
@@ -57,7 +59,7 @@ def spelled_as_before(rows: pd.DataFrame, target: str, remembered: tuple[str, ..
     )
 
 
-def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tuple[str, ...]:
+def _classes(labels: pd.Series, spec: TableSpec, remembered: tuple[str, ...]) -> tuple[str, ...]:
     counts = labels.value_counts()
     names = sorted(counts.index[counts > 0], key=_natural)
     strangers = [name for name in names if _natural(name) not in map(_natural, remembered)]
@@ -69,11 +71,11 @@ def _classes(labels: pd.Series, spec: Spec, remembered: tuple[str, ...]) -> tupl
             f"or {RESPLIT}."
         )
     if len(names) > 2:
-        if spec.data.positive is not None or spec.decision.costs:
+        if spec.data.positive is not None:
             raise InputError(
-                f'data.positive and decision.costs need two classes, but "{labels.name}" has '
+                f'data.positive needs two classes, but "{labels.name}" has '
                 f"{quoted_list(names)}. "
-                f"Remove them, or list the two real classes under data.columns.{labels.name}.values."
+                f"Remove it, or list the two real classes under data.columns.{labels.name}.values."
             )
         return tuple(names)
     wanted = spec.data.positive

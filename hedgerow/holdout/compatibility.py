@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.holdout.memory import TEST, positions, valid_rows
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import FURTHEST_PART, Boundaries, SplitState
 from hedgerow.tables.names import RESERVED, find
 from hedgerow.tables.typing.roles import name_roles
@@ -21,7 +21,7 @@ RESPLIT = (
 )
 
 
-def refuse_new_settings(spec: Spec, state: SplitState, header: Iterable[str] = ()) -> None:
+def refuse_new_settings(spec: TableSpec, state: SplitState, header: Iterable[str] = ()) -> None:
     """A name that today's `header` lacks is a slip, for which no new split would help."""
     if columns := [name for name in header if name not in RESERVED]:
         name_roles([*columns, *spec.data.derive], spec, "the table")

@@ -13,7 +13,7 @@ from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.fields import Span, spell_duration
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import Spec, SplitSpec
+from hedgerow.schemas.spec import SplitSpec, TableSpec
 from hedgerow.schemas.split import Boundaries
 
 
@@ -65,7 +65,7 @@ def parts_by_time(times: pd.Series, furthest: Ints, boundaries: Boundaries, gap:
     return np.where(part < furthest, UNPLACED, part)
 
 
-def fine_durations(rows: pd.DataFrame, contract: Contract, spec: Spec) -> Iterator[Finding]:
+def fine_durations(rows: pd.DataFrame, contract: Contract, spec: TableSpec) -> Iterator[Finding]:
     """A wait shorter than the step between two dates does next to nothing, and is most often 6m for 6mo."""
     waits = (
         ("split.gap", spec.split.gap, contract.time),

@@ -24,7 +24,7 @@ from hedgerow.holdout.summary import (
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import Boundaries, CopyRule, SplitState, SplitSummary, TableSummary
 from hedgerow.tables.typing.forms import with_gaps
 
@@ -59,8 +59,8 @@ class Division:
 
 
 def rehearse(
-    rows: pd.DataFrame, contract: Contract, spec: Spec, before: SplitState | None, memory: pd.DataFrame
-) -> None:
+    rows: pd.DataFrame, contract: Contract, spec: TableSpec, before: SplitState | None, memory: pd.DataFrame
+) -> Problem:
     """Refuses, without looking for copies, a table whose split would leave nothing to learn."""
     classes = before.classes if before else ()
     rows = spelled_as_before(rows, contract.target, classes)
@@ -73,11 +73,16 @@ def rehearse(
             rows, alone, contract, spec.split, memory, boundaries, "", spec.data.outcome_after
         )
         labels = rows[contract.target][placed.rows["part"] > TEST]
-    define_problem(labels, contract, spec, classes)
+    return define_problem(labels, contract, spec, classes)
 
 
 def divide(
-    table: Admitted, spec: Spec, before: SplitState | None, memory: pd.DataFrame, generation: int, run: str
+    table: Admitted,
+    spec: TableSpec,
+    before: SplitState | None,
+    memory: pd.DataFrame,
+    generation: int,
+    run: str,
 ) -> Division:
     contract = table.summary.contract
     rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())

@@ -1,14 +1,13 @@
 """What a run's live scores are held against. A copy is kept beside the log, so the run can be pruned."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hedgerow.errors import HedgerowError
 from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
 from hedgerow.holdout.memory import positions
@@ -21,8 +20,9 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.run import RunRecord
-from hedgerow.workspace.files import commit, read_record, write_record
 from hedgerow.workspace.parquet import read_frame
+from hedgerow.workspace.storage import lost
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 _FITTED = ("train", "validation")
@@ -42,28 +42,32 @@ class Promise(Record):
 
 @dataclass(frozen=True)
 class Baseline:
-    folder: Path
-
-    @classmethod
-    def of(cls, workspace: Workspace, run: str) -> Self:
-        return cls(workspace.root / "monitoring" / "runs" / run)
-
-    @property
-    def is_kept(self) -> bool:
-        return (self.folder / "promise.json").is_file()
+    workspace: Workspace
+    run: str
 
     def promise(self) -> Promise:
-        return read_record(self.folder / "promise.json", Promise)
+        return load(self._path("promise.json"), Promise)
 
     def table(self, name: str) -> pd.DataFrame:
         """`usual` rows, the model's `own` and `held_out` scores, or the `fitted` keys."""
-        path = self.folder / f"{name}.parquet"
+        path = self._path(f"{name}.parquet")
         try:
             return pd.read_parquet(path)
         except (OSError, ValueError):
-            raise HedgerowError(f"{path} is missing or damaged. Restore it from a backup.") from None
+            raise lost(path) from None
 
-    def keep(self, workspace: Workspace, record: RunRecord) -> None:
+    def _name(self, file: str) -> str:
+        return f"monitoring/runs/{self.run}/{file}"
+
+    def _path(self, file: str) -> Path:
+        if path := self.workspace.files.get(self._name(file)):
+            return path
+        raise lost(self.workspace.root / self._name(file))
+
+    def keep(self, record: RunRecord) -> None:
+        """Two processes may do so at once, since they write the same."""
+        if (workspace := self.workspace).files.get(self._name("promise.json")):
+            return
         assert record.resolved
         model, contract = read_model(workspace.artifact(record, "model").path)
         problem, usual = model.problem, usual_rows(workspace, record, model.problem)
@@ -88,11 +92,10 @@ class Baseline:
             "held_out": held_out.iloc[spread_over(len(held_out))],
             "fitted": fitted[["_key"]],
         }
-        self.folder.mkdir(parents=True, exist_ok=True)
         for name, table in tables.items():
-            table.to_parquet(self.folder / ".draft", index=False)
-            commit(self.folder / ".draft", self.folder / f"{name}.parquet")
-        write_record(self.folder / "promise.json", promise)  # Last, since it says that the rest is there.
+            workspace.store.put(self._name(f"{name}.parquet"), partial(table.to_parquet, index=False))
+        # Last, since it says that the rest is there.
+        workspace.store.put_record(self._name("promise.json"), promise)
 
 
 def usual_rows(workspace: Workspace, record: RunRecord, problem: Problem) -> pd.DataFrame:

@@ -3,8 +3,6 @@
 So a kill leaves all of a batch or none, and a batch that is scored again adds nothing.
 """
 
-import secrets
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -23,13 +21,12 @@ from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
-from hedgerow.workspace.files import commit
 from hedgerow.workspace.workspace import Workspace
 
 INPUT = "input."
 """Before the name of each of the table's own columns, which could otherwise be one of the log's."""
 _ABOUT = b"hedgerow"
-_ABANDONED_AFTER = 86_400
+_FOLDER = "monitoring/scores"
 
 
 class About(Record):
@@ -63,14 +60,10 @@ class Batch:
         return frame.rename(columns=lambda name: name.removeprefix(INPUT))
 
 
-def scores_folder(workspace: Workspace) -> Path:
-    return workspace.root / "monitoring" / "scores"
-
-
 def batches(workspace: Workspace) -> list[Batch]:
     """The oldest first."""
     found = []
-    for path in scores_folder(workspace).glob("*.parquet"):
+    for path in filter(None, map(workspace.files.get, workspace.files.names(_FOLDER))):
         with _explained(path):
             facts = pq.read_metadata(path)
             found.append(
@@ -82,24 +75,22 @@ def batches(workspace: Workspace) -> list[Batch]:
 class BatchWriter:
     """Use it as a context: a batch that was not committed leaves nothing."""
 
-    def __init__(self, folder: Path, model: FittedModel, contract: Contract, run: str, source: str) -> None:
+    def __init__(
+        self, workspace: Workspace, model: FittedModel, contract: Contract, run: str, source: str
+    ) -> None:
         self._model, self._contract = model, contract
         self._about = About(run=run, model=model.digest, source=source, recorded=datetime.now(UTC))
-        self._draft = folder / f".{secrets.token_hex(8)}.draft"
+        self._workspace = workspace
         self._open = ExitStack()
         self._writer: pq.ParquetWriter | None = None
         self._content = 0
 
     def __enter__(self) -> "BatchWriter":
-        self._draft.parent.mkdir(parents=True, exist_ok=True)
-        for draft in self._draft.parent.glob(".*.draft"):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
-                draft.unlink(missing_ok=True)
+        self._draft = self._open.enter_context(self._workspace.store.drafting()) / "batch"
         return self
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
-        self._draft.unlink(missing_ok=True)
 
     def add(self, rows: pd.DataFrame, outputs: Floats) -> None:
         """`outputs` are NaN for the rows that could not be scored."""
@@ -141,11 +132,13 @@ class BatchWriter:
 
     def commit(self) -> bool:
         """Whether the batch was new."""
-        self._open.close()
-        path = self._draft.with_name(f"{self._about.model[:16]}-{self._content % 2**64:016x}.parquet")
-        if self._writer is None or path.exists():
+        if self._writer is None:
             return False
-        commit(self._draft, path)
+        self._writer.close()
+        name = f"{_FOLDER}/{self._about.model[:16]}-{self._content % 2**64:016x}.parquet"
+        if self._workspace.files.get(name):
+            return False
+        self._workspace.files.put(name, self._draft)
         return True
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
-from filelock import FileLock
 
 from hedgerow.errors import InputError
 from hedgerow.monitoring.baseline import Baseline, Promise
@@ -15,8 +14,9 @@ from hedgerow.monitoring.periods import RunLog
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import Monitored, Period
 from hedgerow.text import counted
-from hedgerow.workspace.files import commit
 from hedgerow.workspace.workspace import Workspace
+
+_PAGE = "monitoring/report.html"
 
 
 def refuse_empty_log(job: Job) -> None:
@@ -32,7 +32,7 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
     refuse_empty_log(job)
     workspace = Workspace.open(job.workspace)
     logged = batches(workspace)
-    baselines = {batch.about.run: Baseline.of(workspace, batch.about.run) for batch in logged}
+    baselines = {batch.about.run: Baseline(workspace, batch.about.run) for batch in logged}
     promises = {run: baseline.promise() for run, baseline in baselines.items()}
     newest = promises[max(promises, key=int)]
     outcomes = read_outcomes(job, newest, given)
@@ -48,13 +48,11 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
         ).periods()
     periods = tuple(period for _, period in sorted(dated, key=lambda pair: (pair[0], int(pair[1].run))))
 
-    page = workspace.root / "monitoring" / "report.html"
+    page = workspace.root / _PAGE
     notes = _notes(periods, outcomes, newest, int(entries["repeat"].sum()))
     found = Monitored(name=job.spec.name, periods=periods, notes=tuple(notes), report=page)
-    with FileLock(page.with_name("lock")):
-        draft = page.with_name(".report.draft")
-        draft.write_bytes(render_monitor(found, workspace.ledger.read().promotions).encode())
-        commit(draft, page)
+    content = render_monitor(found, workspace.ledger.promotions).encode()
+    workspace.store.put(_PAGE, lambda draft: draft.write_bytes(content))
     return found
 
 

@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.learners.interface import Floats
 from hedgerow.monitoring.baseline import Baseline, usual_rows
-from hedgerow.monitoring.log import BatchWriter, scores_folder
+from hedgerow.monitoring.log import BatchWriter
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed
 from hedgerow.schemas.run import RunRecord
 from hedgerow.scoring.chosen import ChosenModel
@@ -51,11 +50,9 @@ class Watch:
         """The scorer's chunks. The log is committed as they end, so no output is ever there without it."""
         with ExitStack() as stack:
             if self._logs:
-                self._keep_baseline()
+                Baseline(self._workspace, self._record.run).keep(self._record)
                 model, contract = self._scorer.model, self._scorer.contract
-                writer = BatchWriter(
-                    scores_folder(self._workspace), model, contract, self._record.run, self._source
-                )
+                writer = BatchWriter(self._workspace, model, contract, self._record.run, self._source)
                 self._writer = stack.enter_context(writer)
             yield from chunks
             self._is_new = self._writer is not None and self._writer.commit()
@@ -84,12 +81,6 @@ class Watch:
         rows = self._scorer.rows
         breaks = usual.breaks(pd.concat(self._sample), f"the {counted(rows, 'row')} scored", rows)
         yield from (finding.message for finding in broken_feed(breaks, DISTRUST))
-
-    def _keep_baseline(self) -> None:
-        baseline = Baseline.of(self._workspace, self._record.run)
-        with FileLock(self._workspace.root / "monitoring" / "lock"):
-            if not baseline.is_kept:
-                baseline.keep(self._workspace, self._record)
 
     def _see(self, rows: pd.DataFrame, outputs: Floats) -> None:
         self._held |= set(rows.columns)

@@ -1,7 +1,5 @@
 """The slow half of the report: the sections that need the trials, the model or pandas."""
 
-from pathlib import Path
-
 from hedgerow.report.blocks import Drawn
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.sections.audit import audit_section
@@ -13,11 +11,9 @@ from hedgerow.report.sections.search import ranked_trials, search_section
 from hedgerow.report.sections.segments import segments_section
 from hedgerow.report.sections.split import split_section
 from hedgerow.schemas.run import Resolved
-from hedgerow.workspace.run import save
 
 
-def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
-    """Writes report_sections.json."""
+def draw(evidence: Evidence, resolved: Resolved) -> Drawn:
     sections = {
         "model": model_section(evidence),
         "test": scores_section(evidence),
@@ -27,4 +23,4 @@ def draw(evidence: Evidence, resolved: Resolved, folder: Path) -> None:
         "audit": audit_section(evidence),
         "search": search_section(evidence, ranked_trials(evidence)),
     }
-    save(folder, report_sections=Drawn(sections=sections, spec=spec_block(evidence.spec, resolved)))
+    return Drawn(sections=sections, spec=spec_block(evidence.spec, resolved))

@@ -12,7 +12,7 @@ from hedgerow.schemas.evaluation import Assessment, Breakdowns, Figure
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
-from hedgerow.workspace.files import read_record
+from hedgerow.workspace.store import load
 
 READABLE = (
     "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
@@ -23,33 +23,31 @@ READABLE = (
 class Evidence:
     def __init__(self, artifacts: Mapping[str, Path]) -> None:
         self.paths = {name: artifacts[name] for name in READABLE if name in artifacts}
-        self.spec = read_record(self.paths["spec"], Spec)
-        self.table = read_record(self.paths["table_summary"], TableSummary)
-        self.copies = read_record(self.paths["copies_summary"], CopiesSummary)
-        self.split = read_record(self.paths["split_summary"], SplitSummary)
-        self.audit = read_record(self.paths["audit_summary"], AuditSummary)
-        self.search = read_record(self.paths["search_summary"], SearchSummary)
-        self.fit = read_record(self.paths["fit_summary"], FitSummary)
+        self.spec = load(self.paths["spec"], Spec)
+        self.table = load(self.paths["table_summary"], TableSummary)
+        self.copies = load(self.paths["copies_summary"], CopiesSummary)
+        self.split = load(self.paths["split_summary"], SplitSummary)
+        self.audit = load(self.paths["audit_summary"], AuditSummary)
+        self.search = load(self.paths["search_summary"], SearchSummary)
+        self.fit = load(self.paths["fit_summary"], FitSummary)
 
     @cached_property
     def contract(self) -> Contract:
         """With the related features, which are chosen after the table is validated."""
-        return (
-            read_record(self.paths["contract"], Contract) if "contract" in self.paths else self.table.contract
-        )
+        return load(self.paths["contract"], Contract) if "contract" in self.paths else self.table.contract
 
     @cached_property
     def assessment(self) -> Assessment | None:
-        return read_record(self.paths["assessment"], Assessment) if "assessment" in self.paths else None
+        return load(self.paths["assessment"], Assessment) if "assessment" in self.paths else None
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return read_record(self.paths["diagnosis"], Diagnosis) if "diagnosis" in self.paths else Diagnosis()
+        return load(self.paths["diagnosis"], Diagnosis) if "diagnosis" in self.paths else Diagnosis()
 
     @cached_property
     def segments(self) -> Breakdowns | None:
         path = self.paths.get("segment_summary")
-        return read_record(path, Breakdowns) if path else None
+        return load(path, Breakdowns) if path else None
 
     @property
     def validation(self) -> dict[str, Figure]:

@@ -2,12 +2,13 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from hedgerow.errors import HedgerowError
 from hedgerow.learners.metrics import METRICS
 from hedgerow.review.gates import broken_gates
-from hedgerow.review.past import COMPARED, EarlierRun, Past
+from hedgerow.review.past import EarlierRun, Past
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import Finding
@@ -16,10 +17,11 @@ from hedgerow.schemas.review import Changes, Comparison
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Gate, ServeSpec, Spec
 from hedgerow.schemas.spec_keys import modelling_digest
-from hedgerow.text import quoted_list, spell_number
-from hedgerow.workspace.run import load
+from hedgerow.text import counted, quoted_list, spell_number
+from hedgerow.workspace.store import load
 
 NO_ROWS = "No rows have arrived since."
+_COMPARED = ("model", "assignments", "train", "validation", "held_out")
 REJECTING = ("broken_feed", "labels_changed", "no_skill")
 """The warnings that keep a run from replacing a champion."""
 
@@ -30,11 +32,26 @@ class Measured(Record):
 
 
 class Rival(Record):
-    """What the comparison needs of the champion's record."""
+    """The champion, as far as the comparison may know it: its model, its fitted rows, and no test row."""
 
     run: str
+    files: dict[str, Artifact]
     leaks: tuple[str, ...]
     has_same_spec: bool
+    metric: str
+    is_feed_broken: bool
+
+    def fairly(self, changes: Changes) -> Changes:
+        """A model that has learned a broken column beats one that has not, and is none the better for it."""
+        comparison = no_comparison(self.metric, "The new rows look broken, so they cannot judge it.")
+        return changes.model_copy(update={"comparison": comparison}) if self.is_feed_broken else changes
+
+
+class Unmatched(NamedTuple):
+    """What is said in place of a comparison."""
+
+    changes: Changes | None
+    findings: tuple[Finding, ...] = ()
 
 
 def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpec) -> Iterator[Finding]:
@@ -44,35 +61,31 @@ def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpe
         yield Finding(kind="no_new_rows", severity="warning" if is_due else "info", message=message)
 
 
-def measure_run(
-    ours: RunRecord,
-    spec: Spec,
-    past: Past,
-    metric: str,
-    alone: Callable[[], Measured],
-    against: Callable[[Mapping[str, Artifact], Rival], Measured],
-) -> Measured:
-    """`against` takes the champion's files, and is called only where there is something to compare."""
-    if (name := past.champion_id) is None:
-        return alone()
-    damage = past.damage
-    if champion := past.champion:
-        if obstacle := _obstacle(ours, champion.facts):
-            return Measured(changes=_uncompared(name, metric, obstacle), findings=alone().findings)
-        try:
-            is_same = modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec))
-            rival = Rival(run=name, leaks=tuple(sorted(_leaks(champion.facts))), has_same_spec=is_same)
-            measured = against({file: champion.file(file) for file in COMPARED}, rival)
-            is_broken = any(finding.kind == "broken_feed" for finding in ours.findings)
-            return _without_verdict(measured, metric) if is_broken else measured
-        except HedgerowError as error:
-            damage = str(error)
-    lost = Finding(
-        kind="champion_unreadable", severity="warning", message=f"The champion, run {name}: {damage}"
-    )
-    return Measured(
-        changes=_uncompared(name, metric, "Its files cannot be read."), findings=(lost, *alone().findings)
-    )
+def rival_of(ours: RunRecord, spec: Spec, past: Past) -> Rival | Unmatched | None:
+    """None while there is no champion."""
+    assert ours.resolved
+    name, champion, metric = past.champion_id, past.champion, ours.resolved.metric
+    if name is None or champion is None:
+        return unreadable(name, metric, str(past.damage)) if name else None
+    if obstacle := _obstacle(ours, champion.facts):
+        return Unmatched(_uncompared(name, metric, obstacle))
+    try:
+        return Rival(
+            run=name,
+            has_same_spec=modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec)),
+            files={file: champion.file(file) for file in _COMPARED},
+            leaks=tuple(sorted(_leaks(champion.facts))),
+            metric=metric,
+            is_feed_broken=any(finding.kind == "broken_feed" for finding in ours.findings),
+        )
+    except HedgerowError as error:
+        return unreadable(name, metric, str(error))
+
+
+def unreadable(champion: str, metric: str, damage: str) -> Unmatched:
+    message = f"The champion, run {champion}: {damage}"
+    lost = Finding(kind="champion_unreadable", severity="warning", message=message)
+    return Unmatched(_uncompared(champion, metric, "Its files cannot be read."), (lost,))
 
 
 def objections(record: RunRecord, gates: Mapping[str, Gate], past: Past) -> list[str]:
@@ -96,6 +109,26 @@ def objections(record: RunRecord, gates: Mapping[str, Gate], past: Past) -> list
         faults.append(comparison.message)
     command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}"
     return reasons + [f"{fault} If the change is real, accept it with `{command}`." for fault in faults]
+
+
+def too_many_specs(scored: int, limit: int | None) -> list[str]:
+    """The reason to refuse one more spec a look at the test rows."""
+    if limit is None or scored < limit:
+        return []
+    return [
+        f"These test rows have already scored {counted(scored, 'different spec')}, and "
+        f"evaluate.max_specs is {limit}. Compare specs with --no-test, or wait for new rows."
+    ]
+
+
+def reused_test_rows(specs: int) -> Iterator[Finding]:
+    if specs > 1:
+        message = (
+            f"{specs} different specs have now been scored on these test rows. Keeping whichever "
+            "scores best there tunes the model to those rows, and its score will be better than new rows "
+            "give. Compare specs on validation with --no-test, and test only the one that you choose."
+        )
+        yield Finding(kind="test_reuse", severity="warning", message=message)
 
 
 def below_constant(metric: str, figure: Figure) -> Iterator[Finding]:
@@ -131,14 +164,6 @@ def _obstacle(ours: RunRecord, champion: RunRecord) -> str | None:
     if champion.split and ours.split and champion.split.generation != ours.split.generation:
         return "It belongs to another generation of the split."
     return None
-
-
-def _without_verdict(measured: Measured, metric: str) -> Measured:
-    """A model that has learned a broken column beats one that has not, and is none the better for it."""
-    assert measured.changes
-    comparison = no_comparison(metric, "The new rows look broken, so they cannot judge it.")
-    changes = measured.changes.model_copy(update={"comparison": comparison})
-    return measured.model_copy(update={"changes": changes})
 
 
 def _uncompared(champion: str, metric: str, reason: str) -> Changes:

@@ -21,9 +21,10 @@ def resolve(spec: Spec, problem: Problem) -> Resolved:
                 f'review.gates.{name} does not apply to "{problem.target}". Use {quoted_list(fitting, 15)}.'
             )
     decision = spec.decision
-    if n_classes != 2 and (decision.cutoff or decision.flag_share):
+    key = next((key for key in ("cutoff", "flag_share", "costs") if getattr(decision, key)), None)
+    if key and n_classes != 2:
         raise InputError(
-            f"decision.{'cutoff' if decision.cutoff else 'flag_share'} needs two classes, but "
+            f"decision.{key} needs two classes, but "
             f'"{problem.target}" '
             f"{f'has {n_classes}' if n_classes else 'is read as a number to predict'}. Remove it."
         )

@@ -23,8 +23,8 @@ from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Spec
 from hedgerow.text import counted
-from hedgerow.workspace.files import read_record
 from hedgerow.workspace.parquet import read_frame
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 _STANDINGS = {
@@ -46,7 +46,7 @@ class _Side:
     def of(cls, workspace: Workspace, run: str) -> Self:
         record = workspace.finished_run(run)
         model, _ = read_model(workspace.artifact(record, "model").path)
-        spec = read_record(workspace.artifact(record, "spec").path, Spec)
+        spec = load(workspace.artifact(record, "spec").path, Spec)
         return cls(record, model, read_frame(workspace.artifact(record, "held_out")), spec)
 
     def holds(self, rows: pd.DataFrame) -> np.ndarray:

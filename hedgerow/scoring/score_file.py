@@ -17,10 +17,10 @@ import pyarrow.csv
 import pyarrow.parquet
 from fsspec.utils import glob_translate
 
+from hedgerow.disk import put_in_place
 from hedgerow.errors import InputError
 from hedgerow.schemas.job import Job
 from hedgerow.tables.reading.fingerprint import is_url, local_files
-from hedgerow.workspace.files import commit
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]([\d.,]+([eE][+-]?\d+)?%?)?$"
@@ -63,7 +63,7 @@ def write_scores(chunks: Iterable[pd.DataFrame], path: Path) -> None:
             nameless.seek(0)
             with draft.open("xb") as file:
                 shutil.copyfileobj(nameless, file)
-        commit(draft, path)
+        put_in_place(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

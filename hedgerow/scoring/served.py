@@ -1,18 +1,20 @@
 """What MLflow loads from an exported folder."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.scoring.chosen import choose_model
+from hedgerow.model.file import read_model
+from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.loaded import Model
 
 
 class _Served:
     def __init__(self, path: str) -> None:
-        chosen = choose_model(path)
+        chosen = ChosenModel(*read_model(Path(path)), Path(path))
         self._model, self._related = Model(chosen), chosen.contract.related
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

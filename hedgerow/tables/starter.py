@@ -14,7 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.schemas.audit import Proposal
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import RESERVED, resolve
 from hedgerow.tables.quarantine import ON_FIELDS
 from hedgerow.tables.reading.fingerprint import is_url
@@ -93,7 +93,7 @@ def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | Non
         columns = {
             name: {"format": fit[0]} for name in dates if len(fit := formats_that_fit(cells(name))) > 1
         }
-        spec = Spec.model_validate({"data": {"target": target, "read": read, "columns": columns}})
+        spec = TableSpec.model_validate({"data": {"target": target, "read": read, "columns": columns}})
         with suppress(InputError):  # `check` names the fault, once there is a spec in which to mend it.
             table = validate(frame, spec, None)
             for one in propose(table.rows, table.contract):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract, Form
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import RESERVED, fold
 from hedgerow.tables.quarantine import explain, quarantine_of
 from hedgerow.tables.rules import failures
@@ -50,7 +50,7 @@ def raw_table(
 
 
 def validate(
-    snapshot: pd.DataFrame, spec: Spec, remembered: Contract | None, filtered: pd.Series | None = None
+    snapshot: pd.DataFrame, spec: TableSpec, remembered: Contract | None, filtered: pd.Series | None = None
 ) -> Validated:
     """`remembered` is the last run's contract, which keeps the types from changing as the table grows.
 

@@ -1,14 +1,14 @@
-"""The record of looks and champions, and the only way to open the test rows."""
+"""What a workspace's commits add up to, and the only way to open the test rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple, Self
 
-from hedgerow.errors import HedgerowError
 from hedgerow.schemas.handles import AllRows, SealedTest
-from hedgerow.schemas.ledger import LedgerBook, Look, Promotion
-from hedgerow.workspace.files import copy_whole, is_intact, read_record, write_record
+from hedgerow.schemas.ledger import Commit, Look, Promotion
+from hedgerow.workspace.storage import lost
+from hedgerow.workspace.store import Store
 
 
 class Attempt(NamedTuple):
@@ -18,37 +18,49 @@ class Attempt(NamedTuple):
     inputs: str | None = None
 
 
+def keys_name(digest: str) -> str:
+    return f"ledger/{digest}.parquet"
+
+
 @dataclass(frozen=True)
 class Ledger:
-    root: Path
+    """As it stood after `length` commits."""
 
-    @property
-    def path(self) -> Path:
-        return self.root / "ledger" / "ledger.json"
+    store: Store = field(compare=False)
+    length: int = 0
+    runs: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each run's record, by its id, less those that were pruned."""
+    last_number: int = 0
+    """The highest id ever used, so that none is used twice."""
+    split: str | None = None
+    looks: tuple[Look, ...] = ()
+    promotions: tuple[Promotion, ...] = ()
 
-    def read(self) -> LedgerBook:
-        return read_record(self.path, LedgerBook)
+    def after(self, commits: Iterable[Commit]) -> Self:
+        runs, looks, promotions = dict(self.runs), list(self.looks), list(self.promotions)
+        length, last, split = self.length, self.last_number, self.split
+        for commit in commits:
+            runs |= commit.runs
+            for run in commit.pruned:
+                runs.pop(run, None)
+            looks += commit.looks
+            promotions += commit.promotions
+            named = [*commit.runs, *(one.run for one in commit.looks), *(p.run for p in commit.promotions)]
+            length, last, split = length + 1, max([last, *map(int, named)]), commit.split or split
+        return replace(
+            self, length=length, runs=runs, last_number=last, split=split, looks=tuple(looks),
+            promotions=tuple(promotions),
+        )  # fmt: skip
 
     def champion(self) -> str | None:
-        promotions = self.read().promotions
-        return promotions[-1].run if promotions else None
-
-    def promote(
-        self, run: str, by: Literal["review", "hand"], name: str | None = None, note: str | None = None
-    ) -> None:
-        book = self.read()
-        promotion = Promotion(run=run, at=datetime.now(UTC), by=by, name=name, note=note)
-        write_record(self.path, book.model_copy(update={"promotions": (*book.promotions, promotion)}))
+        return self.promotions[-1].run if self.promotions else None
 
     def find_look(self, test: SealedTest, model: str) -> Look | None:
-        return next((at for at in self.read().looks if (at.model, at.rows) == (model, test.content)), None)
+        return next((at for at in self.looks if (at.model, at.rows) == (model, test.content)), None)
 
-    def record_look(self, test: SealedTest, model: str, attempt: Attempt, run: str) -> Look:
-        book = self.read()
-        if not is_intact(self._keys_path(test.key_list.digest), test.key_list.digest):
-            copy_whole(test.key_list.path, self._keys_path(test.key_list.digest))
-        look = Look(
-            number=len(book.looks) + 1,
+    def next_look(self, test: SealedTest, model: str, attempt: Attempt, run: str) -> Look:
+        return Look(
+            number=len(self.looks) + 1,
             run=run,
             at=datetime.now(UTC),
             model=model,
@@ -57,8 +69,6 @@ class Ledger:
             rows=test.content,
             keys=test.key_list.digest,
         )
-        write_record(self.path, book.model_copy(update={"looks": (*book.looks, look)}))
-        return look
 
     def unseal(self, test: SealedTest, model: str) -> AllRows:
         if self.find_look(test, model) is None:
@@ -67,7 +77,7 @@ class Ledger:
 
     def specs_scored_on(self, test: SealedTest, today: Attempt) -> set[Attempt]:
         """The modelling specs that have seen most of these rows, over all of their looks."""
-        looks = self.read().looks
+        looks = self.looks
         # The first ledgers name no inputs. Those looks count with their spec's next, so an upgrade is free.
         first = {today.spec: today.inputs} | {one.spec: one.inputs for one in reversed(looks) if one.inputs}
         seen: dict[Attempt, set[str]] = {}
@@ -77,23 +87,18 @@ class Ledger:
 
     def looks_at(self, test: SealedTest) -> list[Look]:
         """Those that each saw most of these rows."""
-        looks = self.read().looks
-        covering = {keys for keys in {look.keys for look in looks} if self._cover_most({keys}, test)}
-        return [look for look in looks if look.keys in covering]
+        covering = {keys for keys in {look.keys for look in self.looks} if self._cover_most({keys}, test)}
+        return [look for look in self.looks if look.keys in covering]
 
     def _cover_most(self, files: set[str], test: SealedTest) -> bool:
         if test.key_list.digest in files:
             return True
-        import pyarrow.compute as pc
+        import pyarrow.compute as pc  # A cached run never gets here.
         import pyarrow.parquet as pq
 
         unseen = pq.read_table(test.key_list.path)["key"]
         for digest in files:
-            path = self._keys_path(digest)
-            if not is_intact(path, digest):
-                raise HedgerowError(f"{path} is missing or damaged. Restore it from a backup.")
+            if (path := self.store.find(digest, keys_name(digest))) is None:
+                raise lost(f"The workspace's {keys_name(digest)}")
             unseen = unseen.filter(pc.invert(pc.is_in(unseen, pq.read_table(path)["key"])))
         return bool(len(unseen) < test.rows / 2)
-
-    def _keys_path(self, digest: str) -> Path:
-        return self.root / "ledger" / f"{digest}.parquet"

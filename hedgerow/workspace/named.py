@@ -9,7 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.spec import Spec
 from hedgerow.spec_file import load_job
-from hedgerow.workspace.files import read_record
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -27,7 +27,7 @@ def job_named(spec: SpecLike) -> Job:
     record = next((record for record in workspace.records() if "spec" in record.artifacts), None)
     if record is None:
         raise InputError(f"{root} holds no runs yet. Make one with `hedgerow run`.")
-    stored = read_record(workspace.artifact(record, "spec").path, Spec)
+    stored = load(workspace.artifact(record, "spec").path, Spec)
     return Job(spec=stored.model_copy(update={"workspace": str(root)}), folder=root.parent)
 
 

@@ -1,7 +1,6 @@
 """Looks at these test rows that another workspace has recorded, as when a spec was copied or renamed."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from hedgerow.errors import HedgerowError
 from hedgerow.schemas.contract import Contract
@@ -11,8 +10,8 @@ from hedgerow.text import counted, listed
 from hedgerow.workspace.workspace import Workspace
 
 
-def scored_next_door(root: Path, test: SealedTest, contract: Contract) -> list[Finding]:
-    counts = [f"{name} has taken {counted(n, 'look')}" for name, n in _looks(root, test, contract) if n]
+def scored_next_door(workspace: Workspace, test: SealedTest, contract: Contract) -> list[Finding]:
+    counts = [f"{name} has taken {counted(n, 'look')}" for name, n in _looks(workspace, test, contract) if n]
     if not counts:
         return []
     message = (
@@ -23,12 +22,12 @@ def scored_next_door(root: Path, test: SealedTest, contract: Contract) -> list[F
     return [Finding(kind="test_reuse", severity="warning", message=message)]
 
 
-def _looks(root: Path, test: SealedTest, contract: Contract) -> Iterator[tuple[str, int]]:
-    ours = {(look.at, look.model) for look in Workspace(root).ledger.read().looks}  # A backup repeats them.
-    for path in sorted(root.parent.glob("*/ledger/ledger.json")):
-        other = Workspace(path.parents[1])
+def _looks(workspace: Workspace, test: SealedTest, contract: Contract) -> Iterator[tuple[str, int]]:
+    ours = {(look.at, look.model) for look in workspace.ledger.looks}  # A backup repeats them.
+    for path in sorted(workspace.root.parent.glob("*/ledger")):
+        other = Workspace(path.parent)
         try:
-            state = None if other.root.samefile(root) else other.split.state()
+            state = None if other.root.samefile(workspace.root) else other.split_state()
             if state and _is_same_question(state.contract, contract):
                 theirs = {(look.at, look.model) for look in other.ledger.looks_at(test)}
                 yield other.root.name, len(theirs - ours)

@@ -7,26 +7,25 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.handles import Handle
 
 
-def write_frames(folder: Path, **frames: pd.DataFrame) -> None:
-    """A related table's are named after it, as in payments.snapshot."""
+def write_frame(path: Path, frame: pd.DataFrame) -> None:
+    """The file's name says which schema it has. A related table's is as in payments.snapshot.parquet."""
     from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
 
-    for name, frame in frames.items():
-        # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.
-        FRAMES[name.rpartition(".")[2]].validate(frame, inplace=True).to_parquet(
-            folder / f"{name}.parquet",
-            index=False,
-            compression="lz4",
-            use_dictionary=[column for column, kind in frame.dtypes.items() if kind == "category"],
-            write_statistics=False,
-            write_batch_size=2**16,
-        )
+    # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.
+    FRAMES[path.stem.rpartition(".")[2]].validate(frame, inplace=True).to_parquet(
+        path,
+        index=False,
+        compression="lz4",
+        use_dictionary=[column for column, kind in frame.dtypes.items() if kind == "category"],
+        write_statistics=False,
+        write_batch_size=2**16,
+    )
 
 
-def read_frame(artifact: Artifact | AllRows, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def read_frame(artifact: Handle, columns: Sequence[str] | None = None) -> pd.DataFrame:
     if columns is not None:
         return pd.read_parquet(artifact.path, columns=list(columns))
     # pandas would scan it as a dataset, in small batches that are then copied together.
@@ -35,3 +34,7 @@ def read_frame(artifact: Artifact | AllRows, columns: Sequence[str] | None = Non
     frame: pd.DataFrame = table.to_pandas()
     frame.attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return frame
+
+
+def columns_of(artifact: Handle) -> list[str]:
+    return list(pyarrow.parquet.read_schema(artifact.path).names)

@@ -1,78 +1,128 @@
-"""Each distinct artifact is kept once, under its digest; the cache says which ones a step's inputs gave."""
+"""Each distinct artifact is kept once, under its digest; the cache says which result a step's key gave."""
 
-import hashlib
-import os
+import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import token_hex
+from typing import TYPE_CHECKING, TypeVar
 
-from pydantic_core import to_json
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
-from hedgerow.errors import HedgerowError
-from hedgerow.schemas.base import Record
-from hedgerow.workspace.files import commit, file_digest, is_intact, read_record, write_record
-from hedgerow.workspace.versions import code_digest, library_versions
+from hedgerow.disk import file_digest, is_intact
+from hedgerow.schemas.handles import AllRows, Artifact, Handle
+from hedgerow.workspace.storage import Files, lost
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+R = TypeVar("R", bound=BaseModel)
 
 
-class _Entry(Record):
-    files: dict[str, str]
-    """Digests by file name."""
-
-
-def cache_key(step: str, inputs: object) -> str:
-    return hashlib.sha256(to_json([step, inputs, code_digest(), library_versions()])).hexdigest()
+def load(file: Handle | Path, kind: type[R]) -> R:
+    path = file if isinstance(file, Path) else file.path
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        raise lost(path) from None
 
 
 @dataclass(frozen=True)
 class Store:
-    root: Path
+    files: Files
+    scratch: Path
 
-    def path(self, digest: str) -> Path:
-        return self.root / "store" / digest
+    def find(self, digest: str, *copies: str) -> Path | None:
+        """The first whole file among the `copies`, by name, and the store's own."""
+        paths = map(self.files.get, (*copies, f"store/{digest}"))
+        return next((path for path in paths if path and is_intact(path, digest)), None)
 
-    def add(self, draft: Path) -> str:
-        """Takes the file in, and gives its digest."""
-        digest = file_digest(draft)
-        if not is_intact(self.path(digest), digest):
-            self.path(digest).parent.mkdir(exist_ok=True)
-            commit(draft, self.path(digest))
-        return digest
+    def add(self, name: str, write: Callable[[Path], object]) -> Artifact:
+        with self.drafting() as folder:
+            write(folder / name)
+            digest = file_digest(folder / name)
+            if (path := self.find(digest)) is None:
+                self.files.put(f"store/{digest}", folder / name)
+                path = self.files.get(f"store/{digest}")
+        assert path
+        return Artifact(name=name, digest=digest, path=path)
 
-    def link(self, digest: str, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        try:
-            os.link(self.path(digest), path)
-        except OSError:  # Some network and FAT drives have no hard links.
-            shutil.copyfile(self.path(digest), path)
+    def put(self, name: str, write: Callable[[Path], object]) -> None:
+        """A file outside the store, which pruning leaves."""
+        with self.drafting() as folder:
+            write(folder / "draft")
+            self.files.put(name, folder / "draft")
 
-    def recall(self, key: str) -> dict[str, str] | None:
-        """The files remembered under `key`, if every one is whole."""
-        try:
-            files = read_record(self._entry(key), _Entry).files
-        except HedgerowError:
+    def put_record(self, name: str, record: BaseModel) -> None:
+        self.put(name, lambda draft: draft.write_bytes(record.model_dump_json().encode()))
+
+    def copy(self, file: Handle, name: str) -> None:
+        if not ((path := self.files.get(name)) and is_intact(path, file.digest)):
+            self.put(name, lambda draft: shutil.copyfile(file.path, draft))
+
+    def recall(self, key: str, kind: type[R]) -> R | None:
+        """The result remembered under `key`, if each of its files is whole."""
+        if (entry := self.files.get(f"cache/{key}.json")) is None:
             return None
-        return files if all(is_intact(self.path(digest), digest) for digest in files.values()) else None
+        try:
+            return kind.model_validate_json(entry.read_bytes(), context={"locate": self.find})
+        except ValidationError:
+            return None
 
-    def remember(self, key: str, files: dict[str, str]) -> None:
-        write_record(self._entry(key), _Entry(files=files))
+    def remember(self, key: str, result: BaseModel) -> None:
+        self.put_record(f"cache/{key}.json", result)
 
     def keep_only(self, digests: Collection[str]) -> int:
         """Deletes every other file, and the cache entries that name one. Gives the bytes freed."""
-        freed = 0
-        for path in (self.root / "store").glob("*"):
-            if path.name not in digests:
-                freed += path.stat().st_size
-                path.unlink()
-        for path in (self.root / "cache").glob("*.json"):
-            try:
-                is_live = all(digest in digests for digest in read_record(path, _Entry).files.values())
-            except HedgerowError:
-                is_live = False
-            if not is_live:
-                path.unlink()
-        return freed
+        unused = [name for name in self.files.names("store") if name.removeprefix("store/") not in digests]
+        for name in self.files.names("cache"):
+            entry = self.files.get(name)
+            named = re.findall(r'"digest":"(\w+)","path"', entry.read_text(errors="replace")) if entry else []
+            if not (named and all(digest in digests for digest in named)):
+                self.files.delete(name)
+        return sum(map(self.files.delete, unused))
 
-    def _entry(self, key: str) -> Path:
-        return self.root / "cache" / f"{key}.json"
+    @contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """An empty folder on this machine, which is deleted afterwards, or by `sweep` after a kill."""
+        folder = self.scratch / token_hex(8)
+        try:
+            with FileLock(folder.with_suffix(".lock")):
+                folder.mkdir()
+                yield folder
+        finally:
+            _remove(folder)
+
+    def sweep(self) -> None:
+        """Deletes the drafts of processes that have died. A living one holds its lock."""
+        for folder in [path for path in self.scratch.glob("*") if path.is_dir()]:
+            with suppress(Timeout):
+                with FileLock(folder.with_suffix(".lock"), timeout=0):
+                    pass
+                _remove(folder)
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.with_suffix(".lock").unlink(missing_ok=True)
+
+
+class Out:
+    """Where a step writes. It leads to no file that the step was not given."""
+
+    def __init__(self, store: Store) -> None:
+        self.file, self.drafting = store.add, store.drafting
+
+    def record(self, name: str, record: BaseModel) -> Artifact:
+        return self.file(f"{name}.json", lambda path: path.write_bytes(record.model_dump_json().encode()))
+
+    def table(self, name: str, frame: "pd.DataFrame") -> Artifact:
+        from hedgerow.workspace.parquet import write_frame  # A cached run loads no pandas.
+
+        return self.file(f"{name}.parquet", lambda path: write_frame(path, frame))
+
+    def all_rows(self, name: str, frame: "pd.DataFrame") -> AllRows:
+        return AllRows.of(self.table(name, frame))

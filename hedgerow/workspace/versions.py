@@ -9,8 +9,10 @@ from pathlib import Path
 
 _LIBRARIES = (
     "hedgerow", "duckdb", "lightgbm", "numba", "numpy", "pandas", "pandera", "prefect", "pyarrow",
-    "python-calamine", "scikit-learn", "scipy",
+    "python-calamine", "scikit-learn", "scipy", "sqlglot", "sqlalchemy", "pydantic", "pydantic-core",
+    "pyyaml", "jinja2", "markupsafe", "fsspec", "threadpoolctl",
 )  # fmt: skip
+"""Every dependency that can shape a step's result."""
 _CODE = (".py", ".j2", ".css")
 
 

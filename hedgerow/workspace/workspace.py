@@ -1,49 +1,76 @@
-"""The folder that holds a spec's runs, its ledger and its remembered split."""
+"""A spec's runs, its ledger and its remembered split: files that never change, and a log of commits."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from hedgerow.disk import write_whole
 from hedgerow.errors import HedgerowError, InputError
-from hedgerow.schemas.handles import Artifact
-from hedgerow.schemas.ledger import LedgerBook
+from hedgerow.progress import listener
+from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.ledger import Commit, Look, Promotion
 from hedgerow.schemas.run import RunRecord
+from hedgerow.schemas.split import SplitState
 from hedgerow.text import did_you_mean
-from hedgerow.workspace.files import is_intact, read_record, write_record
-from hedgerow.workspace.ledger import Ledger
-from hedgerow.workspace.progress import listener
-from hedgerow.workspace.remembered import RememberedSplit
-from hedgerow.workspace.store import Store
+from hedgerow.workspace import earlier_formats
+from hedgerow.workspace.ledger import Ledger, keys_name
+from hedgerow.workspace.run_folders import show, shown_or_stored
+from hedgerow.workspace.storage import Files, Folder, Log, entry_name, lost
+from hedgerow.workspace.store import Out, Store, load
 
-FORMAT = 2
-"""Format 2 only adds to format 1, so an older workspace needs nothing but the new number."""
+FORMAT = 3
 _MARKER = "workspace.json"
-_MEND = "Restore its folder from a backup, or make a new champion with `hedgerow promote` or `hedgerow run`."
+_MEND = "Restore it from a backup, or make a new champion with `hedgerow promote` or `hedgerow run`."
 
 
 class _Marker(BaseModel):
     format: int
 
 
+class Remembered(NamedTuple):
+    """A split as a workspace keeps it. Unlike other artifacts, it cannot be computed again."""
+
+    state: Artifact
+    memory: AllRows
+
+
 @dataclass(frozen=True)
+class Change:
+    """What one commit is to do."""
+
+    record: RunRecord | None = None
+    """Its new files must be in the store."""
+    split: Remembered | None = None
+    look: tuple[Look, Artifact] | None = None
+    """With the list of its rows' keys."""
+    promotion: Promotion | None = None
+    pruned: tuple[str, ...] = ()
+
+
 class Workspace:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        folder = Folder(root)
+        self.files: Files = folder
+        self._log: Log = folder
+        self.store = Store(self.files, root / "scratch")
+        self._ledger = Ledger(self.store)
 
     @classmethod
     def open(cls, root: Path) -> Self:
-        """An existing workspace, for reading: no lock is needed, since every file is replaced whole."""
+        """An existing workspace, for reading, which needs no lock."""
         workspace = cls(root)
         if not workspace.exists:
             workspace._refuse_remains()
             raise InputError(f"{root} holds no runs yet. Make one with `hedgerow run`.")
-        found = read_record(root / _MARKER, _Marker).format if workspace._is_marked else FORMAT
-        if found > FORMAT:
+        if (found := workspace._format or FORMAT) > FORMAT:
             raise HedgerowError(
                 f"{root} has format {found}, and this version reads {FORMAT}. Upgrade hedgerow."
             )
@@ -52,7 +79,7 @@ class Workspace:
     @classmethod
     @contextmanager
     def locked(cls, root: Path) -> Iterator[Self]:
-        """The workspace, created if need be, with no other writer."""
+        """The workspace, created or brought to this format if need be, with no other run in it."""
         cls(root)._refuse_foreign_folder()
         root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(root / "lock")
@@ -62,13 +89,11 @@ class Workspace:
             listener.get().say(f"Another run is using {root.name}. Waiting for it to finish.")
             lock.acquire()
         try:
-            if not cls(root)._is_marked:
-                cls(root)._create()
+            if not cls(root).exists:
+                cls(root)._log.append(0, Commit().model_dump_json(exclude_defaults=True).encode())
             workspace = cls.open(root)
-            if read_record(root / _MARKER, _Marker).format < FORMAT:
-                # An earlier release would take what this one writes for damage.
-                write_record(root / _MARKER, _Marker(format=FORMAT))
-            shutil.rmtree(workspace.scratch, ignore_errors=True)
+            workspace.store.sweep()
+            workspace._bring_up_to_date()
             yield workspace
         finally:
             lock.release()
@@ -76,62 +101,72 @@ class Workspace:
     @property
     def exists(self) -> bool:
         """The ledger and the split are all that cannot be made again, so they are enough."""
-        return self._is_marked or (self.ledger.path.is_file() and self.split.path.is_file())
-
-    @property
-    def _is_marked(self) -> bool:
-        return (self.root / _MARKER).is_file()
+        return any(map(self.files.get, (_MARKER, entry_name(0), earlier_formats.LEDGER)))
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger(self.root)
+        """As it stands now."""
+        start = self._ledger.length
+        self._ledger = self._ledger.after(
+            self._parsed(entry, position) for position, entry in enumerate(self._log.read(start), start)
+        )
+        if self._ledger.length:
+            return self._ledger
+        if self._format == FORMAT and not self.files.get(earlier_formats.LEDGER):
+            raise lost(self.root / entry_name(0))
+        return self._ledger.after([earlier_formats.as_one_commit(self.root)])
 
-    @property
-    def store(self) -> Store:
-        return Store(self.root)
+    def commit(self, decide: Callable[[Ledger], Change]) -> Change:
+        """Makes the change that `decide` asks for. It is asked again if another writer commits first."""
+        while True:
+            ledger = self.ledger
+            change = decide(ledger)
+            if self._append(ledger.length, self._prepared(change)):
+                break
+        if change.record:
+            self._show(change.record)
+        if change.split:
+            for name in set(self.files.names("split")) - set(_names_of(change.split)):
+                self.files.delete(name)
+        return change
 
-    @property
-    def split(self) -> RememberedSplit:
-        return RememberedSplit(self.root / "split", self.store)
+    def split_state(self) -> SplitState | None:
+        """None before the first split."""
+        digest = self.ledger.split
+        if not self._ledger.length:
+            return earlier_formats.earlier_split(self.root)
+        return load(self._of_the_split(f"{digest}.json"), SplitState) if digest else None
 
-    @property
-    def scratch(self) -> Path:
-        return self.root / "scratch"
+    def split_memory(self, state: SplitState) -> AllRows:
+        name = f"{state.memory}.parquet"
+        return AllRows(name="memory.parquet", digest=state.memory, path=self._of_the_split(name))
 
     def folder(self, run: str) -> Path:
         return self.root / "runs" / run
 
     def run_ids(self) -> list[str]:
         """Oldest first."""
-        names = (path.parent.name for path in (self.root / "runs").glob("*/run.json"))
-        return sorted((name for name in names if name.isdecimal()), key=int)
+        return sorted(self.ledger.runs, key=int)
 
     def record(self, run: str) -> RunRecord:
         """With absolute artifact paths. `run` may lack its leading zeros."""
-        name = f"{int(run):04d}" if run.isdecimal() else run
-        if name not in (known := self.run_ids()):
-            if name == self.ledger.champion():
-                raise HedgerowError(
-                    f"The champion, run {name}, is lost: {self.folder(name) / 'run.json'} is missing. {_MEND}"
-                )
-            if known and name.isdecimal() and 0 < int(name) < int(known[-1]):
-                raise InputError(
-                    f"Run {name} was pruned or deleted. `hedgerow runs` lists those that remain."
-                )
-            raise InputError(f'{self.root.name} has no run "{run}". {did_you_mean(name, reversed(known))}')
-        return read_record(self.folder(name) / "run.json", RunRecord).under(self.folder(name))
+        name, ledger = f"{int(run):04d}" if run.isdecimal() else run, self.ledger
+        if name in ledger.runs and (record := self._record(name, ledger.runs[name])):
+            return record
+        if name == ledger.champion():
+            raise HedgerowError(
+                f"The champion, run {name}, is lost: {self.folder(name) / 'run.json'} is missing or damaged. "
+                f"{_MEND}"
+            )
+        if name.isdecimal() and 0 < int(name) <= ledger.last_number:
+            raise InputError(f"Run {name} was pruned or deleted. `hedgerow runs` lists those that remain.")
+        known = reversed(self.run_ids())
+        raise InputError(f'{self.root.name} has no run "{run}". {did_you_mean(name, known)}')
 
     def records(self) -> Iterator[RunRecord]:
         """Newest first, less any that are damaged: one old record must not stop every later run."""
-        for run in reversed(self.run_ids()):
-            try:
-                yield read_record(self.folder(run) / "run.json", RunRecord).under(self.folder(run))
-            except HedgerowError:
-                continue
-
-    def facts(self) -> Iterator[RunRecord]:
-        """The same, with no way to any run's files."""
-        return (record.without_files() for record in self.records())
+        runs = self.ledger.runs
+        return filter(None, (self._record(run, runs[run]) for run in sorted(runs, key=int, reverse=True)))
 
     def finished_run(self, run: str | None = None, *, prefer_champion: bool = False) -> RunRecord:
         """The named run, or else the latest one that has a model and a report."""
@@ -146,29 +181,31 @@ class Workspace:
         return record
 
     def artifact(self, record: RunRecord, name: str) -> Artifact:
-        """A run's file, or the store's equal copy; never one that has changed since."""
+        """A run's file; never one that has changed since."""
         if (digest := record.digests.get(name)) is None:
             raise HedgerowError(f'Run {record.run} has no "{name}" artifact. `hedgerow run` makes one.')
-        for path in (record.artifacts[name], self.store.path(digest)):
-            if is_intact(path, digest):
-                return Artifact(path=path, digest=digest)
-        raise HedgerowError(f"{record.artifacts[name]} is missing or damaged. `hedgerow run` makes it again.")
+        shown = record.artifacts[name]
+        if (path := shown_or_stored(shown, digest, self.store)) is None:
+            raise HedgerowError(f"{shown} is missing or damaged. `hedgerow run` makes it again.")
+        return Artifact(name=shown.name, path=path, digest=digest)
 
     def prune(self, keep: int) -> tuple[list[str], int]:
         """Deletes all runs but the champion and the latest `keep`. Gives their ids and the bytes freed.
 
         While there is no champion, the last completed run is spared in its place.
         """
-        spared = self._sound_champion() or next(
-            (r.run for r in self.records() if r.status == "completed"), None
-        )
-        removed = [run for run in self.run_ids()[:-keep] if run != spared]
-        self.scratch.mkdir(exist_ok=True)
-        for run in removed:
-            self.folder(run).rename(self.scratch / run)  # In one move, so that no run is left half there.
-        shutil.rmtree(self.scratch)
+
+        def older_runs(_: Ledger) -> Change:
+            completed = (record.run for record in self.records() if record.status == "completed")
+            spared = self._sound_champion() or next(completed, None)
+            return Change(pruned=tuple(run for run in self.run_ids()[:-keep] if run != spared))
+
+        removed, runs = self.commit(older_runs).pruned, self.ledger.runs
+        for folder in (self.root / "runs").glob("*"):
+            if folder.name.isdecimal() and folder.name not in runs:
+                shutil.rmtree(folder)
         needed = {digest for record in self.records() for digest in record.digests.values()}
-        return removed, self.store.keep_only(needed)
+        return list(removed), self.store.keep_only({*needed, *runs.values()})
 
     def _sound_champion(self) -> str | None:
         if champion := self.ledger.champion():
@@ -181,25 +218,99 @@ class Workspace:
                 ) from None
         return champion
 
+    def _record(self, run: str, digest: str) -> RunRecord | None:
+        with suppress(HedgerowError):
+            if path := shown_or_stored(self.folder(run) / "run.json", digest, self.store):
+                return load(path, RunRecord).under(self.folder(run))
+        return None
+
+    def _of_the_split(self, name: str) -> Path:
+        if path := self.store.find(name.partition(".")[0], f"split/{name}"):
+            return path
+        raise HedgerowError(
+            f"{self.root / 'split' / name} is missing or damaged, and with it the record of which rows were "
+            "fitted on. Restore it from a backup, or start a new generation of the split with --resplit."
+        )
+
+    def _prepared(self, change: Change) -> Commit:
+        """Puts the files that the commit names, which do no harm if it is never made."""
+        runs = {}
+        if record := change.record:
+            folder = self.folder(record.run)  # Paths are stored from there, so that a workspace can be moved.
+            paths = {name: (folder / path).relative_to(folder) for name, path in record.artifacts.items()}
+            content = record.model_copy(update={"artifacts": paths}).model_dump_json(indent=1).encode()
+            runs[record.run] = self.store.add("run.json", lambda path: path.write_bytes(content)).digest
+        if change.split:
+            for file, name in zip(change.split, _names_of(change.split), strict=True):
+                self.store.copy(file, name)
+        if change.look:
+            self.store.copy(change.look[1], keys_name(change.look[1].digest))
+        return Commit(
+            runs=runs,
+            split=change.split.state.digest if change.split else None,
+            looks=(change.look[0],) if change.look else (),
+            promotions=(change.promotion,) if change.promotion else (),
+            pruned=change.pruned,
+        )
+
+    def _append(self, position: int, commit: Commit) -> bool:
+        return self._log.append(position, commit.model_dump_json(exclude_defaults=True).encode())
+
+    def _parsed(self, entry: bytes, position: int) -> Commit:
+        try:
+            return Commit.model_validate_json(entry)
+        except ValidationError:
+            raise lost(self.root / entry_name(position)) from None
+
+    def _show(self, record: RunRecord) -> None:
+        """run.json comes last, so that whoever reads it finds the files that it names."""
+        files = {path: record.digests[name] for name, path in record.artifacts.items()}
+        for path, digest in (files | {Path("run.json"): self.ledger.runs[record.run]}).items():
+            show(self.folder(record.run) / path, digest, self.store)
+
+    @property
+    def _format(self) -> int | None:
+        return load(marker, _Marker).format if (marker := self.files.get(_MARKER)) else None
+
+    def _bring_up_to_date(self) -> None:
+        """Takes into the log what an earlier format, or a ledger from an older backup, leaves outside it."""
+        ledger, on_disk = self.ledger, earlier_formats.records_in(self.root)
+        is_earlier = not self._ledger.length
+        state = earlier_formats.earlier_split(self.root) if is_earlier else None
+        if self._format != FORMAT:  # First, since an earlier release must not write beside the log.
+            write_whole(self.root / ".gitignore", b"*\n")  # It holds the table's rows.
+            self.store.put_record(_MARKER, _Marker(format=FORMAT))
+        runs = {
+            run: self.store.add("run.json", partial(shutil.copyfile, path)).digest
+            for run, path in on_disk.items()
+            if is_earlier or int(run) > ledger.last_number
+        }
+        if is_earlier:
+            first = Commit(runs=runs, looks=ledger.looks, promotions=ledger.promotions)
+            if state:
+                stored = Out(self.store).record("state", state)
+                self.store.copy(stored, f"split/{stored.digest}.json")
+                first = first.model_copy(update={"split": stored.digest})
+            self._append(0, first)
+            self.files.delete(earlier_formats.LEDGER)
+            self.files.delete(earlier_formats.STATE)
+        elif runs:
+            self._append(ledger.length, Commit(runs=runs))
+
     def _refuse_remains(self) -> None:
-        """Runs without the ledger or the split. Starting afresh would forget what they looked at."""
-        if any(self.records()):
-            lost = self.split.path if self.ledger.path.is_file() else self.ledger.path
-            raise HedgerowError(f"{lost} is missing or damaged. Restore it from a backup.")
+        """Runs without the ledger. Starting afresh would forget what they looked at."""
+        if earlier_formats.records_in(self.root):
+            raise lost(self.root / "ledger")
 
     def _refuse_foreign_folder(self) -> None:
         if self.exists or not self.root.exists():
             return
         self._refuse_remains()
-        ours = {"lock", "ledger", "split", ".gitignore", f".{_MARKER}.draft"}  # What `_create` makes first.
-        if not self.root.is_dir() or any(path.name not in ours for path in self.root.iterdir()):
+        if not self.root.is_dir() or {path.name for path in self.root.iterdir()} - {"lock", "ledger"}:
             raise InputError(
                 f"{self.root} holds other files, and no {_MARKER}. Set `workspace` to a new folder."
             )
 
-    def _create(self) -> None:
-        (self.root / ".gitignore").write_text("*\n")  # It holds the table's rows.
-        if not self.ledger.path.exists():  # It may have been restored from a backup.
-            write_record(self.ledger.path, LedgerBook())
-        self.split.create()
-        write_record(self.root / _MARKER, _Marker(format=FORMAT))
+
+def _names_of(split: Remembered) -> tuple[str, str]:
+    return f"split/{split.state.digest}.json", f"split/{split.memory.digest}.parquet"

@@ -7,7 +7,6 @@ from pipelines import artifact, command_here, kinds, loans, write_spec
 import hedgerow
 from hedgerow.errors import InputError
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 IDEAS = {
     "derive": {"burden": "debt / income", "strained": "burden > 0.25 AND region <> 'North'"},
     "where": "income >= 35",
@@ -20,7 +19,7 @@ def parts(record):
 
 
 @pytest.fixture(scope="module")
-def derived(tmp_path_factory, prefect_server):
+def derived(tmp_path_factory):
     table = loans()
     table.loc[table["income"].idxmin(), "debt"] = 1e39  # It breaks the contract, but is filtered first.
     spec = write_spec(tmp_path_factory.mktemp("derived"), table, IDEAS)
@@ -56,6 +55,7 @@ def test_predict_takes_the_raw_columns_and_gives_what_the_test_rows_got(derived)
     assert command_here("reproduce", spec).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [{}, {"time": "opened"}], ids=["random", "time"])
 def test_adding_and_dropping_an_idea_moves_no_row(tmp_path, split):
     table, plain = loans(), {"id": None, "ignore": ["id", "customer"]}
@@ -70,6 +70,7 @@ def test_adding_and_dropping_an_idea_moves_no_row(tmp_path, split):
     assert not {"moved_rows", "unstable_keys", "new_columns"} & (kinds(tried) | kinds(again))
 
 
+@pytest.mark.slow
 def test_a_column_may_go_again_until_a_tested_run_has_had_it(tmp_path):
     table, plain = loans(), {"id": None, "ignore": ["id", "customer", "opened"]}
     wider = table.assign(trial=table["debt"] * 2)

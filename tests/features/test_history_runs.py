@@ -13,7 +13,7 @@ from pipelines import artifact, command_here, kinds, states, write_spec
 import hedgerow
 from hedgerow.errors import InputError
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
+pytestmark = pytest.mark.slow
 PAYMENTS = {"source": "payments.csv", "key": "customer", "time": "paid", "windows": ["30d", "all"]}
 DATA = {"ignore": "customer", "as_of": "opened", "positive": "bad", "related": {"payments": PAYMENTS}}
 
@@ -43,7 +43,7 @@ def write(folder, loans, payments, **data):
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory, prefect_server):
+def first(tmp_path_factory):
     loans, payments = borrowers()
     payments.iloc[0, 1] = pd.NaT
     broken = pd.DataFrame({"customer": ["C1"], "paid": "2024-01-01 00:00:00", "days_late": "lots"})

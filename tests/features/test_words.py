@@ -90,7 +90,6 @@ def test_a_stored_model_scores_each_row_alike_alone_or_together_and_only_mlflow_
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("prefect_server")
 def test_words_are_suggested_and_the_advice_works(tmp_path):
     table = notes().assign(noise=np.random.default_rng(0).normal(size=400))
     plain = {"id": None, "ignore": [], "positive": "bad"}

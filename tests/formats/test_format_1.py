@@ -44,7 +44,7 @@ def test_its_runs_can_be_read(folder):
     assert "SELECT" in command_here("export", spec, "--format", "sql").stdout
 
 
-def test_a_new_run_keeps_its_split_its_ledger_and_its_champion(folder, prefect_server):
+def test_a_new_run_keeps_its_split_its_ledger_and_its_champion(folder):
     before = artifact(Workspace.open(folder / "loans.hedgerow").record("2"), "assignments")
     loans(100, seed=2, first_id=300).to_csv(folder / "loans.csv", mode="a", header=False, index=False)
     record = hedgerow.run(folder / "loans.yaml")
@@ -53,4 +53,4 @@ def test_a_new_run_keeps_its_split_its_ledger_and_its_champion(folder, prefect_s
     assert (record.run, record.test.look, record.test.specs) == ("0003", 3, 1)
     assert (record.changes.since, record.changes.added, record.changes.edited) == ("0002", 100, 0)
     assert record.changes.champion_on_new_rows > 0.7
-    assert json.loads((folder / "loans.hedgerow/workspace.json").read_text()) == {"format": 2}
+    assert json.loads((folder / "loans.hedgerow/workspace.json").read_text()) == {"format": 3}

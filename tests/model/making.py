@@ -1,12 +1,13 @@
 """Models and workspaces made by the pipeline's own functions, without Prefect."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from hedgerow.flows.run import Run
 from hedgerow.learners.metrics import default_metric
 from hedgerow.model.features import learn_features, to_examples
 from hedgerow.model.file import write_model
@@ -19,7 +20,7 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.spec_file import load_job
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
-from hedgerow.workspace.run import Run, save
+from hedgerow.workspace.store import Out
 from hedgerow.workspace.workspace import Workspace
 
 _FITTED_ON = {}
@@ -124,23 +125,23 @@ def spec_with(folder, *models, status="completed", **sections):
                 importance=(Importance(column=DEBT, value=0.2), Importance(column="age", value=-0.01)),
             )
 
-            def write(draft, model=model, contract=contract, summary=summary):
-                write_model(draft / "model.json", model, contract)
-                save(draft, search_summary=summary, spec=load_job(spec).spec)
-                rows = _FITTED_ON[model.digest]
-                scores = pd.DataFrame(model.score(rows), rows.index).add_prefix("output_")
-                parts = {"train": rows, "validation": rows[:0], "held_out": rows[["_key"]].join(scores)}
-                for name, part in parts.items():
-                    part.to_parquet(draft / f"{name}.parquet", index=False)
-
-            run = Run(workspace, load_job(spec).spec, use_cache=False)
-            run.produce("fit", None, write)
+            run, out, rows = Run(workspace, load_job(spec)), Out(workspace.store), _FITTED_ON[model.digest]
+            scores = pd.DataFrame(model.score(rows), rows.index).add_prefix("output_")
+            parts = {"train": rows, "validation": rows[:0], "held_out": rows[["_key"]].join(scores)}
+            files = [
+                out.file(f"{name}.parquet", partial(one.to_parquet, index=False))
+                for name, one in parts.items()
+            ]
+            files += [out.record("search_summary", summary), out.record("spec", run.spec)]
+            run.keep(
+                "fit", [*files, out.file("model.json", partial(write_model, model=model, contract=contract))]
+            )
             facts = ModelFacts(family=family, settings={}, digest=model.digest, description="A model.")
             resolved = Resolved(
                 task=model.problem.task, target="y", metric=default_metric(len(model.problem.classes))
             )
-            run.update(status=status, model=facts, resolved=resolved)
+            run.note(status=status, model=facts, resolved=resolved)
             if status == "completed" and workspace.ledger.champion() is None:
-                run.update(champion=run.id)
+                run.note(champion=run.id)
             run.finish()
     return spec

@@ -13,6 +13,7 @@ from model.making import client_model, clients, spec_with
 from pipelines import command, command_here
 
 import hedgerow
+from hedgerow.disk import file_digest
 from hedgerow.workspace.workspace import Workspace
 
 STOPPED_WHILE = """
@@ -79,24 +80,36 @@ def test_a_stopped_predict_leaves_no_draft(spec, number, scoring):
 
 
 def test_a_lost_marker_costs_nothing_and_is_written_again(spec):
-    book = Workspace.open(root(spec)).ledger.read()
+    book = Workspace.open(root(spec)).ledger
     (root(spec) / "workspace.json").unlink()
     assert "scored by run 0001" in command_here(*predicting(spec)).stdout
     with Workspace.locked(root(spec)) as workspace:
-        assert workspace.ledger.read() == book and (root(spec) / "workspace.json").exists()
+        assert workspace.ledger == book and (root(spec) / "workspace.json").exists()
 
 
-@pytest.mark.parametrize("lost", ["ledger/ledger.json", "split/state.json"])
+@pytest.mark.parametrize("lost", ["ledger", "ledger/commits/000002.json"])
 def test_a_lost_marker_hides_no_worse_loss(spec, lost):
-    for name in ("workspace.json", lost):
-        (root(spec) / name).unlink()
+    (root(spec) / "workspace.json").unlink()
+    shutil.rmtree(root(spec) / lost) if lost == "ledger" else (root(spec) / lost).unlink()
     assert f"{lost} is missing" in command_here("runs", spec).stderr
     with pytest.raises(hedgerow.HedgerowError, match=f"{lost} is missing"), Workspace.locked(root(spec)):
         pass
 
 
-def test_a_lost_champion_is_named_and_the_advice_works(spec):
+def lose(spec, name):
+    """The first run's file, and the store's copy of it."""
+    path = root(spec) / "runs" / "0001" / name
+    (root(spec) / "store" / file_digest(path)).unlink()
+    path.write_text("{")
+
+
+def test_a_run_s_folder_that_is_deleted_by_hand_loses_nothing(spec):
     shutil.rmtree(root(spec) / "runs" / "0001")
+    assert "scored by run 0001" in command_here(*predicting(spec)).stdout
+
+
+def test_a_lost_champion_is_named_and_the_advice_works(spec):
+    lose(spec, "run.json")
     refused = command_here(*predicting(spec))
     assert refused.returncode == 1 and "The champion, run 0001, is lost" in refused.stderr
     command_here("promote", spec, "--run", 3)
@@ -104,10 +117,9 @@ def test_a_lost_champion_is_named_and_the_advice_works(spec):
     assert "Run 0001 was pruned or deleted" in command_here("explain", spec, "--run", 1).stderr
 
 
-@pytest.mark.parametrize("damaged", ["run.json", "fit/model.json", None])
+@pytest.mark.parametrize("damaged", ["run.json", "fit/model.json"])
 def test_nothing_is_pruned_while_the_champion_is_damaged(spec, damaged):
-    folder = root(spec) / "runs" / "0001"
-    (folder / damaged).write_text("{") if damaged else shutil.rmtree(folder)
+    lose(spec, damaged)
     refused = command_here("prune", spec, "--keep", 1)
     assert refused.returncode == 1 and "the champion, run 0001, is lost or damaged" in refused.stderr
     command_here("promote", spec, "--run", 2)

@@ -1,13 +1,16 @@
 """What follows a scheduled run: scoring new files, and pruning."""
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from model.making import client_model, clients, spec_with
+from pipelines import command_here
 
 from hedgerow.errors import InputError
-from hedgerow.scoring import incoming
+from hedgerow.serving import incoming
 from hedgerow.spec_file import load_job
 from hedgerow.workspace.workspace import Workspace
 
@@ -46,11 +49,11 @@ def test_a_file_is_scored_once_for_each_content_and_model(served, tmp_path):
     scores = pd.read_parquet(tmp_path / "scored/b.parquet")
     assert scores["_row"].tolist() == [1, 2, 3, 4, 1, 2, 3]
     assert scores["id"].dropna().tolist() == ["0000", "0001", "0002"]
-    it.workspace.ledger.promote("0002", "hand")
+    command_here("promote", it.spec, "--run", 2)
     assert it.score("c")[1] is None
     it.arrive("2.csv", clients(rows=5))
     assert it.score("d")[1] == {"2.csv": 5}
-    it.workspace.ledger.promote("0003", "hand")
+    command_here("promote", it.spec, "--run", 3)
     assert it.score("e")[1] == {"1.csv": 4, "2.csv": 5}
 
 
@@ -80,16 +83,20 @@ def test_a_bad_file_stops_no_other_and_is_tried_again(served):
     assert it.score("c")[1] == {"1.csv": 4}
 
 
-@pytest.mark.parametrize("during", ["_chunks", "write_record"])
+@pytest.mark.parametrize("during", ["writing the scores", "noting the files"])
 def test_a_crash_skips_no_file(served, monkeypatch, during):
     it = served(client_model())
     it.arrive("1.csv", clients(rows=4))
 
-    def crash(*arguments):
-        raise KeyboardInterrupt
+    replace, doomed = os.replace, "a.parquet" if during == "writing the scores" else "scored.json"
+
+    def crash(draft, path):
+        if Path(path).name == doomed:
+            raise KeyboardInterrupt
+        replace(draft, path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(incoming, during, crash)
+        patch.setattr(os, "replace", crash)
         it.score("a")
     assert it.score("b")[1] == {"1.csv": 4}
 

@@ -178,8 +178,8 @@ def test_a_kill_while_recording_loses_and_doubles_nothing(spec):
     month(2).to_csv("next.csv", index=False)
     line = ["predict", str(spec), "next.csv", "-o", "next-scores.csv", "--record"]
     dying = (
-        "import os, signal; from hedgerow.cli import main; from hedgerow.monitoring import log;"
-        "log.commit = lambda *_: os.kill(os.getpid(), signal.SIGKILL); main()"
+        "import os, signal; from hedgerow.cli import main; from hedgerow.workspace import storage;"
+        "storage.Folder.put = lambda *_: os.kill(os.getpid(), signal.SIGKILL); main()"
     )
     assert subprocess.run([sys.executable, "-c", dying, *line], check=False).returncode == -9
     assert not (spec.parent / "next-scores.csv").exists()

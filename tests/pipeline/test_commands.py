@@ -9,10 +9,9 @@ import yaml
 from pipelines import artifact, command, command_here, loans, states, write_spec
 
 import hedgerow
+from hedgerow.disk import file_digest
 from hedgerow.flows.launch import replay_here
-from hedgerow.workspace.files import file_digest
-
-pytestmark = pytest.mark.usefixtures("prefect_server")
+from hedgerow.workspace.workspace import Change, Workspace
 
 STEPS = [
     "ingest",
@@ -38,7 +37,7 @@ def contents(folder):
     return {path: file_digest(path) for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_run_prints_a_summary_and_an_unchanged_one_loads_nothing_heavy(tmp_path):
+def test_a_run_prints_a_summary_and_an_unchanged_one_loads_nothing_heavy(tmp_path, prefect_server):
     table = loans().astype({"income": object})
     table.loc[0, "income"], table.loc[1:2, "outcome"] = "about 40", None
     spec = write_spec(tmp_path, table)
@@ -85,7 +84,7 @@ def test_bad_input_names_its_cause(tmp_path, table, data, said):
         hedgerow.run(write_spec(tmp_path, table, data))
 
 
-def test_bad_input_exits_2_with_one_message_and_a_failed_record(tmp_path):
+def test_bad_input_exits_2_with_one_message_and_a_failed_record(tmp_path, prefect_server):
     done = command("run", write_spec(tmp_path, loans(), {"target": "outcom"}), "--json")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (2, "failed")
     assert done.stderr.count("Did you mean") == 1
@@ -111,6 +110,7 @@ def test_a_dict_and_a_dataframe_give_what_the_files_give(tmp_path, monkeypatch):
     assert states(from_memory)["evaluate"] == "completed"
 
 
+@pytest.mark.usefixtures("prefect_server")
 def test_a_run_is_reproduced_after_its_source_is_gone_and_a_mismatch_is_named(tmp_path, monkeypatch):
     hedgerow.run(spec := write_spec(tmp_path, loans(200)))
     second = hedgerow.run(write_spec(tmp_path, loans(300)))
@@ -121,9 +121,8 @@ def test_a_run_is_reproduced_after_its_source_is_gone_and_a_mismatch_is_named(tm
     assert (done.returncode, "Run 0002 is reproduced" in done.stdout) == (0, True), done.stderr
     assert contents(tmp_path) == before, "it is read-only"
 
-    path = second.artifacts["model"].parents[1] / "run.json"
-    stored = json.loads(path.read_text())
-    path.write_text(json.dumps(stored | {"versions": stored["versions"] | {"numpy": "1.0"}}))
+    older = second.model_copy(update={"versions": second.versions | {"numpy": "1.0"}})
+    Workspace.open(tmp_path / "loans.hedgerow").commit(lambda _: Change(record=older))
     monkeypatch.setattr("hedgerow.holdout.placement.mix", lambda words: words)
     replayed = replay_here(tmp_path / "loans.hedgerow", "2")
     assert (replayed.matching, replayed.differing) == (("validate",), "split")

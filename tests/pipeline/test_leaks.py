@@ -1,6 +1,6 @@
 """Test rows influence nothing: whatever is done to them, all that was learned and decided stays the same."""
 
-import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,19 @@ from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 
 import hedgerow
 from hedgerow.flows import steps
-from hedgerow.flows.steps import learn
+from hedgerow.flows.steps import started, train
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
+from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
-from hedgerow.tasks.audit import audit
+from hedgerow.spec_file import load_job
+from hedgerow.tasks.audit import Audited, audit
+from hedgerow.tasks.ingest import Place
+from hedgerow.tasks.split import Context
+from hedgerow.tasks.step import Aside
 from hedgerow.workspace.ledger import Attempt
-from hedgerow.workspace.workspace import Workspace
-
-pytestmark = pytest.mark.usefixtures("prefect_server")
+from hedgerow.workspace.parquet import read_frame
+from hedgerow.workspace.store import Out, load
+from hedgerow.workspace.workspace import Change, Workspace
 
 LEARNED = ("train", "validation", "row_audit", "audit_summary", "trials", "curves", "held_out", "model")
 CASES = {
@@ -49,8 +54,16 @@ def vandalised(table, is_test):
     return table
 
 
-@pytest.mark.parametrize("way", CASES)
+@pytest.mark.parametrize("way", [way for way in CASES if way != "time"])
 def test_vandalising_the_test_rows_changes_only_the_test_score(way, tmp_path):
+    vandalise_and_compare(way, tmp_path)
+
+
+def test_so_it_is_by_time_and_under_prefect(tmp_path, prefect_server):
+    vandalise_and_compare("time", tmp_path)
+
+
+def vandalise_and_compare(way, tmp_path):
     split, search, task = CASES[way]
     table = table_for(task, split)
     spec = write_spec(
@@ -78,62 +91,72 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
     tmp_path, monkeypatch
 ):
     spec = write_spec(tmp_path, loans())
-    hedgerow.run(spec)
+    tested = artifact(hedgerow.run(spec), "test")["_row"]
     write_spec(tmp_path, pd.concat([loans(), loans(200, seed=1, first_id=400)]))
 
-    def learn_with_the_parts_alone(run, parts, spec, for_champion):
-        (tmp_path / "loans.csv").unlink()
-        shutil.rmtree(run.workspace.root / "store")
-        for folder in run.folder.parent.iterdir():
-            (folder / "split" / "test.parquet").unlink()
-            for name in ("ingest/snapshot", "validate/rows", "validate/quarantine", "find_copies/copies"):
-                (folder / f"{name}.parquet").unlink()
-        return learn(run, parts, spec)
+    audit, gone = steps.audit, []
 
-    monkeypatch.setattr(steps, "learn", learn_with_the_parts_alone)
+    def audit_with_the_parts_alone(*arguments) -> Audited:
+        (tmp_path / "loans.csv").unlink()
+        for path in (tmp_path / "loans.hedgerow").rglob("*"):
+            if path.is_file() and holds_a_test_row(path):
+                gone.append(path)
+                path.unlink()
+        return audit.work(*arguments)
+
+    def holds_a_test_row(path):
+        if not path.read_bytes().startswith(b"PAR1"):
+            return False
+        rows = pd.read_parquet(path)
+        return {"_row", "income"} <= set(rows) and rows["_row"].isin(tested).any()
+
+    monkeypatch.setattr(steps, "audit", replace(audit, work=audit_with_the_parts_alone))
     record = hedgerow.run(spec, no_test=True)
-    assert record.status == "completed"
+    assert record.status == "completed" and len(gone) >= 6
     assert record.changes.comparison.verdict != "not_compared"
 
 
-@pytest.fixture
-def sealed(tmp_path):
-    rows = AllRows(path=tmp_path / "test.parquet", digest="0")
-    pd.DataFrame({"key": [1]}).to_parquet(tmp_path / "keys.parquet")
-    return SealedTest(
-        sealed=rows, key_list=Artifact(path=tmp_path / "keys.parquet", digest="1"), content="2", rows=1
-    )
-
-
-def test_a_step_that_learns_is_refused_every_way_to_the_test_rows(sealed, tmp_path, monkeypatch):
-    refused = []
-
-    def smuggle(run, parts, spec, for_champion):
-        record = run.record
-        tables = ("snapshot", "rows", "copies", "test", "memory")
-        renamed = [Artifact(path=tmp_path / "train.parquet", digest=record.digests[name]) for name in tables]
-        for smuggled in (sealed, sealed.sealed, {"inside": [sealed]}, run, run.workspace, record, *renamed):
+def test_a_step_that_learns_is_refused_every_way_to_the_test_rows(tmp_path):
+    job = load_job(write_spec(tmp_path, loans()))
+    with started(job) as run:
+        train(run, Place(tmp_path))
+        files, problem = run.files, load(run.files["problem"], Problem)
+        context = Context(**{name: files[name] for name in Context.model_fields})
+        sealed = SealedTest(sealed=files["test"], key_list=files["test_keys"], content="", rows=1)
+        tables = ("snapshot", "rows", "copies", "test", "memory", "predictions")
+        renamed = [Artifact(**dict(files[name].named("train.parquet"))) for name in tables]
+        for smuggled in (sealed, sealed.sealed, {"inside": [sealed]}, Aside(sealed), *renamed):
             with pytest.raises(TypeError, match="may read fitted rows only"):
-                audit(run, smuggled, parts.problem, AuditSpec(), 0)
-            refused.append(smuggled)
-        return learn(run, parts, spec)
-
-    monkeypatch.setattr(steps, "learn", smuggle)
-    assert hedgerow.run(write_spec(tmp_path, loans())).status == "completed"
-    assert len(refused) == 11
+                run.do(audit, smuggled, problem, context, AuditSpec(), 0)
+        for smuggled in (run, run.workspace, run.record, files["test"].path, lambda: sealed):
+            with pytest.raises(TypeError, match="takes only values and handles"):
+                run.do(audit, smuggled, problem, context, AuditSpec(), 0)
+        assert run.do(audit, files["train"], problem, context, AuditSpec(), 0).rows == files["row_audit"]
 
 
-def test_the_test_file_opens_only_once_the_look_is_recorded(sealed, tmp_path):
-    with Workspace.locked(tmp_path / "workspace") as workspace:
+def test_the_test_rows_are_read_only_once_the_look_is_committed(tmp_path, monkeypatch):
+    spec, looks_when_read = write_spec(tmp_path, loans()), []
+    tested = hedgerow.run(spec, no_test=True).digests["test"]
+
+    def watched(file, *arguments):
+        if file.digest == tested:
+            looks_when_read.append(len(Workspace.open(tmp_path / "loans.hedgerow").ledger.looks))
+        return read_frame(file, *arguments)
+
+    monkeypatch.setattr("hedgerow.workspace.parquet.read_frame", watched)
+    hedgerow.run(spec, no_cache=True)
+    assert set(looks_when_read) == {1}
+
+
+def test_the_ledger_unseals_the_test_rows_only_for_the_model_of_a_look(tmp_path):
+    with Workspace.locked(tmp_path) as workspace:
+        keys = Out(workspace.store).table("test_keys", pd.DataFrame({"key": [1]}, dtype="uint64"))
+        sealed = SealedTest(sealed=AllRows.of(keys), key_list=keys, content="2", rows=1)
         with pytest.raises(PermissionError):
             workspace.ledger.unseal(sealed, "model")
-        workspace.ledger.record_look(sealed, "model", Attempt("spec"), "0001")
+        workspace.commit(
+            lambda now: Change(look=(now.next_look(sealed, "model", Attempt("a"), "0001"), keys))
+        )
         assert workspace.ledger.unseal(sealed, "model") == sealed.sealed
         with pytest.raises(PermissionError):
             workspace.ledger.unseal(sealed, "another model")
-
-
-def test_for_a_type_checker_the_test_handle_is_no_artifact():
-    assert not issubclass(SealedTest, Artifact)
-    assert not issubclass(AllRows, Artifact)
-    assert audit.__annotations__["train"] is Artifact

@@ -10,13 +10,12 @@ from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
-
 
 def at_depth(depth):
     return ONE_TREE | {"tree": ONE_TREE["tree"] | {"max_depth": [depth]}}
 
 
+@pytest.mark.slow
 def test_looks_and_specs_are_counted_and_limited(tmp_path):
     def run(depth, table=None, **options):
         return hedgerow.run(
@@ -55,13 +54,13 @@ def test_looks_and_specs_are_counted_and_limited(tmp_path):
     assert counted(fresh) == (4, 1), "most of the test rows are now new"
     assert fresh.split.generation == 2
     assert "resplit" in kinds(fresh)
-    assert len(Workspace.open(tmp_path / "loans.hedgerow").ledger.read().looks) == 4
+    assert len(Workspace.open(tmp_path / "loans.hedgerow").ledger.looks) == 4
 
     listed = json.loads(command_here("runs", tmp_path / "loans.yaml", "--json").stdout)
     assert [run["test"] and run["test"]["look"] for run in listed] == [None, 1, 2, None, 1, 3, None, 4]
 
 
-def test_a_broken_gate_rejects_the_run_and_spends_no_look(tmp_path):
+def test_a_broken_gate_rejects_the_run_and_spends_no_look(tmp_path, prefect_server):
     spec = write_spec(tmp_path, loans(), review={"gates": {"roc_auc": {"min": 0.99}}})
     done = command_here("run", spec, "--json")
     record = json.loads(done.stdout)
@@ -71,7 +70,7 @@ def test_a_broken_gate_rejects_the_run_and_spends_no_look(tmp_path):
         None,
         None,
     )
-    assert Workspace.open(tmp_path / "loans.hedgerow").ledger.read().looks == ()
+    assert Workspace.open(tmp_path / "loans.hedgerow").ledger.looks == ()
 
 
 def test_only_keys_that_shape_the_model_make_another_spec():
@@ -118,18 +117,21 @@ def test_a_renamed_spec_is_told_of_the_looks_next_door(tmp_path):
     assert "test_reuse" not in kinds(hedgerow.run(other))
 
 
-def test_an_older_split_beside_newer_runs_is_put_right(tmp_path):
+@pytest.mark.parametrize("folders", [["split"], ["split", "ledger"]], ids=["split", "ledger too"])
+def test_an_older_split_beside_newer_runs_is_put_right(tmp_path, folders):
     def run(table):
         record = hedgerow.run(write_spec(tmp_path, table), no_test=True)
         return record, artifact(record, "assignments").set_index("_key")["part"]
 
-    split, table = tmp_path / "loans.hedgerow" / "split", loans(600)
+    root, table = tmp_path / "loans.hedgerow", loans(600)
     run(table[:200])
-    shutil.copytree(split, tmp_path / "old")
+    shutil.copytree(root, tmp_path / "old")
     second, before = run(table[:400])
-    shutil.rmtree(split)
-    shutil.copytree(tmp_path / "old", split)
+    for name in folders:
+        shutil.rmtree(root / name)
+        shutil.copytree(tmp_path / "old" / name, root / name)
     third, after = run(table)
     assert "restored_split" in kinds(third) - kinds(second)
+    assert third.run == "0003"
     assert after[before.index].equals(before)
     assert "restored_split" not in kinds(run(table)[0])

@@ -12,7 +12,7 @@ from pipelines import command_here, loans, write_spec
 
 import hedgerow
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
+pytestmark = pytest.mark.slow
 
 
 def printed(*arguments):

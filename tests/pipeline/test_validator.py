@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 import hedgerow
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
 TABLE = loans(1500).assign(age=np.random.default_rng(1).integers(18, 70, 1500))
 DATA = {"ignore": ["customer", "opened", "age"], "columns": {"income": {"reason": "R03 Income too low"}}}
 ASKED = {
@@ -21,13 +20,13 @@ ASKED = {
 
 
 @pytest.fixture(scope="module")
-def credit(tmp_path_factory, prefect_server):
+def credit(tmp_path_factory):
     spec = write_spec(tmp_path_factory.mktemp("credit"), TABLE, DATA, **ASKED)
     return spec, hedgerow.run(spec, no_test=True), hedgerow.run(spec)
 
 
 @pytest.fixture(scope="module")
-def pricing(tmp_path_factory, prefect_server):
+def pricing(tmp_path_factory):
     table = loans(2500)
     table["outcome"] = table["debt"] * np.random.default_rng(2).gamma(4, 25, len(table))
     spec = write_spec(

@@ -16,7 +16,7 @@ STRONG = WEAK | {"data": WEAK["data"] | {"ignore": ["customer", "opened"]}, "dec
 
 
 @pytest.fixture(scope="module")
-def history(prefect_server, tmp_path_factory):
+def history(tmp_path_factory):
     """The folder and records of a weak run, a strong one that is the champion, and a failed one."""
     folder, search = tmp_path_factory.mktemp("dicts"), {"search": ONE_TREE | {"folds": 3}}
     with chdir(folder):

@@ -23,7 +23,7 @@ def made_once(make):
     """A fixture for the records that `make` gives for an empty folder."""
 
     @pytest.fixture(scope="session", name=make.__name__)
-    def fixture(prefect_server):
+    def fixture():
         kept = SCRATCH / f"{make.__name__}.json"
         with FileLock(kept.with_suffix(".lock")):
             if not kept.exists():

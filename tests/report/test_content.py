@@ -153,7 +153,7 @@ def test_provenance_is_enough_to_reproduce(weeks):
     assert all(f"{name} {version}" in shown for name, version in record.versions.items())
 
 
-def test_a_score_that_cannot_be_had_is_explained(prefect_server, tmp_path):
+def test_a_score_that_cannot_be_had_is_explained(tmp_path):
     table = loans(40).assign(outcome=["bad", "good"] * 15 + ["good"] * 10)
     table["part"] = ["train"] * 30 + ["validation"] * 5 + ["test"] * 5
     search = EVERY_FAMILY | {"tree": {"max_depth": [1, 2], "min_leaf": 100}}

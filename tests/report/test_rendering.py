@@ -17,23 +17,21 @@ from hedgerow.report.plots import Scale, bars
 from hedgerow.report.sections.provenance import spec_block
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.spec import Spec
-from hedgerow.workspace.files import read_record
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 AGAIN = """
-import inspect, pathlib, sys
+import pathlib, sys
+from hedgerow.flows.page import page_of
+from hedgerow.report.evidence import READABLE
 from hedgerow.tasks.report import report
-from hedgerow.report.evidence import Evidence
-from hedgerow.workspace.run import Run
-from hedgerow.workspace.step_scope import StepScope
 from hedgerow.workspace.workspace import Workspace
 
-with Workspace.locked(pathlib.Path(sys.argv[1])) as workspace:
-    record = workspace.record("2")
-    evidence = Evidence(record.artifacts)
-    run = Run(workspace, evidence.spec, use_cache=True)
-    run.update(**dict(record))
-    digest = inspect.unwrap(report)(StepScope(run, "report", False), evidence, workspace.facts).digest
+workspace = Workspace.open(pathlib.Path(sys.argv[1]))
+record = workspace.record("2")
+files = {name: workspace.artifact(record, name) for name in record.digests if name in READABLE}
+drawn, _ = report.perform(workspace.store, True, files, record.resolved)
+digest = page_of(workspace, record, files, drawn.sections).digest
 print(digest, *sorted({"numba", "pandas", "pyarrow", "scipy"} & set(sys.modules)))
 """
 
@@ -48,12 +46,11 @@ def moved(weeks, tmp_path):
     return Workspace.open(root)
 
 
-def test_a_run_renders_to_the_same_bytes_elsewhere_later_and_without_its_rows(weeks, moved, tmp_path):
+def test_a_run_renders_to_the_same_bytes_elsewhere_later_and_without_its_rows(weeks, moved):
     for original in weeks:
         record = moved.record(original.run)
         evidence = Evidence(record.artifacts)
-        draw(evidence, record.resolved, tmp_path)
-        drawn = read_record(tmp_path / "report_sections.json", Drawn)
+        drawn = draw(evidence, record.resolved)
         page = render_page(record, evidence, drawn, moved.records())
         assert page.encode() == original.artifacts["report"].read_bytes()
 
@@ -82,7 +79,7 @@ def test_the_verdict_sets_the_score_against_the_constant(weeks, metric, figure, 
             "test": weeks[0].test.model_copy(update={"metrics": {metric: figure}}),
         }
     )
-    evidence, drawn = Evidence(record.artifacts), read_record(record.artifacts["report_sections"], Drawn)
+    evidence, drawn = Evidence(record.artifacts), load(record.artifacts["report_sections"], Drawn)
     assert expected in first_screen(record, evidence).meaning
     assert "None" not in render_page(record, evidence, drawn, [])
 

@@ -14,7 +14,7 @@ from pipelines import command_here, kinds, loans, write_spec
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
+pytestmark = pytest.mark.slow
 FIRST = loans(1000).assign(noise=np.random.default_rng(1).random(1000).round(3))
 
 
@@ -34,7 +34,7 @@ def found(record, kind):
 
 
 @pytest.fixture(scope="module")
-def first_week(tmp_path_factory, prefect_server):
+def first_week(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     assert "no_skill" not in kinds(hedgerow.run(write_spec(folder, FIRST)))
     return folder
@@ -134,13 +134,14 @@ def test_a_test_score_below_the_constants_is_a_warning_on_the_first_screen(tmp_p
     assert "worse than a constant prediction" in record.artifacts["report"].read_text().split("</header>")[0]
 
 
+@pytest.mark.usefixtures("prefect_server")
 def test_a_run_waits_for_sign_off_which_goes_into_the_ledger_and_the_report(folder):
     spec = write_spec(folder, grown(), review={"promote": "manual"})
     record = hedgerow.run(spec)
     assert (record.status, record.champion, record.test.look) == ("completed", "0001", 2)
     assert "awaits sign-off" in command_here("runs", spec).stdout
     assert command_here("promote", spec, "--run", "2", "--by", "A <b>", "--note", "Read it").returncode == 0
-    last = Workspace.open(folder / "loans.hedgerow").ledger.read().promotions[-1]
+    last = Workspace.open(folder / "loans.hedgerow").ledger.promotions[-1]
     assert (last.run, "A <b>" in last.sentence, last.note) == ("0002", True, "Read it")
     page = Path(command_here("report", spec).stdout.strip()).read_text()
     assert "A &lt;b&gt;" in page and "Read it" in page and "waits for sign-off" not in page

@@ -112,7 +112,6 @@ def test_an_unknown_family_gets_one_message(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("prefect_server")
 def test_a_model_remembers_its_form_and_its_advice_works_through_the_commands(tmp_path):
     table = loans().assign(region=lambda t: t["region"].replace("east", "NA"))
     search = {"families": ["boosted"], "effort": "quick", "folds": "holdout", "boosted": {"rounds": 10}}

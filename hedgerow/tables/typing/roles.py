@@ -7,7 +7,7 @@ from typing import Any
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import ColumnSpec
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import find, fold, resolve
 from hedgerow.tables.typing.dates import check_format
 from hedgerow.text import quoted_list
@@ -46,7 +46,7 @@ def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> 
     return [known.get(fold(name), name) for name in header]
 
 
-def name_roles(columns: Sequence[str], spec: Spec, where: str) -> dict[str, str]:
+def name_roles(columns: Sequence[str], spec: TableSpec, where: str) -> dict[str, str]:
     data, split = spec.data, spec.split
     names = (
         data.target,
@@ -66,7 +66,7 @@ def name_roles(columns: Sequence[str], spec: Spec, where: str) -> dict[str, str]
     return named
 
 
-def find_roles(columns: Sequence[str], spec: Spec, remembered: Contract | None, where: str) -> Roles:
+def find_roles(columns: Sequence[str], spec: TableSpec, remembered: Contract | None, where: str) -> Roles:
     data, named = spec.data, name_roles(columns, spec, where)
     # A column that has vanished may still be ignored: that is how the user lets it go.
     known = dict.fromkeys([*columns, *((*remembered.columns, *remembered.ignored) if remembered else ())])

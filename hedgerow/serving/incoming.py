@@ -1,26 +1,27 @@
 """Scores the files of `serve.predict` that the champion has not yet scored."""
 
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 import pyarrow.parquet
 
+from hedgerow.disk import file_digest
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.model.file import read_model
 from hedgerow.model.outputs import id_name
+from hedgerow.monitoring.watch import Watch
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.job import Job
-from hedgerow.schemas.run import RunRecord
 from hedgerow.scoring.score_file import check_output, write_scores
 from hedgerow.scoring.scorer import Scorer, reading_as
 from hedgerow.tables.reading.fingerprint import is_url, local_files
 from hedgerow.text import counted
-from hedgerow.workspace.files import file_digest, read_record, write_record
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
+
+_SCORED = "scored.json"
 
 
 class ScoredFiles(Record):
@@ -33,20 +34,7 @@ class ScoredFiles(Record):
     """Their digests, by name."""
 
 
-class Watcher(Protocol):
-    """Looks on while one file is scored."""
-
-    def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]: ...
-
-    def warnings(self) -> Iterator[str]: ...
-
-
-def score_incoming(
-    job: Job,
-    workspace: Workspace,
-    run: str,
-    watcher: Callable[[RunRecord, Scorer, str], Watcher] | None = None,
-) -> Iterator[str | InputError]:
+def score_incoming(job: Job, workspace: Workspace, run: str) -> Iterator[str | InputError]:
     """Gives lines for the log, and the error of each file that is left for the next run to try again."""
     asked = job.spec.serve.predict
     assert asked
@@ -61,10 +49,9 @@ def score_incoming(
         return
     record = workspace.record(champion)
     stored = workspace.artifact(record, "model")
-    memory = workspace.root / "scored.json"
     # Taken before reading, so that a file that changes meanwhile is new next time.
     digests = {name: _digest(path) for name, path in files.items()}
-    known = _remembered(memory, stored.digest, asked.output)
+    known = _remembered(workspace, stored.digest, asked.output)
     done = {name: digest for name, digest in digests.items() if known.get(name) == digest}
     if done == digests:
         yield f"Nothing was scored: the champion has seen all of {asked.source}."
@@ -75,18 +62,14 @@ def score_incoming(
     model, contract = read_model(stored.path)
     contract = reading_as(contract, job.spec.data.read)
     related = RelatedTables.of(contract, job)
-    workspace.scratch.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch:
+    with workspace.store.drafting() as scratch:
         # Each file is scored apart, so that one that fails half way adds no rows and stops no other.
         parts = []
         for number, name in enumerate([name for name in files if name not in done]):
             scorer, part = Scorer(model, contract, related=related), Path(scratch, f"{number}.parquet")
-            watch, chunks = (
-                watcher(record, scorer, name) if watcher else None,
-                _placed(scorer, name, files[name]),
-            )
+            watch = Watch(workspace, record, scorer, name, logs=True)
             try:
-                write_scores(watch.over(chunks) if watch else chunks, part)
+                write_scores(watch.over(_placed(scorer, name, files[name])), part)
             except InputError as error:
                 yield error
                 continue
@@ -96,13 +79,15 @@ def score_incoming(
                 [
                     f"Run {champion} scored {counted(scorer.rows, 'row')} of {name}.",
                     *scorer.notes(),
-                    *(watch.warnings() if watch else ()),
+                    *watch.warnings(),
                 ]
             )
         if parts:
             write_scores((chunk for part in parts for chunk in _chunks(part)), output)
             # After the scores are safe: a crash in between scores a file twice, but never skips one.
-            write_record(memory, ScoredFiles(model=stored.digest, output=asked.output, files=done))
+            workspace.store.put_record(
+                _SCORED, ScoredFiles(model=stored.digest, output=asked.output, files=done)
+            )
             yield f"Wrote {output}."
 
 
@@ -113,12 +98,12 @@ def _digest(path: Path) -> str:
         return ""  # Reading the file explains the fault.
 
 
-def _remembered(memory: Path, model: str, output: str) -> dict[str, str]:
+def _remembered(workspace: Workspace, model: str, output: str) -> dict[str, str]:
     try:
-        before = read_record(memory, ScoredFiles)
+        before = load(path, ScoredFiles) if (path := workspace.files.get(_SCORED)) else None
     except HedgerowError:
         return {}
-    return before.files if (before.model, before.output) == (model, output) else {}
+    return before.files if before and (before.model, before.output) == (model, output) else {}
 
 
 def _placed(scorer: Scorer, name: str, path: Path) -> Iterator[pd.DataFrame]:

@@ -1,0 +1,113 @@
+"""The flow's part in judging a run: against its champion, and then once on the test rows."""
+
+import hashlib
+import json
+from contextlib import suppress
+
+from hedgerow.errors import HedgerowError
+from hedgerow.evaluation.promises import broken_promises
+from hedgerow.flows.run import Run
+from hedgerow.review.past import Past
+from hedgerow.review.policy import (
+    Unmatched,
+    below_constant,
+    objections,
+    reused_test_rows,
+    rival_of,
+    stale_feed,
+    too_many_specs,
+    unreadable,
+)
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.evaluation import Assessment
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
+from hedgerow.schemas.run import TestFacts
+from hedgerow.schemas.spec_keys import modelling_digest
+from hedgerow.tasks.evaluate import Predicted, evaluate
+from hedgerow.tasks.features import champion_features, unchosen_features
+from hedgerow.tasks.fit import Fitted
+from hedgerow.tasks.review import check_feed, review
+from hedgerow.tasks.split import Parts
+from hedgerow.tasks.validate import Validated
+from hedgerow.workspace.ledger import Attempt, Ledger
+from hedgerow.workspace.neighbours import scored_next_door
+from hedgerow.workspace.store import load
+from hedgerow.workspace.workspace import Change
+
+
+def check_arrivals(run: Run, past: Past, validated: Validated, parts: Parts) -> Artifact | None:
+    """Checks the feed, and gives the features that only the champion reads."""
+    rows, unchosen, theirs = validated.table.rows, None, None
+    if (champion := past.champion) is None:
+        return None
+    with suppress(HedgerowError):  # The review tells of a champion that cannot be read.
+        if validated.related:
+            before, now = (load(file, Contract) for file in (champion.file("contract"), parts.contract))
+            unchosen = unchosen_features(before, now, run.spec.data)
+        if champion.facts.digests["rows"] != rows.digest:
+            theirs = AllRows.of(champion.file("rows")), champion.file("assignments"), champion.file("model")
+    if theirs:
+        run.add_findings(run.do(check_feed, rows, parts, *theirs).findings)
+    return run.do(champion_features, rows, validated.related, parts, unchosen).features if unchosen else None
+
+
+def review_model(run: Run, past: Past, parts: Parts, fitted: Fitted, lent: Artifact | None) -> list[str]:
+    """Gives the reasons to reject the run."""
+    spec = run.spec
+    ours = {"model": fitted.model, "held_out": fitted.held_out, "assignments": parts.assignments}
+    ours |= {"train": parts.train, "validation": parts.validation}
+    run.add_findings(stale_feed(parts.assignments, past.latest, spec.serve))
+    rival, reviewed = rival_of(run.facts, spec, past), None
+    if rival and not isinstance(rival, Unmatched):
+        try:
+            reviewed = run.do(review, ours | ({"for_champion": lent} if lent else {}), rival, spec.seed)
+        except HedgerowError as error:
+            rival = unreadable(rival.run, rival.metric, str(error))
+    reviewed = reviewed or run.do(review, ours, None, spec.seed)
+    unmatched = rival if isinstance(rival, Unmatched) else Unmatched(reviewed.changes)
+    run.note(changes=unmatched.changes)
+    run.add_findings([*unmatched.findings, *reviewed.findings])
+    return objections(run.facts, spec.review.gates, past)
+
+
+def take_look(run: Run, fitted: Fitted, test: SealedTest, parts: Parts) -> tuple[list[str], Predicted | None]:
+    """Commits the look, and only then opens the test rows. Gives the reason if it may not, or the scores."""
+    spec, workspace, model = run.spec, run.workspace, fitted.facts.digest
+    contract, resolved = load(parts.contract, Contract), run.facts.resolved
+    assert resolved
+    attempt = Attempt(modelling_digest(spec), _inputs_digest(contract))
+
+    def new_look(ledger: Ledger) -> Change:
+        return run.change(look=(ledger.next_look(test, model, attempt, run.id), test.key_list))
+
+    if workspace.ledger.find_look(test, model) is None:
+        scored = workspace.ledger.specs_scored_on(test, attempt)
+        if attempt not in scored and (reasons := too_many_specs(len(scored), spec.evaluate.max_specs)):
+            run.list_step("evaluate", "skipped")
+            return reasons, None
+        workspace.commit(new_look)
+    ledger = workspace.ledger
+    rows, look = ledger.unseal(test, model), ledger.find_look(test, model)
+    assert look
+    evaluated = run.do(evaluate, fitted.model, rows, parts, resolved.metric, spec.decision.costs, spec.seed)
+    assessment, specs = load(evaluated.assessment, Assessment), len(ledger.specs_scored_on(test, attempt))
+    run.note(
+        test=TestFacts(
+            look=look.number,
+            specs=specs,
+            looks=len(ledger.looks_at(test)),
+            coverage=assessment.coverage.overall.share.value if assessment.coverage else None,
+            metrics=assessment.metrics,
+        )
+    )
+    run.add_findings(scored_next_door(workspace, test, contract))
+    run.add_findings(broken_promises(assessment, run.facts.findings, spec))
+    run.add_findings([*below_constant(resolved.metric, evaluated.figure), *reused_test_rows(specs)])
+    return [], Predicted(part="test", tables=(rows,), predictions=evaluated.predictions)
+
+
+def _inputs_digest(contract: Contract) -> str:
+    """Of the columns that the sources offer. Those made from them follow from the spec and the rows."""
+    own = sorted(contract.inputs.keys() - set(contract.made))
+    related = {name: sorted(one.columns.keys() - set(one.ignored)) for name, one in contract.related.items()}
+    return hashlib.sha256(json.dumps([own, related], sort_keys=True).encode()).hexdigest()

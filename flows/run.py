@@ -1,0 +1,161 @@
+"""A run in progress: it performs steps, keeps their results, and commits the record that flows build."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hedgerow.flows.as_task import as_task
+from hedgerow.progress import listener
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.handles import AllRows, Handle
+from hedgerow.schemas.job import Job
+from hedgerow.schemas.ledger import Promotion
+from hedgerow.schemas.run import RunRecord, Status, StepRecord, StepState
+from hedgerow.tasks.step import P, R, Step, handles_in
+from hedgerow.workspace.ledger import Ledger
+from hedgerow.workspace.versions import library_versions
+from hedgerow.workspace.workspace import Change, Workspace
+
+
+class _Kept(NamedTuple):
+    step: str
+    turn: int
+    """Which of that step's turns in this run, from 1."""
+    file: Handle
+
+
+class Run:
+    """Make one only while the workspace is locked. Making it takes the next id."""
+
+    def __init__(
+        self, workspace: Workspace, job: Job, use_cache: bool = True, flow_run: str | None = None
+    ) -> None:
+        self.workspace, self.spec, self.use_cache = workspace, job.spec, use_cache
+        self._kept: list[_Kept] = []
+        self._turns: Counter[str] = Counter()
+
+        def claim(ledger: Ledger) -> Change:
+            self._facts = RunRecord(
+                run=f"{ledger.last_number + 1:04d}",
+                name=job.spec.name,
+                spec_file=job.file,
+                started=datetime.now(UTC).replace(microsecond=0),
+                champion=ledger.champion(),
+                versions=library_versions(),
+                flow_run=flow_run,
+            )
+            return Change(record=self._facts)
+
+        workspace.commit(claim)
+        self.id = self._facts.run
+
+    def do(self, step: Step[P, R], /, *arguments: P.args, **keywords: P.kwargs) -> R:
+        """Performs a step, as often as the flow likes. Its files become the run's; its findings do not."""
+        if not step.sees_test_rows and self._holds_test_rows([arguments, keywords]):
+            raise TypeError(f"{step.name} may read fitted rows only, and was given a way to the test rows.")
+
+        def perform() -> tuple[R, bool]:
+            return step.perform(self.workspace.store, self.use_cache, *arguments, **keywords)
+
+        if not step.is_shown:
+            return perform()[0]
+        listener.get().step(step.name)
+        began = time.perf_counter()
+        try:
+            result, was_cached = as_task(step, perform)
+        except BaseException:
+            self.list_step(step.name, "failed", time.perf_counter() - began)
+            raise
+        self.list_step(step.name, "cached" if was_cached else "completed", time.perf_counter() - began)
+        self.keep(step.name, result)
+        return result
+
+    def list_step(self, name: str, state: StepState, seconds: float = 0) -> None:
+        self.note(steps=(*self._facts.steps, StepRecord(name=name, state=state, seconds=round(seconds, 2))))
+
+    def keep(self, step: str, result: object) -> None:
+        """Files the handles in `result` under the step's name, but for those that it only passes on."""
+        self._turns[step] += 1
+        latest = {kept.file.name: kept.file.digest for kept in self._kept}
+        for file in handles_in(result):
+            if latest.get(file.name) != file.digest:
+                self._kept.append(_Kept(step, self._turns[step], file))
+
+    def note(self, **facts: Any) -> None:
+        self._facts = self._facts.model_copy(update=facts)
+
+    def add_findings(self, findings: Iterable[Finding]) -> None:
+        distinct = dict.fromkeys([*self._facts.findings, *findings])
+        self.note(
+            findings=tuple(sorted(distinct, key=lambda f: (f.severity == "info", f.kind != "target_leak")))
+        )
+
+    @property
+    def facts(self) -> RunRecord:
+        """The record so far, with digests but no way to any file."""
+        return self._stored.without_files()
+
+    @property
+    def record(self) -> RunRecord:
+        """Its paths lead to files once it is committed."""
+        return self._stored.under(self.workspace.folder(self.id))
+
+    @property
+    def files(self) -> dict[str, Handle]:
+        return {name: file for name, _, file in self._filed()}
+
+    def change(self, **also: Any) -> Change:
+        """Of the record as it stands, and of whatever must happen with it."""
+        return Change(record=self._stored, **also)
+
+    def finish(self) -> None:
+        """One commit holds the record and the champion that it names."""
+        is_champion = self._facts.champion == self.id
+        promotion = Promotion(run=self.id, at=datetime.now(UTC), by="review") if is_champion else None
+        self.workspace.commit(lambda _: self.change(promotion=promotion))
+
+    def abandon(self, status: Status, reason: str) -> None:
+        if self.workspace.record(self.id).status == "running":  # It may have been stopped as it finished.
+            champion = self.workspace.ledger.champion()
+            self.note(status=status, reasons=(reason,), champion=champion, awaits_sign_off=False)
+            self.workspace.commit(lambda _: self.change())
+
+    @property
+    def _stored(self) -> RunRecord:
+        filed = list(self._filed())
+        paths = {name: path for name, path, _ in filed}
+        digests = {name: file.digest for name, _, file in filed}
+        return self._facts.model_copy(update={"artifacts": paths, "digests": digests})
+
+    def _filed(self) -> Iterator[tuple[str, Path, Handle]]:
+        """The last file of a name is the run's `row_audit`, say. An earlier one is `audit.1/row_audit`."""
+        last = {kept.file.name: kept for kept in self._kept}
+        last_of_step = {(kept.step, kept.file.name): kept for kept in self._kept}
+        for kept in self._kept:
+            step, turn, file = kept
+            path = Path(step if last_of_step[step, file.name] is kept else f"{step}.{turn}", file.name)
+            yield path.stem if last[file.name] is kept else path.with_suffix("").as_posix(), path, file
+
+    def _holds_test_rows(self, arguments: object) -> bool:
+        """By a handle's type, or by its file's content, however it is named."""
+        files = [kept.file for kept in self._kept]
+        restricted = {file.digest for file in files if isinstance(file, AllRows)}
+        restricted -= {file.digest for file in files if not isinstance(file, AllRows)}  # As two empty parts.
+        return any(isinstance(file, AllRows) or file.digest in restricted for file in handles_in(arguments))
+
+
+def mark_interrupted(workspace: Workspace) -> RunRecord | None:
+    """The latest run, if it died before its last commit. Under the lock, it cannot be alive."""
+    last, ledger = next(workspace.records(), None), workspace.ledger
+    if last is None:
+        return None
+    # Formats 1 and 2 wrote the record and the champion apart.
+    is_promoted = last.champion != last.run or any(one.run == last.run for one in ledger.promotions)
+    if last.status != "running" and is_promoted:
+        return None
+    facts = {"status": "interrupted", "reasons": ("The process was killed.",), "champion": ledger.champion()}
+    workspace.commit(lambda _: Change(record=last.model_copy(update=facts)))
+    return last

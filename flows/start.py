@@ -1,0 +1,98 @@
+"""What a run starts from: its spec, the remembered split and its sources, all kept for a replay."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from hedgerow.errors import HedgerowError
+from hedgerow.flows.run import Run
+from hedgerow.review.past import relied_on
+from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
+from hedgerow.schemas.features import as_data
+from hedgerow.schemas.handles import AllRows
+from hedgerow.schemas.spec import Spec
+from hedgerow.tables.reading.fingerprint import source_fingerprint
+from hedgerow.tasks.ingest import Ingested, Place, ingest, ingest_related
+from hedgerow.tasks.step import Aside
+from hedgerow.tasks.validate import Start
+from hedgerow.text import redact
+from hedgerow.workspace.restored import newer_split
+from hedgerow.workspace.store import Out
+from hedgerow.workspace.workspace import Change, Workspace
+
+
+class Sources(NamedTuple):
+    snapshot: AllRows
+    related: dict[str, AllRows]
+    relied_on: Contract | None = None
+    """Where the sources have lost a column of it."""
+
+
+def record_start(run: Run, resplit: bool) -> Start:
+    workspace, out = run.workspace, Out(run.workspace.store)
+    run.keep("start", out.record("spec", _without_secrets(run.spec)))
+    if resplit:
+        return Start(generation=_last_generation(workspace) + 1)
+    if restored := newer_split(workspace):
+        workspace.commit(lambda _: Change(split=restored[0]))
+        run.add_findings(restored[1:])
+    if (state := workspace.split_state()) is None:
+        return Start(generation=1)
+    remembered = workspace.split_memory(state).path
+    memory = AllRows.of(out.file("start_memory.parquet", partial(shutil.copyfile, remembered)))
+    run.keep("start", [out.record("start_state", state), memory])
+    return Start(generation=state.generation, state=state, memory=memory)
+
+
+def _last_generation(workspace: Workspace) -> int:
+    """Runs count too, since the remembered split may be an older backup, or lost."""
+    generations = [next((record.split.generation for record in workspace.records() if record.split), 0)]
+    try:
+        generations += [state.generation] if (state := workspace.split_state()) else []
+    except HedgerowError:
+        generations.append(1)
+    return max(generations)
+
+
+def read_sources(run: Run, place: Place) -> Sources:
+    """A source with no fingerprint, such as a query, can only be known by reading it."""
+    data = run.spec.data
+    asked = DataSpec(source=data.source, target=data.target, read=data.read)
+    fingerprint = source_fingerprint(asked, place.folder) if place.frame is None else None
+    main = run.do(replace(ingest, is_cached=bool(fingerprint)), asked, fingerprint, Aside(place))
+    others: dict[str, Ingested] = {}
+    for name, table in data.related.items():
+        theirs = RelatedSpec(source=table.source, key=table.key, read=table.read)
+        fingerprint = source_fingerprint(as_data(theirs), place.folder)
+        step = replace(ingest_related, is_cached=bool(fingerprint))
+        others[name] = run.do(step, name, theirs, fingerprint, Aside(place))
+    for one in (main, *others.values()):
+        run.add_findings(one.findings)
+    contract = relied_on(run.workspace)
+    return Sources(
+        main.snapshot,
+        {name: one.snapshot for name, one in others.items()},
+        contract if contract and _has_lost_a_column(contract, main, others.values()) else None,
+    )
+
+
+def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[Ingested]) -> bool:
+    tables = [(contract.of_source.columns, main)]
+    tables += [(contract.related[one.table].columns, one) for one in related if one.table in contract.related]
+    return any({*columns} - {*one.columns} for columns, one in tables)
+
+
+def _without_secrets(spec: Spec) -> Spec:
+    written = spec.model_dump()
+    for section, key in (("data", "source"), ("search", "dask")):
+        if isinstance(written[section][key], str):
+            written[section][key] = redact(written[section][key])
+    for table in written["data"]["related"].values():
+        if isinstance(table["source"], str):
+            table["source"] = redact(table["source"])
+    if scoring := written["serve"]["predict"]:
+        written["serve"]["predict"] = {key: redact(place) for key, place in scoring.items()}
+    return Spec.model_validate(written)

@@ -24,6 +24,18 @@ class Figure(Record):
     """Why the value or its interval is missing."""
 
 
+class Benchmark(Record):
+    """Another way to predict the same rows, set against the model in the run's metric."""
+
+    name: str
+    value: float | None = None
+    difference: float | None = None
+    """Paired. A positive one favours the model."""
+    low: float | None = None
+    high: float | None = None
+    """With `low`, the difference's 95% interval."""
+
+
 class Confusion(Record):
     classes: tuple[str, ...]
     rows: tuple[tuple[int, ...], ...]

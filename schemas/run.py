@@ -9,7 +9,7 @@ from pydantic import Field
 from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
-from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.evaluation import Benchmark, Figure
 from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
@@ -69,6 +69,8 @@ class TestFacts(Record):
     coverage: float | None = None
     """For regression, the share of test rows inside their 90% range."""
     metrics: dict[str, Figure]
+    benchmark: Benchmark | None = None
+    """What is in use today, or else the best naive forecast."""
 
 
 class RunRecord(Shown, Record):

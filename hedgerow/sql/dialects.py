@@ -61,8 +61,6 @@ class Dialect(ABC):
     has_lambdas = False
     is_a_file = False
     """Its URL holds a path, and connecting would create what is not there."""
-    read_only = ""
-    """Makes a connection refuse to write, where SQLAlchemy has no option for that."""
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
@@ -189,7 +187,6 @@ class SQLite(Dialect):
     fence = "LIMIT -1 OFFSET 0"
     lacks = (exp.SplitPart,)
     is_a_file = True
-    read_only = "pragma query_only = on"
 
     def extreme(self, function: str, values: Sequence[str]) -> str:
         """Its own give NULL if any value is."""

@@ -163,7 +163,7 @@ def test_sqlite(desk, monkeypatch):
             "create table t (x, y); insert into t values (1, 'a'), (1.234, 'b'), ('3', 'a')"
         )
     for text, message in [
-        ("drop table t", "readonly"),
+        ("drop table t", "was not sent"),
         ("select * from u", "no such table"),
         ("select y, y from t", "both named"),
     ]:

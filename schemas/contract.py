@@ -10,6 +10,8 @@ from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 from hedgerow.schemas.fields import Duration
 from hedgerow.schemas.problem import Input
 
+ROW_ORDER = "_row"
+"""As `split.time`, the order in which the source has its rows."""
 BLANK_SPELLINGS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
 """The words that pandas reads as missing, unless it is told not to."""
 
@@ -201,7 +203,12 @@ class Contract(Record):
     @property
     def moment(self) -> str | None:
         """The date column that says when each row's prediction is made."""
-        return self.as_of or self.time
+        return self.as_of or (self.time if self.is_split_by_date else None)
+
+    @property
+    def is_split_by_date(self) -> bool:
+        """False where `time` is unset, counts periods or is the rows' order."""
+        return self.time in self.columns and self.columns[self.time].type == "date"
 
     @property
     def inputs(self) -> dict[str, ColumnContract]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.fields import Choices, Duration, Several, Text, Window
+from hedgerow.schemas.fields import Choices, Duration, Moment, Several, Text, Window
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "boolean", "date", "time", "text"]
@@ -116,6 +116,8 @@ class DataSpec(Record):
     """The date column that says when each row's prediction is made. Default: split.time."""
     outcome_after: Duration | None = None
     """How long an outcome takes to be known, as in 12mo. Younger rows are immature, and are not used."""
+    complete_until: Moment | None = None
+    """Outcomes are known up to this date. Default: the latest date in the table or its events."""
     exposure: Text | None = None
     """The target is a count or amount over this column's exposure, and predictions grow in step with it."""
     ignore: Several[Text] = ()

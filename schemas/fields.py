@@ -47,6 +47,8 @@ class Months:
 
 
 Span = timedelta | Months
+Time = datetime | int
+"""A value of `split.time`: a date, a whole period or a row's number."""
 
 
 def usual_length(duration: Span) -> timedelta:
@@ -98,6 +100,23 @@ def _parse_moment(value: Any) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
+def _parse_time(value: Any) -> Time:
+    try:
+        return _parse_moment(value)
+    except ValueError:
+        if re.fullmatch(r"-?\d{1,18}", str(value)):
+            return int(value)
+        raise
+
+
+def spell_time(time: Time | float) -> str:
+    """
+    >>> spell_time(datetime(2024, 6, 1)), spell_time(2024.0)
+    ('2024-06-01', '2024')
+    """
+    return time.isoformat(" ").removesuffix(" 00:00:00") if isinstance(time, datetime) else f"{time:.0f}"
+
+
 def spell_duration(duration: Span) -> str:
     """A duration as the spec writes it.
 
@@ -147,4 +166,5 @@ Duration = Annotated[
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
 Moment = Annotated[datetime, BeforeValidator(_parse_moment), WithJsonSchema({"type": "string"})]
+Boundary = Annotated[Time, BeforeValidator(_parse_time), WithJsonSchema({"type": ["string", "integer"]})]
 Window = Annotated[str, BeforeValidator(_parse_window)]

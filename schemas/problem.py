@@ -1,10 +1,12 @@
 """What the steps after the split know about the table: nothing here is learned from test rows."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnType, Task
-from hedgerow.schemas.fields import Duration
+from hedgerow.schemas.fields import Duration, Span
 
 
 class Input(Record):
@@ -18,6 +20,14 @@ class Input(Record):
         return self.type != "text" or self.use is not None
 
 
+class Timing(NamedTuple):
+    """What orders the rows, and what must lie between those that are fitted and those that are predicted."""
+
+    time: str | None = None
+    gap: Span | None = None
+    window_from: str | None = None
+
+
 class Problem(Record):
     task: Task
     target: str
@@ -27,7 +37,14 @@ class Problem(Record):
     weight: str | None = None
     exposure: str | None = None
     time: str | None = None
+    """A column of the parts that holds dates or whole periods, or `_row`."""
     gap: Duration | None = None
+    window_from: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """Where the gap is the outcome's window, the column of dates on which each row's opens."""
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.time, self.gap, self.window_from)
 
     @property
     def positive(self) -> str | None:

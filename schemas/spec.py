@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import DataSpec
-from hedgerow.schemas.fields import Duration, Moment, Months, Seed, Several, Text, listed_from, named_in
+from hedgerow.schemas.fields import Boundary, Duration, Months, Seed, Several, Text, listed_from, named_in
 from hedgerow.schemas.findings import DOUBTS, DROPPABLE
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 
@@ -26,12 +26,12 @@ class SplitSpec(Record):
     group: Text | None = None
     """Rows that share this column's value stay in one part and one fold."""
     time: Text | None = None
-    """A date column: the latest rows are the test set."""
+    """A column of dates or whole periods, or _row for the rows' order: the latest rows are the test set."""
     gap: Duration | None = None
-    """Rows this close before a time boundary are unused, as in 30d or 6mo."""
-    validation_from: Moment | None = None
+    """Rows this close before a time boundary are unused, as in 30d or 6mo. Default: the outcome's window."""
+    validation_from: Boundary | None = None
     """With split.time, the first date of the validation period, in place of its share."""
-    test_from: Moment | None = None
+    test_from: Boundary | None = None
     """With split.time, the first date of the test period, in place of its share."""
     column: Text | None = None
     """A column that holds your own split: train, validation or test."""
@@ -47,7 +47,8 @@ class SplitSpec(Record):
             raise ValueError("gap needs a date column. Set split.time, or remove gap.")
         if (self.validation_from or self.test_from) and self.time is None:
             raise ValueError("validation_from and test_from need a date column. Set split.time.")
-        if self.validation_from and self.test_from and self.validation_from >= self.test_from:
+        first, last = self.validation_from, self.test_from
+        if first and last and (type(first) is not type(last) or first >= last):  # type: ignore[operator]
             raise ValueError("validation_from must be earlier than test_from.")
         if self.time is not None and self.column is not None:
             raise ValueError("time and column each decide the split. Keep one of them.")
@@ -188,6 +189,8 @@ class Spec(Record):
     def _dated(self) -> Self:
         if self.data.outcome_after and self.data.as_of is None and self.split.time is None:
             raise ValueError("data.outcome_after needs a date to count from. Set data.as_of.")
+        if self.data.complete_until and not self.data.outcome_after:
+            raise ValueError("data.complete_until needs an outcome's window. Set data.outcome_after.")
         return self
 
     @property

@@ -8,7 +8,7 @@ from hedgerow.schemas.spec import Spec
 
 HARMLESS = {
     "format", "name", "workspace",
-    "data.source", "data.id", "data.read", "data.max_quarantined",
+    "data.source", "data.id", "data.read", "data.max_quarantined", "data.complete_until",
     "split.validation", "split.test", "split.seed", "split.group", "split.time", "split.gap", "split.column",
     "split.copies", "split.validation_from", "split.test_from",
     "audit.allow_leaks", "audit.accept",

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.fields import Duration
+from hedgerow.schemas.fields import Duration, Time, spell_time
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import SplitSpec
 
@@ -27,8 +27,8 @@ class CopyRule(Record):
 class Boundaries(Record):
     """The first moments of the validation and test periods."""
 
-    validation: datetime | None = None
-    test: datetime | None = None
+    validation: Time | None = None
+    test: Time | None = None
 
 
 class SplitState(Record):
@@ -85,17 +85,17 @@ class Protection(Record):
 
 class Spans(Record):
     column: str
-    parts: dict[str, tuple[datetime, datetime]]
+    parts: dict[str, tuple[Time, Time]]
     """The first and last dates of the train, validation and test rows."""
 
     def spell(self, part: str) -> str:
-        return " to ".join(end.date().isoformat() for end in self.parts[part])
+        return " to ".join(spell_time(end).partition(" ")[0] for end in self.parts[part])
 
     @property
     def is_out_of_time(self) -> bool:
         """Whether every test row is later than every fitted one."""
         ends = [last for part, (_, last) in self.parts.items() if part != "test"]
-        return "test" in self.parts and bool(ends) and self.parts["test"][0] > max(ends)
+        return "test" in self.parts and bool(ends) and self.parts["test"][0] > max(ends)  # type: ignore[operator]
 
 
 class SplitSummary(Record):
@@ -108,6 +108,7 @@ class SplitSummary(Record):
     protections: tuple[Protection, ...]
     test_content: str
     spans: Spans | None = None
+    gap: Duration | None = None
     findings: tuple[Finding, ...]
 
 
@@ -124,6 +125,8 @@ class TableSummary(Record):
     quarantined: int
     filtered: int = 0
     reasons: tuple[QuarantineReason, ...]
+    complete_until: datetime | None = None
+    """Outcomes are known up to here, where they take time."""
     findings: tuple[Finding, ...]
 
 

@@ -63,13 +63,13 @@ def _check_time(subject: Subject) -> CheckResult:
 
 
 def _cure(subject: Subject, clock: Clock) -> Cure:
-    if subject.split_by or not clock.is_date:
+    if subject.split_by or not clock.can_split:
         return {}
     return {"split": {"time": clock.name}, **({"data": as_dates(clock)} if clock.format else {})}
 
 
 def _advice(subject: Subject, clock: Clock) -> str:
-    if not clock.is_date:
+    if not clock.can_split:
         return "Give the periods as dates for split.time, or mark the latest as test in split.column"
     rival = " in place of split.column" if subject.context.arrangement.part else ""
     return f"Set split.time: {yaml_text(clock.name)}{spell_as_dates(clock)}{rival}"

@@ -76,8 +76,8 @@ def check(spec: Path, as_json: bool) -> None:
         _print_check(facts)
     memory = read_frame(Workspace(job.workspace).split_memory(state)) if state else empty_memory()
     # These refuse whatever a run would.
-    rows, _, _ = admit(table, job.spec.data.max_quarantined, state, memory)
-    resolve(job.spec, rehearse(rows, table.contract, job.spec.table, state, memory))
+    rows, summary, _ = admit(table, job.spec.data.max_quarantined, state, memory)
+    resolve(job.spec, rehearse(rows, summary, job.spec.table, state, memory))
 
 
 def _print_columns(facts: dict[str, Any], heading: str) -> None:

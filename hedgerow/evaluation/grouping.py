@@ -1,7 +1,7 @@
 """From `evaluate.segments` to each row's segment."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -27,6 +27,8 @@ class Grouping:
     column: str
     ends: tuple[float, ...] | tuple[pd.Timestamp, ...] = ()
     """Each band's upper end, which belongs to it."""
+    is_time: bool = False
+    """Whether the split follows it."""
 
     def of(self, values: pd.Series, fitted: pd.Series) -> pd.Series:
         """Ordered categories. What the spec leaves open is settled by the `fitted` rows' values."""
@@ -38,6 +40,8 @@ class Grouping:
             )
         elif pd.api.types.is_datetime64_any_dtype(values):
             named = _periods(values)
+        elif self.is_time:
+            named = _numbered_periods(values)
         elif not pd.api.types.is_numeric_dtype(values):
             named = _commonest(values.astype("str"), fitted.astype("str"))
         elif fitted.nunique() > _FEW_NUMBERS:
@@ -51,8 +55,9 @@ class Grouping:
 def groupings(asked: EvaluateSpec, contract: Contract) -> list[Grouping]:
     """Those of the spec, then the periods of a split by time."""
     found = [_grouping(name, ends, contract) for name, ends in _entries(asked)]
+    found = [replace(one, is_time=one.column == contract.time) for one in found]
     if contract.time and contract.time not in (one.column for one in found):
-        found.append(Grouping(contract.time))
+        found.append(Grouping(contract.time, is_time=True))
     return list(dict.fromkeys(found))
 
 
@@ -116,6 +121,20 @@ def _periods(dates: "pd.Series[pd.Timestamp]") -> pd.Series:
     periods = next((p for unit in "DWMQ" if (p := dates.dt.to_period(unit)).nunique() <= most), None)
     named = (dates.dt.to_period("Y") if periods is None else periods).astype("category")
     return named.cat.rename_categories(lambda period: str(period).replace("/", " to "))
+
+
+def _numbered_periods(numbers: pd.Series) -> pd.Series:
+    """Each on its own if they are few, and else in equal stretches.
+
+    >>> _numbered_periods(pd.Series([1, 2, 3, 4, 5, 6])).unique().tolist()
+    ['1 to 2', '3 to 4', '5 to 6']
+    """
+    most = min(_MOST_PERIODS, max(3, len(numbers) // (2 * SMALL_SEGMENT)))
+    position, distinct = pd.factorize(numbers, sort=True)
+    width = -(-len(distinct) // most)
+    stretches = (distinct[first : first + width] for first in range(0, len(distinct), width))
+    names = [" to ".join(dict.fromkeys(map(spell_value, (one[0], one[-1])))) for one in stretches]
+    return pd.Series(pd.Categorical.from_codes((position // width).tolist(), pd.Index(names)), numbers.index)
 
 
 def _commonest(values: pd.Series, fitted: pd.Series, by_number: bool = False) -> pd.Series:

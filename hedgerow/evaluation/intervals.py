@@ -11,13 +11,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.scored import Scored, figure_of
+from hedgerow.evaluation.scored import MIN_UNITS, Scored, figure_of
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import Metric, decide
 from hedgerow.learners.tallies import Tally, decisions, probability_errors
 from hedgerow.schemas.evaluation import Figure
 
-MIN_UNITS = 5
 _HALVINGS = 20
 _ESCAPED = 3.69
 """An event expected this many times fails to happen once in 40 samples."""
@@ -177,6 +176,24 @@ def with_interval(metric: Metric, value: float, jackknife: Jackknife) -> Figure:
         reason = f"No interval: the figure is the same whichever {jackknife.scored.unit} is left out."
         return Figure(value=value, reason=reason)
     return Figure(value=value, low=min(low, value), high=max(high, value))
+
+
+def widened(metric: Metric, figure: Figure, reach: float) -> Figure:
+    """With a further doubt that resampling cannot see, such as the variation between periods.
+
+    `reach` is half the width of that doubt's own 95% interval.
+
+    >>> from hedgerow.learners.metrics import METRICS
+    >>> wider = widened(METRICS["rmse"], Figure(value=10, low=7, high=13), 4)
+    >>> wider.low, wider.high
+    (5.0, 15.0)
+    """
+    if figure.value is None or figure.low is None or figure.high is None:
+        return figure
+    least, most = sorted((metric.worst, metric.best))
+    low = max(figure.value - math.hypot(figure.value - figure.low, reach), least)
+    high = min(figure.value + math.hypot(figure.high - figure.value, reach), most)
+    return figure.model_copy(update={"low": low, "high": high})
 
 
 def _after_a_clean_sweep(metric: Metric, value: float, trials: float) -> tuple[float, float]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.intervals import MIN_UNITS, student
-from hedgerow.evaluation.scored import Scored
+from hedgerow.evaluation.intervals import student
+from hedgerow.evaluation.scored import MIN_UNITS, Scored
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.schemas.evaluation import Figure
 

@@ -16,6 +16,7 @@ from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Costs
 
 TIME_BLOCKS = 20
+MIN_UNITS = 5
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,20 @@ class Scored:
 
 
 def scored_rows(rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff: float) -> Scored:
-    units = rows["_group"].to_numpy(np.int64) if problem.time is None else _time_blocks(rows[problem.time])
+    """Where the dates are too few to resample, the rows or their groups are resampled instead."""
+    target = targets(rows, problem)
+    blocks = None if problem.time is None else _time_blocks(rows[problem.time])
+    sides = (target == 1) & (len(problem.classes) == 2)  # Each of two classes needs blocks of its own.
+    if blocks is not None and pd.Series(blocks).groupby(sides).nunique().min() < MIN_UNITS:
+        blocks = None
     return Scored(
-        target=targets(rows, problem),
+        target=target,
         predicted=predicted,
         weight=weights(rows, problem),
-        units=units,
+        units=rows["_group"].to_numpy(np.int64) if blocks is None else blocks,
         n_classes=len(problem.classes),
         cutoff=cutoff,
-        by_time=problem.time is not None,
+        by_time=blocks is not None,
         exposure=exposures(rows, problem),
     )
 

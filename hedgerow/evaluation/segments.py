@@ -42,7 +42,7 @@ def break_down(
                 figures[name]["not_flagged_ratio"] = figure
         yield Breakdown(
             column=grouping.column,
-            by_period=pd.api.types.is_datetime64_any_dtype(rows[grouping.column]),
+            by_period=grouping.is_time or pd.api.types.is_datetime64_any_dtype(rows[grouping.column]),
             segments=tuple(_segment(name, len(parts[name]), figures[name]) for name in parts),
         )
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
+from hedgerow.features.delivery import delivered_until
 from hedgerow.features.related import Related, validate_related
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
@@ -82,7 +83,11 @@ def with_related(
     contract = table.contract.model_copy(
         update={"related": table.contract.related | {name: related.contract}}
     )
-    return replace(table, contract=contract, findings=(*table.findings, *related.findings)), related
+    until = table.complete_until
+    if until and related.contract.time and data.complete_until is None:
+        until = max(until, delivered_until(related.rows[related.contract.time]) or until)
+    findings = (*table.findings, *related.findings)
+    return replace(table, contract=contract, findings=findings, complete_until=until), related
 
 
 def _less_trials(remembered: _Table, header: Collection[str], relied_on: _Table | None) -> _Table:

@@ -9,9 +9,9 @@ import pandas as pd
 from hedgerow.evaluation.aggregates import predicted_against_actual
 from hedgerow.evaluation.cutoffs import cutoff_table
 from hedgerow.evaluation.grouping import OTHERS, Grouping, bands, quartiles, spell_value
-from hedgerow.evaluation.intervals import MIN_UNITS, student
+from hedgerow.evaluation.intervals import student
 from hedgerow.evaluation.ratios import by_unit
-from hedgerow.evaluation.scored import Scored
+from hedgerow.evaluation.scored import MIN_UNITS, Scored
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.model.features import BOOLEAN_NAMES, targets, weights

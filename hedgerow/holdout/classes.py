@@ -4,6 +4,7 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT
+from hedgerow.holdout.periods import timing_of
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input, Problem
 from hedgerow.schemas.spec import TableSpec
@@ -38,8 +39,7 @@ def define_problem(
         inputs=inputs_of(contract),
         weight=contract.weight,
         exposure=contract.exposure,
-        time=contract.time,
-        gap=spec.split.gap,
+        **timing_of(contract, spec)._asdict(),
     )
 
 

@@ -29,6 +29,8 @@ class Clock:
     """False for periods that have an order and no place in the calendar."""
     format: str | None = None
     """What the spec must declare before the column is read as dates."""
+    can_split: bool = True
+    """False for periods written as text, such as 2024Q3, which `split.time` does not take."""
 
 
 def find_clocks(rows: pd.DataFrame) -> list[Clock]:
@@ -79,7 +81,7 @@ def _from_text(name: str, values: pd.Series, sample: pd.Series) -> Clock | None:
     codes, distinct = pd.factorize(values)
     matches = [_PERIOD_TEXT.fullmatch(str(text)) for text in distinct]
     order = [100 * int(m[1] or m[4]) + int(m[2] or m[3]) if m else np.nan for m in matches]
-    return Clock(name, np.array([*order, np.nan])[codes], is_date=False)
+    return Clock(name, np.array([*order, np.nan])[codes], is_date=False, can_split=False)
 
 
 def _is_usable(clock: Clock) -> bool:

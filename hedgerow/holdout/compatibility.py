@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.memory import TEST, positions, valid_rows
-from hedgerow.schemas.contract import Contract
+from hedgerow.learners.interface import Flags, Ints
+from hedgerow.schemas.contract import ROW_ORDER, Contract
+from hedgerow.schemas.fields import spell_time
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import FURTHEST_PART, Boundaries, SplitState
@@ -89,15 +92,28 @@ def refuse_lost_test_rows(placed: pd.DataFrame, contract: Contract) -> None:
 
 def refuse_leap(times: pd.Series, before: Boundaries, now: Boundaries) -> None:
     """Boundaries never roll back, so mistyped years must not carry them off."""
-    if before.test is None or now.test is None:
+    if before.test is None or now.test is None or times.name == ROW_ORDER:
         return
     dates = times[times <= now.test].drop_duplicates().sort_values(ignore_index=True)
     gaps, history = dates.diff(), dates.shift() - dates.min()
-    leaps = dates[(dates > before.test) & (gaps > history.clip(lower=pd.Timedelta(days=366)))]
+    least = pd.Timedelta(days=366) if times.dtype.kind == "M" else 1
+    leaps = dates[(dates > before.test) & (gaps > history.clip(lower=least))]
     if len(leaps):
+        before_it, after_it = spell_time(dates[leaps.index[0] - 1]), spell_time(leaps.iloc[0])
         raise InputError(
-            f'"{times.name}" leaps from {dates[leaps.index[0] - 1]:%Y-%m-%d} to {leaps.iloc[0]:%Y-%m-%d}, '
+            f'"{times.name}" leaps from {before_it} to {after_it}, '
             f"and the test period would follow it for good. Correct the dates, or {RESPLIT}."
+        )
+
+
+def refuse_reordered(furthest: Ints, is_new: Flags) -> None:
+    """Under `split.time: _row`, a table grows at its end. Both arrays are in the order of the rows."""
+    end = int(np.flatnonzero(furthest > TEST).max(initial=0))
+    early = int(((furthest == TEST) | is_new)[:end].sum())
+    if early > max(FEW_MOVES, is_new.sum() / 2):
+        raise InputError(
+            f"split.time is the rows' order, and it has changed: {counted(early, 'new or test row')} now "
+            f"stand above rows that were fitted on. Keep the oldest rows first, or {RESPLIT}."
         )
 
 

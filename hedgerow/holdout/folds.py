@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hedgerow.holdout.periods import known_before
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.problem import Problem
 
@@ -20,7 +21,7 @@ class Fold:
 def make_folds(rows: pd.DataFrame, problem: Problem, count: int, seed: int) -> list[Fold]:
     """At most `count` folds: fewer where the rows hold too few groups or dates."""
     if problem.time is not None:
-        folds = _forward_folds(rows[problem.time], problem, count)
+        folds = _forward_folds(rows, problem, count)
     else:
         number = fold_numbers(rows, problem, count, seed)
         folds = [Fold(np.flatnonzero(number != k), np.flatnonzero(number == k)) for k in range(count)]
@@ -42,13 +43,13 @@ def fold_numbers(rows: pd.DataFrame, problem: Problem, count: int, seed: int) ->
     return np.asarray(number[group])
 
 
-def _forward_folds(times: pd.Series, problem: Problem, count: int) -> list[Fold]:
-    """Each fold is a later stretch of time, predicted from all that lies more than the gap before it."""
+def _forward_folds(rows: pd.DataFrame, problem: Problem, count: int) -> list[Fold]:
+    """Each fold is a later stretch of time, predicted from all that was known before it."""
+    times = rows[problem.time]
     ordered = times.sort_values()
     starts = sorted({ordered.iloc[len(ordered) * k // (count + 1)] for k in range(1, count + 1)})
-    ends = [*starts[1:], ordered.iloc[-1] + pd.Timedelta(days=1)]
-    gap = problem.gap or pd.Timedelta(0)
+    stretch = pd.Index(starts).searchsorted(times, side="right") - 1
     return [
-        Fold(np.flatnonzero(times < start - gap), np.flatnonzero((times >= start) & (times < end)))
-        for start, end in zip(starts, ends, strict=True)
+        Fold(np.flatnonzero(known_before(rows, problem.timing, start)), np.flatnonzero(stretch == k))
+        for k, start in enumerate(starts)
     ]

@@ -54,6 +54,7 @@ def admit(
         filtered=table.filtered,
         quarantined=quarantined,
         reasons=reasons,
+        complete_until=table.complete_until,
         findings=(
             *map(_without_values, table.findings),
             *([_quarantine_finding(quarantined, reasons)] if quarantined else []),

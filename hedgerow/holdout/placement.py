@@ -1,6 +1,7 @@
 """Assigning every valid row to a part, in keeping with all that was assigned before."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from hedgerow.errors import InputError
-from hedgerow.holdout.compatibility import RESPLIT, refuse_leap
+from hedgerow.holdout.compatibility import RESPLIT, refuse_leap, refuse_reordered
 from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
-from hedgerow.holdout.periods import parts_by_time, roll_boundaries, too_young
+from hedgerow.holdout.periods import boundaries_in_rows, parts_by_time, roll_boundaries, timing_of, too_young
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.fields import Span, spell_duration
-from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.contract import ROW_ORDER, Contract
+from hedgerow.schemas.fields import Span, spell_duration, spell_time
+from hedgerow.schemas.spec import SplitSpec, TableSpec
 from hedgerow.schemas.split import FURTHEST_PART, Boundaries
 from hedgerow.text import counted, quoted_list
 
@@ -41,15 +42,16 @@ def place_rows(
     rows: pd.DataFrame,
     copies: pd.DataFrame,
     contract: Contract,
-    settings: SplitSpec,
+    spec: TableSpec,
     memory: pd.DataFrame,
     boundaries: Boundaries,
     run: str,
-    outcome_after: Span | None = None,
+    complete_until: datetime | None,
 ) -> Placement:
+    settings, timing = spec.split, timing_of(contract, spec)
     memory = valid_rows(memory)
     placed = _recalled(rows, copies, contract, memory, run)
-    placed["immature"] = _immature(rows, contract, outcome_after)
+    placed["immature"] = _immature(rows, contract, spec.data.outcome_after, complete_until)
     labelled = (rows[contract.target].notna().to_numpy()) & ~placed["immature"].to_numpy()
     active, rows = placed[labelled], rows[labelled]
     was = active["was"].to_numpy(np.int64)
@@ -57,12 +59,15 @@ def place_rows(
     family, furthest = _families(active, past, ["group", "copy"])
     undivided: dict[str, int] = {}
     if contract.time is not None:
-        before = boundaries
+        is_new, before = positions(placed["key"], memory["key"]) < 0, boundaries
+        if contract.time == ROW_ORDER:
+            refuse_reordered(was, is_new[labelled] & (contract.where is None))
+            before = boundaries_in_rows(rows[ROW_ORDER], was)
         # Trying a filter must not carry the boundaries off for good: only new rows roll them.
-        if contract.where is None or (positions(placed["key"], memory["key"]) < 0).any():
-            boundaries = roll_boundaries(rows[contract.time], settings, before)
+        if contract.where is None or is_new.any():
+            boundaries = roll_boundaries(rows, timing, settings, before)
         refuse_leap(rows[contract.time], before, boundaries)
-        part = parts_by_time(rows[contract.time], was, boundaries, settings.gap)
+        part = parts_by_time(rows, timing, was, boundaries)
     elif contract.part is not None:
         numbers = {name: number for number, name in PART_NAMES.items()}
         part = np.asarray(rows[contract.part].astype("str").map(numbers), np.int64)
@@ -70,6 +75,13 @@ def place_rows(
     else:
         part, undivided = fill_quotas(
             family, furthest, rows[contract.target], active["digest"].to_numpy(), settings
+        )
+    if not (part == TRAIN).any() and timing.gap and timing.window_from:
+        first, last = (spell_time(end) for end in rows[timing.window_from].agg(["min", "max"]))
+        raise InputError(
+            f"An outcome takes {spell_duration(timing.gap)}, and the rows that have one run from {first} to "
+            f"{last}. That leaves no row to train on whose outcome was known before the later parts begin. "
+            "Add older rows or, to accept a kinder score, set split.gap: 0d."
         )
     if not (part == TRAIN).any():
         raise InputError(
@@ -83,16 +95,18 @@ def place_rows(
     return Placement(placed, boundaries, undivided)
 
 
-def _immature(rows: pd.DataFrame, contract: Contract, outcome_after: Span | None) -> NDArray[np.bool_]:
-    if not outcome_after or contract.moment is None:
+def _immature(
+    rows: pd.DataFrame, contract: Contract, outcome_after: Span | None, until: datetime | None
+) -> NDArray[np.bool_]:
+    if not outcome_after or contract.moment is None or until is None:
         return np.zeros(len(rows), dtype=bool)
     moments = rows[contract.moment]
-    immature = too_young(moments, outcome_after)
+    immature = too_young(moments, outcome_after, until)
     if rows[contract.target][~immature].isna().all():
         raise InputError(
             f"data.outcome_after is {spell_duration(outcome_after)}, and no labelled row is that old: "
-            f'"{contract.moment}" runs from {moments.min():%Y-%m-%d} to {moments.max():%Y-%m-%d}. '
-            "Shorten it, or add older rows."
+            f'"{contract.moment}" runs from {moments.min():%Y-%m-%d} to {moments.max():%Y-%m-%d}, and '
+            f"outcomes are known until {until:%Y-%m-%d}. Shorten it, or add older rows."
         )
     return immature
 

@@ -21,7 +21,7 @@ from hedgerow.holdout.summary import (
     split_findings,
     split_method,
 )
-from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.contract import ROW_ORDER, Contract
 from hedgerow.schemas.findings import Findings
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import TableSpec
@@ -59,19 +59,17 @@ class Division:
 
 
 def rehearse(
-    rows: pd.DataFrame, contract: Contract, spec: TableSpec, before: SplitState | None, memory: pd.DataFrame
+    rows: pd.DataFrame, table: TableSummary, spec: TableSpec, before: SplitState | None, memory: pd.DataFrame
 ) -> Problem:
     """Refuses, without looking for copies, a table whose split would leave nothing to learn."""
-    classes = before.classes if before else ()
+    contract, classes = table.contract, before.classes if before else ()
     rows = spelled_as_before(rows, contract.target, classes)
     labels = rows[contract.target].dropna()
     # A random split of all the rows leaves some of every class to fit on.
     if contract.time or contract.part or spec.data.outcome_after:
         alone = pd.DataFrame({"linked": False, "values": np.uint64(0)}, rows.index)
         boundaries = before.boundaries if before else Boundaries()
-        placed = place_rows(
-            rows, alone, contract, spec.split, memory, boundaries, "", spec.data.outcome_after
-        )
+        placed = place_rows(rows, alone, contract, spec, memory, boundaries, "", table.complete_until)
         labels = rows[contract.target][placed.rows["part"] > TEST]
     return define_problem(labels, contract, spec, classes)
 
@@ -88,7 +86,7 @@ def divide(
     rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
     boundaries = before.boundaries if before else Boundaries()
     placement = place_rows(
-        rows, table.copies, contract, spec.split, memory, boundaries, run, spec.data.outcome_after
+        rows, table.copies, contract, spec, memory, boundaries, run, table.summary.complete_until
     )
     placed = placement.rows.assign(
         later=row_digests(rows, later_columns(contract, table.summary.key_columns))
@@ -100,7 +98,7 @@ def divide(
     test_keys, test_content = _identify_test(rows, placed, contract)
     protections = tuple(measure_protections(rows, placed, contract))
     return Division(
-        parts=_part_tables(rows, placed, contract),
+        parts=_part_tables(rows, placed, contract, problem.window_from),
         assignments=assignments,
         test_keys=test_keys,
         memory=updated(memory, placed, table.quarantined),
@@ -126,6 +124,7 @@ def divide(
             protections=protections,
             test_content=test_content,
             spans=date_spans(rows, assignments["part"], contract),
+            gap=problem.gap,
             findings=(
                 *split_findings(placement, protections, spec.split, generation),
                 *fine_durations(rows, contract, spec),
@@ -153,10 +152,10 @@ def _assignments(
 
 
 def _part_tables(
-    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, window_from: str | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Train, validation and test, in an order and with categories that tell nothing of one another."""
-    columns = ["_key", "_row", *_modelled(contract)]
+    columns = list(dict.fromkeys(["_key", "_row", *_modelled(contract), *filter(None, [window_from])]))
     order = np.argsort(placed["digest"].to_numpy(), kind="stable")
     part, family = placed["part"].to_numpy()[order], placed["family"].to_numpy()[order]
     group = np.zeros(len(rows), dtype=np.int64)
@@ -183,6 +182,6 @@ def _modelled(contract: Contract) -> list[str]:
     roles = [
         name
         for name in (contract.target, contract.weight, contract.exposure, contract.time)
-        if name is not None
+        if name is not None and name != ROW_ORDER
     ]
     return list(dict.fromkeys([*contract.inputs, *roles]))

@@ -110,6 +110,6 @@ def date_spans(rows: pd.DataFrame, parts: pd.Series, contract: Contract) -> Span
     found = []
     for name in [declared] if declared else dated if contract.part else dated[:1]:
         ends = rows[name].groupby(parts.array).agg(["min", "max"]).dropna()
-        spans = {part: (ends["min"][part], ends["max"][part]) for part in _PARTS if part in ends.index}
+        spans = {part: tuple(ends.loc[part].tolist()) for part in _PARTS if part in ends.index}
         found += [Spans(column=name, parts=spans)] if spans else []
     return max(found, key=lambda one: one.is_out_of_time, default=None)

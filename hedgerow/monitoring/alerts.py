@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.intervals import MIN_UNITS
-from hedgerow.evaluation.scored import Scored
+from hedgerow.evaluation.scored import MIN_UNITS, Scored
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.monitoring.baseline import Promise
 from hedgerow.review.drift import describe_drift

@@ -48,7 +48,7 @@ def changed_labels(
 def odd_labels(before: pd.DataFrame, arrived: pd.DataFrame, problem: Problem) -> Iterator[Finding]:
     """New labels in another unit, or all alike. `arrived` has `_delivery`."""
     column = Input(name=problem.target, type="category" if problem.classes else "number")
-    order = [*filter(None, [problem.time]), "_row"]
+    order = list(dict.fromkeys([problem.time or "_row", "_row"]))
     old, new = (
         rows.astype({column.name: "str" if problem.classes else "float64"}).sort_values(order)
         for rows in (

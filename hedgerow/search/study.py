@@ -110,7 +110,12 @@ class Study:
         nothing: Floats = np.empty((0, 0))
         return self._once(
             ("unscored", most),
-            lambda: scored_rows(self.rows[needed].iloc[self.held_out(most)], nothing, problem, self.cutoff),
+            lambda: scored_rows(
+                self.rows[needed].iloc[self.held_out(most)],
+                nothing,
+                problem,
+                self.cutoff,
+            ),
         )
 
     def totals(self, held_out: Floats, most: int | None = None) -> Floats:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Validated:
     findings: tuple[Finding, ...]
     filtered: int = 0
     """How many rows `data.where` left out. They are neither valid nor quarantined."""
+    complete_until: datetime | None = None
+    """Outcomes are known up to here, where they take time."""
 
 
 def raw_table(
@@ -101,7 +104,10 @@ def validate(
     _check_ids(rows, contract, where)
     findings += changed_forms(contract, remembered)
     findings += _new_columns(contract, remembered, files, spec.data.derive)
-    return Validated(rows, quarantine, contract, tuple(findings))
+    until = spec.data.complete_until
+    if spec.data.outcome_after and contract.moment and until is None:
+        until = rows[contract.moment].max().to_pydatetime()
+    return Validated(rows, quarantine, contract, tuple(findings), complete_until=until)
 
 
 def _forms(names: list[str], snapshot: pd.DataFrame, typist: Typist) -> dict[str, Form]:

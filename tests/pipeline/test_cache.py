@@ -56,6 +56,7 @@ CHANGES = {
     "data.weight": ("debt", {}),
     "data.as_of": ("opened", {}),
     "data.outcome_after": ("20d", DATED),
+    "data.complete_until": ("2024-06-01", DATED | {"data.outcome_after": "20d"}),
     "data.exposure": ("debt", COUNTS | only("linear")),
     "data.ignore": ([*DATA["ignore"], "debt"], {}),
     "data.features": (["income"], {}),

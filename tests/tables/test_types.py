@@ -93,8 +93,12 @@ def test_a_column_has_one_order_of_day_and_month(desk):
 def test_digits_are_dates_only_when_declared(desk):
     assert desk.column(["20240325"]).rows["x"][0] == 20240325
     assert desk.column(["20240325"], split={"time": "x"}).rows["x"][0] == datetime(2024, 3, 25)
-    with pytest.raises(InputError, match=r'split\.time needs dates.*"2019"'):
-        desk.column(["2019"], split={"time": "x"})
+    assert desk.column(["202403"], split={"time": "x"}).rows["x"][0] == datetime(2024, 3, 1)
+    assert desk.column(["2019"], split={"time": "x"}).rows["x"][0] == 2019
+    with pytest.raises(InputError, match=r'split\.time needs dates or whole periods.*"spring"'):
+        desk.column(["spring"], split={"time": "x"})
+    with pytest.raises(InputError, match="holds fractions"):
+        desk.column(["20.5"], split={"time": "x"})
     assert desk.column(["2019"], columns={"x": {"format": "%Y"}}).rows["x"][0] == datetime(2019, 1, 1)
 
 

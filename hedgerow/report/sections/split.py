@@ -1,11 +1,10 @@
 """How the rows were divided, and what was measured to show that nothing crossed."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from hedgerow.report.blocks import Check, Checks, Facts, Section
 from hedgerow.report.evidence import Evidence
-from hedgerow.schemas.fields import spell_duration
+from hedgerow.schemas.fields import spell_duration, spell_time
 from hedgerow.schemas.split import Protection
 from hedgerow.text import counted
 
@@ -56,12 +55,13 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "Shares asked for", f"{settings.validation * 100:g}% validation, {settings.test * 100:g}% test"
     for part, start in split.boundaries:
         if start is not None:
-            yield f"{part.capitalize()} from", _moment(start)
+            yield f"{part.capitalize()} from", spell_time(start)
     if spans := split.spans:
         for part in spans.parts:
             yield f"{part.capitalize()} rows", f'{spans.spell(part)}, by "{spans.column}"'
-    if settings.gap:
-        yield "Gap", f"{spell_duration(settings.gap)} before each boundary"
+    if gap := split.gap or settings.gap:
+        why = "" if settings.gap else ", which is how long an outcome takes"
+        yield "Gap", f"{spell_duration(gap)} before each boundary{why}"
     yield "A row is known by", f'"{split.keyed_by}"' if split.keyed_by else "a digest of its values"
     if rule.together:
         yield "Copies", f"rows that agree on all of {counted(len(rule.columns), 'column')}"
@@ -71,7 +71,3 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
         "Generation",
         "1, the original split" if split.generation == 1 else f"{split.generation}, after --resplit",
     )
-
-
-def _moment(moment: datetime) -> str:
-    return moment.isoformat(" ").removesuffix(" 00:00:00")

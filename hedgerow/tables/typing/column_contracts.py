@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
@@ -17,6 +18,7 @@ from hedgerow.tables.typing.infer import holds_durations, infer_task, infer_type
 from hedgerow.tables.typing.roles import KEYS, Roles
 from hedgerow.tables.typing.suspicions import doubts, mixed_currencies, short_years, suspicions
 
+_MONTHS = "%Y%m"
 _ROLE_TYPES: dict[str | None, ColumnType] = {
     "id": "text",
     "weight": "number",
@@ -52,6 +54,8 @@ class Decider:
             least = "0" if (declared.min or "-").startswith("-") else declared.min
             declared = declared.model_copy(update={"nullable": False, "min": least})
         before = self._before(name)
+        if self.roles.dating(name) == "time" and declared.type is None and declared.format is None:
+            declared = declared.model_copy(update=_periods(cells, before))
         kind = self._required_type(name, cells, declared) or declared.type or _implied_type(declared)
         recalled = kind is None and before is not None
         if kind is None and (before.empty if before else is_empty(cells)):
@@ -126,6 +130,13 @@ class Decider:
         role = self.roles.dating(name) or self.roles.of(name)
         if role == "target":
             return self._target_type(name, cells, declared)
+        if role == "time" and declared.type == "number":
+            if (cells.numbers.values[cells.numbers.read] % 1).any():
+                raise InputError(
+                    f'{self.where}: split.time needs dates or whole periods, but "{name}" holds fractions. '
+                    "Number the periods in a column under data.derive, and name that."
+                )
+            return "number"
         if role == "group":
             return declared.type or "category"
         if role in ("weight", "exposure", "time", "as_of") and declared.type not in (None, _ROLE_TYPES[role]):
@@ -176,8 +187,9 @@ class Decider:
 
     def _changed(self, name: str, column: ColumnContract, stranger: str, recalled: bool) -> str:
         if not recalled and (role := self.roles.dating(name)):
+            wanted = "dates or whole periods" if role == "time" else "dates"
             return (
-                f'{self.where}: {KEYS[role]} needs dates, but "{name}" holds values such as "{stranger}". '
+                f'{self.where}: {KEYS[role]} needs {wanted}, but "{name}" holds values such as "{stranger}". '
                 f'If they are dates, set data.columns.{name}.format, as in "%d/%m/%Y" or "%Y"; for a '
                 "spreadsheet's day numbers, set its type to date."
             )
@@ -199,6 +211,20 @@ class Decider:
         self.findings.append(
             Finding(kind="empty_column", severity="warning", columns=(name,), message=message)
         )
+
+
+def _periods(cells: Cells, before: ColumnContract | None) -> dict[str, str]:
+    """What to declare of a `split.time` that is written in digits: 2024 is a period, and 202403 a month."""
+    if before is not None and before.type == "date":
+        return {"format": _MONTHS} if before.format == _MONTHS else {}
+    if pa.types.is_temporal(cells.values.type) or _stranger(cells, ColumnContract(type="number")):
+        return {}
+    numbers = cells.numbers.values[cells.numbers.read]
+    years, months = np.divmod(numbers, 100)
+    if len(numbers) and ((years >= 1900) & (years < 2100) & (months >= 1) & (months <= 12)).all():
+        return {"format": _MONTHS}
+    as_dates = ColumnContract(type="date", format=formats_that_fit(cells)[0])
+    return {"type": "number"} if _stranger(cells, as_dates) else {}
 
 
 def _implied_type(declared: ColumnSpec) -> ColumnType | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.contract import ROW_ORDER, Contract
 from hedgerow.schemas.data_spec import ColumnSpec
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import find, fold, resolve
@@ -37,8 +37,8 @@ class Roles:
         return next((role for role, name in self.named.items() if name == column), None)
 
     def dating(self, column: str) -> str | None:
-        """The role, if any, that needs this column to hold dates."""
-        return next((role for role in ("time", "as_of") if self.named.get(role) == column), None)
+        """The role, if any, that needs this column to say when a row happened."""
+        return next((role for role in ("as_of", "time") if self.named.get(role) == column), None)
 
 
 def remembered_spellings(header: Sequence[str], remembered: Contract | None) -> list[str]:
@@ -60,7 +60,9 @@ def name_roles(columns: Sequence[str], spec: TableSpec, where: str) -> dict[str,
     )
     given = dict(zip(KEYS, names, strict=True))
     named = {
-        role: resolve(name, columns, KEYS[role], where) for role, name in given.items() if name is not None
+        role: name if (role, name) == ("time", ROW_ORDER) else resolve(name, columns, KEYS[role], where)
+        for role, name in given.items()
+        if name is not None
     }
     _refuse_shared_roles(named)
     return named

@@ -1,0 +1,58 @@
+"""How far a log of events can be taken to be complete, judged by how many each day holds."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from hedgerow.features.timeline import DAY, microseconds
+from hedgerow.learners.interface import Ints
+
+_STRAY_SHARE = 0.01
+_LONGEST_TAIL = 60
+_WEEKS_COMPARED = 4
+_THIN = 0.75
+"""Of what the same weekdays held in the weeks before."""
+_BEYOND_CHANCE = 4.0**2
+_QUIET = 0.05
+"""A tail is not thin if this share of the last year's stretches of its length held as little."""
+
+
+def delivered_until(times: pd.Series) -> datetime | None:
+    """The latest event's time; or an earlier one, where the log ends in stray dates or in thin days.
+
+    To stop too early only makes the newest rows wait. To stop too late reads missing events as none.
+    """
+    moments = microseconds(times.dropna())
+    if not len(moments):
+        return None
+    first = int(moments.min() // DAY)
+    counts = _without_strays(np.bincount(moments // DAY - first))
+    end = (first + len(counts) - (thin := _thin_days(counts))) * DAY
+    return pd.Timestamp(end if thin else int(moments[moments < end].max()), unit="us").to_pydatetime()
+
+
+def _without_strays(counts: Ints) -> Ints:
+    """A few events after a silence far longer than any before have mistyped dates."""
+    days = np.flatnonzero(counts)
+    pauses, later = np.diff(days), counts.sum() - counts[days].cumsum()[:-1]
+    is_late = later <= max(_STRAY_SHARE * counts.sum(), 1)
+    is_stray = is_late & (pauses > max(2 * pauses[~is_late].max(initial=0), 7))
+    return counts[: days[is_stray.argmax()] + 1] if is_stray.any() and not is_late.all() else counts
+
+
+def _thin_days(counts: Ints) -> int:
+    """The length of the tail that most clearly holds too few events, or 0."""
+    counts = counts[-365 - _LONGEST_TAIL :]
+    clearest, found = _BEYOND_CHANCE, 0
+    for length in range(1, min(_LONGEST_TAIL, len(counts) // 3) + 1):
+        sums = np.convolve(counts, np.ones(length), "valid")
+        before = sums[-1::-7][-(-length // 7) :][:_WEEKS_COMPARED]
+        if not len(before):
+            continue
+        held, usual = sums[-1], float(np.median(before))
+        if held < _THIN * usual and held < np.quantile(sums[:-length], _QUIET):
+            deviance = 2 * (xlogy(held, held / usual) + usual - held)
+            clearest, found = max((clearest, found), (deviance, length))
+    return found

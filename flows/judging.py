@@ -26,6 +26,7 @@ from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.tasks.evaluate import Predicted, evaluate
 from hedgerow.tasks.features import champion_features, unchosen_features
 from hedgerow.tasks.fit import Fitted
+from hedgerow.tasks.naive import naive_forecast
 from hedgerow.tasks.review import check_feed, review
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.validate import Validated
@@ -104,6 +105,16 @@ def take_look(run: Run, fitted: Fitted, test: SealedTest, parts: Parts) -> tuple
     run.add_findings(broken_promises(assessment, run.facts.findings, spec))
     run.add_findings([*below_constant(resolved.metric, evaluated.figure), *reused_test_rows(specs)])
     return [], Predicted(part="test", tables=(rows,), predictions=evaluated.predictions)
+
+
+def set_against_naive(run: Run, fitted: Fitted, on_test: Predicted, table: AllRows, parts: Parts) -> None:
+    """A declared benchmark keeps its place in the record."""
+    test, resolved = run.facts.test, run.facts.resolved
+    assert test and resolved
+    rows, scores = AllRows.of(on_test.tables[0]), AllRows.of(on_test.predictions)
+    found = run.do(naive_forecast, fitted.model, rows, scores, table, parts, resolved.metric, run.spec.seed)
+    facts = {"naive": found.benchmark, "benchmark": test.benchmark or found.benchmark}
+    run.note(test=test.model_copy(update=facts))
 
 
 def _inputs_digest(contract: Contract) -> str:

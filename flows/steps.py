@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hedgerow.audit.doubts import too_good
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.as_task import stops_unmasked
-from hedgerow.flows.judging import check_arrivals, review_model, take_look
+from hedgerow.flows.judging import check_arrivals, review_model, set_against_naive, take_look
 from hedgerow.flows.page import page_of
 from hedgerow.flows.run import Run, mark_interrupted
 from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
@@ -101,6 +101,8 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     if proposal.test.rows and may_test and not reasons:
         reasons, on_test = take_look(run, fitted, proposal.test, parts)
         predicted = on_test or predicted
+        if on_test and problem.time:
+            set_against_naive(run, fitted, on_test, rows, parts)
     else:
         run.list_step("evaluate", "skipped")
     if by_segment.segments or spec.split.time:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from hedgerow.learners.metrics import METRICS
-from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.evaluation import Benchmark, Figure
 from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
 from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import Resolved, RunRecord, TestFacts
@@ -65,11 +65,15 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
     if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
         yield "Champion", "bold", changes.comparison.message
     if record.test:
+        naive = record.test.naive
+        is_beaten = naive is not None and naive.beats_the_model
         yield (
             "Test",
-            "bold yellow" if record.doubts else "bold green",
+            "bold yellow" if record.doubts or is_beaten else "bold green",
             f"{label} {spell_figure(record.test.metrics[name])}, {spell_looks(record.test)}",
         )
+        if naive:
+            yield "Naive", "bold yellow" if is_beaten else "bold", spell_naive(naive)
     else:
         why = (
             "The test rows stay sealed."
@@ -159,6 +163,22 @@ def spell_figure(figure: Figure) -> str:
     if figure.baseline is not None:
         facts.append(f"a constant scores {spell_number(figure.baseline)}")
     return f"{spell_number(figure.value)} ({'; '.join(facts)})"
+
+
+def spell_naive(naive: Benchmark) -> str:
+    """
+    >>> spell_naive(Benchmark(name="the last known value", value=8, difference=-2, low=-3, high=-1))[:91]
+    'The model loses to a naive forecast, the last known value, which scores 8.000. It is behind'
+    """
+    is_clear = naive.low is not None and naive.high is not None and naive.low * naive.high > 0
+    side = "behind" if naive.beats_the_model else "ahead"
+    verb = "loses to" if naive.beats_the_model else "beats" if is_clear else "does not clearly beat"
+    said = f"The model {verb} a naive forecast, {naive.name}, which scores {spell_number(naive.value)}."
+    said += f" It is {side} by {spell_number(abs(naive.difference or 0))}"
+    if naive.low is None or naive.high is None:
+        return f"{said}."
+    ends = (-naive.high, -naive.low) if naive.beats_the_model else (naive.low, naive.high)
+    return f"{said} (95% interval {' to '.join(map(spell_number, ends))})."
 
 
 def run_in_notebook(record: RunRecord) -> tuple[str, list[tuple[str, str]]]:

@@ -35,6 +35,10 @@ class Benchmark(Record):
     high: float | None = None
     """With `low`, the difference's 95% interval."""
 
+    @property
+    def beats_the_model(self) -> bool:
+        return (self.difference or 0) < 0
+
 
 class Confusion(Record):
     classes: tuple[str, ...]
@@ -141,6 +145,8 @@ class Assessment(Record):
     """For regression: of the 90% ranges."""
     miscalibration: str | None = None
     """The band that is most clearly off, in words, if the predictions are off beyond noise."""
+    trend: str | None = None
+    """The trend that they lag behind, in words, if that explains it."""
 
 
 class Segment(Record):

@@ -71,6 +71,8 @@ class TestFacts(Record):
     metrics: dict[str, Figure]
     benchmark: Benchmark | None = None
     """What is in use today, or else the best naive forecast."""
+    naive: Benchmark | None = None
+    """Under `split.time`, the best forecast that could have been made at the time with no model."""
 
 
 class RunRecord(Shown, Record):

@@ -48,6 +48,7 @@ def evaluate(
     from hedgerow.evaluation.assess import assess, coverage
     from hedgerow.evaluation.cutoffs import average_cost
     from hedgerow.evaluation.scored import constant_prediction, scored_rows
+    from hedgerow.evaluation.trend import missed_trend
     from hedgerow.model.file import read_model
     from hedgerow.model.output_stage import USUAL_LEVEL
     from hedgerow.model.outputs import output_columns, range_columns
@@ -56,10 +57,12 @@ def evaluate(
     fitted, _ = read_model(model.path)
     problem, rows = fitted.problem, read_frame(test)
     values, predicted, _ = fitted.predict(rows)
-    outcomes = [name for name in (problem.target, problem.weight, problem.exposure) if name is not None]
+    outcomes = list(filter(None, [problem.target, problem.weight, problem.exposure, problem.time]))
     known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
     scored = scored_rows(rows, predicted, problem, fitted.cutoff)
     assessment = assess(scored, constant_prediction(known, problem), problem.classes, seed)
+    if assessment.miscalibration:
+        assessment = assessment.model_copy(update={"trend": missed_trend(known, scored, problem)})
     columns, ranges = output_columns(fitted, predicted), fitted.output.ranges
     if assessment.confusion and problem.positive is not None:
         assessment = assessment.model_copy(update={"cost": average_cost(scored, costs or Costs())})

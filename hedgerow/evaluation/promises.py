@@ -17,8 +17,10 @@ def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spe
             "The validation rows showed no such gap. Check the level against recent outcomes before "
             "you rely on it."
         )
+        if assessment.trend:
+            message = f"On the test rows, {assessment.miscalibration}. {assessment.trend}"
         # The audit cannot see young rows that a split by time puts among the test rows.
-        if spec.split.time and not spec.data.outcome_after:
+        elif spec.split.time and not spec.data.outcome_after and _may_be_immature(assessment):
             message += (
                 " These are the newest rows. If their outcomes have not had time to show, set data.as_of: "
                 f"{spec.split.time} and data.outcome_after, such as 12mo, and run with --resplit."
@@ -31,3 +33,9 @@ def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spe
             "larger than on validation rows. Expect the same of `hedgerow predict --interval` on new rows."
         )
         yield Finding(kind="narrow_ranges", severity="warning", message=message)
+
+
+def _may_be_immature(assessment: Assessment) -> bool:
+    """An amount that is still building up is lower than predicted, never higher."""
+    bands = assessment.predicted_against_actual
+    return not bands or sum(band.share * (band.actual - band.predicted) for band in bands) < 0

@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.evaluation.calibration import clearest_gap
 from hedgerow.evaluation.cutoffs import cutoff_flagging
 from hedgerow.evaluation.scored import Scored
+from hedgerow.evaluation.trend import missed_trend
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
 from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
@@ -144,7 +145,7 @@ def output_findings(
     study: Study, model: FittedModel, held_out: HeldOut, decision: DecisionSpec
 ) -> Iterator[Finding]:
     """What the held-out rows say against the output stage."""
-    yield from miscalibration(held_out.scored, model)
+    yield from miscalibration(held_out.scored, model, study.rows)
     if decision.flag_share is not None:
         chances, weight = _chances_of_new_rows(model, study.rows, held_out)
         yield from _flag_share_missed(
@@ -153,11 +154,13 @@ def output_findings(
         yield from _searched_at_another_cutoff(study.metric, study.cutoff, model.cutoff)
 
 
-def miscalibration(held_out: Scored, model: FittedModel) -> Iterator[Finding]:
+def miscalibration(held_out: Scored, model: FittedModel, known: pd.DataFrame) -> Iterator[Finding]:
     if (gap := clearest_gap(held_out)) is None:
         return
     advice = "Calibration does not mend it: try other families, or a higher search.effort."
-    if not model.output.calibration:
+    if trend := missed_trend(known, held_out, model.problem):
+        advice = trend
+    elif not model.output.calibration:
         mended = replace(held_out, predicted=fit_calibration(held_out).apply(held_out.predicted))
         advice = advice if clearest_gap(mended) else "Set decision.calibrate: true to correct them."
     message = (

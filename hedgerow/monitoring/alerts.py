@@ -123,10 +123,10 @@ def miscalibrated(found: Balance, rows: int) -> Iterator[Alert]:
     if found.clarity > MISS and rows >= LEAST_ROWS:
         spell = percent if found.of_class else spell_number
         what = f'The rate of "{found.of_class}"' if found.of_class else "The mean outcome"
-        message = (
-            f"{what} is {spell(found.actual)}, and the model expected {spell(found.expected)}. If outcomes "
-            "take time to settle, set data.outcome_after. Otherwise retrain on recent rows."
-        )
+        advice = "If outcomes take time to settle, set data.outcome_after. Otherwise retrain on recent rows."
+        if not found.of_class and found.actual > found.expected:
+            advice = "It has risen since the model was fitted, so retrain on recent rows."
+        message = f"{what} is {spell(found.actual)}, and the model expected {spell(found.expected)}. {advice}"
         yield Alert(kind="miscalibrated", message=message)
 
 

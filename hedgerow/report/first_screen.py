@@ -11,7 +11,7 @@ from hedgerow.report.sections.segments import widest_gap
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
-from hedgerow.summaries import spell_doubts, spell_looks, spell_unchecked
+from hedgerow.summaries import spell_doubts, spell_looks, spell_naive, spell_unchecked
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
@@ -42,6 +42,10 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         meaning = sentences(
             _plain_meaning(record.resolved, figure), _against_constant(name, figure), figure.reason
         )
+        if (naive := record.test.naive) and naive.beats_the_model:
+            meaning = sentences(spell_naive(naive), figure.reason)
+        elif naive:
+            meaning = sentences(meaning, spell_naive(naive))
         if figure.value is not None:
             marks = (figure.value, figure.low, figure.high, figure.baseline)
             perfect = [METRICS[name].best]

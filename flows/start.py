@@ -1,5 +1,6 @@
 """What a run starts from: its spec, the remembered split and its sources, all kept for a replay."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,7 +19,7 @@ from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tasks.ingest import Ingested, Place, ingest, ingest_related
 from hedgerow.tasks.step import Aside
 from hedgerow.tasks.validate import Start
-from hedgerow.text import redact
+from hedgerow.text import redact_url
 from hedgerow.workspace.restored import newer_split
 from hedgerow.workspace.store import Out
 from hedgerow.workspace.workspace import Change, Workspace
@@ -86,13 +87,9 @@ def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[Ing
 
 
 def _without_secrets(spec: Spec) -> Spec:
-    written = spec.model_dump()
-    for section, key in (("data", "source"), ("search", "dask")):
-        if isinstance(written[section][key], str):
-            written[section][key] = redact(written[section][key])
-    for table in written["data"]["related"].values():
-        if isinstance(table["source"], str):
-            table["source"] = redact(table["source"])
-    if scoring := written["serve"]["predict"]:
-        written["serve"]["predict"] = {key: redact(place) for key, place in scoring.items()}
-    return Spec.model_validate(written)
+    def cleaned(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: cleaned(one) for key, one in value.items()}
+        return redact_url(value) if isinstance(value, str) and re.match(r"[\w+:]+://", value) else value
+
+    return Spec.model_validate(cleaned(spec.model_dump()))

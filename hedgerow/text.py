@@ -8,10 +8,10 @@ from decimal import Decimal
 
 TRUE_SPELLINGS, FALSE_SPELLINGS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _YAML_CONSTANTS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+_URL = re.compile(r"(?:https?)?://\S*?(?=[:,.;)\"']*(?:\s|$))")
 # Greedy up to the last @, since people leave @ and / unescaped in passwords.
-_PASSWORD = re.compile(r"(://[^\s:/]*:)\S*@")
-_TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@")
-_QUERY_STRING = re.compile(r"(://[^\s?]*\?)[^\s\"'=]*=[^\s\"']*?(?=[:,.]?(?:[\s\"']|$))")
+_CREDENTIALS = re.compile(r"://[^:/?]*:(.*)@|https?://([^:/?@]+)@", re.DOTALL)
+_GLOB_ENDING = re.compile(r"[\w?*/-]*(\.[a-z]{2,7}){1,2}")
 _KEYWORD = re.compile(r"(?i)\b((?:password|passwd|pwd)\s*=\s*)('[^']*'|\{[^}]*\}|[^\s;&]+)")
 
 
@@ -132,12 +132,28 @@ def name_pieces(name: str) -> list[str]:
 
 
 def redact(text: str) -> str:
-    """A URL or a message without its passwords and query strings.
+    """A message without its passwords and query strings.
 
-    >>> redact("postgresql://ann:s3cret@db/loans")
-    'postgresql://ann:***@db/loans'
     >>> redact("https://files.example/loans.csv?sig=abc: not found")
     'https://files.example/loans.csv?***: not found'
     """
-    text = _TOKEN_AS_USER.sub(r"\1***@", _PASSWORD.sub(r"\1***@", text))
-    return _KEYWORD.sub(r"\1***", _QUERY_STRING.sub(r"\1***", text))
+    return _KEYWORD.sub(r"\1***", _URL.sub(lambda url: redact_url(url[0]), text))
+
+
+def redact_url(url: str) -> str:
+    """A URL, which may hold spaces, without its password and its query string. A path stays as it is.
+
+    >>> redact_url("postgresql://ann:s3cret@db/loans"), redact_url("https://files.example/a b.csv?TOKEN")
+    ('postgresql://ann:***@db/loans', 'https://files.example/a b.csv?***')
+    """
+    address, mark, query = url.partition("?")
+    is_glob = not re.search("(?i)https?://", address) and _GLOB_ENDING.fullmatch(query)
+    has_query = bool(mark) and "://" in address and not is_glob
+    shown = address if has_query else url
+    if found := _CREDENTIALS.search(url):
+        start, end = found.span(found.lastindex or 0)
+        # Past a ?, nobody can tell a password's end from a query's @.
+        if end > len(shown):
+            return f"{shown[:start]}***"
+        shown = f"{shown[:start]}***{shown[end:]}"
+    return f"{shown}?***" if has_query else shown

@@ -1,6 +1,5 @@
 """Chooses the Prefect server that a run reports to. Importing this does not import Prefect."""
 
-import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,9 @@ from hedgerow.flows.runtime.own_server import (
     PASSWORD,
     OwnServer,
     is_loopback,
+    kept_password,
     lasting_api_url,
+    new_password,
     temporary_server,
 )
 from hedgerow.flows.runtime.settings import API_URL, CLIENT_PASSWORD
@@ -41,7 +42,7 @@ def prefect_connection() -> Iterator[Connection]:
         chosen = settings.user_settings()
         connection = _enclosing_server(chosen) or configured_server(chosen) or running_server(chosen)
         if connection is None:
-            password = f"hedgerow:{secrets.token_urlsafe()}"
+            password = new_password()
             server = stack.enter_context(temporary_server(password, chosen))
             connection = Connection(server.api_url, password=password, starting=server)
         stack.enter_context(reporting_to(connection, chosen))
@@ -94,6 +95,8 @@ def configured_server(chosen: Mapping[str, str]) -> Connection | None:
     """The server that the user has configured, which must answer."""
     if not (api_url := chosen.get(API_URL)):
         return None
+    if CLIENT_PASSWORD not in chosen and _is_own(api_url) and (own := running_server(chosen)):
+        return own
     from hedgerow.flows.runtime import client
 
     with (
@@ -115,16 +118,23 @@ def running_server(chosen: Mapping[str, str]) -> Connection | None:
         return None
     import httpx
 
-    password = chosen.get(PASSWORD) or chosen.get(CLIENT_PASSWORD)
-    user, _, secret = (password or "").partition(":")
-    try:
+    for password in dict.fromkeys([chosen.get(PASSWORD) or chosen.get(CLIENT_PASSWORD), kept_password()]):
+        user, _, secret = (password or "").partition(":")
         # The wait is long because a server that is still starting holds the request.
         # It is plain HTTP, so loading certificates would only cost time.
-        hello = httpx.get(f"{api_url}/hello", auth=(user, secret), timeout=60, trust_env=False, verify=False)
-        hello.raise_for_status()
-    except httpx.HTTPError:
-        return None
-    return Connection(api_url, api_url.removesuffix("/api"), password)
+        with suppress(httpx.HTTPError):
+            httpx.get(
+                f"{api_url}/hello", auth=(user, secret), timeout=60, trust_env=False, verify=False
+            ).raise_for_status()
+            return Connection(api_url, api_url.removesuffix("/api"), password)
+    return None
+
+
+def _is_own(api_url: str) -> bool:
+    """Whether it names the server of `ui` or `serve`. No other is shown the password that they keep."""
+    named = api_url.rstrip("/").replace("//localhost:", "//127.0.0.1:")
+    own = lasting_api_url() if kept_password() else None
+    return own is not None and named == own.replace("//localhost:", "//127.0.0.1:")
 
 
 def without_secrets(url: str) -> str:

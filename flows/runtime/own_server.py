@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -44,6 +45,33 @@ def home() -> Path:
     return folder
 
 
+def new_password() -> str:
+    return f"hedgerow:{secrets.token_urlsafe()}"
+
+
+def password_path() -> Path:
+    return home_path() / "password"
+
+
+def kept_password() -> str | None:
+    """The one that `ui` or `serve` made, if this user may read it."""
+    try:
+        return password_path().read_text().strip() or None
+    except (OSError, HedgerowError):
+        return None
+
+
+def own_password() -> str:
+    """Made on first use. The file is closed to others before it holds anything, whatever the home's mode."""
+    with FileLock(home() / "password.lock"):
+        path = password_path()
+        path.touch(mode=0o600)
+        path.chmod(0o600)
+        if (password := kept_password()) is None:
+            path.write_text(f"{(password := new_password())}\n")
+    return password
+
+
 @dataclass
 class OwnServer:
     process: subprocess.Popen[bytes]
@@ -83,6 +111,8 @@ def _environment(lasting: bool, settings: Mapping[str, str]) -> dict[str, str]:
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+        # With a memo, a server that skips the block types records them as registered for all later ones.
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(lasting),
         # A run waits for its last events before it stops a temporary server. The task run recorder writes at
         # once; its own interval must stay, since it rounds one under a second to 0 and then takes a core.

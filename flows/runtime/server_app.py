@@ -64,8 +64,7 @@ def _migrate(database: Path, must_finish: AbstractContextManager[object]) -> Non
     with FileLock(database.with_suffix(".lock")):
         version = _pragma(database, "user_version")
         if version == (0,):
-            # A first start that was killed leaves half a schema, and a memo that would skip block types.
-            for stale in [*database.parent.glob(f"{database.name}*"), database.with_name("memo_store.toml")]:
+            for stale in database.parent.glob(f"{database.name}*"):  # A killed start leaves half a schema.
                 stale.unlink(missing_ok=True)
         if version != (VERSION,):
             with nullcontext() if version == (0,) else must_finish:

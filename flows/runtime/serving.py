@@ -14,7 +14,14 @@ from pathlib import Path
 from hedgerow.errors import InputError
 from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.connection import Connection, configured_server, reporting_to, running_server
-from hedgerow.flows.runtime.own_server import PASSWORD, is_loopback, lasting_server
+from hedgerow.flows.runtime.own_server import (
+    PASSWORD,
+    is_loopback,
+    kept_password,
+    lasting_server,
+    own_password,
+    password_path,
+)
 from hedgerow.flows.runtime.server_process import listen
 from hedgerow.progress import listener
 from hedgerow.schemas.job import Job
@@ -84,7 +91,7 @@ def _server(port: int | None, host: str, chosen: Mapping[str, str]) -> Iterator[
     password = chosen.get(PASSWORD)
     if not is_loopback(host) and not password:
         raise InputError(
-            f'--host "{host}" would let anyone on the network run code as you. '
+            f'--host "{host}" opens the server to other machines, which need a password that you choose. '
             f"Set {PASSWORD} to user:password, or leave out --host."
         )
     if password and not password.partition(":")[2]:
@@ -92,7 +99,10 @@ def _server(port: int | None, host: str, chosen: Mapping[str, str]) -> Iterator[
     if existing := configured_server(chosen) or running_server(chosen):
         yield existing
         return
-    with lasting_server(host, _free_port(host, port), chosen) as server:
+    port, password = _free_port(host, port), password or own_password()
+    if not password.partition(":")[2]:
+        raise InputError(f"{password_path()} has no password. Write it as user:password, or delete it.")
+    with lasting_server(host, port, {**chosen, PASSWORD: password}) as server:
         yield Connection(server.api_url, server.url, password, server)
 
 
@@ -118,3 +128,5 @@ def _announce(connection: Connection) -> None:
     connection.wait()
     note = "Ctrl-C stops it" if connection.starting else "already running, so --port and --host do not apply"
     print(f"Prefect UI: {connection.ui_url} ({note})", flush=True)
+    if connection.password and connection.password == kept_password():  # Never shown: logs are widely read.
+        print(f"To sign in, paste the line in {password_path()}. It has the form user:password.", flush=True)

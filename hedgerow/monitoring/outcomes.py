@@ -16,7 +16,7 @@ from hedgerow.schemas.job import Job
 from hedgerow.scoring.scorer import reading_as
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.scoring_input import read_for_scoring
-from hedgerow.text import counted, quoted_list, redact
+from hedgerow.text import counted, quoted_list, redact_url
 
 Given = str | Path | pd.DataFrame | None
 
@@ -42,7 +42,7 @@ def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
     source = data.source if given is None else given
     if contract.id is None or source is None:
         return None
-    where = "The outcomes" if isinstance(source, Query | pd.DataFrame) else redact(str(source))
+    where = "The outcomes" if isinstance(source, Query | pd.DataFrame) else redact_url(str(source))
     if isinstance(source, Query):
         source = read_source(data, job.folder).frame.drop(columns=["_row", "_source", "_fault"])
     folder = job.folder if given is None else Path.cwd()

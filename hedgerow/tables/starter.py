@@ -24,7 +24,7 @@ from hedgerow.tables.typing.dates import formats_that_fit
 from hedgerow.tables.typing.infer import infer_task, infer_type, is_empty
 from hedgerow.tables.typing.suspicions import doubts, suspicions
 from hedgerow.tables.validate import validate
-from hedgerow.text import redact, yaml_text
+from hedgerow.text import redact_url, yaml_text
 
 Propose = Callable[[pd.DataFrame, Contract], Sequence[Proposal]]
 
@@ -68,11 +68,11 @@ def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | Non
     faults = frame["_fault"]
     if faults.notna().all():
         if len(frame):
-            raise InputError(f"{redact(file)}: no row is valid ({faults[0][:120]}). {ON_FIELDS}")
-        raise InputError(f"{redact(file)}: has no rows below its header. Check the export.")
+            raise InputError(f"{redact_url(file)}: no row is valid ({faults[0][:120]}). {ON_FIELDS}")
+        raise InputError(f"{redact_url(file)}: has no rows below its header. Check the export.")
     frame = frame[faults.isna()]
     names = [name for name in frame.columns if name not in RESERVED]
-    target = resolve(target, names, "The target", redact(file))
+    target = resolve(target, names, "The target", redact_url(file))
 
     def cells(name: str) -> Cells:
         return Cells.of(pa.table({name: frame[name]})[name])
@@ -80,7 +80,7 @@ def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | Non
     task, close_call = infer_task(cells(target), target)
     other = "regression" if task == "classification" else "classification"
     lines = [_column_line(name, cells(name)) for name in names if name != target]
-    source = redact(file) if is_url(file) else _relative(file, spec_path)
+    source = redact_url(file) if is_url(file) else _relative(file, spec_path)
     settings = ", ".join(f"{key}: {_setting(value)}" for key, value in read.items())
     hints = dict(_ROLE_HINTS)
     if propose:

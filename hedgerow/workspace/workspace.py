@@ -81,7 +81,7 @@ class Workspace:
     def locked(cls, root: Path) -> Iterator[Self]:
         """The workspace, created or brought to this format if need be, with no other run in it."""
         cls(root)._refuse_foreign_folder()
-        root.mkdir(parents=True, exist_ok=True)
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)  # A team shares one by making it beforehand.
         lock = FileLock(root / "lock")
         try:
             lock.acquire(timeout=0)

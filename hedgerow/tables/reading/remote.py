@@ -13,7 +13,7 @@ import fsspec
 
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.tables.reading.fingerprint import PARQUET_PARTS, in_order, is_part
-from hedgerow.text import redact
+from hedgerow.text import redact, redact_url
 
 SILENT_SECONDS = 120
 """A download may take any time, so long as it never stalls for this long."""
@@ -73,12 +73,14 @@ def _reaching(url: str) -> Iterator[None]:
     except Exception as error:
         cause = error.__cause__ or error
         status = getattr(cause, "status", None)
-        said = redact(f"{type(cause).__name__}: {cause}").rstrip(": .")
+        said = redact(f"{type(cause).__name__}: {cause}".replace(url, redact_url(url))).rstrip(": .")
         if isinstance(error, ImportError):
-            raise InputError(f"{redact(url)}: needs another package ({redact(str(error))}).") from None
+            raise InputError(f"{redact_url(url)}: needs another package ({redact(str(error))}).") from None
         lasting = isinstance(cause, FileNotFoundError | PermissionError | IsADirectoryError | ValueError)
         if lasting or (isinstance(status, int) and status < 500 and status not in (408, 429)):
             raise InputError(
-                f"{redact(url)}: cannot be read ({said}). Check the URL and your access."
+                f"{redact_url(url)}: cannot be read ({said}). Check the URL and your access."
             ) from None
-        raise SourceUnavailableError(f"{redact(url)}: did not answer ({said}). Try again later.") from None
+        raise SourceUnavailableError(
+            f"{redact_url(url)}: did not answer ({said}). Try again later."
+        ) from None

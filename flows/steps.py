@@ -16,6 +16,7 @@ from hedgerow.flows.start import Sources, read_sources, record_start
 from hedgerow.report.evidence import READABLE
 from hedgerow.review.past import Past
 from hedgerow.review.resolve import resolve
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import SealedTest
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.problem import Problem
@@ -26,7 +27,7 @@ from hedgerow.schemas.split import SplitState
 from hedgerow.tasks.audit import audit
 from hedgerow.tasks.evaluate import Predicted, check_segments, segments
 from hedgerow.tasks.features import features
-from hedgerow.tasks.fit import Fitted, fit
+from hedgerow.tasks.fit import Fitted, fit, without_undated
 from hedgerow.tasks.ingest import Place
 from hedgerow.tasks.report import report
 from hedgerow.tasks.split import Copies, Parts, Split, find_copies, split
@@ -168,6 +169,11 @@ def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved) -> Fitte
         validation=searched.validation.model_copy(update={"metrics": fitted.validation}),
     )
     run.add_findings(fitted.findings)
+    related = load(parts.contract, Contract).related
+    if undated := {
+        name: tuple(one.features) for name, one in related.items() if one.features and not one.time
+    }:
+        run.add_findings(run.do(without_undated, plan, searched, undated).findings)
     return fitted
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Benchmark, Figure
+from hedgerow.schemas.findings import UNDATED
 from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
 from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import Resolved, RunRecord, TestFacts
@@ -46,7 +47,11 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
     parts = ", ".join(f"{count:,} {name}" for name, count in record.rows if count and name != "read")
     yield "Rows", "bold", f"{record.rows.read:,} read: {parts}"
     yield "Task", "bold", _task(record.resolved)
-    yield from (("Note", "cyan", _first_sentence(f.message)) for f in record.findings if f.severity == "info")
+    yield from (
+        ("Note", "cyan", _first_sentence(f.message))
+        for f in record.findings
+        if f.severity == "info" and f.kind != UNDATED
+    )
     yield "Winner", "bold", record.model.description
     name = record.resolved.metric
     label = METRICS[name].label
@@ -83,6 +88,7 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         yield "Test", "bold", why
     if doubts := spell_doubts(record):
         yield "In doubt", "bold yellow", doubts
+    yield from (("Depends on", "bold yellow", f.message) for f in record.findings if f.kind == UNDATED)
     if unchecked := spell_unchecked(record):
         yield "Not checked", "cyan", unchecked
     yield from (("Rejected", "bold red", reason) for reason in record.reasons)

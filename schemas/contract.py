@@ -1,6 +1,7 @@
 """The table contract: each column's type and rules, as declared or as inferred once."""
 
 from collections.abc import Iterable
+from operator import not_
 from typing import Literal
 
 from pydantic import Field
@@ -66,6 +67,10 @@ class Aggregate(Record):
     """The one whose share it is."""
 
 
+Period = Literal["week", "month", "quarter", "year"]
+SEVERAL_ZONES = "several"
+
+
 class RelatedContract(Record):
     """All that is needed to read a related table again, and to compute the same features from it."""
 
@@ -78,6 +83,17 @@ class RelatedContract(Record):
     read: ReadOptions = ReadOptions()
     daily: bool = False
     """Whether `time` holds days, so that midnight stands for some time that day."""
+    zones: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Those whose midnights its days may begin at, if they are written with a zone."""
+    period: Period | None = Field(default=None, exclude_if=not_)
+    """What `time` stands for, if that is longer than a day."""
+    also_days: bool = Field(default=False, exclude_if=not_)
+    """Whether only the times that begin a period stand for one."""
+    zone_doubt: int = Field(default=0, exclude_if=not_)
+    """The hours that an event is held back, because it or `as_of` has no zone and the other has."""
+    id: str | None = Field(default=None, exclude_if=not_)
+    """The column that names each event."""
+    id_is_found: bool = Field(default=False, exclude_if=not_)
     max_quarantined: float = 0.05
     features: dict[str, Aggregate] = Field(default_factory=dict)
     """By name. They are chosen after the split."""
@@ -177,7 +193,8 @@ class Contract(Record):
         for table in self.related.values():
             if name in table.features:
                 keys = [self.definition(key) for key in table.key]
-                return table.key, keys, table.time, table.known_after, self.moment, table.features[name]
+                timing = table.known_after, table.period, table.zone_doubt, bool(set(table.zones) - {"UTC"})
+                return table.key, keys, table.time, timing, self.moment, table.features[name]
         return None
 
     def steady(self, inputs: Iterable[Input]) -> list[Input]:

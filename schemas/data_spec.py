@@ -81,6 +81,10 @@ class RelatedSpec(Record):
     """The column or columns that both tables have, or a mapping from our names to theirs."""
     time: Text | None = None
     """The date column that says when each row became known. Without it, a key must have one row."""
+    id: Text | None = None
+    """The column that names each event, so that one delivered twice counts once. Default: looked for."""
+    period: Literal["moment", "day", "week", "month", "quarter", "year"] | None = None
+    """What each `time` stands for. A period is known when it is over. Default: found from the times."""
     known_after: Duration | None = None
     """How long a row takes to reach this table, as in 2d."""
     windows: Annotated[Choices[Window], Field(max_length=12)] | None = None
@@ -94,8 +98,10 @@ class RelatedSpec(Record):
 
     @model_validator(mode="after")
     def _timed(self) -> Self:
-        if self.time is None and (self.known_after or self.windows):
-            raise ValueError("windows and known_after need a date column. Set time, or remove them.")
+        if self.time is None and (self.known_after or self.windows or self.id or self.period):
+            raise ValueError(
+                "windows, known_after, period and id need a date column. Set time, or remove them."
+            )
         return self
 
 

@@ -12,6 +12,8 @@ DOUBTS = (
     "too_good",
 )  # fmt: skip
 """The kinds of warning that put the score itself in doubt, until they are cured or accepted."""
+UNDATED = "related_undated"
+"""The kind of note that stands beside the score: how much of it rests on tables without a time."""
 DROPPABLE = ("conflicts", "suspect_labels", "outliers")
 """The kinds that flag rows, which `audit.drop` may name."""
 

@@ -51,3 +51,17 @@ def fit(out: Out, plan: StudyPlan, searched: Searched, contract: Artifact, decis
         cutoff=summary.cutoff,
         findings=summary.findings,
     )
+
+
+@step()
+def without_undated(
+    _: Out, plan: StudyPlan, searched: Searched, tables: dict[str, tuple[str, ...]]
+) -> Result:
+    """Scores the winner's settings again on the search's folds, without these tables' features."""
+    from hedgerow.fit.undated import undated_findings
+
+    problem = plan.problem.without(tuple(name for names in tables.values() for name in names))
+    winner = load(searched.summary, SearchSummary).winner
+    with plan.model_copy(update={"problem": problem}).opened() as study:
+        own = searched.validation.metrics.get(study.metric.name, Figure()).value
+        return Result(findings=tuple(undated_findings(study, winner, own, list(tables))))

@@ -20,6 +20,7 @@ _DOING = {
     "ingest_related": "Reading the related tables",
     "features": "Computing features",
     "champion_features": "Computing the champion's features",
+    "without_undated": "Scoring without the tables that have no time",
     "find_copies": "Finding copies",
     "split": "Splitting",
     "check_feed": "Checking the new rows",

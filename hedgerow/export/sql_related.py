@@ -6,9 +6,10 @@ from typing import assert_never
 
 from hedgerow.export.sql_columns import InputColumn, problem_of
 from hedgerow.features.aggregates import BILLION
-from hedgerow.features.timeline import DAY
-from hedgerow.schemas.contract import Aggregate, Contract, RelatedContract
-from hedgerow.schemas.fields import window_length
+from hedgerow.features.known import DAY, HOUR, INTO_THE_DAY, MONTHS_IN, ZONE_STEP, clock_changes
+from hedgerow.features.timeline import MOST_GROUPS, THOUSANDS
+from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, Period, RelatedContract
+from hedgerow.schemas.fields import Months, window_length
 from hedgerow.sql.calendar import shifted, truncated
 from hedgerow.sql.dialects import Dialect
 from hedgerow.sql.query import Query
@@ -24,7 +25,10 @@ def add_related(
     wanted = {inputs[feature].alias: one for feature, one in table.features.items() if feature in inputs}
     theirs = _their_columns(table, contract, sql)
     events = _events(query.branch(source), prefix, theirs, table)
-    pairs = {inputs[ours].alias: theirs[their].alias for ours, their in table.key.items()}
+    keys = {f"{prefix}_{inputs[ours].alias}": _key(inputs[ours]) for ours in table.key}
+    query.add(f"{prefix}_keys", keys)
+    query.carried += keys
+    pairs = {ours: theirs[their].alias for ours, their in zip(keys, table.key.values(), strict=True)}
     if not table.time:
         values = {alias: theirs[one.column or ""].alias for alias, one in wanted.items()}
         query.add(prefix, values, f"LEFT JOIN {events} ON {_equal(pairs)}")
@@ -77,21 +81,90 @@ def _their_columns(table: RelatedContract, main: Contract, sql: Dialect) -> dict
 
 
 def _events(side: Query, prefix: str, theirs: Mapping[str, InputColumn], table: RelatedContract) -> str:
-    """The valid rows, typed, each with the last moment at which it may have become `known`."""
-    side.add(f"{prefix}_trimmed", {one.alias: one.trimmed("source") for one in theirs.values()})
-    side.add(f"{prefix}_filled", {one.alias: one.filled for one in theirs.values()})
-    typed = {one.alias: one.typed for one in theirs.values()}
+    """The valid rows, typed, each once, with the last moment at which it may have become `known`."""
+    sql, columns = side.sql, list(theirs.values())
+    if table.id:
+        columns.append(InputColumn(table.id, ColumnContract(type="text"), "event", (), sql))
+    side.add(f"{prefix}_trimmed", {one.alias: one.trimmed("source") for one in columns})
+    side.add(f"{prefix}_filled", {one.alias: one.filled for one in columns})
+    typed = {one.alias: one.typed for one in columns}
     time = theirs[table.time].alias if table.time else None
     written = {"written": time} if time else {}
     side.add(f"{prefix}_typed", typed | written | {"fault": problem_of(list(theirs.values()))})
     side.carried += typed
-    known = {}
-    if time:
-        is_day = f"{time} = {truncated(time, 'day', side.sql)}" + (
-            "" if table.daily else " AND written NOT LIKE '%:%'"
+    keys = {theirs[name].alias: _key(theirs[name]) for name in table.key.values()}
+    known = {"known": _known(time, table, sql)} if time else {}
+    events = side.add(f"{prefix}_rows", keys | known, "WHERE fault IS NULL", is_joined=not table.id)
+    if not (table.id and time):
+        return events
+    # As `features/event_ids.py` has it.
+    values = sorted(
+        (one for one in theirs.values() if one.alias not in keys), key=lambda one: one.alias != time
+    )
+    same = ["event", *keys, *(one.alias for one in values if table.id_is_found)]
+    order = (
+        f"{one.alias}{sql.by_code_point * (one.contract.type in ('category', 'text'))} NULLS LAST"
+        for one in values
+    )
+    side.carried += known
+    version = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(same)} ORDER BY {', '.join(order)})"
+    side.add(f"{prefix}_versions", {"nth": version})
+    return side.add(f"{prefix}_events", {}, "WHERE nth = 1 OR event IS NULL", is_joined=True)
+
+
+def _key(column: InputColumn) -> str:
+    """The typed key, without marks between its thousands. SQLite has no regular expressions."""
+    cell, sql = column.alias, column.sql
+    if column.contract.type not in ("category", "text"):
+        return cell
+    cases = []
+    for mark in THOUSANDS:
+        digits, shape = f"REPLACE({cell}, {sql.text(mark)}, '')", mark.join(["___"] * (MOST_GROUPS + 1))
+        cases.append(
+            f"WHEN 4 * LENGTH({digits}) - 3 * LENGTH({cell}) BETWEEN 1 AND 3 "
+            f"AND LTRIM({digits}, '0123456789') = '' "
+            f"AND {cell} LIKE SUBSTR({sql.text(shape)}, {len(shape) + 1} - LENGTH({cell})) THEN {digits}"
         )
-        known["known"] = f"{time} + CASE WHEN {is_day} THEN {side.sql.number(DAY - 1)} ELSE 0 END"
-    return side.add(f"{prefix}_rows", known, "WHERE fault IS NULL", is_joined=True)
+    is_plain = f"{cell} LIKE '0%' OR LENGTH({cell}) NOT BETWEEN 5 AND {len(shape)}"
+    return f"CASE WHEN {is_plain} THEN {cell} {' '.join(cases)} ELSE {cell} END"
+
+
+def _known(time: str, table: RelatedContract, sql: Dialect) -> str:
+    """As `known_at` has it."""
+    number, midnight = sql.number, truncated(time, "day", sql)
+
+    def summer_time(period: Period | None) -> str:
+        if not table.zones:
+            return "0"
+        odd, usual = clock_changes(table.zones, period)
+        cases = [
+            f"WHEN {time} - {midnight} NOT IN ({', '.join(map(number, [-1, *usual]))}) THEN {number(HOUR)}"
+        ]
+        for change in sorted(set(odd.values())):
+            starts = ", ".join(str(start) for start in odd if odd[start] == change)
+            cases.append(f"WHEN {time} IN ({starts}) THEN {number(change)}")
+        return f"CASE {' '.join(cases)} ELSE 0 END"
+
+    if table.zones:
+        is_day = f"{time} = FLOOR({time} / {number(ZONE_STEP)}) * {number(ZONE_STEP)}"
+    else:
+        is_day = f"{time} = {midnight}" + ("" if table.daily else " AND written NOT LIKE '%:%'")
+    known = f"{time} + CASE WHEN {is_day} THEN {number(DAY - 1)} + {summer_time(None)} ELSE 0 END"
+    if table.period:
+        day = truncated(f"({time} + {number(INTO_THE_DAY)})", "day", sql) if table.zones else midnight
+        first, after = day, f"{day} + {number(7 * DAY)}"
+        if table.period != "week":
+            first = truncated(day, table.period, sql)
+            after = shifted(first, Months(MONTHS_IN[table.period]), sql)
+        ends = f"{after} - 1"
+        if table.zones:
+            ends += f" + CASE WHEN {is_day} THEN {time} - {day} + {summer_time(table.period)} ELSE 0 END"
+        known = (
+            f"CASE WHEN {is_day} AND {day} = {first} THEN {ends} ELSE {known} END"
+            if table.also_days
+            else ends
+        )
+    return f"{known} + {number(table.zone_doubt * HOUR)}" if table.zone_doubt else known
 
 
 def _equal(pairs: Mapping[str, str]) -> str:

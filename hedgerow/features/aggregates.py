@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.timeline import DAY, Timeline, microseconds
+from hedgerow.features.known import DAY, microseconds
+from hedgerow.features.timeline import Timeline
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import Aggregate

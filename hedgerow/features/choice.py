@@ -1,6 +1,5 @@
 """Chooses each related table's windows, categories and features, from what the training rows knew of it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,8 +9,10 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
+from hedgerow.features.event_ids import numbers_the_rows
+from hedgerow.features.known import DAY, timing_findings, with_timing
 from hedgerow.features.preparation import table_of
-from hedgerow.features.timeline import DAY, Timeline, respelled, respelling_advice
+from hedgerow.features.timeline import Timeline, respelled, respelling_advice
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, RelatedContract, Statistic
 from hedgerow.schemas.data_spec import DataSpec
@@ -26,7 +27,6 @@ MOST_FEATURES = 200
 _LADDER = ("1m", "10m", "1h", "3h", "1d", "7d", "30d", "90d", "365d", "1095d")
 _MOST_WINDOWS, _FEWEST_WINDOWS = 5, 3
 _MOST_SHARES, _LEAST_SHARE = 5, 0.01
-_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key))$|[a-z](Id|ID)$")
 _FIRST_TO_GO: tuple[Statistic, ...] = ("min", "mean_vs_usual", "max", "sum", "share", "mean", "latest")
 
 
@@ -56,15 +56,12 @@ def attach(
         findings.append(Finding(kind="related_target", severity="info", message=message))
     # At first every midnight is taken for a day, so that nothing from a row's own day decides whether it is.
     timeline = Timeline(events, table.model_copy(update={"daily": bool(table.time)}), contract)
-    seen = Lookup(timeline, train).seen()
     if table.time:
-        times = timeline.column(table.time)[seen]
-        at_midnight = int((times % DAY == 0).sum())
-        table = table.model_copy(update={"daily": 2 * at_midnight >= len(seen)})
-        findings += _monthly(name, times, table)
-        del times
-        if table.time and not table.daily and (timeline.column(table.time) % DAY == 0).any():
-            del timeline, seen
+        table = with_timing(table, asked, events, contract, timeline.order[Lookup(timeline, train).seen()])
+        findings += timing_findings(name, table, asked, contract)
+        is_same = table.daily or not (timeline.column(table.time or "") % DAY == 0).any()
+        if not is_same or table.model_copy(update={"daily": True}) != timeline.table:
+            del timeline
             timeline = Timeline(events, table, contract)
     timeline.table = table
     lookup = Lookup(timeline, train)
@@ -156,17 +153,6 @@ def _steered(
                 yield feature, columns[feature].model_copy(update=given)
 
 
-def _monthly(name: str, times: np.ndarray, table: RelatedContract) -> Iterator[Finding]:
-    days = times.astype(np.int64).astype("datetime64[us]")
-    if not table.known_after and len(days) and (days == days.astype("datetime64[M]")).all() and np.ptp(times):
-        message = (
-            f'Every "{table.time}" in "{name}" is the first of a month. If a row describes that month, '
-            "it is not known until the month ends, and the score is too kind. "
-            f"Set data.related.{name}.known_after, as to 1mo."
-        )
-        yield Finding(kind="related_months", severity="warning", message=message)
-
-
 def _matches(
     name: str,
     timeline: Timeline,
@@ -229,7 +215,7 @@ def _bounded(features: dict[str, Aggregate]) -> dict[str, Aggregate]:
 
 def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Iterator[Aggregate]:
     table = timeline.table
-    taken = {*table.key.values(), table.time, *table.ignored}
+    taken = {*table.key.values(), table.time, table.id, *table.ignored}
     columns = {name: column for name, column in table.columns.items() if name not in taken}
     if not table.time:
         yield from (Aggregate(statistic="value", column=name) for name in columns)
@@ -252,7 +238,7 @@ def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Itera
                     Aggregate(statistic="share", column=name, window=w, category=labels[code].lower())
                     for w in windows
                 )
-        elif _numbers_the_rows(name, values):
+        elif numbers_the_rows(name, values):
             continue
         else:
             statistics: tuple[Statistic, ...] = ("sum", "mean", "min", "max")
@@ -267,15 +253,6 @@ def _named(one: Aggregate) -> str:
     is_windowed = statistic in ("count", "sum", "mean", "min", "max", "share")
     pieces = [one.column, statistic != "value" and statistic, one.category, is_windowed and one.window]
     return "_".join(piece for piece in (*pieces, usual and "vs_usual") if piece)
-
-
-def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
-    """Amounts this close together would repeat."""
-    if not len(values) or (values != np.floor(values)).any():
-        return False
-    if _NAMED_AS_ID.search(name):
-        return True
-    return bool(np.ptp(values) < len(values) ** 2 / 30 and np.diff(np.sort(values)).all())
 
 
 def _length(window: str) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from hedgerow.features.timeline import DAY, microseconds
+from hedgerow.features.known import DAY, microseconds
 from hedgerow.learners.interface import Ints
 
 _STRAY_SHARE = 0.01

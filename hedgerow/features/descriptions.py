@@ -58,5 +58,7 @@ def _counted(table: RelatedContract, main: Contract) -> str:
     if not table.time:
         return f"{same}, as they stand when they are read"
     before = f"more than {spell_duration(table.known_after)} before" if table.known_after else "before"
-    days = ", and a day counts once it is over" if table.daily else ""
+    days = f", and a {table.period or 'day'} counts once it is over" if table.daily or table.period else ""
+    days += f", with {table.zone_doubt} hours allowed for an unknown time zone" if table.zone_doubt else ""
+    days += f", each {quoted(table.id)} once" if table.id and not table.id_is_found else ""
     return f"{same} whose {quoted(table.time)} is {before} {quoted(main.moment or '')}{days}"

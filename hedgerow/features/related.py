@@ -1,9 +1,8 @@
 """Reads, types and validates a related table, the same way for training and for scoring."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
-from hedgerow.features.timeline import DATED, Timeline, distinct_keys
+from hedgerow.features.event_ids import copies, find_id
+from hedgerow.features.known import WRITTEN, how_written
+from hedgerow.features.timeline import Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
 from hedgerow.schemas.features import as_data
-from hedgerow.schemas.fields import usual_length
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.arrow_types import TIMESTAMP, Mask, as_text, matching
 from hedgerow.tables.names import RESERVED, find, resolve
 from hedgerow.tables.overview import reasons_of
 from hedgerow.tables.quarantine import quarantine_of, refuse_if_too_many
@@ -39,6 +38,8 @@ class Related:
     quarantine: pd.DataFrame
     contract: RelatedContract
     findings: tuple[Finding, ...]
+    copies: int
+    """How many valid rows were left out, as further deliveries of an event."""
 
 
 @contextmanager
@@ -78,10 +79,10 @@ def related_overview(related: Related, main: Validated) -> dict[str, Any]:
     roles = (
         dict.fromkeys(table.ignored, "ignored")
         | dict.fromkeys(table.key.values(), "key")
-        | {table.time: "time"}
+        | {table.time: "time", table.id: "id"}
     )
     return {
-        "rows": {"read": len(rows) + quarantined, "quarantined": quarantined},
+        "rows": {"read": len(rows) + quarantined + related.copies, "quarantined": quarantined},
         "matched": int(Lookup(Timeline(rows, table, main.contract), main.rows).matched.sum()),
         "columns": {
             name: {
@@ -101,8 +102,12 @@ def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contrac
     used = {name: column for name, column in table.columns.items() if name not in table.ignored}
     if lacking := [name for name in used if not find(name, snapshot.columns)]:
         raise InputError(f'lacks "{lacking[0]}", which the model needs. Add or rename the column.')
+    has_id = table.id and find(table.id, snapshot.columns)
+    if table.id and not (has_id or table.id_is_found):
+        raise InputError(f'lacks "{table.id}", which names its events. Add or rename the column.')
     asked = RelatedSpec(
         source="",
+        id=table.id if has_id else None,
         key=table.key,
         time=table.time,
         read=table.read,
@@ -113,12 +118,22 @@ def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contrac
         },
     )
     return _validated(
-        snapshot, asked, main, table.model_copy(update={"columns": used}), table.max_quarantined
+        snapshot,
+        asked,
+        main,
+        table.model_copy(update={"columns": used}),
+        table.max_quarantined,
+        as_fitted=True,
     )
 
 
 def _validated(
-    snapshot: pd.DataFrame, asked: RelatedSpec, main: Contract, before: RelatedContract | None, limit: float
+    snapshot: pd.DataFrame,
+    asked: RelatedSpec,
+    main: Contract,
+    before: RelatedContract | None,
+    limit: float,
+    as_fitted: bool = False,
 ) -> Related:
     remembered = (
         Contract(task=main.task, target="", columns=before.columns, read=before.read) if before else None
@@ -138,6 +153,11 @@ def _validated(
         {time: "date"} if time else {}
     )
     ignored = [resolve(name, dict.fromkeys(known), "ignore", place) for name in asked.ignore]
+    event_id = resolve(asked.id, names, "id", place) if asked.id else None
+    if event_id in required:
+        raise InputError(
+            f'its id, "{event_id}", is also its key or time. Name a column that differs from event to event.'
+        )
     ignored = [name for name in ignored if name not in required]
     declared |= {
         name: declared.get(name, ColumnSpec()).model_copy(update={"type": kind})
@@ -165,8 +185,12 @@ def _validated(
         values = converted.pop(name).values
         values = values if valid.all() else values[valid]
         kept[name] = values if name in required else typist.finished(name, values)
+
+    def cells(name: str) -> pa.ChunkedArray:
+        return typist.sound(name) if valid.all() else typist.sound(name).filter(valid)
+
     if time:
-        kept[DATED] = _has_no_clock(kept[time], typist.sound(time), np.flatnonzero(valid))
+        kept[WRITTEN] = how_written(kept[time], cells(time), typist.form_marks[time], columns[time].format)
     rows = pd.DataFrame(kept, copy=False)
     contract = RelatedContract(
         key=key,
@@ -181,38 +205,30 @@ def _validated(
         _refuse_repeated_keys(rows, contract, main)
     # Some findings quote cells, which may be a test row's.
     findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
-    if time and usual_length(asked.known_after or timedelta()) < timedelta(days=1):
-        findings += _zones(typist.form_marks[time], time, main)
+    if as_fitted and before:
+        contract = contract.model_copy(update={"id": event_id, "id_is_found": before.id_is_found})
+    elif time:
+        found = event_id or find_id(rows, contract, (name for name in names if name not in required), cells)
+        contract = contract.model_copy(update={"id": found, "id_is_found": found != event_id})
+    if contract.id and (is_copy := copies(rows, cells(contract.id), contract, main)).any():
+        rows = rows[~is_copy].reset_index(drop=True)
+        findings.append(_counted_once(int(is_copy.sum()), contract))
     if count := quarantine["_row"].nunique():
         message = (
             f"{counted(count, 'row')} broke the contract and gave no features. `hedgerow check` says why."
         )
         findings.append(Finding(kind="quarantined", severity="info", message=message))
-    return Related(rows, quarantine, contract, tuple(findings))
+    return Related(rows, quarantine, contract, tuple(findings), int(valid.sum()) - len(rows))
 
 
-def _zones(marks: Collection[str], time: str, main: Contract) -> Iterator[Finding]:
-    ours = main.forms.get(main.moment or "")
-    if not (ours and ours.marks and marks) or len({*ours.marks, *marks}) == 1:
-        return
-    message = (
-        f'"{time}" and the main table\'s "{main.moment}" are not all written with a time zone, or all '
-        "without. Times with a zone are moved to UTC and others are not, so a row may see some hours of its "
-        "future. Write both alike, or set known_after to 1d."
-    )
-    yield Finding(kind="related_zones", severity="warning", message=message)
+def _counted_once(count: int, table: RelatedContract) -> Finding:
+    copy = "an exact copy of another, with its" if table.id_is_found else "a repeat of another's key and"
+    message = f'{counted(count, "row")} gave no features, since each is {copy} "{table.id}".'
+    return Finding(kind="related_copies", severity="info", message=message, evidence={"rows": count})
 
 
 def _key_type(ours: ColumnContract) -> str:
     return "category" if ours.type == "text" else ours.type
-
-
-def _has_no_clock(times: np.ndarray, written: pa.ChunkedArray, positions: np.ndarray) -> Mask:
-    dated: Mask = (times == times.astype("datetime64[D]")) & (written.type != TIMESTAMP)
-    if dated.any():
-        cells = written.take(positions[dated]).combine_chunks().dictionary_encode()
-        dated[dated] = ~matching(as_text(cells.dictionary), r"\d:\d\d")[cells.indices.to_numpy()]
-    return dated
 
 
 def _refuse_repeated_keys(rows: pd.DataFrame, table: RelatedContract, main: Contract) -> None:

@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hedgerow.features.known import known_at, microseconds
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.text import counted
 
-DATED = "_dated"
-"""The column that says whether a row's time is written as a day alone."""
-DAY = 86_400_000_000
-"""In microseconds, as all moments are here."""
-
-
-def microseconds(moments: pd.Series) -> Ints:
-    return np.asarray(moments.to_numpy("datetime64[us]").view(np.int64))
+THOUSANDS = ",. '\xa0\u202f"
+"""What a spreadsheet puts between the digits of a key that it takes for a number."""
+MOST_GROUPS = 6
+_GROUPED = "[1-9][0-9]{{0,2}}(?:{})".format(
+    "|".join(f"(?:[{mark}][0-9]{{3}}){{1,{MOST_GROUPS}}}" for mark in THOUSANDS)
+)
 
 
 def distinct_keys(
@@ -27,7 +26,7 @@ def distinct_keys(
 ) -> tuple[Ints, pd.Index]:
     """Each row's position among the keys, or -1 if any part of its key is missing.
 
-    Categories match whatever their case, as they do everywhere. 007 and 7 are two keys.
+    Categories match whatever their case, as they do everywhere. 2,100 is 2100, but 007 and 7 are two keys.
     """
     codes, keys = np.zeros(len(rows), np.int64), None
     for name, column in zip(names, ours, strict=True):
@@ -35,6 +34,8 @@ def distinct_keys(
         spelled = pd.Index(np.asarray(values)).astype("str")
         if column.type == "date":
             spelled = pd.Index(microseconds(pd.Series(values))).astype("str")
+        elif column.type in ("category", "text") and (grouped := spelled.str.fullmatch(_GROUPED)).any():
+            spelled = spelled.where(~grouped, spelled.str.replace(f"[{THOUSANDS}]", "", regex=True))
         same, spelled = (spelled.str.lower() if column.type == "category" else spelled).factorize()
         own = np.append(same, -1)[own]
         if keys is None:
@@ -57,7 +58,7 @@ class Timeline:
         self._ours = [main.columns[name] for name in table.key]
         codes, self.keys = distinct_keys(rows, list(table.key.values()), self._ours)
         usable = np.flatnonzero((codes >= 0) & (rows[table.time].notna().to_numpy() if table.time else True))
-        known = self._known()[usable]
+        known = (known_at(rows, table) if table.time else np.zeros(len(rows), np.int64))[usable]
         by_time = np.argsort(known)
         self._moments, usable = known[by_time], usable[by_time]
         del known, by_time
@@ -103,14 +104,6 @@ class Timeline:
     def reach(self, keys: Ints, moments: Ints) -> Ints:
         """Where each key's rows that were known strictly before a moment end."""
         return np.searchsorted(self._places, keys * self._width + np.searchsorted(self._moments, moments))
-
-    def _known(self) -> Ints:
-        """A row with a day but no time may have come at that day's last moment."""
-        if not self.table.time:
-            return np.zeros(len(self.rows), np.int64)
-        times = microseconds(self.rows[self.table.time])
-        dated = times % DAY == 0 if self.table.daily else self.rows[DATED].to_numpy()
-        return np.asarray(times + dated * (DAY - 1))
 
 
 def respelled(timeline: Timeline, rows: pd.DataFrame) -> int:

@@ -8,8 +8,8 @@ from hedgerow.errors import InputError
 from hedgerow.model.fitted import FittedModel, json_digest
 from hedgerow.schemas.contract import Contract
 
-FORMAT = 2
-"""Format 2 only adds to format 1, so one reader serves both."""
+FORMAT = 3
+"""Each format only adds to the one before, so one reader serves all."""
 
 
 def write_model(path: Path, model: FittedModel, contract: Contract) -> None:

@@ -9,6 +9,7 @@ from hedgerow.report.phrases import direction
 from hedgerow.report.plots import Scale
 from hedgerow.report.sections.segments import widest_gap
 from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.findings import UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
 from hedgerow.summaries import spell_doubts, spell_looks, spell_naive, spell_unchecked
@@ -123,6 +124,7 @@ def _why_untested(record: RunRecord, validation: Figure) -> str:
 
 def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     assert record.rows and record.resolved and record.validation
+    yield from (("Depends on", found.message) for found in record.findings if found.kind == UNDATED)
     yield "The model", evidence.fit.description
     if test := record.test:
         others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"

@@ -18,7 +18,6 @@ Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
 CODED = pa.dictionary(pa.int32(), TEXT)
 TIMESTAMP = pa.timestamp("us")
-ZONED = pa.timestamp("us", "UTC")
 _EXACT_INTEGERS = 2**53
 _SAMPLE_ROWS = 20_000
 
@@ -47,7 +46,7 @@ def repeats(column: pa.ChunkedArray, distinct_share: float) -> bool:
 
 
 def simplified(column: pa.Array) -> pa.Array:
-    """The column in one of those types. Times with a zone become UTC."""
+    """The column in one of those types. Times keep their zone, which shows the midnights among them."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return simplified(column.cast(kind.value_type))
@@ -56,7 +55,7 @@ def simplified(column: pa.Array) -> pa.Array:
     if pa.types.is_boolean(kind):
         return column
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return column.cast(ZONED if getattr(kind, "tz", None) else TIMESTAMP, safe=False)
+        return column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
     if pa.types.is_time(kind):
         return pc.replace_substring_regex(column.cast(TEXT), r"\.0+$", "")
     if pa.types.is_duration(kind):

@@ -62,6 +62,37 @@ def test_history_agrees_with_predict(database, ours, theirs, delay):
     assert history(ours, theirs, delay).agreed(database)["prediction"].nunique() > 20
 
 
+@cache
+def periods(every, zone, keys):
+    """With grouped keys and events that come twice, asked about on either side of each period's end."""
+    starts = pd.date_range("2024-01-01", "2025-01-01", freq=every, tz=zone)
+    asked = starts[1:].append(starts[1:] - pd.Timedelta(seconds=1)).map(pd.Timestamp.isoformat)
+    main = pd.DataFrame({"customer": np.resize(["2100", "1,234,567", "21,00"], len(asked)), "asked": asked})
+    main["y"] = np.arange(len(main)) % (len(starts) - 1)
+    paid = np.repeat(starts.map(pd.Timestamp.isoformat) if zone else starts.strftime("%Y-%m-%d"), 2)
+    payments = pd.DataFrame({"payer": np.resize(["2,100", "1234567"], len(paid)), "paid": paid})
+    payments = payments.assign(ref_id=[f"P{at}" for at in payments.index], amount=payments.index % 7)
+    payments = pd.concat(
+        [payments, payments[:5], payments[3:8].assign(amount=2), payments[:2].assign(ref_id=None)]
+    )
+    keys = {"windows": "all", **dict(keys)}
+    rows, contract, _ = with_payments(main, payments, {"ignore": "customer"}, **keys)
+    assert contract.related["payments"].id == "ref_id"
+    return Case(rows, contract, main, payments=payments)
+
+
+@pytest.mark.parametrize(
+    ("every", "zone", "keys"),
+    [
+        ("D", "Europe/Paris", ()),
+        ("MS", "America/New_York", (("id", "ref_id"),)),
+        ("QS", None, (("id", "ref_id"),)),
+    ],
+)
+def test_periods_zones_and_copies_agree_with_predict(database, every, zone, keys):
+    assert periods(every, zone, keys).agreed(database)["prediction"].nunique() > 4
+
+
 def test_a_table_without_time_agrees_with_predict(database):
     main = tables()[0].drop(columns="asked")
     people = pd.DataFrame({"customer": ["7", "007", "a1"], "age": [30, 41.5, None], "job": ["x", None, "y"]})

@@ -184,24 +184,6 @@ def test_the_main_table_as_its_own_history_gives_no_feature_of_the_target():
     assert "related_target" in {one.kind for one in findings}
 
 
-def test_monthly_rows_without_a_delay_are_doubted():
-    main, payments = tables()
-    monthly = payments.assign(paid=payments["paid"].str[:8] + "01")
-    for table, delay, is_doubted in ((monthly, None, True), (monthly, "1mo", False), (payments, None, False)):
-        findings = with_payments(main, table, known_after=delay)[2]
-        assert ("related_months" in {one.kind for one in findings}) == is_doubted
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "delay", "is_doubted"),
-    [("zones", "days", None, True), ("times", "zones", "12h", True), ("zones", "days", "2d", False),
-     ("zones", "zones", None, False), ("times", "days", None, False)],
-)  # fmt: skip
-def test_a_zone_on_one_side_alone_is_doubted(ours, theirs, delay, is_doubted):
-    findings = with_payments(*tables(0, ours, theirs), known_after=delay)[2]
-    assert ("related_zones" in {one.kind for one in findings}) == is_doubted
-
-
 @pytest.mark.parametrize(
     ("data", "keys", "message"),
     [

@@ -156,3 +156,20 @@ def test_a_later_week_is_monitored_and_then_reviewed_against_the_champion(copied
         no_test=True,
     )
     assert "payments.count_all" not in artifact(fewer, "features")
+
+
+@pytest.mark.parametrize("is_telling", [True, False])
+def test_a_score_that_rests_on_a_table_without_time_is_shown_beside_the_score_without_it(
+    tmp_path, is_telling
+):
+    loans, rng = borrowers()[0], np.random.default_rng(1)
+    trace = (loans["outcome"] == "bad") + rng.normal(0, 0.7, len(loans))
+    today = loans[["customer"]].assign(calls=trace if is_telling else rng.normal(size=len(loans)))
+    related = {"today": {"source": "payments.csv", "key": "customer"}}
+    spec = write(tmp_path, loans if is_telling else loans.assign(income=trace), today, related=related)
+    said = " ".join(command_here("run", spec).stdout.split())
+    assert ('The score rests on "today", joined as it stands today' in said) == is_telling
+    record = hedgerow.run(spec)
+    assert ("Depends on" in record.artifacts["report"].read_text()) == is_telling
+    for found in (one.evidence for one in record.findings if one.kind == "related_undated"):
+        assert found["without"] < 0.6 < 0.75 < found["with"]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hedgerow.schemas.contract import BLANK_SPELLINGS, ColumnContract, Contract, Form
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.arrow_types import TEXT, ZONED, Mask, as_text, mask, matching
+from hedgerow.tables.arrow_types import TEXT, Mask, as_text, mask, matching
 from hedgerow.tables.reading.layout import UNITS
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.clocks import parse_durations
@@ -35,7 +35,7 @@ _READ_AS = {
     "zone": _ON_ZONES,
     "no zone": _ON_ZONES,
 }
-_ZONE = r"\d:\d\d[\d:.]* ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+ZONE = r"\d:\d\d[\d:.]* ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _LOST_AS_NUMBER = r"^(0\d+|\d+\.\d*0|\d+E\d+)$"
 _BLANK_SPELLING = f"(?i)^({'|'.join(BLANK_SPELLINGS)})$"
 
@@ -44,7 +44,7 @@ def marks_of(cells: Cells, column: ColumnContract) -> dict[str, Mask]:
     """The values under each mark of scale, currency or time zone."""
     kind, found = cells.values.type, {}
     if column.type == "date":
-        zoned = matching(cells.values, _ZONE) if kind == TEXT else cells.filled & (kind == ZONED)
+        zoned = matching(cells.values, ZONE) if kind == TEXT else cells.filled & bool(getattr(kind, "tz", ""))
         dated = matching(cells.values, r"[1-9]") if kind == TEXT else cells.filled
         found = {"zone": zoned, "no zone": dated & ~zoned}
     elif column.type == "number":

@@ -17,7 +17,7 @@ from hedgerow.text import quoted_list
 
 SCORING_LIBRARIES = (
     "filelock", "fsspec", "lightgbm", "numba", "numpy", "pandas", "pandera", "pyarrow", "pydantic", "pyyaml",
-    "scikit-learn", "scipy", "threadpoolctl", "tzdata",
+    "regex", "scikit-learn", "scipy", "threadpoolctl", "tzdata",
 )  # fmt: skip
 """What scoring a DataFrame imports. Prefect is not among them."""
 

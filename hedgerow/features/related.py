@@ -30,6 +30,11 @@ from hedgerow.tables.typing.typed_columns import Typist
 from hedgerow.tables.validate import Validated, raw_table
 from hedgerow.text import counted
 
+_ON_STORED_RULES = (
+    "The model holds these rules, so correct the source. If only its dates are written in a new way, give "
+    "their format under data.columns."
+)
+
 
 @dataclass(frozen=True)
 class Related:
@@ -97,9 +102,18 @@ def related_overview(related: Related, main: Validated) -> dict[str, Any]:
     }
 
 
-def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contract) -> Related:
-    """Today's rows of a table, by the contract that a model holds. New columns are passed over."""
+def read_as_fitted(
+    snapshot: pd.DataFrame, table: RelatedContract, main: Contract, today: RelatedSpec | None = None
+) -> Related:
+    """Today's rows of a table, by the contract that a model holds. New columns are passed over.
+
+    Only how its dates and numbers are written follows what the spec says `today`.
+    """
     used = {name: column for name, column in table.columns.items() if name not in table.ignored}
+    for written, declared in today.columns.items() if today else ():
+        if declared.format and (name := find(written, used)) and used[name].type == "date":
+            used[name] = used[name].model_copy(update={"format": declared.format})
+    decimal = (today and today.read.decimal) or table.read.decimal
     if lacking := [name for name in used if not find(name, snapshot.columns)]:
         raise InputError(f'lacks "{lacking[0]}", which the model needs. Add or rename the column.')
     has_id = table.id and find(table.id, snapshot.columns)
@@ -110,7 +124,7 @@ def read_as_fitted(snapshot: pd.DataFrame, table: RelatedContract, main: Contrac
         id=table.id if has_id else None,
         key=table.key,
         time=table.time,
-        read=table.read,
+        read=table.read.model_copy(update={"decimal": decimal}),
         ignore=tuple(name for name in snapshot.columns if name not in RESERVED and not find(name, used)),
         columns={
             name: ColumnSpec(**column.model_dump(include=set(ColumnSpec.model_fields)))
@@ -178,7 +192,7 @@ def _validated(
     used = {name: column for name, column in columns.items() if name not in ignored}
     failed = failures(converted, used)
     quarantine = quarantine_of(raw, failed, None)
-    refuse_if_too_many(quarantine, len(raw), limit, "of its rows")
+    refuse_if_too_many(quarantine, len(raw), limit, "of its rows", _ON_STORED_RULES if as_fitted else None)
     valid = ~np.any([*failed.values(), np.zeros(len(typist.file), bool)], axis=0)
     kept = {"_row": typist.sound("_row").to_numpy()[valid]}
     for name in used:

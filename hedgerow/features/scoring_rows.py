@@ -41,6 +41,7 @@ class RelatedTables:
     sources: dict[str, _Source] = field(default_factory=dict)
     quarantined: dict[str, int] = field(default_factory=dict)
     _read: dict[str, Timeline] = field(default_factory=dict)
+    _asked: Mapping[str, RelatedSpec] = field(default_factory=dict)
 
     @classmethod
     def of(cls, contract: Contract, job: Job | None, given: GivenTables | None = None) -> Self:
@@ -64,7 +65,7 @@ class RelatedTables:
                 sources[found] = _Source(*query_on(job, os.fspath(source), found))
             else:
                 sources[found] = _Source(os.fspath(source), Path.cwd())
-        return cls(sources)
+        return cls(sources, _asked=job.spec.data.related if job else {})
 
     def timeline(self, name: str, contract: Contract) -> Timeline:
         if name not in self._read:
@@ -84,7 +85,7 @@ class RelatedTables:
             name, RelatedSpec(source=source, key=table.key, read=read), given.folder, frame
         )
         with about(name):
-            related = read_as_fitted(snapshot.frame, table, contract)
+            related = read_as_fitted(snapshot.frame, table, contract, self._asked.get(name))
         self.quarantined[name] = related.quarantine["_row"].nunique()
         return Timeline(related.rows, table, contract)
 

@@ -3,12 +3,14 @@
 It turns a text into one number for each output, which every family can then use like any other column.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import regex
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ridge_regression
 from sklearn.preprocessing import normalize
@@ -16,10 +18,20 @@ from sklearn.preprocessing import normalize
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.linear.search import one_blas_thread
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_CHARACTER = r"[\w&&[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}]]"
 """Chinese and Japanese have no spaces, so each character counts as a word."""
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0dff])"
-_WORD = rf"[{_UNSPACED}]|{_LETTER}+(?:'{_LETTER}+)?"
+_UNSPACED = r"[\w&&\p{Line_Break=Complex_Context}]"
+"""Nor need Thai, Lao, Khmer and Burmese. A run too long for a word is read a letter at a time."""
+_LETTER = rf"[\w--{_CHARACTER}--{_UNSPACED}]"
+_WORD = regex.compile(
+    rf"(?V1)(?=[\p{{Extended_Pictographic}}\p{{Regional_Indicator}}]|{_CHARACTER})\X"
+    rf"|(?<!{_UNSPACED}){_UNSPACED}{{1,12}}(?!{_UNSPACED})|(?={_UNSPACED})\X|{_LETTER}+(?:'{_LETTER}+)?"
+)
+_STYLING = regex.compile(r"[\p{Variation_Selector}\p{Emoji_Modifier}]")
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+_PLAIN_LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
+_PLAIN_WORD = re.compile(rf"[{_CJK}]|{_PLAIN_LETTER}+(?:'{_PLAIN_LETTER}+)?")
+"""Knows few marks and no emoji. It is quicker, and the rule of every model that does not say otherwise."""
 _FOLDS = 5
 _PENALTIES = (10.0, 3.0, 1.0, 0.3)
 _ROWS_TO_CHOOSE_ON = 4_000
@@ -38,12 +50,19 @@ class WordFit:
     """Terms by outputs."""
     held_out: Floats
     """Texts by outputs: each one's score from weights that were learned without its group."""
+    by_unicode: bool
+    """Whether the texts needed Unicode's rules for what a word is."""
 
 
-def vectoriser(terms: Sequence[str] | None = None) -> Any:
+def vectoriser(terms: Sequence[str] | None = None, by_unicode: bool = False) -> Any:
     """Marks the terms that a text has. Repeating one adds nothing."""
     return CountVectorizer(
-        preprocessor=_plain, token_pattern=_WORD, ngram_range=(1, 2), binary=True, vocabulary=terms
+        preprocessor=_plain,
+        tokenizer=_words if by_unicode else _PLAIN_WORD.findall,
+        token_pattern=None,
+        ngram_range=(1, 2),
+        binary=True,
+        vocabulary=terms,
     )
 
 
@@ -61,7 +80,9 @@ def fit_words(
     rng, weighed = np.random.default_rng(seed), np.flatnonzero(weight)
     folds = rng.permutation(groups.max(initial=0) + 1)[groups] % _FOLDS
     fitted = np.sort(rng.permutation(weighed)[:_MOST_TEXTS])
-    words = vectoriser()
+    beyond_ascii = (_plain(texts[at]) for at in fitted if not texts[at].isascii())
+    by_unicode = any(_words(text) != _PLAIN_WORD.findall(text) for text in beyond_ascii)
+    words = vectoriser(by_unicode=by_unicode)
     try:
         marks = words.fit_transform(texts[at] for at in fitted)
     except ValueError:  # No text has a word.
@@ -80,8 +101,10 @@ def fit_words(
         penalty = max(_PENALTIES, key=ridge.agreement)
         weights, scores[fitted] = _shortened(ridge.weights(penalty)), ridge.held_out(penalty)
     if len(others := np.setdiff1d(np.arange(len(texts)), fitted)):
-        scores[others] = tf_idf(vectoriser(terms).transform(texts[at] for at in others), rarities) @ weights
-    return WordFit(terms, rarities, weights, scores)
+        scores[others] = (
+            tf_idf(vectoriser(terms, by_unicode).transform(texts[at] for at in others), rarities) @ weights
+        )
+    return WordFit(terms, rarities, weights, scores, by_unicode)
 
 
 class _Ridge:
@@ -115,6 +138,15 @@ class _Ridge:
         enough = int(np.ceil(_FOLDS * min(1, _ROWS_TO_CHOOSE_ON / len(self._folds))))
         scores, weight = self.held_out(penalty, enough), self._weight[:, None]
         return float((weight * scores * self._targets).sum() / (np.sqrt((weight * scores**2).sum()) or 1))
+
+
+def _words(text: str) -> list[str]:
+    """
+    >>> _words("ข้าว ok👍🏽😡")
+    ['ข้าว', 'ok', '👍', '😡']
+    """
+    found: list[str] = _PLAIN_WORD.findall(text) if text.isascii() else _WORD.findall(_STYLING.sub("", text))
+    return found
 
 
 def _plain(text: str) -> str:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import not_
 from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
@@ -160,6 +161,8 @@ class Words(_Feature):
     terms: tuple[str, ...] = ()
     rarities: tuple[float, ...] = ()
     weights: tuple[float, ...] = ()
+    by_unicode: bool = Field(default=False, exclude_if=not_)
+    """Whether its texts are cut into words by Unicode's rules."""
 
     @property
     def column(self) -> Column:
@@ -191,7 +194,7 @@ class Words(_Feature):
         from hedgerow.learners.words import vectoriser
 
         # scikit-learn refuses an empty vocabulary, and no text holds an empty term.
-        words = vectoriser(self.terms or ("",)).fit(())
+        words = vectoriser(self.terms or ("",), self.by_unicode).fit(())
         return words, np.array(self.rarities or (1.0,)), np.array(self.weights or (0.0,))
 
 
@@ -238,7 +241,7 @@ def _taught(blank: Words, rows: pd.DataFrame, problem: Problem, seed: int) -> It
         return
     scores = np.full(outputs.shape, np.nan)
     scores[filled] = fit.held_out
-    shared = {"terms": fit.terms, "rarities": tuple(fit.rarities.tolist())}
+    shared = {"terms": fit.terms, "rarities": tuple(fit.rarities.tolist()), "by_unicode": fit.by_unicode}
     for output, label in enumerate([problem.classes[at] for at in classes] or [None]):
         own = {"label": label, "weights": tuple(fit.weights[:, output].tolist())}
         yield blank.model_copy(update=shared | own), scores[:, output]

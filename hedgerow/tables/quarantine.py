@@ -67,7 +67,7 @@ def commonest_reasons(quarantine: pd.DataFrame) -> list[tuple[str, str, int, str
     return sorted(listed, key=lambda reason: -reason[2])
 
 
-def explain(quarantine: pd.DataFrame) -> str:
+def explain(quarantine: pd.DataFrame, advice: str | None = None) -> str:
     """The commonest reasons, a line each."""
     lines = []
     for column, rule, rows, example in commonest_reasons(quarantine)[:5]:
@@ -76,14 +76,16 @@ def explain(quarantine: pd.DataFrame) -> str:
         shown = f': "{example}"' if example else ""
         place = f"row {first['_row']:,} ({first['source']})"
         lines.append(f"  {counted(rows, 'row')}: {subject} {describe_rule(rule)}, as in {place}{shown}")
-    advice = (
+    advice = advice or (
         "Correct the source, list spellings of a missing value under data.missing, or change data.columns."
     )
     is_ragged = quarantine["value"].str.contains(r"^\d+ fields? instead of").all()
     return "\n".join([*lines, ON_FIELDS if is_ragged else advice])
 
 
-def refuse_if_too_many(quarantine: pd.DataFrame, total: int, limit: float, scope: str = "rows") -> None:
+def refuse_if_too_many(
+    quarantine: pd.DataFrame, total: int, limit: float, scope: str = "rows", advice: str | None = None
+) -> None:
     """Raises if over the share `limit` of `total` rows broke the contract. Rows set aside never count."""
     broken = quarantine[~quarantine["rule"].isin(SET_ASIDE)]
     rows = broken["_row"].nunique()
@@ -91,7 +93,7 @@ def refuse_if_too_many(quarantine: pd.DataFrame, total: int, limit: float, scope
     if share > limit:
         raise InputError(
             f"{rows:,} of {total:,} {scope} ({share:.1%}) would be quarantined, and data.max_quarantined "
-            f"allows {limit * 100:g}%.\n{explain(broken)}"
+            f"allows {limit * 100:g}%.\n{explain(broken, advice)}"
         )
 
 

@@ -24,6 +24,7 @@ from hedgerow.tables.typing.columns import (
     convert,
     elected,
     mark_votes,
+    refuse_half_converted,
     refuse_swapped_dates,
 )
 from hedgerow.tables.typing.forms import departures, foreign, restored, units_of
@@ -114,9 +115,9 @@ def _converted(
         if column.type == "number" and cells[name].numbers.two_ways.any():
             mark = _mark(name, cells[name], batch, contract, votes)
         if column.type == "date":
-            refuse_swapped_dates(
-                cells[name], name, column.format, np.zeros(len(batch.table), int), [batch.source]
-            )
+            files = np.zeros(len(batch.table), int)
+            refuse_half_converted(cells[name], name, files, [batch.source])
+            refuse_swapped_dates(cells[name], name, column.format, files, [batch.source], is_stored=True)
         if column.percent and name in needed:
             _refuse_lost_percent_signs(cells[name], name, batch.source)
         converted[name] = convert(cells[name], column, mark)

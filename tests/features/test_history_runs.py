@@ -107,6 +107,20 @@ def test_predict_gives_what_the_test_rows_got_from_any_source(first, tmp_path, m
         assert pd.read_parquet(tmp_path / "out.parquet")["probability_bad"].equals(tested["probability_bad"])
 
 
+def test_the_date_format_that_predict_advises_for_a_related_table_works(copied):
+    spec, _, loans, payments = copied
+    payments = payments.assign(paid=payments["paid"].map(lambda day: day.replace(day=min(day.day, 12))))
+    expected = hedgerow.load(spec).predict(loans, related={"payments": payments})
+    rewritten = payments.assign(paid=payments["paid"].dt.strftime("%d/%m/%Y"))
+    write(spec.parent, loans, rewritten)
+    asked = ["predict", spec, spec.parent / "loans.csv", "-o", spec.parent / "out.parquet"]
+    assert "data.related.payments.columns.paid.format" in command_here(*asked).stderr
+    declared = PAYMENTS | {"columns": {"paid": {"format": "%d/%m/%Y"}}}
+    write(spec.parent, loans, rewritten, related={"payments": declared})
+    assert command_here(*asked).returncode == 0
+    assert pd.read_parquet(asked[4])["probability_bad"].tolist() == expected["probability_bad"].tolist()
+
+
 def test_a_run_is_reproduced_after_pruning_and_without_its_sources(copied):
     spec = copied[0]
     for table in spec.parent.glob("*.csv"):

@@ -14,7 +14,7 @@ import hedgerow
 from hedgerow.errors import InputError
 from hedgerow.export.formats import exporter_for
 from hedgerow.learners.words import tf_idf, vectoriser
-from hedgerow.model.features import encode, learn_examples
+from hedgerow.model.features import encode, learn_examples, read_features
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.problem import Input, Problem
 
@@ -105,3 +105,39 @@ def test_words_are_suggested_and_the_advice_works(tmp_path):
     assert hedgerow.load(spec).predict({"note": "In arrears"}, reasons=1)["reason_1"][0] == "note"
     assert '"arrears"' in command_here("explain", spec).stdout
     assert command_here("reproduce", spec).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "gap"),
+    [
+        ("ข้าว", "ข่าว", " "),
+        ("ข้าว", "ข่าว", ""),
+        ("😀", "😡", ""),
+        ("🇩🇪", "🇩🇰", " "),
+        ("عَلِمَ", "عُلِمَ", " "),
+        ("好", "坏", ""),
+    ],
+)
+def test_marks_and_emoji_tell_texts_apart(good, bad, gap):
+    rng = np.random.default_rng(0)
+    filler = rng.choice(["ลูกค้า", "บัญชี", "ธนาคาร", "วันนี้"], (200, 4))
+    texts = [gap.join([*row[:2], (good, bad)[at % 2], *row[2:]]) for at, row in enumerate(filler)]
+    table = pd.DataFrame({"note": texts, "outcome": ["good", "bad"] * 100})
+    (words,), examples = learned(table)
+    assert roc_auc_score(examples.target, examples.values[:, 0]) == 1
+    (stored,) = read_features(json.loads(json.dumps([words.model_dump(mode="json")])))
+    assert stored.encode(table).tolist() == words.encode(table).tolist()
+    assert not gap or words.terms[np.argmax(words.weights)] == bad
+
+
+def test_a_stored_model_cuts_words_as_it_did_when_it_was_fitted():
+    stored = {
+        "kind": "words",
+        "source": "note",
+        "terms": ["าว", "ok fine"],
+        "rarities": [1, 1],
+        "weights": [2, 3],
+    }
+    (words,) = read_features([stored])
+    assert words.encode(pd.DataFrame({"note": ["ข้าว", "ok 😀 fine"]})).tolist() == [2, 3]
+    assert "by_unicode" not in learned(notes().replace("paid", "payé", regex=True))[0][0].model_dump()

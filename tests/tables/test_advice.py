@@ -138,3 +138,14 @@ def test_a_model_remembers_its_form_and_its_advice_works_through_the_commands(tm
     assert command_here("run", spec, "--no-test").returncode == 0
     latest = hedgerow.runs(spec)["run"].max()
     assert command_here("export", spec, "--format", "rules", "--run", latest).returncode == 0
+
+
+def test_the_advice_for_numbers_among_words_works(tmp_path):
+    engines = [f"{1 + at / 10:.1f}" for at in range(42)] + ["2.0 Turbo", "1.6 TDI", "V8", 'V6 "S"'] * 4
+    table = loans(len(engines)).assign(engine=engines)
+    [finding] = checked(write_spec(tmp_path, table))["findings"]
+    advised = yaml.safe_load(re.search(r"data.columns.engine: ({.*})", finding["message"])[1])
+    for declared, missing in ((advised, 16), ({"type": "category"}, 0)):
+        facts = checked(write_spec(tmp_path, data={"columns": {"engine": declared}}))
+        column = facts["columns"]["engine"]
+        assert (kinds(facts), column["type"], column["missing"]) == ([], declared["type"], missing)

@@ -13,6 +13,7 @@ import fsspec.asyn
 import psutil
 import pytest
 
+from hedgerow import limits
 from hedgerow.errors import InputError, SourceUnavailableError
 from hedgerow.tables.reading import remote
 
@@ -111,3 +112,11 @@ def test_a_download_is_deleted_only_once_it_is_closed(desk, server, monkeypatch,
     with contextlib.nullcontext() if body == TABLE else pytest.raises(InputError):
         desk.read(source=f"{server.url}/t.csv")
     assert still_open == [[]] and not any(tmp_path.iterdir())
+
+
+def test_a_download_that_swells_as_it_arrives_is_stopped(desk, server, monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 2**20)
+    server.body = gzip.compress(TABLE + b"1,a\n" * 2**21)
+    server.headers = {"Content-Encoding": "gzip", "Content-Length": str(len(server.body))}
+    with pytest.raises(InputError, match="unpacks to more than"):
+        desk.read(source=f"{server.url}/t.csv")

@@ -1,5 +1,7 @@
 """Files without a header or with spaces between fields, workbooks with merged cells, and Parquet folders."""
 
+import re
+import zipfile
 from datetime import datetime
 
 import fsspec
@@ -148,3 +150,83 @@ def test_a_parquet_folder_has_its_partitions_as_columns(desk):
         found = desk.read(source=source).rows.sort_values("x")
         assert desk.values(found["city"]) == ["Ghent", "New York", "Ghent", None]
         assert found["y"].tolist() == ["bad", "good", "good", "bad"]
+
+
+FIGURES = [[at, 30 + at, 700 - at, 40 + at, 500 - at, "ab"[at % 2]] for at in range(6)]
+JOINED = ["loan", "Applicant age", "Applicant income", "Partner age", "Partner income", "y"]
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower"),
+    [
+        ("loan,Applicant,,Partner,,y", ",age,income,age,income,"),
+        (",Applicant,,Partner,,Outcome", "loan,age,income,age,income,y"),
+        ("loan,Applicant,Applicant,Partner,Partner,y", "loan,age,income,age,income,y"),
+    ],
+)
+@pytest.mark.parametrize("title", [[], [["Loans of 2024"], []]])
+def test_a_header_in_two_rows_gives_whole_names(desk, upper, lower, title):
+    cells = [*title, upper.split(","), lower.split(","), *FIGURES]
+    text = "\n".join(",".join(map(str, row)) for row in cells)
+    for found in (desk.read(text), desk.read(source=workbook(desk, cells))):
+        assert list(found.contract.columns) == JOINED and not desk.snapshot.findings
+        assert found.rows[JOINED].values.tolist() == FIGURES
+    unlabelled = "\n".join(",".join(map(str, row[:5])) for row in cells)
+    assert desk.score(unlabelled, found.contract)[JOINED[:5]].values.tolist() == [row[:5] for row in FIGURES]
+
+
+def test_a_row_of_units_or_a_title_is_no_half_of_a_header(desk):
+    body = "\n".join(f"{at},{60 + at},{'ab'[at % 2]}" for at in range(6))
+    assert list(desk.read(f",weight,y\n,kg,\n{body}").contract.columns) == ["unnamed column 1", "weight", "y"]
+    assert list(desk.read(f"Loans,2024,\nn,weight,y\n{body}").contract.columns) == ["n", "weight", "y"]
+
+
+@pytest.mark.parametrize("heading", [[["Variable", "Meaning"]], []])
+def test_a_data_dictionary_is_not_the_table_but_a_second_table_may_be(desk, heading):
+    book = openpyxl.Workbook()
+    for title, cells in {
+        "About": [*heading, *([name, f"What {name} is"] for name in NAMES[::-1])],
+        "Data": [NAMES, *ROWS],
+    }.items():
+        sheet = book.create_sheet(title)
+        for row in cells:
+            sheet.append(row)
+    book.save(desk.folder / "t.xlsx")
+    assert rows(desk.read(source="t.xlsx")) == ROWS
+    book.copy_worksheet(book["Data"])
+    book.save(desk.folder / "t.xlsx")
+    with pytest.raises(InputError, match='sheets "Data", "Data Copy"'):
+        desk.read(source="t.xlsx")
+
+
+def with_results(desk, name, *results):
+    """As another program would have saved its formulas."""
+    with zipfile.ZipFile(desk.folder / name) as archive:
+        parts = {part: archive.read(part) for part in archive.namelist()}
+    with zipfile.ZipFile(desk.folder / name, "w") as archive:
+        for part, content in parts.items():
+            for kind, result in results:
+                content = re.sub(
+                    rb"><f>([^<]*)</f><v ?/>", kind + rb"><f>\1</f><v>%b</v>" % result, content, count=1
+                )
+            archive.writestr(part, content)
+    return name
+
+
+def test_formulas_that_were_never_calculated_are_refused_unless_they_are_not_data(desk):
+    cells = [[*NAMES, "twice"], *([*row, f"=A{at}*2"] for at, row in enumerate(ROWS, 2))]
+    for results in ([], [(b"", b"0")] * 3):
+        with pytest.raises(
+            InputError, match='cell D2, in "twice", holds a formula that has never been calculated'
+        ):
+            desk.read(source=with_results(desk, workbook(desk, cells), *results))
+    with pytest.raises(InputError, match="cell C3"):
+        desk.read(source=workbook(desk, [NAMES, ROWS[0], ["=1", "=2", "=3"], ["=4", "=5", "=6"]]))
+    name = with_results(desk, workbook(desk, cells), (b"", b"0"), (b' t="str"', b""), (b"", b"6"))
+    assert desk.values(desk.read(source=name).rows["twice"]) == [0, None, 6]
+    for total in (["=SUM(A3:A5)", "Total"], ["=SUM(A3:A5)"]):
+        found = desk.read(source=workbook(desk, [["=TODAY()"], NAMES, *ROWS, total]))
+        assert rows(found) == ROWS
+    assert (
+        len(desk.score((desk.folder / workbook(desk, cells)).read_bytes(), found.contract, "new.xlsx")) == 3
+    )

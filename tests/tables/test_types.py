@@ -196,3 +196,14 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused(desk):
     with pytest.raises(InputError, match="exchanges day and month"):
         desk.column(halves)
     assert desk.column([*halves, "2024-03-27"]).quarantine.empty
+
+
+@pytest.mark.parametrize("declared", [{}, {"format": "%m/%d/%Y %H:%M"}])
+@pytest.mark.parametrize("rewritten", ["%m-%d-%y %H:%M", "%m.%d.%Y %H:%M", "%Y-%d-%m %H:%M:%S"])
+@pytest.mark.parametrize("days", [range(1, 28), range(1, 16)])
+def test_half_converted_dates_are_refused_in_any_spelling(desk, rewritten, declared, days):
+    times = [datetime(2023, 1 + day % 9, day, 14, day) for day in days]
+    halves = [at.strftime(rewritten if at.day <= 12 else "%m/%d/%Y %H:%M") for at in times]
+    with pytest.raises(InputError, match=f'"{halves[0]}" up to the 12th.*"{halves[12]}" for all later days'):
+        desk.column(halves, columns={"x": declared})
+    assert desk.column(halves, ignore="x").quarantine.empty

@@ -1,18 +1,15 @@
 """Opens a source, be it files, a URL, a query or a DataFrame, and hands each to the reader of its format."""
 
-import bz2
-import gzip
 import io
 import json
 import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
@@ -27,17 +24,12 @@ from hedgerow.tables.names import name_columns
 from hedgerow.tables.reading.delimited import read_delimited
 from hedgerow.tables.reading.fingerprint import is_url, local_files
 from hedgerow.tables.reading.layout import Request
+from hedgerow.tables.reading.packing import Sizes, unpacked
 from hedgerow.tables.reading.parquet import read_parquet
-from hedgerow.text import did_you_mean, quoted_list
+from hedgerow.text import did_you_mean
 
 BLOCK_CHARACTERS = 2**23
 FRAME_NAME = "the DataFrame"
-_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": partial(pa.CompressedInputStream, compression="zstd"),
-}
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -83,22 +75,19 @@ def _read_query(query: Query, folder: Path) -> Iterator[SourceBlock]:
 
 def _read_files(source: str, folder: Path, request: Request) -> Iterator[SourceBlock]:
     """Every file that a path, a glob or a URL names, in order. Each gives one batch at least."""
+    sizes = Sizes()
     if is_url(source):
         from hedgerow.tables.reading.remote import downloads  # aiohttp loads slowly.
 
         with closing(downloads(source)) as copies:
             for name, path in copies:
-                yield from _read_file(path.open("rb"), name, request)
+                yield from _read_file(path, name, request, sizes)
         return
     files = local_files(source, folder)
     if not files:
         raise InputError(_not_found(source, folder))
     for name, path in files.items():
-        try:
-            file = path.open("rb")
-        except OSError as error:
-            raise InputError(f"{path}: cannot be opened ({error.strerror}). Check its permissions.") from None
-        yield from _read_file(file, name, request)
+        yield from _read_file(path, name, request, sizes)
 
 
 def _read_dataframe(frame: pd.DataFrame, request: Request) -> Iterator[SourceBlock]:
@@ -125,15 +114,21 @@ def _not_found(source: str, folder: Path) -> str:
     return f"{path}: {'no file matches' if '*' in source else 'there is no such file'}. {hint}"
 
 
-def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceBlock]:
+def _read_file(path: Path, name: str, request: Request, sizes: Sizes) -> Iterator[SourceBlock]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check its permissions.") from None
     try:
         with file, ExitStack() as stack:
             size = os.fstat(file.fileno()).st_size
-            stream, suffix = _unpacked(file, name)
+            check_unpacked(name, size, size)
+            sizes.check(path, name, is_held_whole=not request.scoring)
+            stream, suffix = unpacked(file, name)
             stack.enter_context(stream)
             separator = None
             if suffix in _PARQUET:
-                tables = read_parquet(stream, name, request)
+                tables = read_parquet(stream, name, size, request)
             elif suffix in _WORKBOOKS:
                 from hedgerow.tables.reading.workbook import (
                     read_workbook,
@@ -141,16 +136,14 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceB
 
                 tables = read_workbook(stream, name, request)
             elif suffix in _JSON_LINES:
-                tables = _read_json_lines(
-                    _blocks(stream, name, size, request.options.encoding), name, request
-                )
+                tables = _read_json_lines(_blocks(stream, name, request.options.encoding), name, request)
             elif suffix in _OTHER_FORMATS:
                 raise InputError(
                     f"{name}: {_OTHER_FORMATS[suffix]} files are not read. Save the table as Parquet or CSV."
                 )
             else:
                 separator, tables = read_delimited(
-                    _blocks(stream, name, size, request.options.encoding), name, request
+                    _blocks(stream, name, request.options.encoding), name, request
                 )
             for table in tables:
                 yield _checked(SourceBlock(name, table, separator))
@@ -166,23 +159,7 @@ def _read_file(file: IO[bytes], name: str, request: Request) -> Iterator[SourceB
         ) from None
 
 
-def _unpacked(file: IO[bytes], name: str) -> tuple[IO[bytes], str]:
-    """The file's content, and the extension that gives its format."""
-    path = PurePosixPath(name.lower())
-    if path.suffix in _UNPACKERS:
-        return _UNPACKERS[path.suffix](file), path.with_suffix("").suffix
-    if path.suffix != ".zip":
-        return file, path.suffix
-    archive = zipfile.ZipFile(file)
-    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
-    if len(members) != 1 or members[0].flag_bits & 1:
-        held = quoted_list(member.filename for member in members) or "nothing"
-        raise InputError(f"{name}: holds {held}. Zip one table alone, without a password.")
-    check_unpacked(name, members[0].file_size, members[0].compress_size)
-    return archive.open(members[0]), PurePosixPath(members[0].filename.lower()).suffix
-
-
-def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[str]:
+def _blocks(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
     """The text in blocks of whole lines, every line end a line feed."""
     try:
         text = io.TextIOWrapper(stream, encoding)
@@ -190,7 +167,6 @@ def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[
         raise InputError(
             f'data.read.encoding "{encoding}" is not known. Try utf-8, cp1252 or utf-16.'
         ) from None
-    unpacked = 0
     while True:
         block, rest = text.read(BLOCK_CHARACTERS), text.readline(MAX_LINE_CHARACTERS)
         if len(rest) == MAX_LINE_CHARACTERS:
@@ -198,8 +174,6 @@ def _blocks(stream: IO[bytes], name: str, size: int, encoding: str) -> Iterator[
                 f"{name}: has a line of over {MAX_LINE_CHARACTERS:,} characters, the limit. "
                 "Check that it is a table, with one row on each line."
             )
-        unpacked += len(block) + len(rest)
-        check_unpacked(name, unpacked, size)
         yield (block + rest).removeprefix("\ufeff")
         if not rest:
             return

@@ -1,9 +1,11 @@
 """Where the table lies in a sheet or a text file: its header, and the rows in it that are not data."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import dropwhile, zip_longest
 from statistics import multimode
 
 import numpy as np
@@ -61,6 +63,13 @@ def header_of(rows: Sequence[Sequence[str]], request: Request) -> tuple[list[str
     given, header_row = request.options.names, request.options.header_row
     at = 0 if header_row else find_header(rows, request.names)
     hits = sum(fold(cell) in request.names for cell in rows[at])
+    for upper in () if given or header_row else (at, at - 1):
+        joined = _two_rows(rows, upper, request.names)
+        gain = sum(fold(cell) in request.names for cell in joined) - hits
+        if joined and (
+            gain > 0 or (gain == 0 and _lacks_names(rows[at], rows[at + 1] if upper == at else ()))
+        ):
+            return joined, upper + 2
     if not given or (request.scoring and 2 * hits > len(request.names)):
         return list(rows[at]), at + 1
     start = int(bool(header_row))
@@ -154,6 +163,34 @@ def set_aside(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
             held = batch
     if held is not None:
         yield _marked(held, _totals(held), TOTALS)
+
+
+def _two_rows(rows: Sequence[Sequence[str]], at: int, wanted: Collection[str]) -> list[str]:
+    """The names that this row and the next give together, as in "Partner age"; none unless both hold names.
+
+    A blank in the upper row continues the name before it. A `wanted` name that needs no other stays as it is.
+    """
+    if not 0 <= at < len(rows) - 2:
+        return []
+    columns = [[cell.strip() for cell in one] for one in zip_longest(*rows[at:], fillvalue="")]
+    names, group, above_figures = [], "", False
+    halves = Counter(fold(cell) for upper, lower, *_ in columns for cell in {upper, lower})
+    for upper, lower, *below in columns:
+        if _FIGURE.fullmatch(lower) or (lower and lower in below):
+            return []
+        values = [cell for cell in below if cell.casefold() not in NOT_A_VALUE]
+        above_figures |= bool(_is_lettered(lower) and values and all(map(_FIGURE.fullmatch, values)))
+        group = upper or (group if lower else "")
+        alone = [cell for cell in (lower, upper) if fold(cell) in wanted and halves[fold(cell)] == 1]
+        names.append(alone[0] if alone else " ".join(dict.fromkeys(filter(None, (group, lower)))))
+    return names if above_figures and not _lacks_names(names, ()) else []
+
+
+def _lacks_names(header: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether it repeats a name or, once begun, has none over a cell `below`."""
+    names = [fold(cell) for cell in header if cell.strip()]
+    pairs = dropwhile(lambda pair: not pair[0].strip(), zip_longest(header, below, fillvalue=""))
+    return len(set(names)) < len(names) or any(lower.strip() and not upper.strip() for upper, lower in pairs)
 
 
 def _is_data(rows: Sequence[Sequence[str]], at: int, above: int, names: Collection[str]) -> bool:

@@ -8,19 +8,23 @@ from urllib.parse import unquote
 import numpy as np
 import pandas.core.arrays.arrow.extension_types  # noqa: F401  # Or Arrow reads a period as its ordinal.
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-from hedgerow.limits import BATCH_CELLS
-from hedgerow.tables.arrow_types import TEXT, simplified
+from hedgerow.limits import BATCH_CELLS, check_rows, check_unpacked
+from hedgerow.tables.arrow_types import TEXT, as_text, simplified
 from hedgerow.tables.names import fold, name_columns
 from hedgerow.tables.reading.layout import Request
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.Table]:
+def read_parquet(stream: IO[bytes], name: str, size: int, request: Request) -> Iterator[pa.Table]:
+    coded = _check_size(pyarrow.parquet.ParquetFile(stream).metadata, name, size, request)
     # In nanoseconds, the default, the old encoding of timestamps wraps round after the year 2262.
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    file = pyarrow.parquet.ParquetFile(
+        stream, pre_buffer=False, coerce_int96_timestamp_unit="us", read_dictionary=coded
+    )
     stored = file.schema_arrow.names
     outside = _counted_index(file) | _partitions(name)
     header = [*stored, *(column for column in outside if fold(column) not in map(fold, stored))]
@@ -32,13 +36,34 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Iterator[pa.
     }
     wanted = [column for column in stored if column in names]
     batches = file.iter_batches(BATCH_CELLS // max(len(names), 1), columns=wanted)
-    done = 0
+    done = spelled_out = 0
     for batch in batches if file.metadata.num_rows else [file.read()]:
         held = {column: batch[column] for column in wanted}
+        for column in (one for one in held.values() if pa.types.is_dictionary(one.type)):
+            lengths = pc.binary_length(as_text(simplified(column.dictionary)))
+            spelled_out += pc.sum(lengths.take(column.indices)).as_py() or 0
+        check_unpacked(name, spelled_out, size)
         held |= {column: _rows(outside[column], done, len(batch)) for column in names.keys() - held.keys()}
         columns = {column: simplified(held[key]) for key, column in names.items()}
         done += len(batch)
         yield pa.table({**columns, "_fault": pa.nulls(len(batch), TEXT)})
+
+
+def _check_size(facts: pyarrow.parquet.FileMetaData, name: str, size: int, request: Request) -> list[int]:
+    """Gives the columns of text that may stand for far more than they take, and so must be read as codes."""
+    if not request.scoring:
+        check_rows(name, facts.num_rows)
+    groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
+    check_unpacked(
+        name, max(sum(one.total_byte_size for one in groups), facts.num_rows * facts.num_columns), size
+    )
+    return [
+        at
+        for at in range(facts.num_columns)
+        if facts.schema.column(at).physical_type == "BYTE_ARRAY"
+        and "." not in facts.schema.column(at).path
+        and sum(one.column(at).total_compressed_size for one in groups) < max(2 * facts.num_rows, 2**21)
+    ]
 
 
 def _counted_index(file: pyarrow.parquet.ParquetFile) -> dict[str, range]:

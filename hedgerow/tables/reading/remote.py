@@ -12,6 +12,7 @@ import aiohttp
 import fsspec
 
 from hedgerow.errors import InputError, SourceUnavailableError
+from hedgerow.limits import MAX_UNPACKED_BYTES, check_unpacked
 from hedgerow.tables.reading.fingerprint import PARQUET_PARTS, in_order, is_part
 from hedgerow.text import redact, redact_url
 
@@ -39,11 +40,22 @@ def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
         with tempfile.TemporaryDirectory() as scratch:
             copy, name = Path(scratch, "copy"), remote.partition("?")[0][start:].rpartition("@")[2]
             with _reaching(url):
-                system.get_file(_sendable(remote), str(copy))
+                system.get_file(_sendable(remote), str(copy), callback=_Bounded(name))
             with copy.open("rb") as file:
                 # Content-Encoding may describe the file's own packing, which the client has then undone.
                 is_unpacked = schemes and file.read(2) != b"\x1f\x8b"
             yield re.sub(r"(?i)\.gz$", "", name) if is_unpacked else name, copy
+
+
+class _Bounded(fsspec.Callback):  # type: ignore[misc]
+    """Stops a download that the client unpacks, as it arrives, to more than the limits allow."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    def call(self, *_: Any, **__: Any) -> None:
+        check_unpacked(self._name, self.value, self.size or MAX_UNPACKED_BYTES)
 
 
 def _http_options() -> dict[str, Any]:
@@ -70,6 +82,8 @@ def _reaching(url: str) -> Iterator[None]:
     """Explains a remote failure, without its secrets. Each file system raises errors of its own."""
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
         cause = error.__cause__ or error
         status = getattr(cause, "status", None)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
-from hedgerow.limits import MAX_ROWS
+from hedgerow.limits import check_rows
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, joined, repeats
@@ -83,10 +83,7 @@ def _gathered(batches: Iterator[SourceBlock]) -> list[SourceBlock]:
         for batch in batches:
             pending.append(pool.submit(compacted, batch))
             rows += len(batch.table)
-            if rows > MAX_ROWS:
-                raise InputError(
-                    f"{batch.source}: takes the table past {MAX_ROWS:,} rows, the limit. Use a sample."
-                )
+            check_rows(batch.source, rows)
     return [future.result() for future in pending]
 
 

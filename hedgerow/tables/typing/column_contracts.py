@@ -66,7 +66,7 @@ class Decider:
         elif kind is None:
             kind = infer_type(cells)
             if kind in ("category", "text") and not self.is_lenient(name):
-                self.findings.extend(doubts(cells, name))
+                self.findings.extend(doubts(cells, name, declared.missing))
         column = ColumnContract.model_validate(declared.model_dump() | {"type": kind})
         if (
             kind == "number"

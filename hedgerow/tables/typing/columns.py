@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from hedgerow.tables.typing.dates import Dates, from_day_numbers, parse_dates, s
 from hedgerow.tables.typing.numbers import COMMA, POINT, UNKNOWN
 
 _FEWEST_TO_TELL = 4
+_SAMPLED_VALUES = 5_000
+_DAY_OR_MONTH_FIRST = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
 
 
 @dataclass(frozen=True)
@@ -104,17 +107,24 @@ def elected(votes: NDArray[np.intp], otherwise: NDArray[np.int8] | int = UNKNOWN
 
 
 def refuse_swapped_dates(
-    cells: Cells, name: str, date_format: str | None, files: NDArray[Any], sources: Sequence[str]
+    cells: Cells,
+    name: str,
+    date_format: str | None,
+    files: NDArray[Any],
+    sources: Sequence[str],
+    is_stored: bool = False,
 ) -> None:
-    """Refuses a file with day and month the other way round, in which 03/04 would be misread in silence."""
+    """Refuses a file with day and month the other way round, in which 03/04 would be misread in silence.
+
+    A format that `is_stored` in a model cannot be changed.
+    """
     other = swapped(date_format)
     if other is None:
         return
     dates = parse_dates(cells.values, date_format)
-    unread, converted = np.isnat(dates), matching(cells.text, r"^\d{4}-")
-    if not cells.unread(~unread).any() and not converted.any():
+    unread = np.isnat(dates)
+    if not cells.unread(~unread).any():
         return
-    _refuse_half_converted(cells, name, dates, converted, files, sources)
     unread_swapped = np.isnat(parse_dates(cells.values, other))
     only_swapped = unread & ~unread_swapped
     against, backing = (
@@ -125,27 +135,35 @@ def refuse_swapped_dates(
         example = cells.text[cells.codes[only_swapped[cells.codes] & (files == file)][0]]
         raise InputError(
             f'{sources[file]}: "{name}" has dates such as "{example}", which fit "{other}", but the '
-            f'format of the column is "{date_format}". Save them in that format or as 2024-03-25, or '
-            f"correct data.columns.{name}.format."
+            f'format of the column is "{date_format}". Save them in that format or as 2024-03-25'
+            + ("." if is_stored else f", or set data.columns.{name}.format to the right one.")
         )
 
 
-def _refuse_half_converted(
-    cells: Cells, name: str, dates: Dates, converted: Mask, files: NDArray[Any], sources: Sequence[str]
-) -> None:
-    """A spreadsheet that expects the other order makes a wrong date of 03/04, and leaves 25/03 as text."""
-    days = pd.DatetimeIndex(dates)
-    early, late = days.day <= 12, days.day > 12
-    turned, left, unlike = (
-        np.bincount(files, which[cells.codes], len(sources))
-        for which in (converted & early, ~converted & late, np.where(converted, late, early))
-    )
-    for file in np.flatnonzero((np.minimum(turned, left) >= _FEWEST_TO_TELL) & (unlike == 0)).tolist():
-        raise InputError(
-            f'{sources[file]}: "{name}" has dates up to the 12th of a month, and text such as '
-            f'"{cells.example(~converted & late)}" for all later days. A spreadsheet does that when it '
-            "exchanges day and month. Use the original export, or import the column as text."
+def refuse_half_converted(cells: Cells, name: str, files: NDArray[Any], sources: Sequence[str]) -> None:
+    """A spreadsheet that expects the other order rewrites 03/04 as a wrong date, and leaves 25/03 as text."""
+    if (
+        cells.values.type != TEXT
+        or not matching(cells.values.slice(0, _SAMPLED_VALUES), _DAY_OR_MONTH_FIRST).any()
+    ):
+        return
+    spellings = {mark: matching(cells.values, rf"^\d\d?[{mark}]\d\d?[{mark}]\d\d") for mark in "/.-"}
+    spellings["ISO"] = matching(cells.values, r"^\d{4}-\d\d-\d\d")
+    if sum(one.any() for one in spellings.values()) < 2:
+        return
+    early = matching(cells.values, r"^(\d{4}-)?(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])(\D|$)")
+    for rewritten, left in permutations(spellings.values(), 2):
+        turned, stayed, unlike = (
+            np.bincount(files, which[cells.codes], len(sources))
+            for which in (rewritten & early, left & ~early, np.where(early, left, rewritten))
         )
+        for file in np.flatnonzero((np.minimum(turned, stayed) >= _FEWEST_TO_TELL) & (unlike == 0)).tolist():
+            raise InputError(
+                f'{sources[file]}: "{name}" has dates such as "{cells.example(rewritten & early)}" up to '
+                f'the 12th of a month, and "{cells.example(left & ~early)}" for all later days. A '
+                "spreadsheet does that when it exchanges day and month. Use the original export, or import "
+                "the column as text."
+            )
 
 
 def _failed(cells: Cells, **values: Mask) -> dict[str, Mask]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ _NAMED_AS_DATE = re.compile(
 _RECENT_DAYS = (36_526, 49_310)
 """From 2000 to 2034: few amounts keep within so narrow a band."""
 _MOST_COMPARED = 20_000
+_MOST_LISTED = 10
 _SHORT_YEAR = r"^\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[- ]?)\d\d\b"
 _UNIT = r"( [^\d\s]{1,8}|[^\d\s.,+]{1,3})"
 _WITH_UNIT = (
@@ -193,7 +194,7 @@ def _stands_out(
     return bool(is_spike or gap >= max(_GAP * np.diff(edge).max(initial=0), _LEAST_DATE_GAP * is_date))
 
 
-def doubts(cells: Cells, column: str) -> Iterator[Finding]:
+def doubts(cells: Cells, column: str, missing: Sequence[str]) -> Iterator[Finding]:
     """Says why a column that looks like numbers or dates is read as categories or text."""
     if cells.values.type != TEXT:
         return
@@ -208,7 +209,13 @@ def doubts(cells: Cells, column: str) -> Iterator[Finding]:
         return
     if 2 * cells.rows(read) > rows and cells.distinct(read) > FEW_VALUES and cells.unread(read).any():
         cause = f'mixes numbers with values such as "{cells.example(cells.unread(read))}"'
-        advice = f"set data.columns.{column}.type to number, and list spellings of missing under data.missing"
+        strays = sorted(cells.values.filter(cells.unread(read)).unique().to_pylist())
+        advice = f"correct those {len(strays):,} values in the source"
+        if len(strays) <= _MOST_LISTED:
+            listed = ", ".join(json.dumps(text, ensure_ascii=False) for text in [*missing, *strays])
+            lines = f"data.columns.{column}: {{type: number, missing: [{listed}]}}"
+            advice = f"with those values as missing, set {lines}"
+        advice += ". If they are all categories, set its type to category"
     else:
         with_unit = matching(cells.values, _WITH_UNIT)
         if cells.rows(with_unit) < (1 - STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:

@@ -24,6 +24,7 @@ from hedgerow.tables.typing.columns import (
     convert,
     elected,
     mark_votes,
+    refuse_half_converted,
     refuse_swapped_dates,
 )
 from hedgerow.tables.typing.forms import marks_of
@@ -99,6 +100,9 @@ class Typist:
     def _draft(self, name: str) -> _Draft:
         decider = replace(self.decider, findings=[])
         cells = Cells.of(self.sound(name), decider.missing(name))
+        declared = decider.roles.declared.get(name)
+        if not decider.is_lenient(name) and (declared is None or declared.type in (None, "date")):
+            refuse_half_converted(cells, name, self.file, self.sources)
         column = decider.contract(name, cells)
         votes, marks = np.zeros(len(self.sources), np.intp), tuple(marks_of(cells, column))
         if column.type == "number":

@@ -67,7 +67,7 @@ class Aggregate(Record):
     """The one whose share it is."""
 
 
-Period = Literal["week", "month", "quarter", "year"]
+Period = Literal["day", "week", "month", "quarter", "year"]
 SEVERAL_ZONES = "several"
 
 
@@ -86,7 +86,7 @@ class RelatedContract(Record):
     zones: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """Those whose midnights its days may begin at, if they are written with a zone."""
     period: Period | None = Field(default=None, exclude_if=not_)
-    """What `time` stands for, if that is longer than a day."""
+    """What `time` stands for, if that is more than `daily` says."""
     also_days: bool = Field(default=False, exclude_if=not_)
     """Whether only the times that begin a period stand for one."""
     zone_doubt: int = Field(default=0, exclude_if=not_)

@@ -63,8 +63,9 @@ def check(spec: Path, as_json: bool) -> None:
     for name, asked in job.spec.data.related.items():
         theirs = read_related(name, asked, job.folder).frame
         table, related = with_related(table, name, theirs, job.spec.data, remembered, relied)
-        others[name] = related_overview(related, table)
+        others[name] = related_overview(name, related, table, asked)
     facts = overview(snapshot, table, identifiers(table.rows, table.contract))
+    facts["findings"] += [found for theirs in others.values() for found in theirs.pop("findings")]
     facts |= {"related": others} if others else {}
     facts["findings"] += [
         found.model_dump(mode="json") for found in fine_durations(table.rows, table.contract, job.spec.table)

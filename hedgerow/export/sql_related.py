@@ -152,8 +152,8 @@ def _known(time: str, table: RelatedContract, sql: Dialect) -> str:
     known = f"{time} + CASE WHEN {is_day} THEN {number(DAY - 1)} + {summer_time(None)} ELSE 0 END"
     if table.period:
         day = truncated(f"({time} + {number(INTO_THE_DAY)})", "day", sql) if table.zones else midnight
-        first, after = day, f"{day} + {number(7 * DAY)}"
-        if table.period != "week":
+        first, after = day, f"{day} + {number(DAY * (7 if table.period == 'week' else 1))}"
+        if table.period in MONTHS_IN:
             first = truncated(day, table.period, sql)
             after = shifted(first, Months(MONTHS_IN[table.period]), sql)
         ends = f"{after} - 1"

@@ -122,12 +122,12 @@ def with_timing(
     forms = {Written(form) for form in pd.unique(written[events[table.time].notna()])}
     times, written = microseconds(events[table.time])[seen], written[seen]
     found: dict[str, Any] = {"daily": False, "zones": (), "period": None, "also_days": False}
+    at_midnight = (times % DAY == 0) | (written == Written.LOCAL_MIDNIGHT)
     if asked.period != "moment":
-        at_midnight = (times % DAY == 0) | (written == Written.LOCAL_MIDNIGHT)
         is_daily = 2 * int(at_midnight.sum()) >= len(times)
         found["zones"] = _zones(times, written) if is_daily else _hidden_zones(times, written)
         found["daily"] = is_daily or bool(found["zones"])
-    if asked.period in _LONGEST_DAYS:
+    if asked.period in _LONGEST_DAYS or (asked.period == "day" and not at_midnight.all()):
         found["period"] = asked.period
     elif asked.period is None and max(forms, default=Written.DAY) > Written.DAY:
         period = max(forms).name.lower()
@@ -170,7 +170,7 @@ def clock_changes(names: tuple[str, ...], period: Period | None) -> tuple[dict[i
     Where the zones disagree, the longest counts.
     """
     days = zones.DAYS.view(np.int64)
-    first, after = _period_of(days, period) if period else (days, days + 1)
+    first, after = _period_of(days, period or "day")
     whole = (first == days) & (after < len(days))
     changes = [pd.Series([], dtype=np.int64)]
     for offsets in map(zones.offsets, zones.named(names)):
@@ -194,8 +194,8 @@ def _days(times: Ints, names: tuple[str, ...]) -> Ints:
 
 def _period_of(days: Ints, period: Period) -> tuple[Ints, Ints]:
     """The first day of each one's period, and of the next. A week begins on the day itself."""
-    if period == "week":
-        return days, days + 7
+    if period not in MONTHS_IN:
+        return days, days + (7 if period == "week" else 1)
     months = days.astype("M8[D]").astype("M8[M]").view(np.int64)
     months = months - months % MONTHS_IN[period]
     first, after = (

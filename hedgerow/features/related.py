@@ -13,7 +13,7 @@ import pyarrow as pa
 from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
 from hedgerow.features.event_ids import copies, find_id
-from hedgerow.features.known import WRITTEN, how_written
+from hedgerow.features.known import WRITTEN, how_written, timing_findings, with_timing
 from hedgerow.features.timeline import Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
@@ -78,9 +78,11 @@ def validate_related(
     return replace(related, findings=_said_of(name, related.findings))
 
 
-def related_overview(related: Related, main: Validated) -> dict[str, Any]:
+def related_overview(name: str, related: Related, main: Validated, asked: RelatedSpec) -> dict[str, Any]:
     """How the table was read, in the shape of the main table's overview."""
     table, rows, quarantined = related.contract, related.rows, related.quarantine["_row"].nunique()
+    table = with_timing(table, asked, rows, main.contract) if table.time else table
+    notes = timing_findings(name, table, asked, main.contract)
     roles = (
         dict.fromkeys(table.ignored, "ignored")
         | dict.fromkeys(table.key.values(), "key")
@@ -99,6 +101,7 @@ def related_overview(related: Related, main: Validated) -> dict[str, Any]:
             for name, column in table.columns.items()
         },
         "quarantine": reasons_of(related.quarantine),
+        "findings": [note.model_dump(mode="json") for note in notes],
     }
 
 

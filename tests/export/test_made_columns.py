@@ -85,6 +85,8 @@ def periods(every, zone, keys):
     ("every", "zone", "keys"),
     [
         ("D", "Europe/Paris", ()),
+        ("700h", "UTC", (("period", "day"),)),
+        ("W-MON", "Europe/London", ()),
         ("MS", "America/New_York", (("id", "ref_id"),)),
         ("QS", None, (("id", "ref_id"),)),
     ],

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, tables, with_payments
+from features.histories import PAYMENTS, linear_model, tables, with_payments
+from pipelines import command_here, write_spec
 
 from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import RelatedTables
@@ -91,6 +92,7 @@ def test_times_that_only_look_like_midnights_can_be_declared_moments():
         (["2024-01-01", "2024-02-01", "2024-03-01"], {}, [2, 2, 3]),
         (["2024-01-01", "2024-02-01", "2024-03-01"], {"period": "day"}, [3, 3, 3]),
         (["2024-01-01", "2024-02-01", "2024-03-01"], {"known_after": "1mo"}, [2, 2, 2]),
+        (["2024-03-14 12:00", "2024-03-31 12:00"], {"period": "day"}, [1, 1, 2]),
         (["2024-01-31", "2024-02-29", "2024-03-31"], {}, [2, 2, 3]),
     ],
 )
@@ -110,6 +112,13 @@ def test_where_only_one_table_has_a_zone_no_zone_leaks(zone):
 def test_ordinary_times_and_events_draw_no_finding(styles):
     findings = with_payments(*tables(0, *styles))[2]
     assert {one.kind for one in findings if one.kind.startswith("related")} == {"related_match"}
+
+
+def test_check_says_what_it_takes_the_times_for(tmp_path):
+    main, payments = tables()
+    payments.assign(paid=payments["paid"].str[:7]).to_csv(tmp_path / "payments.csv", index=False)
+    spec = write_spec(tmp_path, main, {"target": "y", "as_of": "asked", "related": {"payments": PAYMENTS}})
+    assert "counts once its month is over" in " ".join(command_here("check", spec).stdout.split())
 
 
 def ledger(ids):

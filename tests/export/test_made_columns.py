@@ -85,8 +85,8 @@ def periods(every, zone, keys):
     ("every", "zone", "keys"),
     [
         ("D", "Europe/Paris", ()),
-        ("700h", "UTC", (("period", "day"),)),
-        ("W-MON", "Europe/London", ()),
+        ("700h", "UTC", (("period", "day"), ("id", "ref_id"))),
+        ("W-MON", "Europe/London", (("id", "ref_id"),)),
         ("MS", "America/New_York", (("id", "ref_id"),)),
         ("QS", None, (("id", "ref_id"),)),
     ],

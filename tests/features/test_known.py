@@ -117,7 +117,8 @@ def test_ordinary_times_and_events_draw_no_finding(styles):
 def test_check_says_what_it_takes_the_times_for(tmp_path):
     main, payments = tables()
     payments.assign(paid=payments["paid"].str[:7]).to_csv(tmp_path / "payments.csv", index=False)
-    spec = write_spec(tmp_path, main, {"target": "y", "as_of": "asked", "related": {"payments": PAYMENTS}})
+    data = {"target": "y", "id": None, "ignore": [], "as_of": "asked", "related": {"payments": PAYMENTS}}
+    spec = write_spec(tmp_path, main, data)
     assert "counts once its month is over" in " ".join(command_here("check", spec).stdout.split())
 
 

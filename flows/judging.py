@@ -71,7 +71,9 @@ def review_model(run: Run, past: Past, parts: Parts, fitted: Fitted, lent: Artif
     return objections(run.facts, spec.review.gates, past)
 
 
-def take_look(run: Run, fitted: Fitted, test: SealedTest, parts: Parts) -> tuple[list[str], Predicted | None]:
+def take_look(
+    run: Run, fitted: Fitted, test: SealedTest, parts: Parts, table: AllRows
+) -> tuple[list[str], Predicted | None]:
     """Commits the look, and only then opens the test rows. Gives the reason if it may not, or the scores."""
     spec, workspace, model = run.spec, run.workspace, fitted.facts.digest
     contract, resolved = load(parts.contract, Contract), run.facts.resolved
@@ -90,7 +92,10 @@ def take_look(run: Run, fitted: Fitted, test: SealedTest, parts: Parts) -> tuple
     ledger = workspace.ledger
     rows, look = ledger.unseal(test, model), ledger.find_look(test, model)
     assert look
-    evaluated = run.do(evaluate, fitted.model, rows, parts, resolved.metric, spec.decision.costs, spec.seed)
+    for_rules = table if spec.decision.rules else None
+    evaluated = run.do(
+        evaluate, fitted.model, rows, parts, resolved.metric, spec.decision.costs, spec.seed, for_rules
+    )
     assessment, specs = load(evaluated.assessment, Assessment), len(ledger.specs_scored_on(test, attempt))
     run.note(
         test=TestFacts(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hedgerow.audit.doubts import too_good
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.as_task import stops_unmasked
+from hedgerow.flows.breakdowns import asked_of, break_down
 from hedgerow.flows.judging import check_arrivals, review_model, set_against_naive, take_look
 from hedgerow.flows.page import page_of
 from hedgerow.flows.run import Run, mark_interrupted
@@ -25,10 +26,12 @@ from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.spec import AuditSpec, EvaluateSpec
 from hedgerow.schemas.split import SplitState
 from hedgerow.tasks.audit import audit
-from hedgerow.tasks.evaluate import Predicted, check_segments, segments
+from hedgerow.tasks.breakdowns import Subject, check_breakdowns
+from hedgerow.tasks.evaluate import Predicted
 from hedgerow.tasks.features import features
 from hedgerow.tasks.fit import Fitted, fit, without_undated
 from hedgerow.tasks.ingest import Place
+from hedgerow.tasks.policy import Ruled, apply_rules
 from hedgerow.tasks.report import report
 from hedgerow.tasks.split import Copies, Parts, Split, find_copies, split
 from hedgerow.tasks.step import Aside
@@ -82,11 +85,12 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     proposal = _propose_split(run, sources, start)
     parts, rows = proposal.parts, proposal.validated.table.rows
     for_champion = check_arrivals(run, past, proposal.validated, parts)
-    problem, by_segment = load(parts.problem, Problem), EvaluateSpec(segments=spec.evaluate.segments)
-    if by_segment.segments:
-        run.do(check_segments, by_segment, parts.contract)
+    problem = load(parts.problem, Problem)
+    if asked_of(spec) != EvaluateSpec():
+        run.do(check_breakdowns, asked_of(spec), parts.contract)
     run.do(check_search, spec.on_dask(None).search, problem)
     run.note(resolved=(resolved := resolve(spec, problem)))
+    ruled = run.do(apply_rules, rows, parts, spec.decision.rules) if spec.decision.rules else None
 
     settled = AuditSpec(allow_leaks=spec.audit.allow_leaks, accept=spec.audit.accept)
     audited = run.do(audit, parts.train, problem, proposal.split.context, settled, spec.seed)
@@ -94,20 +98,21 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     run.note(unchecked=audited.unchecked)
     _commit_split(run, proposal, sources)
 
-    fitted = learn(run, parts, problem.without(audited.unusable), resolved)
+    fitted = learn(run, parts, problem.without(audited.unusable), resolved, ruled)
     reasons = review_model(run, past, parts, fitted, for_champion)
     predicted = Predicted(
         part="validation", tables=(parts.train, parts.validation), predictions=fitted.held_out
     )
     if proposal.test.rows and may_test and not reasons:
-        reasons, on_test = take_look(run, fitted, proposal.test, parts)
+        reasons, on_test = take_look(run, fitted, proposal.test, parts, rows)
         predicted = on_test or predicted
         if on_test and problem.time:
             set_against_naive(run, fitted, on_test, rows, parts)
     else:
         run.list_step("evaluate", "skipped")
-    if by_segment.segments or spec.split.time:
-        run.do(segments, fitted.model, predicted, rows, parts, by_segment, resolved.metric, spec.seed)
+    break_down(
+        run, Subject(model=fitted.model, predicted=predicted, table=rows, parts=parts), resolved.metric
+    )
     return reasons
 
 
@@ -146,13 +151,13 @@ def _commit_split(run: Run, proposal: Proposal, sources: Sources) -> None:
     )
 
 
-def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved) -> Fitted:
+def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: Ruled | None = None) -> Fitted:
     """The search and the winner's fit, with no test rows."""
     spec = run.spec
     plan = StudyPlan(
         train=parts.train,
         validation=parts.validation,
-        problem=problem,
+        problem=problem.model_copy(update={"favourable": resolved.favourable}),
         search=spec.on_dask(None).search,
         drop=spec.audit.drop,
         cutoff=resolved.cutoff or 0.5,
@@ -162,7 +167,7 @@ def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved) -> Fitte
     run.note(validation=searched.validation)
     run.add_findings(searched.findings)
     run.add_findings(too_good(run.facts, load(searched.summary, SearchSummary).importance, spec.audit))
-    fitted = run.do(fit, plan, searched, parts.contract, spec.decision)
+    fitted = run.do(fit, plan, searched, parts.contract, spec.decision, ruled)
     run.note(
         model=fitted.facts,
         resolved=resolved.model_copy(update={"cutoff": fitted.cutoff}),
@@ -180,6 +185,11 @@ def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved) -> Fitte
 def _finish(run: Run, reasons: list[str], may_promote: bool) -> None:
     resolved = run.facts.resolved
     assert resolved
+    if (facts := run.facts.split) and facts.generation > 1:
+        from hedgerow.workspace.generations import fitted_before  # Only then is pandas needed.
+
+        count = fitted_before(run.workspace, facts.generation, run.files["assignments"])
+        run.note(split=facts.model_copy(update={"fitted_before": count}))
     evidence = {name: file for name, file in run.files.items() if name in READABLE}
     drawn = run.do(report, evidence, resolved)
     run.note(status="rejected" if reasons else "completed", reasons=tuple(reasons))

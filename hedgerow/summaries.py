@@ -77,6 +77,12 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             "bold yellow" if record.doubts or is_beaten else "bold green",
             f"{label} {spell_figure(record.test.metrics[name])}, {spell_looks(record.test)}",
         )
+        if benchmark := record.test.declared_benchmark:
+            yield (
+                "Benchmark",
+                "bold" if (benchmark.low or 0) > 0 else "bold yellow",
+                spell_benchmark(benchmark),
+            )
         if naive:
             yield "Naive", "bold yellow" if is_beaten else "bold", spell_naive(naive)
     else:
@@ -154,6 +160,9 @@ def spell_looks(test: TestFacts) -> str:
     """
     if test.looks is None or test.looks == test.look:
         return f"look {test.look:,}"
+    if test.looks < test.look:
+        among = "the only one" if test.looks == 1 else f"one of {test.looks:,}"
+        return f"look {test.look:,} in this workspace, and {among} at this test set"
     return f"look {test.look:,} (these test rows have had {counted(test.looks, 'look')})"
 
 
@@ -165,10 +174,29 @@ def spell_figure(figure: Figure) -> str:
     if figure.value is None:
         return f"undefined. {figure.reason or ''}".strip()
     interval = f"95% interval {spell_number(figure.low)} to {spell_number(figure.high)}"
-    facts = [interval if figure.low is not None else f"no interval: {(figure.reason or '').rstrip('.')}"]
+    why = (figure.reason or "").removeprefix("No interval: ").rstrip(".")
+    facts = [interval if figure.low is not None else f"no interval{why and ': '}{why}"]
     if figure.baseline is not None:
         facts.append(f"a constant scores {spell_number(figure.baseline)}")
     return f"{spell_number(figure.value)} ({'; '.join(facts)})"
+
+
+def spell_benchmark(benchmark: Benchmark) -> str:
+    """
+    >>> spell_benchmark(Benchmark(name="fico", value=0.7, difference=0.02, low=-0.01, high=0.05))[:65]
+    'Not proven: the model may be better or worse than "fico", which s'
+    """
+    name, low, high = f'"{benchmark.name}"', benchmark.low, benchmark.high
+    if benchmark.difference is None:
+        return f"Not proven: the model could not be compared with {name} on these rows."
+    verdict = f"Not proven: the model may be better or worse than {name}"
+    if low is not None and high is not None and low * high > 0:
+        verdict = f"The model is {'better' if low > 0 else 'worse'} than {name}"
+    ends = "no interval" if low is None else f"95% interval {spell_number(low)} to {spell_number(high)}"
+    return (
+        f"{verdict}, which scores {spell_number(benchmark.value)}. The difference in the model's favour is "
+        f"{spell_number(benchmark.difference)} ({ends})."
+    )
 
 
 def spell_naive(naive: Benchmark) -> str:

@@ -107,6 +107,24 @@ def spell_decimal(value: float, digits: int) -> str:
     return f"{Decimal(short):f}" if 1e-12 < abs(value) < 1e15 else short
 
 
+def spell_amount(value: float, digits: int) -> str:
+    """A value of a table. Four figures take no separator, since they may be a year.
+
+    >>> [spell_amount(value, 5) for value in (1950, 168_080.4, 0.00001234)]
+    ['1950', '168,080', '0.00001234']
+    """
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else spell_decimal(value, digits)
+
+
+def spell_exactly(value: float) -> str:
+    """The shortest decimal that reads back as this number.
+
+    >>> [spell_exactly(value) for value in (1950.0, 0.00001, 26.5)]
+    ['1950', '0.00001', '26.5']
+    """
+    return (f"{Decimal(repr(value)):f}" if 1e-12 < abs(value) < 1e21 else repr(value)).removesuffix(".0")
+
+
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 

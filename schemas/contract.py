@@ -108,6 +108,15 @@ class Expression(Record):
     """The columns that it names."""
 
 
+class Rule(Record):
+    """One of `decision.rules`, checked against the table."""
+
+    when: Expression
+    then: int
+    """The class's position."""
+    reason: str
+
+
 class Contract(Record):
     """All that is needed to type a table the same way again. Names are spelled as in the typed table."""
 

@@ -52,6 +52,10 @@ class ColumnSpec(Record):
     """A date's strptime format, such as "%d/%m/%Y"."""
     monotone: Literal["increasing", "decreasing"] | None = None
     """The prediction may only rise, or only fall, as this number grows."""
+    bins: tuple[Text | tuple[Text, ...], ...] | None = Field(
+        default=None, exclude_if=lambda bins: bins is None
+    )
+    """A scorecard's bins, kept exactly: upper ends, as in [20, 40], or groups, as in [[CA, WA], [TX]]."""
     use: Literal["words"] | None = None
     """Learn from the words of a text column."""
     reason: Text | None = None
@@ -113,7 +117,7 @@ class DataSpec(Record):
     task: Task | None = None
     """Default: inferred on the first run, then remembered."""
     positive: Text | None = None
-    """The class of interest among two. Default: the rarer one."""
+    """The class of interest among two. Default: 1, true or yes, and otherwise the rarer one."""
     id: Text | None = None
     """The column that names each row for good, so that an edited row keeps its part."""
     weight: Text | None = None

@@ -11,6 +11,8 @@ class AtCutoff(Record):
     """The four outcomes, as shares of the weight."""
 
     cutoff: float
+    points: int | None = None
+    """The fewest that pass at this cut-off, if the model has points."""
     cleared: float
     false_alarms: float
     missed: float
@@ -51,6 +53,8 @@ class EffectPoint(Record):
     """On the column's own scale, with a date as its days since 1970; None for a category or a blank."""
     share: float
     """Of the fitted rows that lie at or near it."""
+    held: float | None = None
+    """The share that holds exactly this value."""
     outputs: tuple[float, ...]
     """The mean prediction if every row had this value: one number, or one for each of `Effect.classes`."""
 
@@ -60,6 +64,9 @@ class Effect(Record):
     kind: Literal["number", "date", "category"]
     classes: tuple[str, ...]
     points: tuple[EffectPoint, ...]
+    values: int = 0
+    all_classes: int = 0
+    """How many values the column has, and classes the target."""
 
 
 class ColumnProfile(Record):

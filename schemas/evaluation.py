@@ -11,6 +11,8 @@ SMALL_SEGMENT = 20
 """A segment of fewer rows is too small to judge: it gets no interval, and no other is set against it."""
 HIDDEN_SEGMENT = 5
 """One of fewer rows gets no figures at all, since they would describe single rows."""
+SHARE_RATIOS = ("not_flagged_ratio", "flagged_ratio")
+"""By the class's position: a segment's share that is given it, over the highest segment's."""
 
 
 class Figure(Record):
@@ -132,6 +134,8 @@ class Assessment(Record):
     resampled_by: Unit
     cutoff: float | None = None
     """For two classes."""
+    ruled: int = 0
+    """How many rows a policy rule decided. They count in whatever rests on decisions."""
     confusion: Confusion | None = None
     curves: tuple[ClassCurves, ...] = ()
     """Of two classes, the positive one; of more, the 10 commonest. None for a class with no rows or all."""

@@ -81,6 +81,7 @@ FRAMES = {
         {name: pa.Column(nullable=name in ("rate", "loss")) for name in ("trial", "step", "rate", "loss")}
     ),
     "held_out": pa.DataFrameSchema({**_KEYED, r"output_\d+": pa.Column(float, regex=True)}),
+    "ruled": pa.DataFrameSchema({**_ROW, "class": pa.Column("int64", pa.Check.ge(-1))}, strict=True),
     "drift": pa.DataFrameSchema({"column": pa.Column(), "psi": pa.Column(nullable=True)}),
     "segments": pa.DataFrameSchema(
         {

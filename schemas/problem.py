@@ -4,9 +4,18 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from hedgerow.errors import InputError
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnType, Task
 from hedgerow.schemas.fields import Duration, Span
+from hedgerow.text import did_you_mean
+
+
+def label_key(label: str) -> tuple[float, str]:
+    """Sorts numbers by value and before words, and makes `1` and `1.0`, or `Bad` and `bad`, equal."""
+    whole, _, fraction = label.removeprefix("-").partition(".")
+    is_number = (whole + fraction).isdecimal() and (len(whole) == 1 or not whole.startswith("0"))
+    return (float(label), "") if is_number else (float("inf"), label.strip().casefold())
 
 
 class Input(Record):
@@ -14,6 +23,14 @@ class Input(Record):
     type: ColumnType
     monotone: Literal["increasing", "decreasing"] | None = None
     use: Literal["words"] | None = None
+    edges: tuple[float, ...] | None = Field(default=None, exclude_if=lambda edges: edges is None)
+    """A scorecard's declared bins, in the feature's units: days for a date, and hours for a time of day."""
+    groups: tuple[tuple[str, ...], ...] | None = Field(default=None, exclude_if=lambda groups: groups is None)
+    """Or its declared groups of categories."""
+
+    @property
+    def has_bins(self) -> bool:
+        return self.edges is not None or self.groups is not None
 
     @property
     def is_usable(self) -> bool:
@@ -39,6 +56,8 @@ class Problem(Record):
     time: str | None = None
     """A column of the parts that holds dates or whole periods, or `_row`."""
     gap: Duration | None = None
+    favourable: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    """The one of two classes that a person would want, if the spec says."""
     window_from: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """Where the gap is the outcome's window, the column of dates on which each row's opens."""
 
@@ -47,8 +66,22 @@ class Problem(Record):
         return Timing(self.time, self.gap, self.window_from)
 
     @property
+    def favours_positive(self) -> bool:
+        """Otherwise points and adverse reasons take the positive class for the unwanted one."""
+        return self.favourable is not None and self.favourable == self.positive
+
+    @property
     def positive(self) -> str | None:
         return self.classes[1] if len(self.classes) == 2 else None
+
+    def position_of(self, label: str, key: str) -> int:
+        """Of the class that the spec's `key` names."""
+        known = [label_key(name) for name in self.classes]
+        if label_key(label) not in known:
+            raise InputError(
+                f'{key}: "{label}" is not a class of "{self.target}". {did_you_mean(label, self.classes)}'
+            )
+        return known.index(label_key(label))
 
     def without(self, names: tuple[str, ...]) -> "Problem":
         kept = tuple(column for column in self.inputs if column.name not in names)

@@ -32,6 +32,7 @@ class Resolved(Record):
     target: str
     classes: tuple[str, ...] = ()
     positive: str | None = None
+    favourable: str | None = None
     metric: str
     cutoff: float | None = None
     """The positive class is predicted above this probability."""
@@ -40,6 +41,8 @@ class Resolved(Record):
 class SplitFacts(Record):
     method: Method
     generation: int
+    fitted_before: int | None = None
+    """After --resplit, how many of the test rows an earlier generation fitted on, if that can be counted."""
 
 
 class ModelFacts(Record):
@@ -73,6 +76,10 @@ class TestFacts(Record):
     """What is in use today, or else the best naive forecast."""
     naive: Benchmark | None = None
     """Under `split.time`, the best forecast that could have been made at the time with no model."""
+
+    @property
+    def declared_benchmark(self) -> Benchmark | None:
+        return None if self.benchmark == self.naive else self.benchmark
 
 
 class RunRecord(Shown, Record):

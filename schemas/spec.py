@@ -85,11 +85,26 @@ class Points(Record):
     """The points that double those odds."""
 
 
+class RuleSpec(Record):
+    when: Text
+    """SQL over one row, as in bankruptcies > 0. It may name ignored columns. A NULL answer is a no."""
+    then: Text
+    """The class that such a row gets, whatever its score."""
+    reason: Reason
+    """What `predict` says in its `rule` column."""
+
+
 class DecisionSpec(Record):
+    favourable: Text | None = None
+    """The one of two classes that a person would want. Points, adverse reasons and fairness follow it."""
+    rules: Several[RuleSpec] = ()
+    """Policy rules for two classes. The first that fits a row decides it, before the model."""
     costs: Costs | None = None
     """Prices the errors of two classes, and sets the cut-off unless one is given. Default: equal costs."""
     cutoff: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The positive class is predicted above this probability. Default: from the costs, or one half."""
+    cutoff_points: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] | None = None
+    """The cut-off in points: a row with at least this many passes."""
     flag_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Sets the cut-off so that about this share of rows is predicted positive."""
     points: Points | None = None
@@ -99,8 +114,9 @@ class DecisionSpec(Record):
 
     @model_validator(mode="after")
     def _one_cutoff(self) -> Self:
-        if self.cutoff is not None and self.flag_share is not None:
-            raise ValueError("cutoff and flag_share each set the cut-off. Keep one of them.")
+        given = [key for key in ("cutoff", "cutoff_points", "flag_share") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{given[0]} and {given[1]} each set the cut-off. Keep one of them.")
         return self
 
 
@@ -127,6 +143,8 @@ class ReviewSpec(Record):
 class EvaluateSpec(Record):
     segments: Several[Text | dict[Text, Several[Text]]] = ()
     """Columns, ignored ones too, to break the figures down by. `{age: [25, 50]}` cuts a number up."""
+    benchmark: Text | None = None
+    """The column with the score or forecast in use today, for comparison. It is never a feature."""
     max_specs: Annotated[int, Field(ge=1)] | None = None
     """The most different modelling specs that may be scored on the same test rows. Default: no limit."""
 
@@ -165,6 +183,7 @@ class TableSpec(Record):
 
     data: DataSpec
     split: SplitSpec = SplitSpec()
+    benchmark: str | None = None
 
 
 class Spec(Record):
@@ -201,7 +220,12 @@ class Spec(Record):
             name: one.model_copy(update={"source": "" if data.is_own_history(name) else name})
             for name, one in data.related.items()
         }
-        return TableSpec(data=data.model_copy(update={"source": "", "related": related}), split=self.split)
+        data = data.model_copy(update={"source": "", "related": related})
+        return TableSpec(data=data, split=self.split, benchmark=self.benchmark)
+
+    @property
+    def benchmark(self) -> str | None:
+        return self.evaluate.benchmark
 
     def on_dask(self, where: str | None) -> Self:
         return self.model_copy(update={"search": self.search.model_copy(update={"dask": where})})

@@ -6,6 +6,7 @@ from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.run import ModelFacts
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.tasks.policy import Ruled
 from hedgerow.tasks.step import Result, step
 from hedgerow.tasks.study import Searched, StudyPlan
 from hedgerow.workspace.store import Out, load
@@ -27,17 +28,28 @@ class Fitted(Result):
 
 
 @step()
-def fit(out: Out, plan: StudyPlan, searched: Searched, contract: Artifact, decision: DecisionSpec) -> Fitted:
+def fit(
+    out: Out,
+    plan: StudyPlan,
+    searched: Searched,
+    contract: Artifact,
+    decision: DecisionSpec,
+    ruled: Ruled | None = None,
+) -> Fitted:
     """Refits the winner on the train and validation rows, and learns its output stage from held-out rows."""
-    from hedgerow.fit.finish import finish
+    from hedgerow.fit.finish import Policy, finish
+    from hedgerow.model.caution import with_made_forms
     from hedgerow.model.file import write_model
     from hedgerow.workspace.parquet import read_frame
 
     search = load(searched.summary, SearchSummary)
+    policy = Policy(ruled.rules, read_frame(ruled.classes).set_index("_row")["class"]) if ruled else None
     with plan.opened() as study:
-        model, summary, held_out, diagnosis = finish(study, search, read_frame(searched.held_out), decision)
+        predictions = read_frame(searched.held_out)
+        model, summary, held_out, diagnosis = finish(study, search, predictions, decision, policy)
+        typing = with_made_forms(load(contract, Contract), study.rows)
     return Fitted(
-        model=out.file("model.json", lambda path: write_model(path, model, load(contract, Contract))),
+        model=out.file("model.json", lambda path: write_model(path, model, typing)),
         summary=out.record("fit_summary", summary),
         diagnosis=out.record("diagnosis", diagnosis),
         held_out=out.table("held_out", held_out.table) if decision.calibrate else searched.held_out,

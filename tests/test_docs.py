@@ -1,8 +1,6 @@
 import json
 import re
 import runpy
-import shlex
-import shutil
 import tomllib
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from guides import follow
 from pipelines import command_here
 
 ROOT = Path(__file__).parent.parent
@@ -20,21 +19,8 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 @pytest.mark.usefixtures("prefect_server")
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guide/*.md")), ids=lambda page: page.name)
 def test_a_guide_page_works_as_written(page, tmp_path, monkeypatch):
-    for table in ROOT.glob("data/examples/*/*.csv*"):
-        shutil.copy(table, tmp_path)
     monkeypatch.chdir(tmp_path)
-    blocks, names = re.findall(r"```(sh|yaml|python)\n(.*?)```", page.read_text(), re.S), {}
-    assert blocks
-    for language, block in blocks:
-        if language == "python":
-            exec(block, names)
-        elif language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", block)):
-            Path(named[1]).write_text(block)
-        for line in block.splitlines() if language == "sh" else ():
-            program, *arguments = shlex.split(line, comments=True)
-            expected = re.search(r"# exits (\d)", line)
-            result = command_here(*arguments)
-            assert (program, result.returncode) == ("hedgerow", int(expected[1]) if expected else 0), result
+    follow(page)
 
 
 def test_version_prints_what_is_installed():

@@ -36,7 +36,7 @@ SHAPING = {
     "audit.drop",
     "search.families", "search.effort", "search.metric", "search.select", "search.folds",
     "search.tree", "search.linear", "search.boosted", "search.scorecard", "search.additive",
-    "data.exposure", "decision.points",
+    "data.exposure", "decision.points", "decision.cutoff_points", "decision.favourable", "decision.rules",
     "decision.costs", "decision.cutoff", "decision.flag_share", "decision.calibrate",
 }  # fmt: skip
 

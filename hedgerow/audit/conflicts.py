@@ -14,7 +14,7 @@ from hedgerow.audit.check import (
 )
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
-from hedgerow.text import counted
+from hedgerow.text import counted, spell_amount
 
 _TREE_DEPTH = 6
 _TREE_COLUMNS = 40
@@ -112,7 +112,7 @@ def _ceiling(subject: Subject, twins: Ints) -> str:
         return f"no model can pass {np.floor(best * 10_000 + 1e-9) / 100:g}% accuracy on the training rows"
     means = np.bincount(twins, weight * target) / np.maximum(np.bincount(twins, weight), 1e-300)
     least = np.sqrt(np.mean(weight * (target - means[twins]) ** 2))
-    return f"no model can bring RMSE on the training rows below {least:,.4g}"
+    return f"no model can bring RMSE on the training rows below {spell_amount(least, 4)}"
 
 
 def _name_outliers(subject: Subject, odd: Flags) -> str:

@@ -13,6 +13,7 @@ from hedgerow.audit.judges import fit_panel
 from hedgerow.audit.outliers import point_mass, typical_step
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
+from hedgerow.text import spell_decimal
 
 _FEWEST_ROWS = 30
 _FEWEST_OF_A_CLASS = 5
@@ -42,7 +43,9 @@ def find_suspect_labels(subject: Subject) -> CheckResult:
     suspect = suspicion > 0.5
     suggested = pd.Series(index=pd.RangeIndex(len(subject)), dtype="str")
     classes = subject.problem.classes
-    suggested[suspect] = [classes[int(value)] if classes else f"{value:.6g}" for value in expected[suspect]]
+    suggested[suspect] = [
+        classes[int(value)] if classes else spell_decimal(value, 6) for value in expected[suspect]
+    ]
     columns = {"label_suspicion": suspicion, "suspect_label": suspect, "suggested_label": suggested.array}
     if not suspect.any():
         return CheckResult(rows=FlaggedRows(columns, suspect, suspect))

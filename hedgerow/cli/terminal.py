@@ -30,6 +30,9 @@ _DOING = {
     "review": "Reviewing",
     "evaluate": "Scoring the test rows",
     "segments": "Scoring each segment",
+    "apply_rules": "Applying the rules",
+    "decisions": "Comparing the decisions",
+    "stability": "Measuring stability",
     "monitor": "Measuring the live score",
     "report": "Writing the report",
 }

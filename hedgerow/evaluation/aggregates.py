@@ -16,7 +16,7 @@ MOST_CURVES = 10
 
 def confusion(scored: Scored, classes: Sequence[str]) -> Confusion:
     width = len(classes)
-    cell = scored.target.astype(np.int64) % (width + 1) * width + decide(scored.predicted, scored.cutoff)
+    cell = scored.target.astype(np.int64) % (width + 1) * width + decide(scored.predicted, scored.cutoffs)
     rows, weighted = (
         np.bincount(cell, weight, (width + 1) * width).reshape(-1, width) for weight in (None, scored.weight)
     )

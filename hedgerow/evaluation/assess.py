@@ -28,6 +28,7 @@ def assess(scored: Scored, baseline: Floats, classes: Sequence[str], seed: int) 
     assessment = Assessment(
         metrics=figures,
         rows=len(scored),
+        ruled=int(scored.is_ruled.sum()),
         units=jackknife.units,
         resampled_by=scored.unit,
         cutoff=scored.cutoff if scored.n_classes == 2 else None,

@@ -13,7 +13,7 @@ import pandas as pd
 
 from hedgerow.evaluation.scored import MIN_UNITS, Scored, figure_of
 from hedgerow.learners.interface import Flags, Floats, Ints
-from hedgerow.learners.metrics import Metric, decide
+from hedgerow.learners.metrics import Metric
 from hedgerow.learners.tallies import Tally, decisions, probability_errors
 from hedgerow.schemas.evaluation import Figure
 
@@ -137,7 +137,7 @@ class Jackknife:
         if self.scored.n_classes > 2:
             return (target == position for position in np.unique(target))
         if metric.rests_on == "predicted positive":
-            return [decide(self.scored.predicted, self.scored.cutoff) == 1]
+            return [self.scored.flagged]
         return [target == 1] if metric.rests_on == "positive" else [target == 1, target != 1]
 
     def _tables_of(self, metric: Metric) -> list[Floats]:

@@ -31,6 +31,22 @@ class Scored:
     by_time: bool = False
     """Whether the units are blocks of time."""
     exposure: Floats | None = None
+    ruled: Ints | None = None
+    """The class that a policy rule gives each row, or -1. It moves decisions, and no probability."""
+
+    @property
+    def cutoffs(self) -> float | Floats:
+        """Under rules, each row's own: a row that a rule decides has one beyond any probability."""
+        return self.cutoff if self.ruled is None else np.array([2.0, -1.0, self.cutoff])[self.ruled]
+
+    @property
+    def is_ruled(self) -> Flags:
+        return np.zeros(len(self), np.bool_) if self.ruled is None else self.ruled >= 0
+
+    @property
+    def flagged(self) -> Flags:
+        """Of two classes: whether each row is given the positive one."""
+        return np.asarray(self.predicted[:, 1] > self.cutoffs)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -42,22 +58,24 @@ class Scored:
         return "row" if pd.Index(self.units).is_unique else "group"
 
     def take(self, rows: Ints | Flags) -> Self:
-        kept = {name: getattr(self, name)[rows] for name in ("target", "predicted", "weight", "units")}
-        return replace(self, **kept, exposure=None if self.exposure is None else self.exposure[rows])
+        return replace(self, **{name: one[rows] for name, one in vars(self).items() if np.ndim(one)})
 
     def at_constant(self, constant: Floats) -> Self:
         """With what `constant_prediction` gives in place of the predictions."""
         same = np.broadcast_to(constant, self.predicted.shape)
-        return replace(self, predicted=same if self.exposure is None else same * self.exposure[:, None])
+        totals = same if self.exposure is None else same * self.exposure[:, None]
+        return replace(self, predicted=totals, ruled=None)
 
     def score(self, metric: Metric) -> float:
-        return metric(self.target, self.predicted, self.weight, self.cutoff)
+        return metric(self.target, self.predicted, self.weight, self.cutoffs)
 
     def outcomes(self, batch: Ints | None = None) -> Outcomes:
-        return Outcomes(self.target, self.predicted, self.weight, self.cutoff, batch)
+        return Outcomes(self.target, self.predicted, self.weight, self.cutoffs, batch)
 
 
-def scored_rows(rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff: float) -> Scored:
+def scored_rows(
+    rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff: float, ruled: Ints | None = None
+) -> Scored:
     """Where the dates are too few to resample, the rows or their groups are resampled instead."""
     target = targets(rows, problem)
     blocks = None if problem.time is None else _time_blocks(rows[problem.time])
@@ -73,6 +91,7 @@ def scored_rows(rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff:
         cutoff=cutoff,
         by_time=blocks is not None,
         exposure=exposures(rows, problem),
+        ruled=ruled,
     )
 
 

@@ -5,14 +5,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from hedgerow.evaluation.benchmark import against
 from hedgerow.evaluation.grouping import Grouping
 from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.ratios import quotient, ratio
 from hedgerow.evaluation.scored import Scored, figure_of, scored_rows
-from hedgerow.learners.interface import Floats
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.metrics import METRICS, decide
 from hedgerow.model.fitted import FittedModel
-from hedgerow.schemas.evaluation import HIDDEN_SEGMENT, SMALL_SEGMENT, Breakdown, Breakdowns, Figure, Segment
+from hedgerow.schemas.evaluation import (
+    HIDDEN_SEGMENT,
+    SHARE_RATIOS,
+    SMALL_SEGMENT,
+    Breakdown,
+    Breakdowns,
+    Figure,
+    Segment,
+)
 
 _TOO_SMALL = f"The segment is too small: it takes {SMALL_SEGMENT} rows."
 _COLUMNS = {"column": "str", "segment": "str", "rows": "int64", "metric": "str"}
@@ -27,19 +36,27 @@ def break_down(
     fitted: pd.DataFrame,
     metric: str,
     seed: int,
+    ruled: Ints | None = None,
+    benchmark: Floats | None = None,
 ) -> Iterator[Breakdown]:
-    """Both `rows` and the `fitted` rows hold the groupings' columns."""
+    """Both `rows` and the `fitted` rows hold the groupings' columns. `benchmark` holds its predictions."""
+    problem = model.problem
     for grouping in groupings:
         named = grouping.of(rows[grouping.column], fitted[grouping.column])
-        parts = {
-            name: scored_rows(rows[inside], predicted[inside], model.problem, model.cutoff)
-            for name in named.cat.categories
-            for inside in [(named == name).to_numpy()]
-        }
-        figures = {name: _figures(scored, metric, seed) for name, scored in parts.items()}
-        if model.problem.positive is not None:
-            for name, figure in _pass_ratios(parts).items():
-                figures[name]["not_flagged_ratio"] = figure
+        parts, figures = {}, {}
+        for name in named.cat.categories:
+            inside = (named == name).to_numpy()
+            own = None if ruled is None else ruled[inside]
+            parts[name] = scored_rows(rows[inside], predicted[inside], problem, model.cutoff, own)
+            figures[name] = _figures(parts[name], metric, seed)
+            if benchmark is not None:
+                theirs, gain = against(parts[name], benchmark[inside], METRICS[metric], seed)
+                figures[name] |= {"benchmark": theirs, "benchmark_difference": gain}
+        # Unless the spec says which class a person would want, either may be the one.
+        for position, key in enumerate(SHARE_RATIOS) if problem.positive is not None else ():
+            if problem.favourable in (None, problem.classes[position]):
+                for name, figure in _share_ratios(parts, position).items():
+                    figures[name][key] = figure
         yield Breakdown(
             column=grouping.column,
             by_period=grouping.is_time or pd.api.types.is_datetime64_any_dtype(rows[grouping.column]),
@@ -74,7 +91,7 @@ def _figures(scored: Scored, metric: str, seed: int) -> dict[str, Figure]:
             "mean_residual": ratio(scored, scored.target - expected),
             metric: main,
         }
-    positive, flagged = scored.target == 1, expected > scored.cutoff
+    positive, flagged = scored.target == 1, scored.flagged
     rate, mean = ratio(scored, positive), ratio(scored, expected)
     return {
         "outcome_rate": rate,
@@ -88,14 +105,14 @@ def _figures(scored: Scored, metric: str, seed: int) -> dict[str, Figure]:
     }
 
 
-def _pass_ratios(parts: dict[str, Scored]) -> dict[str, Figure]:
-    """Each segment's share not flagged, over that of the best segment that is large enough."""
-    passed = {name: ratio(one, one.predicted[:, 1] <= one.cutoff) for name, one in parts.items()}
+def _share_ratios(parts: dict[str, Scored], position: int) -> dict[str, Figure]:
+    """Each segment's share that is given this class, over the highest of a segment that is large enough."""
+    given = {name: ratio(one, one.flagged == position) for name, one in parts.items()}
     large = [name for name in parts if len(parts[name]) >= SMALL_SEGMENT]
-    best = max(large, key=lambda name: passed[name].value or 0, default=None)
-    if best is None or not passed[best].value:
-        return dict.fromkeys(parts, Figure(reason="No segment that is large enough has a row not flagged."))
-    ratios = {name: quotient(share, passed[best]) for name, share in passed.items()}
+    best = max(large, key=lambda name: given[name].value or 0, default=None)
+    if best is None or not given[best].value:
+        return dict.fromkeys(parts, Figure(reason="No segment that is large enough has such a row."))
+    ratios = {name: quotient(share, given[best]) for name, share in given.items()}
     return ratios | {best: Figure(value=1, reason="The others are set against this segment.")}
 
 

@@ -14,6 +14,7 @@ from hedgerow.export.sql import to_sql
 from hedgerow.families import FAMILIES
 from hedgerow.features.descriptions import made_columns_text
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.outputs import columns_read
 from hedgerow.schemas.contract import Contract
 from hedgerow.text import did_you_mean, listed, quoted, quoted_list
 
@@ -42,6 +43,7 @@ class Exporter:
     """Otherwise a family must declare it."""
     takes_blends: bool = True
     takes_words: bool = False
+    takes_rules: bool = True
     is_code: bool = False
     """A file of it needs each name exactly, whatever a terminal would make of that."""
 
@@ -58,6 +60,11 @@ def exporter_for(name: str, model: FittedModel) -> Exporter:
         raise InputError(
             f"--format {name} cannot hold the words that this model reads in {quoted_list(worded)}. Use "
             f"`hedgerow predict` or --format {' or '.join(able)}, or remove `use: words` and run again."
+        )
+    if model.output.rules and not EXPORTERS[name].takes_rules:
+        raise InputError(
+            f"--format {name} cannot hold decision.rules, and without them it would decide otherwise than "
+            "`hedgerow predict`. Use --format sql or mlflow, or remove the rules and run again."
         )
     if EXPORTERS[name].takes_any_family:
         return EXPORTERS[name]
@@ -109,7 +116,7 @@ def _write_sql(asked: ExportRequest) -> str:
 
 def _write_rules(asked: ExportRequest) -> str:
     rules = to_rules(asked.model)
-    named = [name for name in asked.model.sources if name in rules or quoted(name) in rules]
+    named = [name for name in columns_read(asked.model) if name in rules or quoted(name) in rules]
     made = made_columns_text(asked.contract, named)
     return f"From {asked.origin}.\n{rules}" + (f"\n\n{made}" if made else "")
 
@@ -148,6 +155,6 @@ def _extra(name: str) -> Iterator[None]:
 EXPORTERS = {
     "sql": Exporter(write=_write_sql, is_code=True),
     "rules": Exporter(write=_write_rules, takes_blends=False),
-    "onnx": Exporter(save=_save_onnx, takes_any_family=True),
+    "onnx": Exporter(save=_save_onnx, takes_any_family=True, takes_rules=False),
     "mlflow": Exporter(save=_save_mlflow, is_folder=True, takes_any_family=True, takes_words=True),
 }

@@ -12,6 +12,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from hedgerow.model.file import write_model
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.outputs import columns_read
 from hedgerow.schemas.contract import Contract
 from hedgerow.text import quoted_list
 
@@ -23,11 +24,11 @@ SCORING_LIBRARIES = (
 
 
 def save_folder(model: FittedModel, contract: Contract, origin: str, path: Path) -> list[str]:
-    columns = contract.raw_columns(model.sources)
+    columns = contract.raw_columns(columns_read(model))
     libraries = [
         "mlflow",
         *SCORING_LIBRARIES,
-        *(["duckdb", "sqlglot"] if contract.made or contract.where else []),
+        *(["duckdb", "sqlglot"] if contract.made or contract.where or model.output.rules else []),
     ]
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # MLflow asks for an example row, which would put a customer's data in the folder.
@@ -66,7 +67,8 @@ def _signature(model: FittedModel, contract: Contract, columns: list[str]) -> Mo
     outputs = {"prediction": "string" if classes else "double"}
     outputs |= {f"probability_{label}": "double" for label in classes}
     outputs |= {"points": "long"} if model.output.points else {}
-    outputs |= {"undecided": "boolean", "problem": "string"}
+    outputs |= {"rule": "string"} if model.output.rules else {}
+    outputs |= {"undecided": "boolean", "problem": "string", "caution": "string"}
     params = [ParamSpec("reasons", "long", 0), ParamSpec("adverse", "boolean", False)]
     params += [ParamSpec("interval", "double", 0.0)] if model.output.ranges else []
     params += [ParamSpec("related", "string", "")] if contract.related else []

@@ -10,15 +10,16 @@ from hedgerow.learners.additive.model import AdditiveModel
 from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
+from hedgerow.model.bins import spell_day
 from hedgerow.model.explain import (
     curves_text,
     describe_calibration,
     describe_prediction,
-    points_text,
-    spell_day,
+    describe_rules,
 )
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.points import points_text
 from hedgerow.text import counted, quoted, spell_decimal
 
 _MONTHS = "January February March April May June July August September October November December"
@@ -41,7 +42,9 @@ def to_rules(model: FittedModel) -> str:
     (member,) = model.members
     match predictor := member.predictor:
         case Tree():  # Its rules give each leaf's final figure, so no calibration follows.
-            return "\n".join([describe_prediction(model), *_tree_rules(predictor, model)])
+            return "\n".join(
+                [describe_prediction(model), *describe_rules(model), *_tree_rules(predictor, model)]
+            )
         case LinearModel():
             rules = _linear_rules(predictor, model)
         case Scorecard():
@@ -50,7 +53,9 @@ def to_rules(model: FittedModel) -> str:
             rules = curves_text(predictor, model, whole=True)
         case _:
             raise TypeError(f"{type(predictor).__name__} has no form as rules.")
-    return "\n".join([describe_prediction(model), *rules, *describe_calibration(model)])
+    return "\n".join(
+        [describe_prediction(model), *describe_rules(model), *rules, *describe_calibration(model)]
+    )
 
 
 def _tree_rules(tree: Tree, model: FittedModel) -> Iterator[str]:

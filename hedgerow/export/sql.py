@@ -4,15 +4,17 @@ from collections.abc import Collection, Mapping
 from typing import assert_never
 
 from hedgerow.export.sql_columns import InputColumn, add_derived, problem_of
+from hedgerow.export.sql_decisions import caution_of, first_rule, reason_of
 from hedgerow.export.sql_reasons import Reasons, as_written, has_reasons
 from hedgerow.export.sql_related import add_related
 from hedgerow.export.sql_scores import Scores
 from hedgerow.learners.interface import LinkName
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.caution import watched_columns
 from hedgerow.model.features import Number
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration, PointScale
-from hedgerow.model.outputs import id_name
+from hedgerow.model.outputs import columns_read, id_name
 from hedgerow.schemas.contract import Contract
 from hedgerow.sql.dialects import Dialect, dialect_named, joined
 from hedgerow.sql.query import Columns, Query, source_table
@@ -28,15 +30,22 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
         name: InputColumn(
             name, contract.columns[name], f"c{number}", contract.missing_in(name), sql, contract.header(name)
         )
-        for number, name in enumerate(contract.needs(model.sources), start=1)
+        for number, name in enumerate(contract.needs(columns_read(model)), start=1)
     }
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     if model.problem.exposure:
         features["exposure"] = Number(source=model.problem.exposure)
     used = {one.source for one in features.values()}
     written = as_written(inputs[name] for name in contract.raw_columns(inputs) if reasons and name in used)
-    query = _typed_rows(inputs, used, written, contract, table, sql)
+    rules, watched = model.output.rules, watched_columns(model, contract)
+    used |= {name for rule in rules for name in rule.when.reads}
+    caution = {"caution": caution_of([one for one in watched if not one.is_made], model, inputs, sql)}
+    query = _typed_rows(inputs, used, written | caution, contract, table, sql)
     values = reasons.values(inputs, written) if reasons else {}
+    values["caution"] = "caution || " + caution_of(
+        [one for one in watched if one.is_made], model, inputs, sql
+    )
+    values |= {"ruled": first_rule(rules, inputs, sql)} if rules else {}
     query.add(
         "features", {alias: inputs[one.source].feature(one) for alias, one in features.items()} | values
     )
@@ -51,7 +60,11 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
             query.add(name, columns)
     named = {id_name(model, contract): "id"} if contract.id else {}
     ranked = reasons.rank(query, outputs[f"probability_{model.problem.positive}"]) if reasons else {}
-    return query.finish(named | outputs | {"problem": "problem"} | ranked)
+    told = {
+        "problem": "problem",
+        "caution": "CASE WHEN problem IS NULL THEN NULLIF(SUBSTR(caution, 3), '') END",
+    }
+    return query.finish(named | outputs | told | ranked)
 
 
 def _typed_rows(
@@ -112,6 +125,8 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
     outputs |= {f"probability_{label}": chance for label, chance in zip(classes, chances, strict=False)}
     if scale := model.output.points:
         outputs["points"] = _points(scale, chances, sql)
+    if rules := model.output.rules:
+        outputs["rule"] = reason_of(rules, sql)
     return steps, outputs | {"undecided": "CASE WHEN problem IS NULL THEN tied END"}
 
 
@@ -167,7 +182,9 @@ def _prediction(model: FittedModel, chances: list[str], sql: Dialect) -> str:
         return chances[0]
     if len(labels) == 2:
         above = f"{chances[1]} > {sql.number(model.cutoff)}"
-        return f"CASE WHEN {above} THEN {labels[1]} WHEN problem IS NULL THEN {labels[0]} END"
+        rules = enumerate(model.output.rules, start=1)
+        ruled = "".join(f"WHEN ruled = {number} THEN {labels[rule.then]} " for number, rule in rules)
+        return f"CASE {ruled}WHEN {above} THEN {labels[1]} WHEN problem IS NULL THEN {labels[0]} END"
     whens = (f"WHEN {chance} THEN {label}" for chance, label in zip(chances, labels, strict=True))
     return f"CASE {sql.largest(chances)} {' '.join(whens)} END"
 

@@ -46,8 +46,11 @@ class Reasons:
         numbered = list(enumerate(zip(model.sources, reason_texts(model, contract), strict=True), start=1))
         self._names = {at: name for at, (name, _) in numbered if name in terms}
         self._texts = {at: text for at, (_, text) in numbered if at in self._names}
-        self.pushes = {f"push{at}": summed(terms[name]) for at, name in self._names.items()}
-        """How far each column moves the log-odds, from the features."""
+        self._sign = "0 - ({})" if model.problem.favours_positive else "{}"
+        self.pushes = {
+            f"push{at}": self._sign.format(summed(terms[name])) for at, name in self._names.items()
+        }
+        """How far each column moves the log-odds of the unwanted class, from the features."""
 
     def values(self, inputs: Mapping[str, InputColumn], written: Columns) -> Columns:
         """Each column's value as text, from the typed columns and those that `as_written` kept."""
@@ -82,7 +85,7 @@ class Reasons:
         assert self._model.lone
         scores = self._model.lone.predictor.base_scores + np.array([[0], [-_NEAR], [_NEAR]])
         usual, below, above = self._model.output.apply(LINKS["logit"].outputs(scores))[:, 1]
-        moved, number = joined(list(self.pushes) or ["0"], "+"), self._sql.number
+        moved, number = self._sign.format(joined(list(self.pushes) or ["0"], "+")), self._sql.number
         return (
             f"CASE WHEN ABS({moved}) > {number(_NEAR)} THEN ({chance} - {number(usual)}) / ({moved}) "
             f"WHEN problem IS NULL THEN {number((above - below) / (2 * _NEAR))} END"

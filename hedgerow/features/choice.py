@@ -22,7 +22,7 @@ from hedgerow.tables.names import find, resolve
 from hedgerow.text import counted, listed, percent
 
 _MOST_KEYS_TO_LEARN = 1_000
-_STEERING = ("monotone", "reason")
+_STEERING = ("monotone", "bins", "reason")
 MOST_FEATURES = 200
 _LADDER = ("1m", "10m", "1h", "3h", "1d", "7d", "30d", "90d", "365d", "1095d")
 _MOST_WINDOWS, _FEWEST_WINDOWS = 5, 3

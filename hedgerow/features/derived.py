@@ -44,8 +44,12 @@ def checked(
     derived: dict[str, Expression] = {}
     target = roles.named["target"]
     for name, sql in data.derive.items():
-        derived[name] = _checked(sql, f"data.derive.{name}", [*known, *derived], target, data.derive)
-    return derived, _checked(data.where, "data.where", [*known, *derived], target, ()) if data.where else None
+        derived[name] = checked_expression(
+            sql, f"data.derive.{name}", [*known, *derived], target, data.derive
+        )
+    return derived, checked_expression(
+        data.where, "data.where", [*known, *derived], target, ()
+    ) if data.where else None
 
 
 def translated(
@@ -88,9 +92,9 @@ class Evaluator:
             return values.cast(pa.int64(), safe=False).cast(TIMESTAMP), kind
         return values.cast({"number": pa.float64(), "boolean": pa.bool_(), "text": TEXT}[kind]), kind
 
-    def is_within(self, where: Expression) -> Mask:
+    def is_within(self, where: Expression, key: str = "data.where") -> Mask:
         """As in SQL, a row for which the answer is missing is outside."""
-        return mask(self.values(where, "data.where", "boolean")[0].combine_chunks())
+        return mask(self.values(where, key, "boolean")[0].combine_chunks())
 
 
 def typed(values: pa.ChunkedArray, column: ColumnContract) -> Converted:
@@ -122,7 +126,9 @@ def with_derived(rows: pd.DataFrame, contract: Contract, needed: Collection[str]
     return rows.assign(_problem=problems)
 
 
-def _checked(sql: str, key: str, columns: Collection[str], target: str, later: Collection[str]) -> Expression:
+def checked_expression(
+    sql: str, key: str, columns: Collection[str], target: str, later: Collection[str]
+) -> Expression:
     """`columns` may be named, but for the `target`. Those that are derived `later` may not."""
     reads = []
     for name in columns_read(sql, key):

@@ -20,7 +20,7 @@ from hedgerow.schemas.diagnosis import ColumnProfile, Diagnosis, Effect, EffectP
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.search.study import Study
 from hedgerow.tables.names import RESERVED
-from hedgerow.text import counted, percent, spell_number
+from hedgerow.text import counted, percent, spell_amount
 
 _SWEPT_COLUMNS = 6
 _MOST_CLASSES = 6
@@ -54,7 +54,9 @@ def diagnose(study: Study, model: FittedModel, held_out: HeldOut, search: Search
     is_scored = bool(scored.weight.any())
     return Diagnosis(
         held_out=len(scored),
-        cutoffs=cutoff_table(scored) if is_scored and problem.positive is not None else (),
+        cutoffs=cutoff_table(scored, model.output.points)
+        if is_scored and problem.positive is not None
+        else (),
         bands=predicted_against_actual(scored) if is_scored and scored.n_classes <= 2 else (),
         slices=worst_slices(held_out.sample(_SLICED_ROWS, study.seed), sliced, study.seed),
         effects=tuple(effects(model, study.rows, useful, study.seed)),
@@ -84,11 +86,18 @@ def effects(model: FittedModel, rows: pd.DataFrame, ranking: Sequence[str], seed
         predicted = model.score(swept)[:, outputs].reshape(len(shares), len(drawn), -1)
         means = np.average(predicted, axis=1, weights=weight[drawn]).tolist()
         points = (
-            _point(*pair, mean, "clock" if is_clock else kinds[name])
+            _point(*pair, rows[name], mean, "clock" if is_clock else kinds[name])
             for pair, mean in zip(shares.items(), means, strict=True)
         )
         classes = tuple(problem.classes[k] for k in outputs if problem.classes)
-        yield Effect(column=name, kind=kinds[name], classes=classes, points=tuple(points))
+        yield Effect(
+            column=name,
+            kind=kinds[name],
+            classes=classes,
+            points=tuple(points),
+            values=rows[name].nunique(),
+            all_classes=len(problem.classes),
+        )
 
 
 def _grid(values: pd.Series, kind: str) -> dict[Any, float]:
@@ -106,7 +115,7 @@ def _grid(values: pd.Series, kind: str) -> dict[Any, float]:
     return grid | ({None: missing} if missing >= 0.01 else {})
 
 
-def _point(value: Any, share: float, outputs: list[float], kind: str) -> EffectPoint:
+def _point(value: Any, share: float, column: pd.Series, outputs: list[float], kind: str) -> EffectPoint:
     position = None
     if value is None:
         label = "missing"
@@ -117,8 +126,9 @@ def _point(value: Any, share: float, outputs: list[float], kind: str) -> EffectP
     elif kind == "date":
         label, position = spell_value(value), (value - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
     else:
-        label, position = f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}", value
-    return EffectPoint(label=label, position=position, share=share, outputs=tuple(outputs))
+        label, position = spell_amount(value, 5), value
+    held = share if value is None else float((column == value).sum() / len(column))
+    return EffectPoint(label=label, position=position, share=share, held=held, outputs=tuple(outputs))
 
 
 class _Condition(NamedTuple):
@@ -224,7 +234,9 @@ def _shape(values: pd.Series) -> tuple[np.ndarray, str]:
         ends = f"{spell_value(values.min().floor('D'))} to {spell_value(values.max().floor('D'))}"
         return _histogram(values.astype("int64").to_numpy(np.float64)), ends
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
-        low, middle, high = map(_short, values.quantile([0, 0.5, 1], interpolation="lower"))
+        low, middle, high = (
+            spell_amount(one, 4) for one in values.quantile([0, 0.5, 1], interpolation="lower")
+        )
         return _histogram(values.to_numpy(np.float64)), f"{low} to {high}, median {middle}"
     counts = values.value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
     counts = counts[counts > 0]
@@ -243,7 +255,3 @@ def _histogram(values: np.ndarray) -> np.ndarray:
     low, high = np.quantile(values, [0.01, 0.99])
     places = (np.clip(values, low, high) - low) / ((high - low) or 1)
     return np.bincount(np.minimum(places * _BARS, _BARS - 1).astype(np.int64), minlength=_BARS)
-
-
-def _short(value: float) -> str:
-    return f"{value:.4g}" if abs(value) < 1_000 else spell_number(value)

@@ -25,6 +25,10 @@ class HeldOut:
         predicted = np.array(table.filter(regex=_OUTPUTS), dtype=np.float64, order="C")
         return cls(rows, scored_rows(rows, predicted, problem, cutoff))
 
+    def under(self, ruled: "pd.Series[int]") -> Self:
+        """`ruled` has the class that a policy rule gives each row, or -1, by `_row`."""
+        return replace(self, scored=replace(self.scored, ruled=ruled[self.rows["_row"]].to_numpy("int64")))
+
     def through(self, stage: OutputStage) -> Self:
         scored = replace(self.scored, predicted=stage.apply(self.scored.predicted), cutoff=stage.cutoff)
         return replace(self, scored=scored)

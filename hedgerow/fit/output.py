@@ -9,21 +9,21 @@ from scipy.optimize import minimize
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.calibration import clearest_gap
-from hedgerow.evaluation.cutoffs import cutoff_flagging
-from hedgerow.evaluation.scored import Scored
+from hedgerow.evaluation.cutoffs import at_cutoff, cutoff_flagging
+from hedgerow.evaluation.scored import Scored, scored_rows
 from hedgerow.evaluation.trend import missed_trend
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.ranges import Binned, fit_ranges
 from hedgerow.fit.readable import lone_scorecard, straight_calibration, with_points
-from hedgerow.learners.interface import CanTie, Floats
+from hedgerow.learners.interface import CanTie, Floats, Ints
 from hedgerow.learners.links import LINKS
 from hedgerow.learners.metrics import Metric
 from hedgerow.learners.tallies import decisions
-from hedgerow.model.features import encode, learn_examples, weights
+from hedgerow.model.features import encode, learn_examples
 from hedgerow.model.fitted import FittedModel, blend
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, Ranges
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.schemas.spec import DecisionSpec, Points
 from hedgerow.search.study import Study
 from hedgerow.text import percent
 
@@ -45,8 +45,12 @@ def with_output_stage(
     decision: DecisionSpec,
     ranking: Sequence[str],
     seed: int,
+    ruled: Ints | None = None,
 ) -> FittedModel:
-    """`fitted` holds the train and validation rows, and `ranking` the columns, the most important first."""
+    """`fitted` holds the train and validation rows, and `ranking` the columns, the most important first.
+
+    `ruled` is the class that a policy rule gives each fitted row, or -1.
+    """
 
     def staged(**fields: object) -> FittedModel:
         return replace(model, output=model.output.model_copy(update=fields))
@@ -59,25 +63,24 @@ def with_output_stage(
             )
         calibrate = straight_calibration if lone_scorecard(model) else fit_calibration
         model = staged(calibration=calibrate(held_out.scored))
-    model = with_points(model, decision.points)
+    model = with_points(model, decision.points or (None if decision.cutoff_points is None else Points()))
     held_out = held_out.through(model.output)
     if decision.flag_share is not None:
-        chances, weight = _chances_of_new_rows(model, fitted, held_out)
-        model = staged(cutoff=cutoff_flagging(decision.flag_share, chances, weight))
+        model = staged(
+            cutoff=cutoff_flagging(decision.flag_share, _like_new_rows(model, fitted, held_out, ruled))
+        )
     if not model.problem.classes:
         floor = 0.0 if fitted[model.problem.target].min() >= 0 else None
         model = staged(ranges=_ranges(model, held_out.sample(_RANGE_ROWS, seed), ranking, floor, seed))
     return model
 
 
-def _chances_of_new_rows(
-    model: FittedModel, fitted: pd.DataFrame, held_out: HeldOut
-) -> tuple[Floats, Floats]:
-    """Probabilities of the positive class such as the model will give, and their weights."""
+def _like_new_rows(model: FittedModel, fitted: pd.DataFrame, held_out: HeldOut, ruled: Ints | None) -> Scored:
+    """Rows with probabilities such as the model will give."""
     # A lone tree gives a few distinct scores, which are not those of the trees fitted in the search.
     if not held_out.scored.weight.any() or (model.lone and isinstance(model.lone.predictor, CanTie)):
-        return _as_if_new(model, fitted)[:, 1], weights(fitted, model.problem)
-    return held_out.scored.predicted[:, 1], held_out.scored.weight
+        return scored_rows(fitted, _as_if_new(model, fitted), model.problem, model.cutoff, ruled)
+    return held_out.scored
 
 
 def _as_if_new(model: FittedModel, fitted: pd.DataFrame) -> Floats:
@@ -142,15 +145,12 @@ def _of_number(held_out: Scored) -> Calibration:
 
 
 def output_findings(
-    study: Study, model: FittedModel, held_out: HeldOut, decision: DecisionSpec
+    study: Study, model: FittedModel, held_out: HeldOut, decision: DecisionSpec, ruled: Ints | None = None
 ) -> Iterator[Finding]:
     """What the held-out rows say against the output stage."""
     yield from miscalibration(held_out.scored, model, study.rows)
     if decision.flag_share is not None:
-        chances, weight = _chances_of_new_rows(model, study.rows, held_out)
-        yield from _flag_share_missed(
-            decision.flag_share, float(np.average(chances > model.cutoff, weights=weight))
-        )
+        yield from _flag_share_missed(decision.flag_share, _like_new_rows(model, study.rows, held_out, ruled))
         yield from _searched_at_another_cutoff(study.metric, study.cutoff, model.cutoff)
 
 
@@ -171,13 +171,17 @@ def miscalibration(held_out: Scored, model: FittedModel, known: pd.DataFrame) ->
     yield Finding(kind="miscalibrated", severity="warning", message=message)
 
 
-def _flag_share_missed(asked: float, reached: float) -> Iterator[Finding]:
+def _flag_share_missed(asked: float, scored: Scored) -> Iterator[Finding]:
+    reached, least, most = (at_cutoff(scored, cutoff).flagged for cutoff in (scored.cutoff, 1.5, -0.5))
     if abs(reached - asked) > _SHARE_MISSED * min(asked, 1 - asked):
-        message = (
-            f"decision.flag_share asks for {percent(asked)}, but so many rows share one probability that the "
-            f"nearest cut-off flags {percent(reached)}. Add linear or boosted to search.families for "
-            "finer scores."
+        cause = (
+            f"so many rows share one probability that the nearest cut-off flags {percent(reached)}. Add "
+            "linear or boosted to search.families for finer scores."
+            if least <= asked <= most
+            else f"decision.rules leave the model only the shares from {percent(least)} to {percent(most)}. "
+            "Change the share or the rules."
         )
+        message = f"decision.flag_share asks for {percent(asked)}, but {cause}"
         yield Finding(kind="flag_share_missed", severity="warning", message=message)
 
 

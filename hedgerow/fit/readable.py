@@ -40,7 +40,7 @@ def with_points(model: FittedModel, asked: Points | None) -> FittedModel:
     card = lone_scorecard(model)
     if asked is None and card is None:
         return model
-    scale = PointScale(**dict(asked or Points()))
+    scale = PointScale(**dict(asked or Points()), favours_positive=model.problem.favours_positive)
     model = replace(model, output=model.output.model_copy(update={"points": scale}))
     if card is None:
         return model

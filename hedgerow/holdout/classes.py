@@ -6,9 +6,10 @@ from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT
 from hedgerow.holdout.periods import timing_of
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.problem import Input, Problem
+from hedgerow.schemas.problem import Input, Problem, label_key
 from hedgerow.schemas.spec import TableSpec
-from hedgerow.text import did_you_mean, quoted_list
+from hedgerow.tables.bins import declared_edges, declared_groups
+from hedgerow.text import FALSE_SPELLINGS, TRUE_SPELLINGS, did_you_mean, quoted_list
 
 
 def define_problem(
@@ -45,7 +46,15 @@ def define_problem(
 
 def inputs_of(contract: Contract) -> tuple[Input, ...]:
     return tuple(
-        Input(name=name, type=c.type, monotone=c.monotone, use=c.use) for name, c in contract.inputs.items()
+        Input(
+            name=name,
+            type=column.type,
+            monotone=column.monotone,
+            use=column.use,
+            edges=declared_edges(name, column),
+            groups=declared_groups(name, column),
+        )
+        for name, column in contract.inputs.items()
     )
 
 
@@ -61,8 +70,8 @@ def spelled_as_before(rows: pd.DataFrame, target: str, remembered: tuple[str, ..
 
 def _classes(labels: pd.Series, spec: TableSpec, remembered: tuple[str, ...]) -> tuple[str, ...]:
     counts = labels.value_counts()
-    names = sorted(counts.index[counts > 0], key=_natural)
-    strangers = [name for name in names if _natural(name) not in map(_natural, remembered)]
+    names = sorted(counts.index[counts > 0], key=label_key)
+    strangers = [name for name in names if label_key(name) not in map(label_key, remembered)]
     if len(remembered) == 2 and strangers:
         raise InputError(
             f'Target "{labels.name}" had the classes {quoted_list(remembered)}, and now also has '
@@ -80,18 +89,23 @@ def _classes(labels: pd.Series, spec: TableSpec, remembered: tuple[str, ...]) ->
         return tuple(names)
     wanted = spec.data.positive
     if wanted is None:
-        wanted = (
-            remembered[1] if len(remembered) == 2 else min(reversed(names), key=lambda name: counts[name])
-        )
-    if _natural(wanted) not in map(_natural, names):
+        rarer = min(reversed(names), key=lambda name: counts[name])
+        wanted = remembered[1] if len(remembered) == 2 else _affirmative(names) or rarer
+    if label_key(wanted) not in map(label_key, names):
         raise InputError(
             f'data.positive "{wanted}" is not a class of "{labels.name}". {did_you_mean(wanted, names)}'
         )
-    return tuple(sorted(names, key=lambda name: _natural(name) == _natural(wanted)))
+    return tuple(sorted(names, key=lambda name: label_key(name) == label_key(wanted)))
 
 
-def _natural(label: str) -> tuple[float, str]:
-    """Sorts numbers by value and before words, and makes `1` and `1.0`, or `Bad` and `bad`, equal."""
-    whole, _, fraction = label.removeprefix("-").partition(".")
-    is_number = (whole + fraction).isdecimal() and (len(whole) == 1 or not whole.startswith("0"))
-    return (float(label), "") if is_number else (float("inf"), label.strip().casefold())
+def _affirmative(names: list[str]) -> str | None:
+    """Of two labels that say no and yes, the yes.
+
+    >>> [_affirmative(pair) for pair in (["0", "1.0"], ["-1", "1"], ["No", "Yes"], ["1", "2"])]
+    ['1.0', '1', 'Yes', None]
+    """
+    no, yes = (
+        [name for name in names if label_key(name) in map(label_key, spellings)]
+        for spellings in (("0", "-1", *FALSE_SPELLINGS), ("1", *TRUE_SPELLINGS))
+    )
+    return yes[0] if no and yes else None

@@ -26,6 +26,13 @@ class Column:
     categories: tuple[str, ...] | None = None
     monotone: int = 0
     """1 or -1 where the prediction (of two classes, the second's chance) may only rise or fall with it."""
+    edges: tuple[float, ...] | None = None
+    groups: tuple[tuple[int, ...], ...] | None = None
+    """The bins that a scorecard must have: a number's upper ends, or groups of codes."""
+
+    @property
+    def has_bins(self) -> bool:
+        return self.edges is not None or self.groups is not None
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Examples:
     """0 for regression. A class may have no row here."""
     exposure: Floats | None = None
     """Where given, `target` is a rate for each unit of it, and `weight` has been multiplied by it."""
+    favours_positive: bool = False
+    """Whether the second of two classes is the one that a person would want."""
 
     def __len__(self) -> int:
         return len(self.target)

@@ -47,7 +47,9 @@ class Metric:
         fits = {"regression": n_classes == 0, "classes": n_classes >= 2, "two classes": n_classes == 2}
         return fits[self.scope]
 
-    def __call__(self, target: Floats, predicted: Floats, weight: Floats, cutoff: float = 0.5) -> float:
+    def __call__(
+        self, target: Floats, predicted: Floats, weight: Floats, cutoff: float | Floats = 0.5
+    ) -> float:
         if not len(target) or not np.isfinite(predicted).all():
             return math.nan
         return float(self.of(self.tally(Outcomes(target, predicted, weight, cutoff)))[0])

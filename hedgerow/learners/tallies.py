@@ -23,7 +23,8 @@ class Outcomes:
     target: Floats
     predicted: Floats
     weight: Floats
-    cutoff: float
+    cutoff: float | Floats
+    """One for all rows, or each row's own."""
     batch: Ints | None = None
     """Each row's batch, from 0. None puts all rows in one."""
 
@@ -44,7 +45,7 @@ class Outcomes:
 Tally = Callable[[Outcomes], Iterator[Floats]]
 
 
-def decide(predicted: Floats, cutoff: float) -> Ints:
+def decide(predicted: Floats, cutoff: float | Floats) -> Ints:
     """The predicted class: of two, the positive one when above the cut-off; else the first most likely.
 
     >>> decide(np.array([[0.5, 0.5], [0.4, 0.6]]), cutoff=0.5).tolist()

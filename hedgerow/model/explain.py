@@ -21,18 +21,17 @@ from hedgerow.learners.linear.model import LinearModel
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
-from hedgerow.model.features import Feature, Words
+from hedgerow.model.bins import aligned, bin_labels, spell_day, title_of
+from hedgerow.model.features import Words
 from hedgerow.model.fitted import FittedMember, FittedModel
+from hedgerow.model.points import bins_for_spec, points_text
 from hedgerow.schemas.diagnosis import Effect, EffectPoint
 from hedgerow.schemas.search_result import Importance, SearchSummary
-from hedgerow.text import percent, printable, quoted, spell_number
+from hedgerow.text import percent, printable, quoted, spell_amount, spell_decimal, spell_number
 
 _READABLE_LINES = 200
 
-POINTS_HEADER = ("Points", "Rows", "Rate", "WoE")
 _MOST_LINES = 10
-
-MISSING, OTHER = "missing", "any other value"
 
 METHOD = "Each figure is the mean prediction if every row had that value and kept its others."
 _WIGGLE = 0.1
@@ -45,7 +44,8 @@ def explain_model(
     model: FittedModel, search: SearchSummary | None, effects: Sequence[Effect] = (), depth: int | None = None
 ) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
-    parts = [describe_prediction(model), _working(model, depth), "\n".join(_importance(search, model))]
+    decides = "\n".join([describe_prediction(model), *describe_rules(model)])
+    parts = [decides, _working(model, depth), "\n".join(_importance(search, model))]
     calibrated = "\n".join(["\n\n".join(filter(None, parts)), *describe_calibration(model)])
     return "\n\n".join(filter(None, [calibrated, "\n".join(_effect_lines(effects)), _words_text(model)]))
 
@@ -63,6 +63,14 @@ def describe_prediction(model: FittedModel) -> str:
     if problem.exposure:
         said += f" The model gives it for one unit of {quoted(problem.exposure)}: multiply by the row's own."
     return said
+
+
+def describe_rules(model: FittedModel) -> Iterator[str]:
+    if model.output.rules:
+        yield "But the policy rules come first, and the first that fits decides. A blank fits no comparison."
+    for number, rule in enumerate(model.output.rules, start=1):
+        label = quoted(model.problem.classes[rule.then])
+        yield printable(f"  {number}. When {rule.when.sql}, predict {label}: {rule.reason}")
 
 
 def _working(model: FittedModel, depth: int | None) -> str:
@@ -93,7 +101,8 @@ def _additive_working(additive: AdditiveModel, model: FittedModel, depth: int | 
 
 @working.register
 def _scorecard_working(card: Scorecard, model: FittedModel, depth: int | None) -> str:
-    return "\n".join(points_text(card, model))
+    pasted = f"To edit these bins, paste them into the spec:\n\n{bins_for_spec(card, model)}"
+    return "\n".join([*points_text(card, model), *(["", pasted] if card.curves else [])])
 
 
 @working.register
@@ -165,62 +174,11 @@ def describe_calibration(model: FittedModel) -> Iterator[str]:
         yield f"  {quoted(name)}: {math.exp(shift):.10g} * p ^ {slope:.10g}"
 
 
-class PointsColumn(NamedTuple):
-    name: str
-    information_value: float
-    lines: list[list[str]]
-    """Each bin's label, then its figures under `POINTS_HEADER`."""
-
-
-def points_columns(card: Scorecard, model: FittedModel) -> Iterator[PointsColumn]:
-    for curve, evidence in zip(card.curves, card.evidence, strict=True):
-        feature, counts = model.features[curve.column], (evidence.negatives, evidence.positives)
-        bins = zip(bin_labels(curve, feature), card.points(curve), *counts, evidence.woe, strict=True)
-        lines = [
-            [
-                label,
-                f"{points:+d}" if points else "0",
-                f"{rows:,.0f}",
-                percent(positives / rows) if rows else "-",
-                f"{woe:z.3f}",
-            ]
-            for label, points, negatives, positives, woe in bins
-            for rows in [negatives + positives]
-            if label
-        ]
-        yield PointsColumn(title_of(feature), evidence.information_value, lines)
-
-
-def points_notes(card: Scorecard, model: FittedModel) -> Iterator[str]:
-    other, positive = map(quoted, model.problem.classes)
-    yield f"Start at {card.start} points, and add one line from each column. More points are safer."
-    if scale := model.output.points:
-        yield (
-            f"{scale.base:g} points are odds of {scale.odds:g} to 1 against {positive}, and every "
-            f"{scale.double:g} more points double them."
-        )
-        yield (
-            f"The probability of {positive} is 1 / (1 + {scale.odds:g} * 2 ^ ((points - {scale.base:g}) / "
-            f"{scale.double:g}))."
-        )
-        if 0 < model.cutoff < 1:
-            edge = scale.offset + scale.factor * math.log(1 / model.cutoff - 1)
-            yield f"It predicts {positive} at {math.ceil(edge) - 1} points or fewer."
-    yield f"Rows are fitted rows, and Rate is their share of {positive}. WoE, the weight of evidence, is"
-    yield f"ln(the bin's share of all {other} / its share of all {positive})."
-
-
-def points_text(card: Scorecard, model: FittedModel) -> Iterator[str]:
-    yield from points_notes(card, model)
-    for column in points_columns(card, model):
-        yield f"\n{printable(column.name)} (information value {column.information_value:.3f})"
-        yield from _aligned([["", *POINTS_HEADER], *column.lines])
-
-
 def how_curves_combine(additive: AdditiveModel, model: FittedModel) -> str:
     classes, start = model.problem.classes, additive.intercept
     if additive.link == "log":
-        return f"Start at {math.exp(start[0]):.5g}, and multiply by one relativity from each column."
+        base = spell_amount(math.exp(start[0]), 5)
+        return f"Start at {base}, and multiply by one relativity from each column."
     if additive.link == "softmax":
         starts = ", ".join(f"{quoted(name)} at {one:g}" for name, one in zip(classes, start, strict=True))
         return f"Start {starts}. Add one line from each column, and softmax gives the probabilities."
@@ -235,13 +193,13 @@ def curves_text(additive: AdditiveModel, model: FittedModel, whole: bool) -> Ite
     heads = list(model.problem.classes) if additive.link == "softmax" else heads
     for curve in additive.curves:
         feature = model.features[curve.column]
-        labels = bin_labels(curve, feature)
+        labels = bin_labels(curve, feature, None if whole else 8)
         bins = [at for at, label in enumerate(labels) if label]
         shown = bins if whole else _few(curve, bins)
         cut = f" ({len(shown)} of its {len(bins)} bins)" if len(shown) < len(bins) else ""
         lines = [[labels[at], *(_effect(e, additive, whole) for e in curve.effects[at])] for at in shown]
         yield f"\n{printable(title_of(feature))}{cut}"
-        yield from _aligned([["", *heads], *lines])
+        yield from aligned([["", *heads], *lines])
     if not whole:
         yield "\nFor every bin, use `hedgerow export --format rules`."
 
@@ -257,53 +215,9 @@ def _few(curve: Curve, bins: list[int]) -> list[int]:
 
 def _effect(effect: float, additive: AdditiveModel, exact: bool) -> str:
     if additive.link == "log":
-        return f"{math.exp(effect):.5g}" if exact else spell_number(math.exp(effect))
-    size = f"{abs(effect):.10g}" if exact else spell_number(abs(effect))
+        return spell_decimal(math.exp(effect), 5) if exact else spell_number(math.exp(effect))
+    size = spell_decimal(abs(effect), 10) if exact else spell_number(abs(effect))
     return ("-" if effect < 0 else "+") + size if effect else "0"
-
-
-def _aligned(lines: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The figures come first, so that a long label pushes nothing out of line."""
-    cells = [[printable(cell) for cell in (*figures, label)] for label, *figures in lines]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
-    for *figures, label in cells:
-        yield "  ".join(["", *map(str.rjust, figures, widths), label]).rstrip()
-
-
-def spell_day(days: float) -> str:
-    """A date feature's value as a date.
-
-    >>> spell_day(19807), spell_day(-0.5)
-    ('2024-03-25', '1969-12-31 12:00:00')
-    """
-    moment = np.datetime64(round(days * 86_400_000_000) // 1_000_000, "s")
-    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
-
-
-def spell_cut(cut: float, feature: Feature) -> str:
-    return spell_day(cut) if feature.kind == "days" else repr(cut).removesuffix(".0")
-
-
-def title_of(feature: Feature) -> str:
-    return feature.column.name + (", where Monday is 0" if feature.kind == "weekday" else "")
-
-
-def bin_labels(curve: Curve, feature: Feature) -> list[str]:
-    """One for each bin. A bin that no value can reach has an empty one."""
-    if curve.groups is None:
-        cuts = [spell_cut(cut, feature) for cut in curve.cuts]
-        bounds = zip(
-            ["", *(f"over {cut}" for cut in cuts)], [*(f"up to {cut}" for cut in cuts), ""], strict=True
-        )
-        return [*(", ".join(filter(None, pair)) or "any value" for pair in bounds), MISSING]
-    is_boolean = feature.kind == "boolean"
-    held: list[list[str]] = [[] for _ in curve.effects[1:]]
-    for name, group in zip(feature.categories or (), curve.groups, strict=False):
-        held[group].append(name if is_boolean else quoted(name))
-    if not is_boolean:
-        others = held[curve.groups[-1]]
-        others[:] = [*others, OTHER] if len(others) <= 8 else [OTHER]
-    return [*(", ".join(names) for names in held), MISSING]
 
 
 def spell_output(effect: Effect, value: float) -> str:
@@ -311,7 +225,18 @@ def spell_output(effect: Effect, value: float) -> str:
 
 
 def describe_effect(effect: Effect) -> str:
-    """Of many classes, it speaks of the one that moves most."""
+    """Of many classes, it speaks of the one that moves most. It says where it looked at only some."""
+    tried, scope = sum(point.label != "missing" for point in effect.points), ""
+    if effect.values > tried and effect.kind == "category":
+        scope += f"Only the {tried} commonest of its {effect.values:,} values were tried. "
+    elif effect.values > tried and tried <= 2:
+        scope += f"Only {tried} of its {effect.values:,} values were tried. "
+    if effect.all_classes > max(len(effect.classes), 2):
+        scope += f"Only the {len(effect.classes)} commonest of {effect.all_classes:,} classes are compared. "
+    return scope + _movement(effect)
+
+
+def _movement(effect: Effect) -> str:
     at = max(range(len(effect.points[0].outputs)), key=lambda k: _range(effect.points, k))
     subject = f'The probability of "{effect.classes[at]}"' if effect.classes else "The prediction"
     if not _range(effect.points, at):
@@ -341,10 +266,11 @@ def _effect_lines(effects: Sequence[Effect]) -> Iterator[str]:
         yield f"What each column does. {METHOD}"
     for effect in effects:
         yield f"\n{effect.column}: {describe_effect(effect)}"
-        table = [["value", "rows", *(effect.classes or ["prediction"])]]
+        is_pooled = effect.kind != "category" and any(one.held != one.share for one in effect.points)
+        table = [["value", "nearest rows" if is_pooled else "rows", *(effect.classes or ["prediction"])]]
         for point in effect.points:
             table.append(
-                [point.label, f"{point.share:.0%}", *(spell_output(effect, v) for v in point.outputs)]
+                [point.label, percent(point.share), *(spell_output(effect, v) for v in point.outputs)]
             )
         widths = [min(max(map(len, cells)), 40) for cells in zip(*table, strict=True)]
         for label, *cells in table:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from operator import not_
@@ -75,7 +76,7 @@ class Category(_Feature):
     @classmethod
     def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
         if column.type == "category":
-            yield cls(source=column.name, categories=_commonest(rows[column.name]))
+            yield cls(source=column.name, categories=_commonest(rows[column.name], column.groups or ()))
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         return category_codes(rows[self.source], self.categories or ())
@@ -279,13 +280,29 @@ def to_examples(
     if exposure is not None and len(rows):
         target, weight = target / exposure, weight * exposure / (float(weight @ exposure) / len(rows) or 1.0)
     return Examples(
-        columns=tuple(feature.column for feature in features),
+        columns=_with_bins(features, problem),
         values=encode(rows, features, given),
         target=target,
         weight=weight,
         n_classes=len(problem.classes),
         exposure=exposure,
+        favours_positive=problem.favours_positive,
     )
+
+
+def _with_bins(features: Sequence[Feature], problem: Problem) -> tuple[Column, ...]:
+    declared = {one.name: one for one in problem.inputs if one.has_bins}
+
+    def column(feature: Feature) -> Column:
+        if (bins := declared.get(feature.source)) is None or isinstance(feature, Cycle):
+            return feature.column
+        if bins.groups is None:
+            return replace(feature.column, edges=bins.edges)
+        codes = _codes_of(feature.categories or ())
+        groups = tuple(tuple(int(codes[name.casefold()]) for name in group) for group in bins.groups)
+        return replace(feature.column, groups=groups)
+
+    return tuple(map(column, features))
 
 
 def targets(rows: pd.DataFrame, problem: Problem) -> Floats:
@@ -337,9 +354,11 @@ def _date_part(dates: "pd.Series[pd.Timestamp]", part: str) -> pd.Series:
     return dates.dt.month if part == "month" else dates.dt.hour if part == "hour" else dates.dt.day_of_week
 
 
-def _commonest(values: pd.Series) -> tuple[str, ...]:
-    """In an order that depends neither on the rows' order nor on case."""
+def _commonest(values: pd.Series, groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    """With those of the declared groups, in an order that depends neither on the rows' order nor on case."""
     counts = values.value_counts()
     counts = counts[counts > 0]
     ranked = sorted(zip(-counts.to_numpy(), map(str.casefold, counts.index), counts.index, strict=True))
-    return tuple(sorted((name for _, _, name in ranked[:MAX_CATEGORIES]), key=str.casefold))
+    names = {name.casefold(): name for group in groups for name in group}
+    names |= {folded: name for _, folded, name in ranked[:MAX_CATEGORIES]}
+    return tuple(sorted(names.values(), key=str.casefold))

@@ -9,6 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.links import LINKS
 from hedgerow.schemas.base import Record
+from hedgerow.schemas.contract import Rule
 
 SMALLEST_CHANCE = 1e-100
 """A smaller probability counts as this, so that every row has points."""
@@ -30,20 +31,36 @@ class PointScale(Record):
     base: float
     odds: float
     double: float
+    favours_positive: bool = False
+    """Whether more points speak for the positive class, since it is the one that a person would want."""
 
     @property
     def factor(self) -> float:
-        """The points for one unit of log-odds."""
-        return self.double / math.log(2)
+        """The points for one unit of log-odds against the positive class."""
+        return (-self.double if self.favours_positive else self.double) / math.log(2)
 
     @property
     def offset(self) -> float:
         """The points for even odds."""
-        return self.base - self.factor * math.log(self.odds)
+        return self.base - abs(self.factor) * math.log(self.odds)
 
     def of(self, chances: Floats) -> Ints:
         logs = np.log(np.maximum(chances, SMALLEST_CHANCE))
         return np.asarray(np.floor(self.offset + self.factor * (logs[:, 0] - logs[:, 1]) + 0.5), np.int64)
+
+    def cutoff_at(self, points: int) -> float:
+        """The probability that parts the rows with at least so many points from the rest."""
+        return 1 / (1 + math.exp(min((points - 0.5 - self.offset) / self.factor, 700)))
+
+    def least_to_pass(self, cutoff: float) -> int:
+        """The fewest whole points on the safe side of a probability between 0 and 1.
+
+        >>> scale = PointScale(base=600, odds=50, double=20)
+        >>> scale.least_to_pass(scale.cutoff_at(560))
+        560
+        """
+        edge = self.offset + self.factor * math.log(1 / cutoff - 1)
+        return math.floor(edge) + 1 if self.favours_positive else math.ceil(edge)
 
 
 class Steps(Record):
@@ -124,6 +141,8 @@ class OutputStage(Record):
     points: PointScale | None = None
     ranges: Ranges | None = None
     """For regression. They change no prediction, so the model's digest leaves them out."""
+    rules: tuple[Rule, ...] = ()
+    """The first that fits a row decides its class, and leaves its probabilities and points as they are."""
 
     def apply(self, blended: Floats) -> Floats:
         """The probabilities or numbers that users get. A cut-off alone leaves them as they are."""

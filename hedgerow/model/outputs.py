@@ -2,18 +2,33 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.learners.interface import Floats
+from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.metrics import decide
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.contract import Contract
 from hedgerow.tables.names import fold
 
 
-def output_columns(model: FittedModel, predicted: Floats) -> dict[str, Any]:
-    """`prediction`, `probability_<label>` for each class, and `points` where the model has a scale."""
+def columns_read(model: FittedModel) -> list[str]:
+    """By the model and by its rules."""
+    ruled = (name for rule in model.output.rules for name in rule.when.reads)
+    return list(dict.fromkeys([*model.sources, *ruled]))
+
+
+def ruled_classes(model: FittedModel, fitting: Ints | None) -> Ints | None:
+    """From the position of the rule that fits each row, to that of its class. -1 stands for none."""
+    return None if fitting is None else np.array([*(rule.then for rule in model.output.rules), -1])[fitting]
+
+
+def output_columns(model: FittedModel, predicted: Floats, fitting: Ints | None = None) -> dict[str, Any]:
+    """`prediction`, `probability_<label>` for each class, and `points` where the model has a scale.
+
+    Given the rule that is `fitting` each row, it decides, and `rule` has its reason.
+    """
     classes = model.problem.classes
     if not classes:
         return {"prediction": predicted[:, 0]}
@@ -21,8 +36,12 @@ def output_columns(model: FittedModel, predicted: Floats) -> dict[str, Any]:
     points = (
         {"points": pd.array(scale.of(predicted), dtype="Int64")} if (scale := model.output.points) else {}
     )
-    labels = pd.array(classes, dtype="str").take(decide(predicted, model.cutoff))
-    return {"prediction": labels, **chances, **points}
+    decided, told = decide(predicted, model.cutoff), {}
+    if fitting is not None and (ruled := ruled_classes(model, fitting)) is not None:
+        decided = np.where(ruled < 0, decided, ruled)
+        reasons = pd.array([rule.reason for rule in model.output.rules], dtype="str")
+        told = {"rule": reasons.take(fitting, allow_fill=True)}
+    return {"prediction": pd.array(classes, dtype="str").take(decided), **chances, **points, **told}
 
 
 def range_columns(model: FittedModel, values: Floats, predicted: Floats, level: float) -> dict[str, Any]:
@@ -49,9 +68,10 @@ def check_interval(model: FittedModel, level: float) -> None:
 def id_name(model: FittedModel, contract: Contract) -> str:
     """What the output calls the id column: its own name, unless one of the output's columns has that."""
     name = contract.id or ""
-    taken = {"prediction", "undecided", "problem"}
+    taken = {"prediction", "undecided", "problem", "caution"}
     taken |= {fold(f"probability_{label}") for label in model.problem.classes}
     taken |= {"points"} if model.output.points else set()
+    taken |= {"rule"} if model.output.rules else set()
     taken |= {"low", "high"} if model.output.ranges else set()
     stem, _, rank = fold(name).partition("_")
     is_taken = fold(name) in taken or (stem in ("reason", "value", "contribution") and rank.isdecimal())

@@ -81,11 +81,12 @@ def _stretch(model: FittedModel, values: Floats, output: Ints) -> Floats:
 def adverse_columns(
     model: FittedModel, contract: Contract, rows: pd.DataFrame, values: Floats, most: int
 ) -> dict[str, Any]:
-    """`reason_1`, `value_1`, `contribution_1` and so on: only what pushed towards the positive class.
+    """`reason_1`, `value_1`, `contribution_1` and so on: only what pushed towards the unwanted class.
 
     Of columns that share a reason's text, the one that pushed hardest speaks for all.
     """
-    moved, texts = contributions(model, values, np.ones(len(values), np.int64)), reason_texts(model, contract)
+    unwanted = np.full(len(values), int(not model.problem.favours_positive))
+    moved, texts = contributions(model, values, unwanted), reason_texts(model, contract)
     for text, count in Counter(texts).items():
         if count > 1:
             same = np.flatnonzero([one == text for one in texts])

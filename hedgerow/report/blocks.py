@@ -1,5 +1,6 @@
 """What a section is made of, as plain data. Places and lengths are percentages of the picture."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,6 +12,8 @@ Point = tuple[float, float]
 Style = Literal["line", "dashed", "joined", "dots", "ring", "columns", "whiskers"]
 Tone = int | Literal["muted"]
 """A position in the palette, or grey."""
+Tones = Mapping[str, Tone]
+"""By class: each has one colour in the whole report."""
 
 
 class Titled(Record):
@@ -81,6 +84,8 @@ class Table(Titled):
     marked: list[int] = Field(default_factory=list)
     shown: int = 12
     """Further rows are folded away, unless they are marked."""
+    headings: dict[int, tuple[str, str]] = Field(default_factory=dict)
+    """By row, the title of the rows that start there, and its small print."""
     sparks: list[list[int]] = Field(default_factory=list)
     """For each row, a small histogram in the column that `align` marks s: its bars' heights."""
 
@@ -118,6 +123,8 @@ class Facts(Titled):
 class Code(Titled):
     kind: Literal["code"] = "code"
     text: str
+    folded_under: str = ""
+    """If given, only these words show until they are clicked."""
 
 
 class Notes(Titled):

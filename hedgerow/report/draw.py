@@ -3,7 +3,9 @@
 from hedgerow.report.blocks import Drawn
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.sections.audit import audit_section
+from hedgerow.report.sections.classes import class_tones
 from hedgerow.report.sections.data import data_section
+from hedgerow.report.sections.decisions import decisions_section
 from hedgerow.report.sections.model import model_section
 from hedgerow.report.sections.provenance import spec_block
 from hedgerow.report.sections.scores import scores_section
@@ -14,9 +16,11 @@ from hedgerow.schemas.run import Resolved
 
 
 def draw(evidence: Evidence, resolved: Resolved) -> Drawn:
+    tones = class_tones(evidence, resolved.classes)
     sections = {
-        "model": model_section(evidence),
-        "test": scores_section(evidence),
+        "model": model_section(evidence, tones),
+        "test": scores_section(evidence, tones),
+        **({"decisions": decisions_section(evidence, resolved)} if evidence.decisions else {}),
         "segments": segments_section(evidence, resolved),
         "data": data_section(evidence),
         "split": split_section(evidence),

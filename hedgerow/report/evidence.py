@@ -7,16 +7,19 @@ from typing import Any
 
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.decisions import Decisions, Stability
 from hedgerow.schemas.diagnosis import Diagnosis
 from hedgerow.schemas.evaluation import Assessment, Breakdowns, Figure
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
+from hedgerow.text import counted
 from hedgerow.workspace.store import load
 
 READABLE = (
     "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
     "search_summary", "fit_summary", "model", "assessment", "diagnosis", "segment_summary", "contract",
+    "decisions", "stability",
 )  # fmt: skip
 
 
@@ -48,6 +51,22 @@ class Evidence:
     def segments(self) -> Breakdowns | None:
         path = self.paths.get("segment_summary")
         return load(path, Breakdowns) if path else None
+
+    @cached_property
+    def decisions(self) -> Decisions | None:
+        return load(self.paths["decisions"], Decisions) if "decisions" in self.paths else None
+
+    @cached_property
+    def stability(self) -> Stability | None:
+        return load(self.paths["stability"], Stability) if "stability" in self.paths else None
+
+    @property
+    def held_out_rows(self) -> str:
+        """What the winner's held-out predictions are of."""
+        held = self.search.comparison
+        if held.method == "folds":
+            return f"{held.rows:,} train and validation rows, held out in {held.folds} folds"
+        return counted(held.rows, "validation row")
 
     @property
     def validation(self) -> dict[str, Figure]:

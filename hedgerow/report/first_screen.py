@@ -7,12 +7,12 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import direction
 from hedgerow.report.plots import Scale
-from hedgerow.report.sections.segments import widest_gap
+from hedgerow.report.sections.fairness import widest_gap
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
-from hedgerow.summaries import spell_doubts, spell_looks, spell_naive, spell_unchecked
+from hedgerow.summaries import spell_benchmark, spell_doubts, spell_looks, spell_naive, spell_unchecked
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
@@ -142,13 +142,19 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
     if record.rows.test:
         protections = evidence.split.protections
         crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
-        clear = f"All {len(protections)} checks for exact overlap with fitted rows pass."
+        clear = f"All {len(protections)} checks for exact overlap with this model's fitted rows pass."
         if any(doubt.kind in _OF_THE_SPLIT for doubt in record.doubts):
             clear = "In doubt: the test rows resemble the fitted ones more than new rows will."
         generation = evidence.split.generation
-        again = f"This is generation {generation} of the split." if generation > 1 else ""
+        again = (
+            f"This is generation {generation} of the split. {_fitted_before(record)}"
+            if generation > 1
+            else ""
+        )
         yield "The split", sentences(_in_time(evidence.split), *crossed or [clear], again)
-    if gap := widest_gap(evidence.segments):
+    if record.test and (benchmark := record.test.declared_benchmark):
+        yield "Against today's score", spell_benchmark(benchmark)
+    if gap := widest_gap(evidence.segments, record.resolved):
         yield "Segments", gap
     if accepted := [
         f"{kind}: {reason.strip().rstrip('.')}." for kind, reason in evidence.spec.audit.accept.items()
@@ -170,6 +176,13 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         )
     if record.sign_offs:
         yield "Signed off", " ".join(one.sentence for one in record.sign_offs)
+
+
+def _fitted_before(record: RunRecord) -> str:
+    assert record.split and record.rows
+    if (count := record.split.fitted_before) is None:
+        return "Earlier ones may have fitted on these test rows."
+    return f"Earlier ones fitted on {count:,} of these {record.rows.test:,} test rows."
 
 
 def _in_time(split: SplitSummary) -> str:

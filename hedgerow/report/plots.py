@@ -120,4 +120,4 @@ def _tick(value: float, step: float) -> str:
     unit, suffix = next((u, s) for u, s in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (0, "")) if step >= u / 2)
     if unit:
         return f"{value / unit:,.10g}{suffix}"
-    return f"{value:,.{max(0, -math.floor(math.log10(step) + 1e-9))}f}"
+    return f"{value:{',' * (abs(value) >= 1e4)}.{max(0, -math.floor(math.log10(step) + 1e-9))}f}"

@@ -13,6 +13,7 @@ from hedgerow.errors import InputError
 from hedgerow.families import FAMILIES
 from hedgerow.features.scoring_rows import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
+from hedgerow.model.outputs import columns_read
 from hedgerow.notebook import Shown
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
@@ -38,7 +39,7 @@ class Model(Shown):
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that `predict` needs."""
-        return tuple(self._contract.raw_columns(self._fitted.sources))
+        return tuple(self._contract.raw_columns(columns_read(self._fitted)))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -57,8 +58,9 @@ class Model(Shown):
         """One row for each row of a DataFrame, under its index, or of a file.
 
         A dict is one row, or columns if it holds lists; a list of dicts is rows.
-        The columns are the id, `prediction`, `probability_<label>`, `undecided` and `problem`, and then each
-        row's `reasons` largest contributions. `attrs["unseen"]` counts unknown categories by column, and
+        The columns are the id, `prediction`, `probability_<label>`, `undecided`, `problem` and `caution`,
+        and then each row's `reasons` largest contributions. With policy rules there is also `rule`.
+        `attrs["unseen"]` counts unknown categories by column, and
         `attrs["changed_form"]` tells of each column that is written otherwise than in training.
         `adverse` keeps the reasons that count against a row. `interval`, such as 0.9, adds `low` and `high`.
         `related` gives related tables by name, as DataFrames or paths. The others are read from the spec's
@@ -91,10 +93,10 @@ class Model(Shown):
 
     @cached_property
     def _plain(self) -> PlainRows | None:
-        """None where the model's columns must be computed, or hold free text."""
+        """None where the model's columns must be computed or hold free text, or where it has rules."""
         if self._contract.where or set(self._fitted.sources) & set(self._contract.made):
             return None
-        if any(feature.kind == "words" for feature in self._fitted.features):
+        if self._fitted.output.rules or any(feature.kind == "words" for feature in self._fitted.features):
             return None
         known = {feature.source: feature.categories or () for feature in self._fitted.features}
         return PlainRows(self._contract, {name: known.get(name, ()) for name in self._fitted.sources})

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.features.scoring_rows import ColumnMaker, RelatedTables
-from hedgerow.learners.interface import UNSEEN, Floats
+from hedgerow.learners.interface import UNSEEN, Floats, Ints
+from hedgerow.model.caution import cautions, watched_columns
 from hedgerow.model.fitted import FittedModel, Prediction
-from hedgerow.model.outputs import check_interval, id_name, output_columns, range_columns
+from hedgerow.model.outputs import check_interval, columns_read, id_name, output_columns, range_columns
 from hedgerow.model.reasons import ADVERSE_REASONS, adverse_columns, check_adverse, reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions
@@ -51,6 +52,8 @@ class Scorer:
     interval: float | None = None
     rows: int = 0
     undecided: int = 0
+    cautioned: int = 0
+    ruled: int = 0
     problems: int = 0
     first_problem: str = ""
     unseen: Counter[str] = field(default_factory=Counter)
@@ -71,12 +74,12 @@ class Scorer:
 
     @cached_property
     def _maker(self) -> ColumnMaker:
-        return ColumnMaker(self.contract, self.model.sources, self.related)
+        return ColumnMaker(self.contract, columns_read(self.model), self.related)
 
     def chunks(self, source: str | Path | pd.DataFrame | Query, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
-        needed = self.contract.raw_columns(self.model.sources)
+        needed = self.contract.raw_columns(columns_read(self.model))
         typed = read_for_scoring(source, self.contract, needed, folder, self.also, self.departures)
         for rows in self._maker.completed(_read_ahead(typed)):
             rows.index = rows["_row"].to_numpy() - 1
@@ -89,7 +92,9 @@ class Scorer:
         if self.contract.id and self.contract.id in row:
             key: str | None = row[self.contract.id]
             columns[id_name(self.model, self.contract)] = pd.array([key], dtype="str")
-        columns |= self._outputs(prediction) | {"problem": pd.array([None], dtype="str")}
+        columns |= self._outputs(prediction) | {
+            name: pd.array([None], dtype="str") for name in ("problem", "caution")
+        }
         if self.reasons:
             columns |= reason_columns(self.model, prediction.values, prediction.outputs, self.reasons)
         return pd.DataFrame(columns, index=pd.RangeIndex(1), copy=False)
@@ -112,6 +117,13 @@ class Scorer:
             )
         if others := [name for name, _ in self.unseen.most_common()[5:]]:
             yield f"Unknown categories were also scored in {quoted_list(others)}."
+        if self.cautioned:
+            yield (
+                f"The `caution` column names blanks or categories that the model never met, in "
+                f"{counted(self.cautioned, 'row')}."
+            )
+        if self.ruled:
+            yield f"The rules decided {counted(self.ruled, 'row')}; the `rule` column has each one's reason."
         if self.undecided:
             yield f"The tree is undecided on {counted(self.undecided, 'row')}."
 
@@ -120,8 +132,10 @@ class Scorer:
         broken = problems.notna()
         sound = rows[~broken] if broken.any() else rows
         values, predicted, undecided = prediction = model.predict(sound)
-        columns = self._outputs(prediction)
+        columns = self._outputs(prediction, self._fitting_rules(sound))
         place = len(columns)
+        columns["caution"] = cautions(watched_columns(model, self.contract), sound, values)
+        self.cautioned += int(pd.notna(columns["caution"]).sum())
         if self.adverse:
             columns |= adverse_columns(model, self.contract, sound, values, self.reasons or ADVERSE_REASONS)
         elif self.reasons:
@@ -142,8 +156,17 @@ class Scorer:
         self._count_unseen(sound, values)
         return scores
 
-    def _outputs(self, prediction: Prediction) -> dict[str, Any]:
-        columns = output_columns(self.model, prediction.outputs)
+    def _fitting_rules(self, rows: pd.DataFrame) -> Ints | None:
+        if not self.model.output.rules:
+            return None
+        from hedgerow.features.policy import first_fitting  # Only then are DuckDB and sqlglot needed.
+
+        fitting = first_fitting(self.model.output.rules, rows, self.contract)
+        self.ruled += int((fitting >= 0).sum())
+        return fitting
+
+    def _outputs(self, prediction: Prediction, fitting: Ints | None = None) -> dict[str, Any]:
+        columns = output_columns(self.model, prediction.outputs, fitting)
         if self.interval is not None:
             columns |= range_columns(self.model, prediction.values, prediction.outputs, self.interval)
         return columns | {"undecided": pd.array(prediction.undecided, dtype="boolean")}

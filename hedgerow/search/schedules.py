@@ -28,6 +28,8 @@ class Contest:
     stepwise: Stepwise[Any]
     is_on_sample: bool
     """Whether their scores and steps are those from the sample that the family was first tried on."""
+    in_use: tuple[str, ...] = ()
+    """The schedules of the run's winner, which need not be among the entrants."""
 
     @property
     def winner(self) -> Trial:
@@ -49,7 +51,8 @@ class Contest:
 
 
 def contests(trials: Sequence[Trial]) -> Iterator[Contest]:
-    """For each family with a schedule, the best group in which the most schedules met."""
+    """For each family with a schedule, a group in which the most schedules met: the winner's, or the best."""
+    in_use = tuple(dict.fromkeys(trial.schedule for trial in trials if trial.weight and trial.schedule))
     for family in dict.fromkeys(trial.family for trial in sorted(trials, key=rank) if trial.schedule):
         own = [trial for trial in trials if trial.family == family and trial.schedule]
         if is_on_sample := any(trial.status == "dropped" for trial in own):
@@ -60,7 +63,12 @@ def contests(trials: Sequence[Trial]) -> Iterator[Contest]:
         sound = [tuple(group.values()) for group in groups.values()]
         sound = [group for group in sound if group[0].status == "ok"]
         if sound and (stepwise := FAMILIES[family].abilities.stepwise):
-            yield Contest(max(sound, key=len), stepwise, is_on_sample)
+            yield Contest(
+                max(sound, key=lambda group: (len(group), max(one.weight for one in group))),
+                stepwise,
+                is_on_sample,
+                in_use,
+            )
 
 
 def _on_sample(trial: Trial) -> Trial:

@@ -85,7 +85,7 @@ def _broken_rules(name: str, column: ColumnContract, values: Any) -> dict[str, l
 
 def declared_values(name: str, column: ColumnContract, key: str, declared: Sequence[str]) -> list[Any]:
     """A rule's values from the spec, in the column's type."""
-    if key != "values" and column.type not in ("number", "date", "time"):
+    if key in ("min", "max") and column.type not in ("number", "date", "time"):
         raise InputError(
             f'data.columns.{name}.{key} needs numbers or dates, but "{name}" is read as {column.type}. '
             "Set its type, or remove the rule."

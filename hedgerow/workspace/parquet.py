@@ -38,3 +38,10 @@ def read_frame(artifact: Handle, columns: Sequence[str] | None = None) -> pd.Dat
 
 def columns_of(artifact: Handle) -> list[str]:
     return list(pyarrow.parquet.read_schema(artifact.path).names)
+
+
+def read_widened(parts: Sequence[Handle], table: Handle, names: Sequence[str]) -> pd.DataFrame:
+    """The parts' rows with `_row` and these columns. An ignored one comes from the whole `table`."""
+    wanted, held = list(dict.fromkeys(["_row", *names])), set(columns_of(parts[0]))
+    own = pd.concat([read_frame(part, [name for name in wanted if name in held]) for part in parts])
+    return own.merge(read_frame(table, ["_row", *(name for name in wanted if name not in held)]), on="_row")

@@ -71,6 +71,7 @@ def test_the_figures_of_two_classes_are_scikit_learns(is_weighted):
                 "false_positive_rate": rates[0, 1],
                 "false_negative_rate": rates[1, 0],
                 "not_flagged_ratio": passed[name] / max(passed.values()),
+                "flagged_ratio": (1 - passed[name]) / (1 - min(passed.values())),
             }
         )
         assert all(one.reason or one.low < one.value < one.high for one in found[name].figures.values())

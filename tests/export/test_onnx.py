@@ -42,7 +42,7 @@ def agreed(model, contract, table, fed=None, **options):
     """What the graph gives, once it has been compared with predict."""
     found = run_graph(model, contract, table if fed is None else fed)
     scorer = Scorer(model, contract, **options)
-    expected = pd.concat(scorer.chunks(table, Path())).drop(columns="id", errors="ignore")
+    expected = pd.concat(scorer.chunks(table, Path())).drop(columns=["id", "caution"], errors="ignore")
     assert list(found) == list(expected)
     assert (found["problem"] != "").tolist() == expected.pop("problem").notna().tolist()
     assert found["undecided"].tolist() == expected.pop("undecided").fillna(False).tolist()

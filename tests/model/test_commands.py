@@ -45,7 +45,7 @@ def test_predict_uses_the_champion_and_says_what_it_met(cli, tmp_path):
     expected = hedgerow.load("clients.hedgerow/runs/0001/fit/model.json").predict("new.csv", reasons=2)
     pd.testing.assert_frame_equal(pd.read_parquet("out/scores.parquet"), expected)
     assert cli("predict", "new.csv", "-o", "out/scores.csv", "--run", "2")[0] == 0
-    assert list(pd.read_csv("out/scores.csv")) == ["id", "prediction", "undecided", "problem"]
+    assert list(pd.read_csv("out/scores.csv")) == ["id", "prediction", "undecided", "problem", "caution"]
 
 
 def test_the_encoding_that_an_error_asks_for_needs_no_new_run(cli, tmp_path):

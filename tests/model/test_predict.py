@@ -23,7 +23,15 @@ def loaded(tmp_path):
 def test_columns_are_matched_by_name_and_the_index_is_kept(loaded):
     model, table = loaded(*client_model()), clients(rows=30, seed=1)
     scores = model.predict(table)
-    assert list(scores) == ["id", "prediction", "probability_-1", "probability_1", "undecided", "problem"]
+    assert list(scores) == [
+        "id",
+        "prediction",
+        "probability_-1",
+        "probability_1",
+        "undecided",
+        "problem",
+        "caution",
+    ]
     assert model.classes == ("-1", "1")
     assert model.columns == tuple(table.columns[1:-1])
     assert scores["id"].tolist() == table["id"].tolist()

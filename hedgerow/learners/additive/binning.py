@@ -1,4 +1,4 @@
-"""A few bins for one column, from a tree on that column alone, with the evidence in each."""
+"""A few bins for one column, as declared or from a tree on that column alone, with the evidence in each."""
 
 import math
 from dataclasses import replace
@@ -29,7 +29,7 @@ class ColumnBinner:
         values = examples.values[:, column]
         known = ~np.isnan(values)
         self._tree: Tree | None = None
-        if not known.any():
+        if not known.any() or self._column.has_bins:
             return
         alone, values = Column(self._column.name), values[known]
         if self._column.categories is not None:
@@ -40,13 +40,15 @@ class ColumnBinner:
 
     def binned(self, max_bins: int, rows: Examples) -> tuple[Curve, Evidence]:
         """A curve whose effects are the weights of evidence in `rows`, which include the tree's own."""
-        cuts = np.sort(_best_cuts(self._tree, max_bins - 1) if self._tree else [])
-        curve = self._curve(cuts)
+        column = self._column
+        cuts = np.sort(_best_cuts(self._tree, max_bins - 1) if self._tree else column.edges or [])
+        curve = self._curve(cuts) if column.groups is None else self._grouped(column.groups)
         evidence = self._evidence(curve, rows)
-        if self._column.categories is None and len(cuts):
+        if column.categories is None and len(cuts) and not column.has_bins:
             curve = self._curve(_steady(cuts, evidence, self._column.monotone))
             evidence = self._evidence(curve, rows)
-        return replace(curve, effects=tuple((woe,) for woe in evidence.woe.tolist())), evidence
+        worth = _worth(curve, evidence, column, rows.favours_positive)
+        return replace(curve, effects=tuple((woe,) for woe in worth.tolist())), evidence
 
     def _rank_categories(self, codes: Floats, known: np.ndarray) -> Floats:
         """Each row's category as its rate of positives, along which the best subsets lie."""
@@ -64,14 +66,39 @@ class ColumnBinner:
         bins = len(cuts) + 1
         if self._column.categories is None or self._tree is None:
             return Curve(self._place, tuple(cuts.tolist()), None, ((0.0,),) * (bins + 1))
-        # With no rare category to learn from, the unseen ones get an empty bin of their own.
-        groups = np.where(np.isnan(self._rates), bins, np.searchsorted(cuts, self._rates))
-        return Curve(self._place, (), tuple(groups.tolist()), ((0.0,),) * (int(groups.max()) + 2))
+        groups = np.where(np.isnan(self._rates), bins, np.searchsorted(cuts, self._rates))[:-1]
+        return Curve(self._place, (), (*groups.tolist(), bins), ((0.0,),) * (bins + 2))
+
+    def _grouped(self, declared: tuple[tuple[int, ...], ...]) -> Curve:
+        """The categories that no group lists share one more."""
+        places = {code: place for place, codes in enumerate(declared) for code in codes}
+        groups = [places.get(code, len(declared)) for code in range(len(self._column.categories or ()))]
+        unseen = max(groups, default=-1) + 1
+        return Curve(self._place, (), (*groups, unseen), ((0.0,),) * (unseen + 2))
 
     def _evidence(self, curve: Curve, rows: Examples) -> Evidence:
         cells = 2 * curve.bins(rows.values[:, self._place]) + rows.target.astype(np.int64)
         counts = np.bincount(cells, rows.weight, 2 * len(curve.effects)).reshape(-1, 2).round(6)
         return Evidence(*map(tuple, counts.T.tolist()))
+
+
+def _worth(curve: Curve, evidence: Evidence, column: Column, favours_positive: bool) -> Floats:
+    """The weights of evidence, with the column's worst for what fitting never met, or for rare blanks.
+
+    Otherwise an applicant would gain by leaving a field out.
+    """
+    unmet, woe = evidence.rows == 0, evidence.woe
+    if column.edges is not None and column.monotone:
+        # Declared bins cannot merge, so those that break the rule share their points.
+        weights = np.where(evidence.rows < FEWEST_ROWS, 1e-9, evidence.rows)[:-1]
+        woe[:-1] = isotonic_regression(woe[:-1], weights=weights, increasing=column.monotone < 0).x
+        unmet[:] = False
+    unmet[-1] = evidence.rows[-1] < FEWEST_ROWS
+    if curve.groups is not None:
+        unmet[curve.groups[-1]] = True
+    if unmet.all():
+        return np.zeros(len(woe))
+    return np.where(unmet, woe[~unmet].max() if favours_positive else woe[~unmet].min(), woe)
 
 
 def _best_cuts(tree: Tree, most: int) -> list[float]:

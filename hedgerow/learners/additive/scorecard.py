@@ -26,6 +26,10 @@ class Evidence:
     positives: tuple[float, ...]
 
     @property
+    def rows(self) -> Floats:
+        return np.asarray(np.add(self.negatives, self.positives))
+
+    @property
     def woe(self) -> Floats:
         """The weight of evidence, ``ln(share of the negatives / share of the positives)``.
 

@@ -39,6 +39,8 @@ def fit_scorecards(
     choosing = rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:size]))
     columns, most = range(len(rows.columns)), max(settings.max_columns for settings in candidates)
     shortlist = strongest_columns(choosing, _MOST_BINNED).tolist() if len(columns) > _MOST_BINNED else columns
+    declared = [column for column in columns if rows.columns[column].has_bins]
+    shortlist = list(dict.fromkeys([*declared, *shortlist]))
 
     @cache
     def binners(min_share: float) -> list[ColumnBinner]:
@@ -48,11 +50,11 @@ def fit_scorecards(
     def ranked(min_share: float, max_bins: int) -> list[tuple[Curve, Evidence]]:
         risks = _risks([binner.binned(max_bins, choosing) for binner in binners(min_share)], choosing)
         with one_blas_thread():
-            chosen = forward(risks, choosing.target, choosing.weight, most)
+            chosen = forward(risks, choosing.target, choosing.weight, most, len(declared))
         return [binners(min_share)[at].binned(max_bins, rows) for at in chosen]
 
     for settings in candidates:
-        binned = ranked(settings.min_share, settings.max_bins)[: settings.max_columns]
+        binned = ranked(settings.min_share, settings.max_bins)[: max(settings.max_columns, len(declared))]
         with one_blas_thread():
             card = _weighed(binned, rows)
         yield card
@@ -68,20 +70,26 @@ def _risks(binned: Sequence[tuple[Curve, Evidence]], rows: Examples) -> Floats:
 
 def _weighed(binned: list[tuple[Curve, Evidence]], rows: Examples) -> Scorecard:
     point = fit_logistic(_risks(binned, rows), rows.target, rows.weight)
-    # The columns were chosen on a sample, and all rows may turn a sign.
-    if (point[1:] <= 0).any():
-        return _weighed([one for at, one in enumerate(binned) if at != point[1:].argmin()], rows)
-    curves = tuple(
-        replace(curve, effects=tuple(map(tuple, ((-coefficient * curve.table).round(9) + 0.0).tolist())))
-        for (curve, _), coefficient in zip(binned, point[1:], strict=True)
-    )
+    # The columns were chosen on a sample, and all rows may turn a sign. Declared bins stay, with no points.
+    if turned := [at for at, (curve, _) in enumerate(binned) if point[at + 1] <= 0 and curve.table.any()]:
+        worst = min(turned, key=lambda at: point[at + 1])
+        curve, evidence = binned[worst]
+        stays = [(_scaled(curve, 0), evidence)] if rows.columns[curve.column].has_bins else []
+        return _weighed([*binned[:worst], *binned[worst + 1 :], *stays], rows)
+    curves = tuple(_scaled(curve, -factor) for (curve, _), factor in zip(binned, point[1:], strict=True))
     return Scorecard("logit", (round(float(point[0]), 9),), curves, tuple(evidence for _, evidence in binned))
 
 
-def forward(risks: Floats, target: Floats, weight: Floats, most: int) -> list[int]:
-    """Columns in the order that they join, each the one that adds most. `risks` is rows by columns."""
-    chosen: list[int] = []
-    left = list(range(risks.shape[1]))
+def _scaled(curve: Curve, factor: float) -> Curve:
+    return replace(curve, effects=tuple(map(tuple, ((factor * curve.table).round(9) + 0.0).tolist())))
+
+
+def forward(risks: Floats, target: Floats, weight: Floats, most: int, given: int = 0) -> list[int]:
+    """Columns in the order that they join, each the one that adds most. `risks` is rows by columns.
+
+    The first `given` are there from the start, and keep no other out, whatever becomes of their signs.
+    """
+    chosen, left = list(range(given)), list(range(given, risks.shape[1]))
     point = fit_logistic(risks[:, chosen], target, weight)
     while left and len(chosen) < most:
         design = np.column_stack([np.ones(len(risks)), risks[:, chosen]])
@@ -100,7 +108,7 @@ def forward(risks: Floats, target: Floats, weight: Floats, most: int) -> list[in
             break
         best = left.pop(int(gains.argmax()))
         trial = fit_logistic(risks[:, [*chosen, best]], target, weight, np.append(point, 0))
-        if (trial[1:] > 0).all():
+        if (trial[1 + given :] > 0).all():
             chosen.append(best)
             point = trial
     return chosen

@@ -1,16 +1,19 @@
 """A tree and its working, in plain text."""
 
+import math
 from collections.abc import Iterator, Sequence
 
-from hedgerow.learners.interface import Column
+from hedgerow.learners.interface import Column, Floats
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.text import counted
 
 SMOOTHING = (
-    "A leaf's probability is (its rows of the class + imaginary rows × their share) / (all its rows "
-    "+ imaginary rows),"
-    "\nwhere the imaginary rows are shared mostly as its parent's are."
+    "A node's probability is (its rows of the class + imaginary rows × their share) / (all its rows "
+    "+ imaginary rows).\n"
+    "That share is 0.9 × its parent's probability + 0.1 × the first node's, whose own shares are equal.\n"
+    "A leaf takes fewer imaginary rows where they would overturn its majority, and "
+    "tied classes pool their shares."
 )
 _SHOWN_CLASSES = 5
 
@@ -51,11 +54,28 @@ def verdict(node: Node, classes: Sequence[str]) -> str:
     return _printable(f"{likeliest[0]}, probability {top:.3f}")
 
 
-def leaf_working(tree: Tree, at: int, output: int) -> str:
-    """The sum that gives a smoothed probability, as in (1 + 10 × 0.734) / (1 + 10)."""
-    totals, added, prior = (part[at] for part in tree.smoothed)
-    own, more, whole = (_amount(one) for one in (totals[output], added[0], tree.nodes[at].weight))
-    return f"({own} + {more} × {prior[output]:.3f}) / ({whole} + {more})"
+def smoothed_sum(tree: Tree, at: int, output: int, classes: Sequence[str]) -> str:
+    """What gives a smoothed probability, as in = (1 + 10 × 0.734) / (1 + 10), and what gives that share.
+
+    A node that splits has a probability too, since its children inherit from it.
+    """
+    node, name = tree.nodes[at], _printable(classes[output])
+
+    def parts(place: int, table: tuple[Floats, ...] = tree.inherited) -> tuple[float, float, float, float]:
+        totals, added, prior = (part[place] for part in table)
+        return totals[output], added[0], prior[output], tree.nodes[place].weight
+
+    def chance(place: int) -> float:
+        own, more, share, whole = parts(place)
+        return (own + more * share) / (whole + more)
+
+    own, more, share, whole = parts(at) if node.branches else parts(at, tree.smoothed)
+    said = f"= ({_amount(own)} + {_amount(more)} × {share:.3f}) / ({_amount(whole)} + {_amount(more)})"
+    if at and math.isclose(share, parts(at)[2]):
+        said += (
+            f", where {share:.3f} = 0.9 × {chance(int(tree.layout.parent[at])):.3f} + 0.1 × {chance(0):.3f}"
+        )
+    return f"{name} {chance(at):.3f} {said}" if node.branches else said
 
 
 def _amount(weight: float) -> str:
@@ -75,12 +95,14 @@ def explain_tree(
         if node.column is None:
             yield f"{heading} -> {verdict(node, classes)}"
             if tree.smoothing and not node.undecided:
-                yield f"{indent}= {leaf_working(tree, at, node.value.index(max(node.value)))}"
+                yield indent + smoothed_sum(tree, at, node.value.index(max(node.value)), classes)
             return
         if max_depth is not None and node.depth >= max_depth:
             yield f"{heading} -> splits further, on {_printable(columns[node.column].name)}"
             return
         yield heading
+        if tree.smoothing:
+            yield f"{indent}|   {smoothed_sum(tree, at, node.value.index(max(node.value)), classes)}"
         has_score = criterion.score is not None and node in scored
         for line in _working(node, columns, measure if has_score else None):
             yield f"{indent}|   {line}"

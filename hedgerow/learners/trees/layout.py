@@ -53,7 +53,7 @@ class Layout:
         totals, added, prior = self.smoothed(smoothing)
         return np.asarray((totals + added * prior) / (self.weight[:, None] + added))
 
-    def smoothed(self, smoothing: float) -> tuple[Floats, Floats, Floats]:
+    def inherited(self, smoothing: float) -> tuple[Floats, Floats, Floats]:
         """For each node: its classes' weights, the weight that is added, and the classes' shares of that."""
         totals, weight = self.observed, self.weight[:, None]
         prior = np.full(totals.shape, 1 / totals.shape[1])
@@ -66,6 +66,11 @@ class Layout:
             prior[level] = (
                 0.9 * (totals[up] + added[up] * prior[up]) / (weight[up] + added[up]) + 0.1 * overall
             )
+        return totals, added, prior
+
+    def smoothed(self, smoothing: float) -> tuple[Floats, Floats, Floats]:
+        """The same for each node as a leaf, where what is added may break no tie and overturn no majority."""
+        totals, added, prior = self.inherited(smoothing)
         leads = totals >= totals.max(axis=1, keepdims=True) * (1 - 1e-9)
         own, lent = (
             (part * leads).sum(axis=1, keepdims=True) / leads.sum(axis=1, keepdims=True)

@@ -95,6 +95,10 @@ class Tree:
     def smoothed(self) -> tuple[Floats, Floats, Floats]:
         return self.layout.smoothed(self.smoothing)
 
+    @cached_property
+    def inherited(self) -> tuple[Floats, Floats, Floats]:
+        return self.layout.inherited(self.smoothing)
+
     def leaves(self, values: Floats) -> Ints:
         """The position in `nodes` of each row's leaf."""
         if values.ndim != 2 or values.shape[1] != self.n_columns:

@@ -9,6 +9,7 @@ from hedgerow.model.file import read_model
 from hedgerow.report.blocks import Block, Section, Stack, Table, Tone
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.plots import stack
+from hedgerow.report.sections.decisions import stability_table
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.schemas.diagnosis import ColumnProfile
 from hedgerow.schemas.split import TableSummary
@@ -36,6 +37,7 @@ def data_section(evidence: Evidence) -> Section:
         _rows(evidence),
         *_quarantine(table),
         _columns(evidence),
+        *stability_table(evidence.stability, evidence.contract.moment),
         *_made(evidence),
         *_words(evidence),
     ]
@@ -92,6 +94,8 @@ def _columns(evidence: Evidence) -> Table:
     }  # fmt: skip
     roles = {name: "not in data.features" for name in contract.columns if name not in contract.inputs}
     roles |= dict.fromkeys(contract.ignored, "ignored")
+    if (found := evidence.decisions) and found.comparison:
+        roles[found.comparison.benchmark.name] = "benchmark"
     roles |= dict.fromkeys(audit.leaks, "input, and a likely leak")
     for finding in audit.findings:
         left_out = set(finding.columns).intersection(audit.unusable)
@@ -160,6 +164,7 @@ def _rules(column: ColumnContract) -> str:
         f"one of {counted(len(column.values or ()), 'value')}": column.values,
         f"written {column.format}": column.format,
         f"{column.monotone} effect": column.monotone,
+        "declared bins": column.bins is not None,
         "its words are used": column.use,
     }
     return ", ".join(text for text, applies in rules.items() if applies)

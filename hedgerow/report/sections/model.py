@@ -17,30 +17,32 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.explain import importance_in, working
 from hedgerow.model.fitted import FittedModel
-from hedgerow.report.blocks import Bars, Block, Code, Section, Table
+from hedgerow.report.blocks import Bars, Block, Code, Section, Table, Tones
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import spell_settings
 from hedgerow.report.plots import bars
-from hedgerow.report.sections.effects import curve_blocks, effect_blocks, points_table
+from hedgerow.report.sections.effects import card_blocks, curve_blocks, effect_blocks
 from hedgerow.report.sections.tree import TreeDrawing
 from hedgerow.schemas.search_result import Importance, SearchSummary
-from hedgerow.text import counted, percent, sentences
+from hedgerow.text import counted, percent, sentences, spell_amount
 
 _MOST_BARS = 12
 _MOST_TERMS = 300
 _MOST_CLASSES = 8
 
 
-def model_section(evidence: Evidence) -> Section:
+def model_section(evidence: Evidence, tones: Tones) -> Section:
     search, readable = evidence.search, _readable_part(evidence)
     measured = importance_in(readable, search) if readable else search.importance
+    # A scorecard's table is each column's whole effect.
+    is_card = readable and isinstance(readable.members[0].predictor, Scorecard)
     blocks: list[Block] = [
         *_importance(measured, search.metric),
-        *effect_blocks(evidence.diagnosis.effects),
+        *effect_blocks(() if is_card else evidence.diagnosis.effects, tones),
         _members(search),
     ]
     if readable:
-        blocks += _drawn(readable, [one.column for one in measured])
+        blocks += _drawn(readable, [one.column for one in measured], tones)
     lead = f"{evidence.fit.description} It was fitted on {counted(evidence.fit.rows, 'row')}."
     return Section(title="Model", lead=lead, blocks=blocks)
 
@@ -54,6 +56,7 @@ class Drawing:
     """For its title: its part of a blend, or no text."""
     ranking: Sequence[str]
     """The table's columns, the most important first."""
+    tones: Tones
 
     @property
     def columns(self) -> list[Column]:
@@ -69,7 +72,9 @@ def blocks_of(predictor: Predictor, drawing: Drawing) -> Iterable[Block]:
 @blocks_of.register
 def _tree_blocks(tree: Tree, drawing: Drawing) -> Iterable[Block]:
     classes, cutoff = drawing.model.problem.classes, None if drawing.share else drawing.model.cutoff
-    return TreeDrawing(tree, drawing.columns, classes, cutoff).blocks(f"The tree{drawing.share}")
+    return TreeDrawing(tree, drawing.columns, classes, cutoff, drawing.tones).blocks(
+        f"The tree{drawing.share}"
+    )
 
 
 @blocks_of.register
@@ -83,12 +88,12 @@ def _linear_blocks(linear: LinearModel, drawing: Drawing) -> Iterable[Block]:
 
 @blocks_of.register
 def _additive_blocks(additive: AdditiveModel, drawing: Drawing) -> Iterable[Block]:
-    return curve_blocks(additive, drawing.model, drawing.share)
+    return curve_blocks(additive, drawing.model, drawing.share, drawing.tones)
 
 
 @blocks_of.register
 def _scorecard_blocks(card: Scorecard, drawing: Drawing) -> Iterable[Block]:
-    yield points_table(card, drawing.model)
+    return card_blocks(card, drawing.model)
 
 
 def _readable_part(evidence: Evidence) -> FittedModel | None:
@@ -100,10 +105,10 @@ def _readable_part(evidence: Evidence) -> FittedModel | None:
     return FittedModel.from_json(stored | {"members": [m for m in stored["members"] if m["family"] in drawn]})
 
 
-def _drawn(model: FittedModel, ranking: Sequence[str]) -> Iterator[Block]:
+def _drawn(model: FittedModel, ranking: Sequence[str], tones: Tones) -> Iterator[Block]:
     for member in model.members:
         share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
-        yield from blocks_of(member.predictor, Drawing(model, share, ranking))
+        yield from blocks_of(member.predictor, Drawing(model, share, ranking, tones))
 
 
 def _members(summary: SearchSummary) -> Table:
@@ -174,7 +179,7 @@ def _coefficients(
                 name,
                 when,
                 *map(_signed, scores[: len(heads)]),
-                *([f"{np.exp(min(scores[0], 300)):.4g}"] if model.log else []),
+                *([spell_amount(np.exp(min(scores[0], 300)), 4)] if model.log else []),
             ]
             for name, when, scores in terms[:_MOST_TERMS]
         ],

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import yaml
 
-from hedgerow.report.blocks import Code, Facts, Section
+from hedgerow.report.blocks import Code, Section
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.spec import Spec
 
@@ -50,7 +50,7 @@ def provenance_section(record: RunRecord, spec: Code) -> Section:
             command,
             Code(title="SHA-256 digests", text=digests, wide=True),
             spec,
-            Facts(title="Versions", facts=record.versions),
+            Code(title="Versions", text=", ".join(map(" ".join, record.versions.items()))),
         ],
     )
 

@@ -1,5 +1,6 @@
 """The learning-rate schedules: their rates, the losses that they led to, and how they go with depth."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from hedgerow.report.blocks import Cell, Chart, Grid, Series
 from hedgerow.report.plots import TONES, Scale, chart, series
 from hedgerow.schemas.search_result import RateProbe, Trial
 from hedgerow.search.schedules import Contest, contests
-from hedgerow.text import counted, listed, sentences, spell_number
+from hedgerow.text import counted, listed, percent, sentences, spell_number
 
 Steps = Sequence[Mapping[str, Any]]
 """Rows of the curves artifact."""
@@ -29,21 +30,30 @@ def schedule_charts(trials: Sequence[Trial], curves: Steps) -> Iterator[Chart]:
 
 def verdict(contest: Contest) -> str:
     """Which schedule won and what it gained, in error and in steps."""
+    if contest.in_use in ((), (contest.winner.schedule,)):
+        return _outcome(contest, "won")
+    return (
+        f"{_outcome(contest, 'led')} That is among these candidates alone, which differ only in their rates. "
+        f"The run's winner uses {listed(contest.in_use)}."
+    )
+
+
+def _outcome(contest: Contest, won: str) -> str:
     winner, rival = contest.winner, contest.rival
     if rival is None:
         if failed := [str(one.schedule) for one in contest.entrants[1:]]:
-            return f"The {winner.schedule} schedule won, since {listed(failed)} did not settle."
+            return f"The {winner.schedule} schedule {won}, since {listed(failed)} did not settle."
         return f"Only the {winner.schedule} schedule was tried at these settings, so none was compared."
     unit = contest.stepwise.step
     pace = f"{counted(winner.steps or 0, unit)}, against {rival.steps or 0:,}"
     if contest.gain > 0:
         return (
-            f"The {winner.schedule} schedule won, with {contest.gain:.1%} less error than {rival.schedule}. "
-            f"It took {pace}."
+            f"The {winner.schedule} schedule {won}, with {percent(contest.gain)} less error than "
+            f"{rival.schedule}. It took {pace}."
         )
     if (winner.steps or 0) < (rival.steps or 0):
         return (
-            f"The {winner.schedule} schedule won on speed, since its error is the same as that of "
+            f"The {winner.schedule} schedule {won} on speed, since its error is the same as that of "
             f"{rival.schedule}. It took {pace}."
         )
     return (
@@ -57,23 +67,30 @@ def rate_chart(probes: Sequence[RateProbe]) -> Iterator[Chart]:
     if not probes or not (stepwise := FAMILIES[probes[0].family].abilities.stepwise):
         return
     low, sound, *high = probes
-    lines = [
-        series(f"{probe.rate:g}, {word}", enumerate(probe.losses, start=1), "line", tone)
-        for tone, (probe, word) in enumerate(zip(probes, ("too low", "sound", "diverges"), strict=False))
-    ]
     settled = [*low.losses, *sound.losses]
-    # Room above the start, through which the runaway curve leaves the picture.
+    # Room above the start, along whose edge the runaway curve is drawn once it leaves the picture.
     top = max(settled) + (max(settled) - min(settled)) * bool(high)
+    y = Scale.over(f"Loss on {stepwise.loss_rows} rows", [*settled, top])
+    lines = [
+        series(f"{probe.rate:g}, {word}", points, "line" if len(points) > 1 else "dots", tone)
+        for tone, (probe, word) in enumerate(zip(probes, ("too low", "sound", "diverges"), strict=False))
+        for points in [list(enumerate((min(loss, y.high) for loss in probe.losses or [y.high]), start=1))]
+    ]
     yield chart(
         f"{stepwise.method}: why the rate matters",
         Scale.over(stepwise.step.capitalize(), [0, len(low.losses)], least_step=1),
-        Scale.over(f"Loss on {stepwise.loss_rows} rows", [*settled, top]),
+        y,
         lines,
         sentences(
             f"Short runs at constant rates, on a sample. After {counted(len(low.losses), stepwise.step)} at "
             f"{low.rate:g} the loss is still {spell_number(low.losses[-1])}, while {sound.rate:g} brings it "
             f"to {spell_number(min(sound.losses))}.",
             *(f"At {probe.rate:g} each step overshoots, and the loss diverges." for probe in high),
+            *(
+                "Where it is off the scale, it is drawn along the top."
+                for probe in high
+                if max(probe.losses or [math.inf]) > y.high
+            ),
             "These runs are not candidates.",
         ),
     )
@@ -123,17 +140,24 @@ def _rate_and_loss(followed: Sequence[tuple[Trial, Steps]], contest: Contest) ->
     lowest = min(best_steps, key=lambda point: point["loss"])
     lows = {spell_number(min(loss for _, loss in line.points)) for line in losses}
     kept = [(best.rounds, lowest["loss"])] if best.rounds else []
+    y = Scale.over(
+        f"Loss on {rows} rows", [top, *(min(loss, top) for one in losses for _, loss in one.points)]
+    )
+    is_off = any(loss > y.high for one in losses for _, loss in one.points)
+    losses = [
+        one.model_copy(update={"points": [(at, min(loss, y.high)) for at, loss in one.points]})
+        for one in losses
+    ]
     yield chart(
         f"{method}: loss",
         x,
-        Scale.over(
-            f"Loss on {rows} rows", [top, *(min(loss, top) for one in losses for _, loss in one.points)]
-        ),
+        y,
         [*losses, series("Best round", kept, "ring")],
         sentences(
             f"With the {best.schedule} schedule the {rows} loss goes from {spell_number(first['loss'])} to a "
             f"low of {spell_number(lowest['loss'])}.",
             "Every schedule reaches the same loss." if len(followed) > 1 and len(lows) == 1 else "",
+            "A loss that is off the scale is drawn along the top." * is_off,
             f"Early stopping keeps the first {counted(best.rounds, unit)}." if best.rounds else "",
             "A candidate that lost on a sample has its curve from there." if contest.is_on_sample else "",
         ),

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
-from hedgerow.report.blocks import Bars, Block, Chart, Section, Table
+from hedgerow.report.blocks import Bars, Block, Chart, Section, Table, Tones
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import interval
 from hedgerow.report.plots import Scale, bars, chart, series
 from hedgerow.report.sections.classes import NARROW_CLASSES, class_blocks
 from hedgerow.schemas.evaluation import Assessment, Band, Cost, Coverage, Covered, Figure
 from hedgerow.schemas.spec import Costs, DecisionSpec
-from hedgerow.text import counted, percent, sentences, spell_number
+from hedgerow.text import counted, percent, sentences, spell_decimal, spell_number
 
 _ARROW = "↓ marks a metric where lower is better."
 
 
-def scores_section(evidence: Evidence) -> Section:
+def scores_section(evidence: Evidence, tones: Tones) -> Section:
     assessment = evidence.assessment
     if assessment is None:
         rows = evidence.split.parts.get("test", 0)
@@ -32,7 +32,7 @@ def scores_section(evidence: Evidence) -> Section:
     costs, bands = evidence.spec.decision.costs, [(one.label, one.calibration) for one in assessment.curves]
     blocks = [
         _metrics(assessment, evidence),
-        *class_blocks(assessment, costs),
+        *class_blocks(assessment, costs, tones),
         *_against_actual(assessment, target),
         *_residuals(assessment),
         *band_table(
@@ -108,6 +108,7 @@ def _metrics(assessment: Assessment, evidence: Evidence) -> Table:
             "The constant flags no row, so it has no precision."
             if assessment.cutoff is not None and figures["precision"].baseline is None
             else "",
+            "The rules count in the metrics of decisions, such as recall." if assessment.ruled else "",
             *dict.fromkeys(figure.reason for figure in figures.values()),
         ),
     )
@@ -241,14 +242,17 @@ def cutoff_table(evidence: Evidence) -> Iterator[Table]:
     lines, decision, used = evidence.diagnosis.cutoffs, evidence.spec.decision, evidence.fit.cutoff
     if not lines:
         return
-    costs = decision.costs or Costs()
+    costs, has_points = decision.costs or Costs(), any(line.points is not None for line in lines)
+    header = ["Cut-off", "Flagged", "Outcome rate among the rest", "Recall", "Precision", "Average cost"]
+    is_folds = evidence.search.comparison.method == "folds"
     yield Table(
-        title="The cut-off, on validation rows",
-        header=["Cut-off", "Flagged", "Outcome rate among the rest", "Recall", "Precision", "Average cost"],
-        align="rrrrrr",
+        title=f"The cut-off, on {'held-out' if is_folds else 'validation'} rows",
+        header=["Points"] * has_points + header,
+        align="r" * (len(header) + has_points),
         rows=[
             [
-                f"{line.cutoff:.6g}",
+                *["-" if line.points is None else str(line.points)] * has_points,
+                spell_decimal(line.cutoff, 4 if has_points else 6),
                 percent(line.flagged),
                 _share(line.missed, line.cleared),
                 _share(line.found, line.missed),
@@ -260,9 +264,12 @@ def cutoff_table(evidence: Evidence) -> Iterator[Table]:
         marked=[at for at, line in enumerate(lines) if line.cutoff == used],
         shown=len(lines),
         caption=sentences(
+            f"It rests on {evidence.held_out_rows}, scored by the winner's settings fitted without them.",
             f"A row is flagged above the cut-off. The marked one is in use, {_origin(decision)}.",
+            "Points are the fewest with which a row passes." * has_points,
+            "The rules count in every line." * bool(decision.rules),
             _prices(decision.costs),
-            "To move it, set decision.cutoff or decision.flag_share.",
+            f"To move it, set decision.cutoff{'_points' * has_points} or decision.flag_share.",
         ),
     )
 
@@ -298,10 +305,12 @@ def _origin(decision: DecisionSpec) -> str:
         return f"to flag about {percent(decision.flag_share)} of rows"
     if decision.cutoff is not None:
         return "as decision.cutoff says"
+    if decision.cutoff_points is not None:
+        return "as decision.cutoff_points says"
     return "from decision.costs" if decision.costs else "by default"
 
 
 def _prices(costs: Costs | None) -> str:
     if costs is None:
         return "Without decision.costs, each error costs 1."
-    return f"A miss costs {costs.false_negative:g}, and a false alarm {costs.false_positive:g}."
+    return f"A miss costs {costs.false_negative:,.15g}, and a false alarm {costs.false_positive:,.15g}."

@@ -17,8 +17,8 @@ from hedgerow.text import counted, listed, sentences, spell_number
 
 _MOST_TRIALS = 200
 _STATUSES = {"ok": "", "dropped": "lost on a sample", "diverged": "diverged", "oscillating": "oscillated"}
-_NEGLIGIBLE = 0.02
-"""The share of the chart's range of scores within which a depth is as good as the best."""
+_NEGLIGIBLE = 0.03
+"""A depth is as good as the best if its error is larger by less than this share."""
 
 Scores = dict[int, tuple[float, float]]
 """Training and validation score, by depth."""
@@ -48,10 +48,7 @@ def search_section(evidence: Evidence, trials: Sequence[Trial]) -> Section:
 
 
 def _lead(evidence: Evidence) -> str:
-    summary, held = evidence.search, evidence.search.comparison
-    where = counted(held.rows, "validation row")
-    if held.method == "folds":
-        where = f"{held.rows:,} train and validation rows, held out in {held.folds} folds"
+    summary, where = evidence.search, evidence.held_out_rows
     label = METRICS[summary.metric].label
     choice = "The best one won."
     if summary.select == "simplest":
@@ -116,7 +113,7 @@ def _losses(trials: Sequence[Trial]) -> Iterator[Table]:
                 for (loss, family), t in best.items()
             ],
             marked=[0],
-            caption=f"Each line is the best candidate that was fitted with that loss. The {loss} loss in a "
+            caption=f"Each line is the best candidate that was fitted with that loss. The {loss} loss in the "
             f"{FAMILIES[family].noun} does best on held-out rows.",
         )
 
@@ -193,7 +190,8 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
     if best_of_all != validation:
         drawn.append(series("Validation, best of all settings", enumerate(best_of_all), "dashed", "muted"))
 
-    best, zones = fit_zones([sign * score for score in training], [sign * score for score in validation])
+    perfect = METRICS[metric].best
+    best, zones = fit_zones(*([abs(perfect - score) for score in side] for side in (training, validation)))
     varied = {
         key: value
         for key, value in json.loads(chosen).items()
@@ -203,8 +201,13 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
     caption = sentences(
         f"{f'With {spell_settings(varied)}, validation' if varied else 'Validation'} is best at depth "
         f"{depths[best]} ({spell_number(validation[best])}).",
-        "Shallower trees miss part of the pattern." if "underfits" in labels else "",
-        "Deeper ones learn noise." if "overfits" in labels else "",
+        f"Depth {depths[0]} scores {spell_number(validation[0])}, so it misses part of the pattern."
+        if "underfits" in labels
+        else f"Depth {depths[0]} is about as good, at {spell_number(validation[0])}." * (best > 0),
+        "Deeper trees learn noise: they fit the training rows better, and the validation rows worse."
+        * ("overfits" in labels),
+        "Deeper trees fit the training rows better, and gain nothing to speak of on validation rows."
+        * ("plateau" in labels),
         f"At depth {depths[-1]}, training scores {spell_number(training[-1])} and validation "
         f"{spell_number(validation[-1])}.",
         "These trees were fitted on a sample." if status == "dropped" else "",
@@ -220,18 +223,20 @@ def depth_chart(trials: Sequence[Trial]) -> Iterator[Chart]:
 
 
 def fit_zones(training: Sequence[float], validation: Sequence[float]) -> tuple[int, list[Zone]]:
-    """The best position, and the stretches at either end that are clearly worse. Higher scores are better.
+    """From the errors: the best position, and the stretches at either end that are worse or gain nothing.
 
-    >>> best, zones = fit_zones([0.6, 0.8, 0.9, 1.0], [0.6, 0.75, 0.749, 0.7])
+    >>> best, zones = fit_zones([0.4, 0.2, 0.1, 0.0], [0.4, 0.25, 0.251, 0.3])
     >>> best, [(zone.label, zone.start, zone.end) for zone in zones]
     (1, [('underfits', -0.5, 0.5), ('overfits', 2.5, 3.5)])
     """
-    best, last = validation.index(max(validation)), len(validation) - 1
-    margin = _NEGLIGIBLE * (max(*training, *validation) - min(*training, *validation))
-    good = [at for at, score in enumerate(validation) if score >= validation[best] - margin]
+    best, last = validation.index(min(validation)), len(validation) - 1
+    margin = _NEGLIGIBLE * validation[best]
+    good = [at for at, error in enumerate(validation) if error <= validation[best] + margin]
     zones = []
     if good[0] > 0:
         zones.append(Zone(label="underfits", start=-0.5, end=good[0] - 0.5))
-    if good[-1] < last and training[last] > training[best]:
+    if good[-1] < last and training[last] < training[best]:
         zones.append(Zone(label="overfits", start=good[-1] + 0.5, end=last + 0.5))
+    elif good[-1] == last and training[last] < training[good[0]] - margin:
+        zones.append(Zone(label="plateau", start=good[0] + 0.5, end=last + 0.5))
     return best, zones

@@ -7,10 +7,11 @@ from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import axis_label
 from hedgerow.report.plots import Scale, chart, series
+from hedgerow.report.sections.fairness import disparity
 from hedgerow.schemas.diagnosis import Slices
-from hedgerow.schemas.evaluation import SMALL_SEGMENT, Breakdown, Breakdowns, Figure, Segment
+from hedgerow.schemas.evaluation import SMALL_SEGMENT, Breakdown, Figure, Segment
 from hedgerow.schemas.run import Resolved
-from hedgerow.text import counted, percent, sentences, spell_number
+from hedgerow.text import counted, percent, quoted_list, sentences, spell_number
 
 _SHARES = {
     "outcome_rate": "Outcome rate",
@@ -19,9 +20,14 @@ _SHARES = {
     "false_negative_rate": "Miss rate",
     "error_rate": "Error rate",
 }
-_RATIOS = {"actual_to_expected": "Actual ÷ expected", "not_flagged_ratio": "Not flagged ÷ best"}
+_RATIOS = {
+    "actual_to_expected": "Actual ÷ expected",
+    "not_flagged_ratio": "Not flagged ÷ highest",
+    "flagged_ratio": "Flagged ÷ highest",
+}
 _AMOUNTS = {"outcome_mean": "Mean outcome", "expected": "Expected", "mean_residual": "Mean residual"}
-_FOUR_FIFTHS = 0.8
+_BENCHMARK = {"benchmark": "Benchmark", "benchmark_difference": "In the model's favour"}
+_UNFOLDED = 14
 _MOST_COLUMNS = 10
 _MOST_LINES = 32
 
@@ -43,6 +49,7 @@ def segments_section(evidence: Evidence, resolved: Resolved) -> Section:
             f'the miss rate the share of the "{resolved.positive}" rows that is not.'
             if resolved.positive is not None
             else "",
+            "The rules count in what is flagged." if evidence.spec.decision.rules else "",
             f"Only the first {_MOST_COLUMNS} columns are shown; the segments artifact has all."
             if len(found.columns) > _MOST_COLUMNS
             else "",
@@ -54,20 +61,13 @@ def segments_section(evidence: Evidence, resolved: Resolved) -> Section:
     return Section(title="Segments", lead=lead, blocks=blocks)
 
 
-def widest_gap(found: Breakdowns | None) -> str | None:
-    """For the first screen: the column whose segments pass least alike, if that is clearly unequal."""
-    gaps = [
-        (value, f'By "{one.column}", {next(_disparity(one))}')
-        for one in (found.columns if found else ())
-        for _, value, high, _ in _with_interval(one, "not_flagged_ratio")[:1]
-        if value < _FOUR_FIFTHS and high < 1 and not one.by_period
-    ]
-    return min(gaps)[1] if gaps else None
-
-
 def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
-    labels = _SHARES | _RATIOS | _AMOUNTS | {metric: METRICS[metric].label}
+    labels = _SHARES | _RATIOS | _AMOUNTS | _BENCHMARK | {metric: METRICS[metric].label}
     names = list(dict.fromkeys(name for one in breakdown.segments for name in one.figures))
+
+    segments, is_long = breakdown.segments, len(breakdown.segments) > _UNFOLDED and not breakdown.by_period
+    if is_long:  # So that what is folded away is what matters least.
+        segments = tuple(sorted(segments, key=lambda one: -one.rows))
 
     def cell(name: str, figure: Figure) -> str:
         def spell(value: float) -> str:
@@ -77,7 +77,7 @@ def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
 
         if figure.value is None:
             return "-"
-        if figure.low is None or figure.high is None or name == "expected":
+        if figure.low is None or figure.high is None or name in ("expected", "benchmark"):
             return spell(figure.value)
         return f"{spell(figure.value)}\n{spell(figure.low).removesuffix('%')} to {spell(figure.high)}"
 
@@ -91,11 +91,13 @@ def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
                 f"{one.rows:,}" + "\ntoo small" * one.is_small,
                 *(cell(name, one.figures.get(name, Figure())) for name in names),
             ]
-            for one in breakdown.segments[:_MOST_LINES]
+            for one in segments[:_MOST_LINES]
         ],
         caption=sentences(
-            *_disparity(breakdown),
+            *disparity(breakdown, resolved),
+            *_against_benchmark(breakdown),
             *_furthest_off(breakdown),
+            "The largest segments come first." * is_long,
             f"These are the first {_MOST_LINES}; the segments artifact has all."
             * (len(breakdown.segments) > _MOST_LINES),
             f"A segment of under {SMALL_SEGMENT} rows is too small to judge."
@@ -116,21 +118,14 @@ def _with_interval(breakdown: Breakdown, name: str) -> list[tuple[float, float, 
     return sorted(found, key=lambda entry: entry[1])
 
 
-def _disparity(breakdown: Breakdown) -> Iterator[str]:
-    flagged, ratios = _with_interval(breakdown, "flag_share"), _with_interval(breakdown, "not_flagged_ratio")
-    if not ratios or not flagged:
-        return
-    (_, least, _, best), (_, most, _, _), (_, value, high, worst) = flagged[0], flagged[-1], ratios[0]
-    yield (
-        f'{percent(1 - most)} of "{worst.name}" are not flagged, against {percent(1 - least)} of '
-        f'"{best.name}": '
-        f"a ratio of {value:.2f}."
-    )
-    if value < _FOUR_FIFTHS and not breakdown.by_period:
-        sureness = (
-            "and so is its whole interval" if high < _FOUR_FIFTHS else "though its interval reaches above"
+def _against_benchmark(breakdown: Breakdown) -> Iterator[str]:
+    if gains := _with_interval(breakdown, "benchmark_difference"):
+        worse = [one.name for _, _, high, one in gains if high < 0]
+        better = sum(low > 0 for low, *_ in gains)
+        yield (
+            f"The model is clearly better than the benchmark in {better} of "
+            f"{counted(len(gains), 'segment')}, and clearly worse in {quoted_list(worse) or 'none'}."
         )
-        yield f"That is below the common four-fifths rule of thumb, {sureness}."
 
 
 def _furthest_off(breakdown: Breakdown) -> Iterator[str]:
@@ -182,7 +177,7 @@ def _slices(slices: Slices, resolved: Resolved) -> Table:
             for one in slices.worst
         ],
         caption=sentences(
-            f"Half of the validation rows were searched over {counted(slices.searched, 'slice')} of "
+            f"Half of the held-out rows were searched over {counted(slices.searched, 'slice')} of "
             "one or two "
             "columns.",
             "These were confirmed on the other half, which gives the figures."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hedgerow.report.blocks import Check, Checks, Facts, Section
 from hedgerow.report.evidence import Evidence
 from hedgerow.schemas.fields import spell_duration, spell_time
+from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.split import Protection
 from hedgerow.text import counted
 
@@ -23,7 +24,7 @@ def split_section(evidence: Evidence) -> Section:
         return Section(title="Split", lead="No row is held out for a test.", blocks=[facts])
     checks = Checks(
         title="Leak protections",
-        checks=[*map(_measured, split.protections), *_unmeasured(evidence)],
+        checks=[*(_measured(one, split.generation) for one in split.protections), *_unmeasured(evidence)],
         caption=f"Each count was measured on this run's {counted(split.parts['test'], 'test row')}.",
     )
     lead += " The workspace remembers each row's part, so a row once fitted on never becomes a test row"
@@ -31,10 +32,24 @@ def split_section(evidence: Evidence) -> Section:
     return Section(title="Split", lead=lead, blocks=[checks, facts])
 
 
-def _measured(protection: Protection) -> Check:
+def with_earlier_generations(section: Section, record: RunRecord) -> Section:
+    """With what the run's record knows of the splits before a --resplit."""
+    checks, *others = section.blocks
+    if not record.split or record.split.generation == 1 or not isinstance(checks, Checks):
+        return section
+    count, text = record.split.fitted_before, "Test rows that were fitted on before --resplit"
+    check = Check(state="noted" if count else "passed", text=text, result=f"{count or 0:,}")
+    if count is None:
+        check = Check(state="noted", text=f"{text}: those runs are gone, or had other keys", result="unknown")
+    checks = checks.model_copy(update={"checks": [*checks.checks, check]})
+    return section.model_copy(update={"blocks": [checks, *others]})
+
+
+def _measured(protection: Protection, generation: int) -> Check:
+    is_narrow = protection.name == "history" and generation > 1
     return Check(
         state="passed" if not protection.crossing else "failed" if protection.enforced else "noted",
-        text=protection.question,
+        text="Test rows that were fitted on since --resplit" if is_narrow else protection.question,
         result=f"{protection.crossing:,}",
     )
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from hedgerow.learners.interface import Column
 from hedgerow.learners.trees.criteria import CRITERIA
-from hedgerow.learners.trees.explain import SMOOTHING, condition, leaf_working, verdict
+from hedgerow.learners.trees.explain import SMOOTHING, condition, smoothed_sum, verdict
 from hedgerow.learners.trees.tree import Branch, Node, Tree
-from hedgerow.report.blocks import Block, Diagram, Table, Tone, Twig
-from hedgerow.report.plots import TONES, side_by_side
+from hedgerow.report.blocks import Block, Diagram, Table, Tone, Tones, Twig
+from hedgerow.report.plots import side_by_side
 from hedgerow.text import counted, percent, sentences, spell_number
 
 _MOST_LEVELS = 3
@@ -25,6 +25,7 @@ class TreeDrawing:
     classes: Sequence[str]
     cutoff: float | None
     """None in a blend, where a leaf decides nothing by itself."""
+    tones: Tones
 
     def blocks(self, title: str) -> Iterator[Block]:
         tree = self.tree
@@ -60,12 +61,9 @@ class TreeDrawing:
 
     @cached_property
     def _tones(self) -> dict[int, Tone]:
-        """For the commonest classes."""
-        totals = self.tree.nodes[0].totals
-        commonest = sorted(range(len(totals)), key=lambda k: -totals[k])[:TONES]
-        if len(totals) == 2:
-            return {0: "muted", 1: 0}
-        return {k: tone for tone, k in enumerate(sorted(commonest))}
+        """By position, for the classes that have a colour of their own."""
+        tones = [self.tones[name] for name in self.classes]
+        return {k: tone for k, tone in enumerate(tones) if tone != "muted" or len(tones) == 2}
 
     def _asked(self, node: Node) -> Column:
         assert node.column is not None
@@ -107,8 +105,7 @@ class TreeDrawing:
 
     def _sum(self, at: int) -> str:
         node = self.tree.nodes[at]
-        has_one = self.tree.smoothing and not node.branches
-        return f"= {leaf_working(self.tree, at, self._output(node))}" if has_one else ""
+        return smoothed_sum(self.tree, at, self._output(node), self.classes) if self.tree.smoothing else ""
 
     def _prediction(self, at: int) -> str:
         leaf = self.tree.nodes[at]

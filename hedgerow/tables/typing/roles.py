@@ -79,6 +79,12 @@ def find_roles(columns: Sequence[str], spec: TableSpec, remembered: Contract | N
     )
     if named["target"] in ignored:
         raise InputError(f'data.ignore lists the target, "{named["target"]}". Remove it from the list.')
+    if spec.benchmark is not None:
+        benchmark = resolve(spec.benchmark, columns, "evaluate.benchmark", where)
+        if benchmark == named["target"] or find(benchmark, data.features or ()):
+            key = KEYS["target"] if benchmark == named["target"] else "data.features"
+            raise InputError(f'evaluate.benchmark and {key} both name "{benchmark}". Remove one of them.')
+        ignored = tuple(dict.fromkeys([*ignored, benchmark]))
     declared: dict[str, ColumnSpec] = {}
     for name, column in data.columns.items():
         found = find(name, columns) or resolve(name, known, "data.columns", where)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hedgerow.schemas.contract import ColumnContract
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, as_text, matching
+from hedgerow.tables.rules import declared_numbers
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import DATE_LIKE, DAY_NUMBERS, parse_dates
 from hedgerow.tables.typing.infer import FEW_VALUES, STRAY_SHARE
@@ -33,6 +34,8 @@ _WITH_UNIT = (
     rf"^([+-]?\d[\d.,]*{_UNIT}|[A-Z]{{0,3}}\p{{Sc}} ?-?\d[\d.,]*{_UNIT}?|[A-Z]{{3}} ?-?\d+[.,][\d.,]+)$"
 )
 """As in 5 kg, HK$5k or ZAR 5.00. Without decimals the last would be a code, like SKU 500."""
+_MASKED = r"^(\d+[xX*#_?]{2,}|\d{3,}[xX*#_?])$"
+"""A code whose last digits are hidden, as in 860xx."""
 _DOUBTFUL_YEAR = np.datetime64("2031", "Y")
 """The latest that a day of the month can be mistaken for."""
 _NINES = [10**digits - less for digits in range(2, 16) for less in (1, 2, 3)]
@@ -116,7 +119,8 @@ def placeholders(cells: Cells, values: NDArray[Any], name: str, column: ColumnCo
     else:
         distinct, counts = np.unique(_as_numbers(values), return_counts=True)
     known = ~np.isnan(distinct) & (counts > 0)
-    if codes := _codes(distinct[known], counts[known], is_date):
+    codes = _codes(distinct[known], counts[known], is_date)
+    if codes := [code for code in codes if _is_allowed(code, column)]:
         rows = np.isin(_as_numbers(values), codes)
         written = sorted(as_text(cells.values.take(np.unique(cells.codes[rows])).unique()).to_pylist())[:8]
         listed = (
@@ -129,6 +133,14 @@ def placeholders(cells: Cells, values: NDArray[Any], name: str, column: ColumnCo
             f"data.columns.{name}.missing: [{', '.join(listed)}]."
         )
         yield Finding(kind="placeholder", severity="warning", columns=(name,), message=message)
+
+
+def _is_allowed(code: float, column: ColumnContract) -> bool:
+    """A value that the contract quarantines is never read as a real one."""
+    value = code * (86_400e6 if column.type == "date" else 1)
+    least, most = (declared_numbers([bound], column) if bound else [] for bound in (column.min, column.max))
+    is_within = all(value >= bound for bound in least) and all(value <= bound for bound in most)
+    return is_within and (column.values is None or value in declared_numbers(column.values, column))
 
 
 def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
@@ -217,7 +229,7 @@ def doubts(cells: Cells, column: str, missing: Sequence[str]) -> Iterator[Findin
             advice = f"with those values as missing, set {lines}"
         advice += ". If they are all categories, set its type to category"
     else:
-        with_unit = matching(cells.values, _WITH_UNIT)
+        with_unit = matching(cells.values, _WITH_UNIT) & ~matching(cells.values, _MASKED)
         if cells.rows(with_unit) < (1 - STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:
             return
         cause = f'has units beside its numbers, as in "{cells.example(with_unit)}"'

@@ -76,7 +76,7 @@ def test_missing_values_have_a_bin_of_their_own(card):
 
 def test_no_bin_gets_points_against_its_own_evidence(card):
     for curve, evidence in zip(card.curves, card.evidence, strict=True):
-        assert (np.sign(curve.table[:, 0]) == -np.sign(evidence.woe)).all()
+        assert (np.sign(curve.table[:, 0]) == -np.sign(evidence.woe))[evidence.rows > 0].all()
     assert {DEBT, AGE, JOB} <= {curve.column for curve in card.curves}
     assert [curve.column for curve in fit(applicants(), max_columns=1).curves] == [DEBT]
 
@@ -88,10 +88,20 @@ def test_bins_turn_only_where_the_rows_leave_no_doubt_and_the_spec_allows(card):
     assert (np.diff(curve_of(fit(held), AGE).table[:-1, 0]) < 0).all()
 
 
-def test_like_categories_share_a_bin_and_an_unseen_one_gives_no_evidence():
+def test_like_categories_share_a_bin_and_what_was_never_met_gets_the_worst():
     curve, _ = ColumnBinner(applicants(), JOB, 0.03).binned(2, applicants())
     assert curve.groups[:6] == (0, 1) * 3
-    assert not curve.table[curve.bins(np.array([UNSEEN, np.nan]))].any()
+    assert curve.table[curve.bins(np.array([UNSEEN, np.nan])), 0].tolist() == [curve.table[1, 0]] * 2
+    assert curve.table[1, 0] < 0
+
+
+def test_an_unseen_category_does_not_share_the_points_of_rare_ones():
+    rows = applicants()
+    rows.values[np.flatnonzero(rows.values[:, JOB] == 0)[5:], JOB] = 2
+    rows.target[rows.values[:, JOB] == 0] = 0
+    curve, _ = ColumnBinner(rows, JOB, 0.03).binned(6, rows)
+    rare, unseen = curve.table[curve.bins(np.array([0, UNSEEN])), 0]
+    assert rare > 0 > unseen == curve.table.min()
 
 
 def test_a_weight_counts_as_that_many_rows():

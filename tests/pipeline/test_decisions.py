@@ -131,7 +131,7 @@ def test_grades_and_forecasts_are_benchmarks_too_and_an_equal_one_is_not_proven(
     assert "Not proven" in said(record, "verdict") and "drawn by lot" in said(record, "decisions")
 
     table = table.drop(columns="grade").assign(
-        outcome=risk + np.random.default_rng(0).normal(size=900), plan=risk
+        outcome=risk + np.random.default_rng(7).normal(size=900), plan=risk
     )
     record = hedgerow.run(
         write_spec(

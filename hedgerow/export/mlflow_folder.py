@@ -48,7 +48,10 @@ def save_folder(model: FittedModel, contract: Contract, origin: str, path: Path)
             pip_requirements=[f"{name}=={version(name)}" for name in libraries],
             metadata={"origin": origin, "column_types": types},
         )
-    notes = ["Serve it with `mlflow models serve -m FOLDER`. Its requirements.txt lists all that it needs."]
+    notes = [
+        "Serve it with `mlflow models serve -m FOLDER --env-manager local`, where the packages in its "
+        "requirements.txt are installed."
+    ]
     if contract.related:
         notes.append(
             f"Outside the folder: the rows of {quoted_list(contract.related)}. Each request gives those of "
@@ -58,12 +61,15 @@ def save_folder(model: FittedModel, contract: Contract, origin: str, path: Path)
 
 
 def _signature(model: FittedModel, contract: Contract, columns: list[str]) -> ModelSignature:
-    """The contract types the inputs. MLflow would refuse 42 for a double, and read "no" as true."""
-    classes, id_column = model.problem.classes, contract.id
-    inputs = [ColSpec(AnyType(), name) for name in columns]
-    inputs += (
-        [ColSpec(AnyType(), id_column, required=False)] if id_column and id_column not in columns else []
-    )
+    """The contract types the inputs. MLflow would refuse 42 for a double, and read "no" as true.
+
+    It also drops a column that is not listed letter for letter. So each name is listed in every usual case,
+    as optional, and the model itself says which columns are missing.
+    """
+    classes, names = model.problem.classes, [*columns, *([contract.id] if contract.id else [])]
+    cases = (str, contract.header, str.lower, str.upper, str.capitalize, str.title)
+    spellings = dict.fromkeys(case(name) for case in cases for name in names)
+    inputs = [ColSpec(AnyType(), name, required=False) for name in spellings]
     outputs = {"prediction": "string" if classes else "double"}
     outputs |= {f"probability_{label}": "double" for label in classes}
     outputs |= {"points": "long"} if model.output.points else {}

@@ -1,10 +1,17 @@
 """The model as one SELECT with the same output columns as `predict`."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import assert_never
 
-from hedgerow.export.sql_columns import InputColumn, add_derived, problem_of
-from hedgerow.export.sql_decisions import caution_of, first_rule, reason_of
+from hedgerow.export.sql_columns import (
+    InputColumn,
+    add_derived,
+    for_expressions,
+    only_ascii_matches,
+    problem_of,
+)
+from hedgerow.export.sql_decisions import add_first_rule, caution_of, reason_of
 from hedgerow.export.sql_reasons import Reasons, as_written, has_reasons
 from hedgerow.export.sql_related import add_related
 from hedgerow.export.sql_scores import Scores
@@ -26,12 +33,7 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
     scores = Scores(model.features, sql)
     scoring, outputs = _scoring(model, scores)
     reasons = Reasons(model, contract, scores) if has_reasons(model, contract, adverse) else None
-    inputs = {
-        name: InputColumn(
-            name, contract.columns[name], f"c{number}", contract.missing_in(name), sql, contract.header(name)
-        )
-        for number, name in enumerate(contract.needs(columns_read(model)), start=1)
-    }
+    inputs = _inputs(model, contract, sql)
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     if model.problem.exposure:
         features["exposure"] = Number(source=model.problem.exposure)
@@ -40,12 +42,17 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
     rules, watched = model.output.rules, watched_columns(model, contract)
     used |= {name for rule in rules for name in rule.when.reads}
     caution = {"caution": caution_of([one for one in watched if not one.is_made], model, inputs, sql)}
-    query = _typed_rows(inputs, used, written | caution, contract, table, sql)
+    read = _read_by_expressions(model, contract)
+    kept = written | for_expressions(inputs[name] for name in contract.raw_columns(inputs) if name in read)
+    query = _typed_rows(inputs, used, kept | caution, contract, table, sql)
     values = reasons.values(inputs, written) if reasons else {}
     values["caution"] = "caution || " + caution_of(
         [one for one in watched if one.is_made], model, inputs, sql
     )
-    values |= {"ruled": first_rule(rules, inputs, sql)} if rules else {}
+    if rules:
+        add_first_rule(query, rules, inputs)
+        values["ruled"] = "ruled"
+    query.carried = [alias for alias in query.carried if alias in ("id", "place", "problem")]
     query.add(
         "features", {alias: inputs[one.source].feature(one) for alias, one in features.items()} | values
     )
@@ -67,6 +74,25 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
     return query.finish(named | outputs | told | ranked)
 
 
+def _inputs(model: FittedModel, contract: Contract, sql: Dialect) -> dict[str, InputColumn]:
+    categories = {one.source: one.categories or () for one in model.features}
+    read = _read_by_expressions(model, contract)
+    joined_by = {name for table in contract.related.values() for name in (*table.key, *table.features)}
+    inputs = {}
+    for number, name in enumerate(contract.needs(columns_read(model)), start=1):
+        column, missing = contract.columns[name], contract.missing_in(name)
+        one = InputColumn(name, column, f"c{number}", missing, sql, contract.header(name))
+        words = [*categories.get(name, ()), *missing, *(column.values or ())]
+        is_ascii = name not in read and only_ascii_matches(words)
+        inputs[name] = one if name in joined_by else replace(one, case="ascii" if is_ascii else "folded")
+    return inputs
+
+
+def _read_by_expressions(model: FittedModel, contract: Contract) -> set[str]:
+    expressions = [*contract.derived.values(), contract.where, *(rule.when for rule in model.output.rules)]
+    return {name for one in expressions if one for name in one.reads}
+
+
 def _typed_rows(
     inputs: Mapping[str, InputColumn],
     used: Collection[str],
@@ -75,7 +101,7 @@ def _typed_rows(
     table: str,
     sql: Dialect,
 ) -> Query:
-    """The steps that give the `used` columns, typed. The query carries the id and each row's `problem`."""
+    """The steps that give the `used` columns, typed. The query carries them, the id and `problem`."""
     raw = [inputs[name] for name in contract.raw_columns(inputs)]
     related = [name for name, theirs in contract.related.items() if theirs.features.keys() & inputs.keys()]
     ids = {"id": f"source.{sql.identifier(contract.header(contract.id))}"} if contract.id else {}
@@ -90,7 +116,6 @@ def _typed_rows(
     add_derived(query, inputs, contract)
     for name in related:
         add_related(query, inputs, contract, name, source_table(table, sql, name))
-    query.carried = [*ids, "problem"]
     return query
 
 

@@ -3,15 +3,20 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
+from hedgerow.errors import InputError
 from hedgerow.export.splits import FIRST_CODE, MISSING, UNKNOWN
 from hedgerow.features.derived import OUTSIDE, translated
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression
-from hedgerow.sql.dialects import Dialect, joined
+from hedgerow.schemas.data_spec import ColumnType
+from hedgerow.sql import letters
+from hedgerow.sql.dialects import Dialect, first_filled, joined
 from hedgerow.sql.expressions import Kind
-from hedgerow.sql.query import Query
+from hedgerow.sql.parts import Parts
+from hedgerow.sql.query import Columns, Query
 from hedgerow.tables.rules import declared_numbers, describe_rule
 from hedgerow.tables.typing.categories import BOOLEANS
 from hedgerow.tables.typing.cells import BLANKS, NOT_A_VALUE, SPACES
@@ -34,6 +39,9 @@ class InputColumn:
     sql: Dialect
     header: str | None = None
     """Its name in the table, if that is spelled otherwise."""
+    case: Literal["lowered", "folded", "ascii"] = "lowered"
+    """How a category is typed. Keys and history are lowered, as `predict` has them, and a model's categories
+    are folded. One that is only ever compared with ASCII spares the query Unicode's tables."""
 
     def trimmed(self, table: str) -> str:
         # Without its table, SQLite would read the name of an absent column as text.
@@ -51,12 +59,14 @@ class InputColumn:
             gaps = [self.among(cell, sorted(NOT_A_VALUE))]
         if markers := cleaned([*self.missing, *self.contract.missing]):
             gaps.append(self.among(_whole(cell), markers))
-        value = _whole(cell) if kind in ("category", "text", "boolean") else cell
+        value = _whole(cell) if kind == "boolean" else cell
+        if kind in ("category", "text"):
+            value = _whole(cell, cell if self.case == "ascii" else self.sql.composed.format(cell))
         return f"CASE WHEN {' OR '.join(gaps)} THEN NULL ELSE {value} END"
 
     @property
     def typed(self) -> str:
-        """A number, a date's microseconds, a time's seconds, a boolean's 0 or 1, or a lowered category."""
+        """A number, a date's microseconds, a time's seconds, a boolean's 0 or 1, or a recased category."""
         cell, kind = self.alias, self.contract.type
         if kind == "boolean":
             readings = (
@@ -70,8 +80,10 @@ class InputColumn:
             return (
                 f"COALESCE({plain}, {self.sql.to_seconds.format(cell)})" if self.contract.duration else plain
             )
+        if kind == "category" and self.case == "lowered":
+            return self.sql.recased(cell, "LOWER")
         if kind != "date":
-            return cell if kind == "text" else f"LOWER({cell})"
+            return cell if kind == "text" else self._folded(cell)
         moment = self.sql.to_microseconds.format(cell)
         if not self.contract.day_numbers:
             return moment
@@ -80,6 +92,11 @@ class InputColumn:
             f"CASE WHEN {plain} BETWEEN {DAY_NUMBERS[0]} AND {DAY_NUMBERS[1]} THEN {counted} ELSE {moment} "
             f"END"
         )
+
+    @property
+    def in_expressions(self) -> tuple[str, ColumnType]:
+        """Its alias and type. An expression sees a category unfolded, as `for_expressions` keeps it."""
+        return self.alias + "_written" * (self.contract.type == "category"), self.contract.type
 
     @property
     def _time_of_day(self) -> str:
@@ -93,16 +110,21 @@ class InputColumn:
         """From the typed column."""
         value, number = self.alias, self.sql.number
         if feature.kind == "number":
-            return f"CASE WHEN ABS({value}) <= {number(LARGEST_NUMBER)} THEN {value} END"
+            least = self.sql.smallest_factor
+            tiny = (
+                f"WHEN ABS({value}) < {number(least)} THEN SIGN({value}) * {number(least)} " if least else ""
+            )
+            return f"CASE {tiny}WHEN ABS({value}) <= {number(LARGEST_NUMBER)} THEN {value} END"
         if feature.kind == "boolean":
             return f"COALESCE({value} + {FIRST_CODE}, {MISSING})"
         if feature.kind == "category":
             slots = [
                 f"WHEN {spelling} THEN {slot}"
                 for slot, name in enumerate(feature.categories or (), FIRST_CODE)
-                for spelling in self._spellings(name)
+                for spelling in self._spellings(letters.lowered(name) if self.case == "lowered" else name)
             ]
-            known = f"CASE {value} {' '.join(slots)} ELSE {UNKNOWN} END" if slots else UNKNOWN
+            folded = self._folded(value) if self.case == "lowered" else value
+            known = f"CASE {folded} {' '.join(slots)} ELSE {UNKNOWN} END" if slots else UNKNOWN
             return f"CASE WHEN {value} IS NULL THEN {MISSING} ELSE {known} END"
         days, hours = f"{value} / {number(86_400e6)}", f"{value} / {number(3_600e6)}"
         return {
@@ -147,18 +169,34 @@ class InputColumn:
         return ", ".join(map(self.sql.number, declared_numbers(texts, self.contract)))
 
     def among(self, cell: str, names: Iterable[str]) -> str:
-        return f"LOWER({cell}) IN ({', '.join(one for name in names for one in self._spellings(name))})"
+        listed = list(names)
+        is_plain = self.contract.type not in ("category", "text") and all(map(str.isascii, listed))
+        spellings = ", ".join(one for name in listed for one in self._spellings(name))
+        return f"{f'LOWER({cell})' if is_plain else self._folded(cell)} IN ({spellings})"
+
+    def _folded(self, cell: str) -> str:
+        return f"LOWER({cell})" if self.case == "ascii" else self.sql.folded(cell)
 
     def _spellings(self, name: str) -> list[str]:
-        """In lower case. A database may lower ASCII alone, so other letters are listed in each usual case."""
-        if name.isascii():
-            return [self.sql.text(name.lower())]
-        cases = (name, name.casefold(), name.lower(), name.upper(), name.title(), name.capitalize())
-        same = [case for case in cases if case.casefold() == name.casefold()]
-        forms = dict.fromkeys(unicodedata.normalize(form, case) for case in same for form in ("NFC", "NFD"))
-        return (
-            [f"LOWER({self.sql.text(form)})" for form in forms] if len(forms) > 1 else [self.sql.text(name)]
+        """Folded, with accents composed or apart."""
+        forms = (
+            unicodedata.normalize(form, case) for case in (name, name.casefold()) for form in ("NFC", "NFD")
         )
+        return list(map(self.sql.text, dict.fromkeys(map(letters.folded, forms))))
+
+
+def only_ascii_matches(names: Iterable[str]) -> bool:
+    """
+    >>> [only_ascii_matches([name]) for name in ("north", "Île", "Strasse")]
+    [True, False, False]
+    """
+    folds = letters.FOLDS.values()
+    return all(name.isascii() and not any(fold in name.lower() for fold in folds) for name in names)
+
+
+def for_expressions(columns: Iterable[InputColumn]) -> Columns:
+    """From the filled columns: those that an expression reads under another alias than the typed one."""
+    return {one.in_expressions[0]: one.alias for one in columns if one.in_expressions[0] != one.alias}
 
 
 def problem_of(columns: Sequence[InputColumn]) -> str:
@@ -166,34 +204,79 @@ def problem_of(columns: Sequence[InputColumn]) -> str:
     return f"NULLIF(SUBSTR({joined(problems, '||', chr(10))}, 3), '')" if problems else "CAST(NULL AS TEXT)"
 
 
-def _whole(cell: str) -> str:
+def _whole(cell: str, otherwise: str | None = None) -> str:
     """With 1.0 as 1, since programs write one for the other. SQLite has no regular expressions."""
     short = f"RTRIM({cell}, '0')"
     is_whole = f"LTRIM(LTRIM({short}, '+-'), '0123456789') = '.' AND {cell} LIKE '_%.0%'"
-    return f"CASE WHEN {is_whole} AND {cell} NOT LIKE '%.000' THEN RTRIM({short}, '.') ELSE {cell} END"
+    is_whole += f" AND {cell} NOT LIKE '%.000'"
+    return f"CASE WHEN {is_whole} THEN RTRIM({short}, '.') ELSE {otherwise or cell} END"
+
+
+def in_sql(
+    expression: Expression,
+    key: str,
+    inputs: Mapping[str, InputColumn],
+    sql: Dialect,
+    parts: Parts,
+    wanted: Kind | None = None,
+) -> tuple[str, Kind]:
+    columns = {name: inputs[name].in_expressions for name in expression.reads}
+    return translated(expression, key, columns, sql, parts, wanted)
 
 
 def add_derived(query: Query, inputs: Mapping[str, InputColumn], contract: Contract) -> None:
     """The query carries `problem` and the typed raw columns, and then the derived ones too."""
-
-    def in_sql(expression: Expression, key: str, wanted: Kind | None = None) -> str:
-        columns = {name: (inputs[name].alias, contract.columns[name].type) for name in expression.reads}
-        value, kind = translated(expression, key, columns, query.sql, wanted)
-        return query.sql.to_timestamp.format(f"({value})") if kind == "date" else value
-
     waiting, level = {name: one for name, one in contract.derived.items() if name in inputs}, 0
     while waiting:
-        level += 1
+        level, parts = level + 1, Parts()
         ready = [name for name, one in waiting.items() if waiting.keys().isdisjoint(one.reads)]
-        values = {inputs[name].alias: in_sql(waiting.pop(name), f"data.derive.{name}") for name in ready}
-        made = [replace(inputs[name], header=inputs[name].alias, missing=()) for name in ready]
-        step = query.add(f"derived_{level}", values)
-        query.add(f"derived_{level}_trimmed", {one.alias: one.trimmed(step) for one in made})
-        query.add(f"derived_{level}_filled", {one.alias: one.filled for one in made})
-        problem = f"COALESCE(problem, {', '.join(problem_of([one]) for one in made)})"
-        query.add(f"derived_{level}_typed", {one.alias: one.typed for one in made} | {"problem": problem})
+        values, made = {}, []
+        for column in map(inputs.__getitem__, ready):
+            value, kind = in_sql(
+                waiting.pop(column.name), f"data.derive.{column.name}", inputs, query.sql, parts
+            )
+            is_typed = kind != "text" and _is_unruled(column.contract, kind)
+            values[column.alias] = value if is_typed else _as_cell(column, value, kind, parts)
+            made += [] if is_typed else [replace(column, header=column.alias, missing=())]
+        query.add_with_parts(f"derived_{level}", values, parts)
         query.carried += values
+        if made:
+            _add_typing(query, f"derived_{level}", made)
     if contract.where:
-        is_within = in_sql(contract.where, "data.where", "boolean")
+        parts = Parts()
+        is_within, _ = in_sql(contract.where, "data.where", inputs, query.sql, parts, "boolean")
         outside = f"CASE WHEN {is_within} = 1 THEN NULL ELSE {query.sql.text(OUTSIDE)} END"
-        query.add("where", {"problem": f"COALESCE(problem, {outside})"})
+        query.add_with_parts("where", {"problem": f"COALESCE(problem, {outside})"}, parts)
+
+
+def _is_unruled(column: ColumnContract, kind: Kind) -> bool:
+    """Whether the column takes an expression's value as it is."""
+    limits = (column.min, column.max, column.values)
+    is_reread = column.missing or column.percent or column.type != kind
+    return column.nullable and not is_reread and all(limit is None for limit in limits)
+
+
+def _add_typing(query: Query, name: str, made: Sequence[InputColumn]) -> None:
+    query.add(f"{name}_trimmed", {one.alias: one.trimmed(query.source) for one in made})
+    query.add(f"{name}_filled", {one.alias: one.filled for one in made})
+    problem = first_filled(["problem", *(problem_of([one]) for one in made)])
+    query.add(
+        f"{name}_typed", {one.alias: one.typed for one in made} | for_expressions(made) | {"problem": problem}
+    )
+    query.carried += for_expressions(made)
+
+
+def _as_cell(column: InputColumn, value: str, kind: Kind, parts: Parts) -> str:
+    """An expression's value as a table could hold it, for the column's type to read."""
+    key, sql = f"data.derive.{column.name}", column.sql
+    is_spelled = column.contract.type in ("category", "text")
+    if kind == "date" and is_spelled:
+        raise InputError(
+            f"{key} is a date that is read as {column.contract.type}, which each database spells its own "
+            "way. Derive a number such as year(d) * 100 + month(d), or use `hedgerow predict`."
+        )
+    if kind == "date":
+        return sql.to_timestamp.format(parts.named(f"({value})"))
+    if kind == "boolean" and is_spelled:
+        return f"CASE {value} WHEN 1 THEN 'True' WHEN 0 THEN 'False' END"
+    return sql.number_as_text(parts.named(f"({value})")) if kind == "number" and is_spelled else value

@@ -2,23 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 
-from hedgerow.export.sql_columns import InputColumn
-from hedgerow.features.derived import translated
+from hedgerow.export.sql_columns import InputColumn, in_sql
 from hedgerow.features.policy import rule_key
 from hedgerow.model.caution import MOST_LETTERS, Watched
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.contract import Rule
 from hedgerow.sql.dialects import Dialect, joined
+from hedgerow.sql.parts import Parts
+from hedgerow.sql.query import Query
 
 
-def first_rule(rules: Sequence[Rule], inputs: Mapping[str, InputColumn], sql: Dialect) -> str:
-    """From the typed columns: the number of the first rule that fits, from 1, or 0."""
-    whens = []
+def add_first_rule(query: Query, rules: Sequence[Rule], inputs: Mapping[str, InputColumn]) -> None:
+    """From the typed columns, `ruled`: the number of the first rule that fits, from 1, or 0."""
+    whens, parts = [], Parts()
     for at, rule in enumerate(rules):
-        columns = {name: (inputs[name].alias, inputs[name].contract.type) for name in rule.when.reads}
-        fits, _ = translated(rule.when, rule_key(at), columns, sql, "boolean")
+        fits, _ = in_sql(rule.when, rule_key(at), inputs, query.sql, parts, "boolean")
         whens.append(f"WHEN {fits} = 1 THEN {at + 1}")
-    return f"CASE WHEN problem IS NOT NULL THEN 0 {' '.join(whens)} ELSE 0 END"
+    ruled = f"CASE WHEN problem IS NOT NULL THEN 0 {' '.join(whens)} ELSE 0 END"
+    query.add_with_parts("rules", {"ruled": ruled}, parts)
 
 
 def reason_of(rules: Sequence[Rule], sql: Dialect) -> str:

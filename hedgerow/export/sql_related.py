@@ -12,6 +12,7 @@ from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, Perio
 from hedgerow.schemas.fields import Months, window_length
 from hedgerow.sql.calendar import shifted, truncated
 from hedgerow.sql.dialects import Dialect
+from hedgerow.sql.parts import Parts
 from hedgerow.sql.query import Query
 from hedgerow.tables.rules import describe_rule
 
@@ -91,10 +92,13 @@ def _events(side: Query, prefix: str, theirs: Mapping[str, InputColumn], table: 
     time = theirs[table.time].alias if table.time else None
     written = {"written": time} if time else {}
     side.add(f"{prefix}_typed", typed | written | {"fault": problem_of(list(theirs.values()))})
-    side.carried += typed
+    side.carried += [*typed, *written, "fault"]
     keys = {theirs[name].alias: _key(theirs[name]) for name in table.key.values()}
-    known = {"known": _known(time, table, sql)} if time else {}
-    events = side.add(f"{prefix}_rows", keys | known, "WHERE fault IS NULL", is_joined=not table.id)
+    parts = Parts()
+    known = {"known": _known(time, table, sql, parts)} if time else {}
+    side.add_with_parts(f"{prefix}_timed", keys | known, parts)
+    side.carried = [*typed, *known]
+    events = side.add(f"{prefix}_rows", {}, "WHERE fault IS NULL", is_joined=not table.id)
     if not (table.id and time):
         return events
     # As `features/event_ids.py` has it.
@@ -106,7 +110,6 @@ def _events(side: Query, prefix: str, theirs: Mapping[str, InputColumn], table: 
         f"{one.alias}{sql.by_code_point * (one.contract.type in ('category', 'text'))} NULLS LAST"
         for one in values
     )
-    side.carried += known
     version = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(same)} ORDER BY {', '.join(order)})"
     side.add(f"{prefix}_versions", {"nth": version})
     return side.add(f"{prefix}_events", {}, "WHERE nth = 1 OR event IS NULL", is_joined=True)
@@ -129,7 +132,7 @@ def _key(column: InputColumn) -> str:
     return f"CASE WHEN {is_plain} THEN {cell} {' '.join(cases)} ELSE {cell} END"
 
 
-def _known(time: str, table: RelatedContract, sql: Dialect) -> str:
+def _known(time: str, table: RelatedContract, sql: Dialect, parts: Parts) -> str:
     """As `known_at` has it."""
     number, midnight = sql.number, truncated(time, "day", sql)
 
@@ -154,7 +157,7 @@ def _known(time: str, table: RelatedContract, sql: Dialect) -> str:
         day = truncated(f"({time} + {number(INTO_THE_DAY)})", "day", sql) if table.zones else midnight
         first, after = day, f"{day} + {number(DAY * (7 if table.period == 'week' else 1))}"
         if table.period in MONTHS_IN:
-            first = truncated(day, table.period, sql)
+            first = parts.named(truncated(day, table.period, sql))
             after = shifted(first, Months(MONTHS_IN[table.period]), sql)
         ends = f"{after} - 1"
         if table.zones:
@@ -206,8 +209,7 @@ class _History:
                 order = self.sql.by_code_point if is_text else ""
                 return f"MAX(CASE WHEN known = latest THEN {value}{order} END)"
             case "share":
-                test = self.columns[one.column or ""].among(value, [one.category or ""])
-                is_it = f"CASE WHEN {test} THEN 1 END"
+                is_it = f"CASE WHEN {value} = {self.sql.text(one.category or '')} THEN 1 END"
                 return f"{self._count(is_it, one.window)} / NULLIF({self._count('1', one.window)}, 0)"
             case "count_vs_usual":
                 length = f"MAX(cutoff - {self._opening(one.window)})"

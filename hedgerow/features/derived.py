@@ -14,6 +14,7 @@ from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.schemas.data_spec import ColumnType, DataSpec
 from hedgerow.sql.dialects import Dialect, DuckDB
 from hedgerow.sql.expressions import Kind, columns_read
+from hedgerow.sql.parts import Parts
 from hedgerow.sql.translation import translate
 from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, Mask, as_text, mask
 from hedgerow.tables.names import find
@@ -57,10 +58,11 @@ def translated(
     key: str,
     columns: Mapping[str, tuple[str, ColumnType]],
     sql: Dialect,
+    parts: Parts,
     wanted: Kind | None = None,
 ) -> tuple[str, Kind]:
     """`columns` gives the SQL and the type of each that it reads, however it spells them."""
-    return translate(expression.sql, key, lambda name: columns[find(name, columns) or ""], sql, wanted)
+    return translate(expression.sql, key, lambda name: columns[find(name, columns) or ""], sql, parts, wanted)
 
 
 class Evaluator:
@@ -79,10 +81,15 @@ class Evaluator:
         """As a typed source would hold them."""
         rows, columns = self._rows, self._columns
         named = {name: (f"c{at}", columns[name].type) for at, name in enumerate(expression.reads)}
-        sql, kind = translated(expression, key, named, DuckDB(), wanted)
+        parts = Parts()
+        sql, kind = translated(expression, key, named, DuckDB(), parts, wanted)
         given = {alias: _for_sql(rows[name], columns[name]) for name, (alias, _) in named.items()}
         try:
             table = self._database.from_arrow(pa.table(given | {"place": np.arange(len(rows))}))
+            for step in parts.steps:
+                table = table.project(
+                    ", ".join(["*", *(f"{part} AS {alias}" for alias, part in step.items())])
+                )
             values = table.project(sql).to_arrow_table().column(0)
         except duckdb.Error as error:
             raise InputError(

@@ -8,6 +8,8 @@ from hedgerow.sql.dialects import Dialect
 MICROSECONDS = {"second": 1e6, "minute": 60e6, "hour": 3_600e6, "day": 86_400e6, "week": 604_800e6}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _ON_THE_CLOCK = {"hour": 24, "minute": 60, "second": 60}
+_DAYS_INTO_QUARTER = {5: 30, 6: 61, 8: 31, 9: 62, 11: 31, 12: 61}
+"""Before each month, past the quarter that leap days change."""
 _OTHER_NAMES = {"dayofweek": "dow", "weekday": "dow", "dayofyear": "doy", "dayofmonth": "day"}
 PARTS = ("year", "month", "day", "doy", "dow", *_ON_THE_CLOCK, *_OTHER_NAMES, "quarter", "isodow", "epoch")
 
@@ -38,12 +40,12 @@ def truncated(moment: str, unit: str, sql: Dialect) -> str:
     if unit in MICROSECONDS and unit != "week":
         return f"({whole(moment, unit, sql)} * {sql.number(MICROSECONDS[unit])})"
     if unit == "quarter":
-        starts = (
-            f"WHEN {quarter} THEN {shifted(truncated(moment, 'year', sql), Months(3 * quarter - 3), sql)}"
-            for quarter in range(1, 5)
-        )
-        return f"(CASE {part(moment, 'quarter', sql)} {' '.join(starts)} END)"
-    nth = part(moment, {"week": "isodow", "month": "day", "year": "doy"}[unit], sql)
+        month = part(moment, "month", sql)
+        before = " ".join(f"WHEN {number} THEN {days}" for number, days in _DAYS_INTO_QUARTER.items())
+        later = f"{part(moment, 'day', sql)} + CASE {month} {before} ELSE 0 END"
+        nth = f"CASE WHEN {month} <= 3 THEN {part(moment, 'doy', sql)} ELSE {later} END"
+    else:
+        nth = part(moment, {"week": "isodow", "month": "day", "year": "doy"}[unit], sql)
     return f"(({whole(moment, 'day', sql)} - {nth} + 1) * {sql.number(MICROSECONDS['day'])})"
 
 

@@ -29,73 +29,59 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)  # It warns of statements t
 
 
 class Function(NamedTuple):
-    takes: dict[str, Kind | Literal["count"]]
-    """By sqlglot's name for the argument. A count is a whole number of characters."""
+    takes: dict[str, Kind | Literal["count", "lowered"]]
+    """By sqlglot's name for the argument. A count is of characters, and `lowered` is text in lower case."""
     gives: Kind
     template: str
     defaults: tuple[tuple[str, float], ...] = ()
     """For the arguments that may be left out."""
 
 
-def _of_numbers(template: str, *more: str, **defaults: float) -> Function:
-    names = ("this", *more, *defaults)
-    return Function(dict.fromkeys(names, "number"), "number", template, tuple(defaults.items()))
+def _of_number(template: str) -> Function:
+    return Function({"this": "number"}, "number", template)
 
 
-def _of_texts(gives: Kind, template: str, *more: str) -> Function:
-    return Function(dict.fromkeys(("this", *more), "text"), gives, template)
+def _of_lowered(gives: Kind, template: str, other: str = "expression") -> Function:
+    return Function({"this": "lowered", other: "lowered"}, gives, template)
 
 
-_LN = "LN(CASE WHEN {0} > 0 THEN {0} END)"
-_QUOTIENT = "SIGN({0} / NULLIF({1}, 0)) * FLOOR(ABS({0} / NULLIF({1}, 0)))"
-_POWER = (
-    "CASE WHEN {0} = 0 THEN CASE WHEN {1} >= 0 THEN POWER({0}, {1}) END "
-    "WHEN {0} < 0 AND {1} <> FLOOR({1}) THEN NULL WHEN {1} * LN(NULLIF(ABS({0}), 0)) < -300 THEN 0 "
-    "WHEN {1} * LN(NULLIF(ABS({0}), 0)) <= 300 THEN POWER({0}, {1}) END"
-)
+_FINITE = "CASE WHEN ABS({0}) < 1e308 THEN {0} END"
 _RIGHT = "SUBSTR({0}, CASE WHEN LENGTH({0}) <= {1} THEN 1 ELSE LENGTH({0}) - {1} + 1 END)"
-_ENDING = _RIGHT.replace("{1}", "LENGTH({1})")
-_PLACE = "{sql.position}(LOWER({0}), LOWER({1}))"
-_TRUTHS: dict[str, Kind | Literal["count"]] = {"this": "boolean", "expression": "boolean"}
+_PLACE = "{sql.position}({0}, {1})"
+_TRUTHS: dict[str, Kind | Literal["count", "lowered"]] = {"this": "boolean", "expression": "boolean"}
 
 FUNCTIONS: dict[type[exp.Expr], Function] = {
-    exp.Neg: _of_numbers("0 - {0}"),
-    exp.Mul: _of_numbers("{0} * {1}", "expression"),
-    exp.Div: _of_numbers("{0} / NULLIF({1}, 0)", "expression"),
-    exp.IntDiv: _of_numbers(_QUOTIENT, "expression"),
-    exp.Mod: _of_numbers("{0} - {1} * " + _QUOTIENT, "expression"),
-    exp.Pow: _of_numbers(_POWER, "expression"),
-    exp.Abs: _of_numbers("ABS({0})"),
-    exp.Sign: _of_numbers("CAST(SIGN({0}) AS DOUBLE PRECISION)"),
-    exp.Floor: _of_numbers("FLOOR({0})"),
-    exp.Ceil: _of_numbers("CEIL({0})"),
-    exp.Trunc: _of_numbers("SIGN({0}) * FLOOR(ABS({0}))"),
-    exp.Round: _of_numbers("SIGN({0}) * FLOOR(ABS({0}) * POWER(10, {1}) + 0.5) / POWER(10, {1})", decimals=0),
-    exp.Sqrt: _of_numbers("SQRT(CASE WHEN {0} >= 0 THEN {0} END)"),
-    exp.Ln: _of_numbers(_LN),
-    exp.Exp: _of_numbers("CASE WHEN {0} < -300 THEN 0 WHEN {0} <= 300 THEN EXP({0}) END"),
-    exp.Sin: _of_numbers("SIN({0})"),
-    exp.Cos: _of_numbers("COS({0})"),
-    exp.Tan: _of_numbers("TAN({0})"),
-    exp.Atan: _of_numbers("ATAN({0})"),
-    exp.Asin: _of_numbers("ASIN(CASE WHEN ABS({0}) <= 1 THEN {0} END)"),
-    exp.Acos: _of_numbers("ACOS(CASE WHEN ABS({0}) <= 1 THEN {0} END)"),
-    exp.Radians: _of_numbers("{0} * PI() / 180"),
+    exp.Neg: _of_number("0 - {0}"),
+    exp.Abs: _of_number("ABS({0})"),
+    exp.Sign: _of_number("CAST(SIGN({0}) AS DOUBLE PRECISION)"),
+    exp.Floor: _of_number("FLOOR({0})"),
+    exp.Ceil: _of_number("CEIL({0})"),
+    exp.Trunc: _of_number("SIGN({0}) * FLOOR(ABS({0}))"),
+    exp.Sqrt: _of_number("SQRT(CASE WHEN {0} >= 0 THEN {0} END)"),
+    exp.Ln: _of_number("LN(CASE WHEN {0} > 0 THEN {0} END)"),
+    exp.Exp: _of_number("CASE WHEN {0} < -300 THEN 0 WHEN {0} <= 300 THEN EXP({0}) END"),
+    exp.Sin: _of_number(f"SIN({_FINITE})"),
+    exp.Cos: _of_number(f"COS({_FINITE})"),
+    exp.Tan: _of_number(f"TAN({_FINITE})"),
+    exp.Atan: _of_number("ATAN({0})"),
+    exp.Asin: _of_number("ASIN(CASE WHEN ABS({0}) <= 1 THEN {0} END)"),
+    exp.Acos: _of_number("ACOS(CASE WHEN ABS({0}) <= 1 THEN {0} END)"),
     exp.Pi: Function({}, "number", "PI()"),
     exp.Not: Function({"this": "boolean"}, "boolean", "NOT {0}"),
     exp.And: Function(_TRUTHS, "boolean", "{0} AND {1}"),
     exp.Or: Function(_TRUTHS, "boolean", "{0} OR {1}"),
-    exp.Lower: _of_texts("text", "LOWER({0})"),
-    exp.Upper: _of_texts("text", "UPPER({0})"),
-    exp.Trim: _of_texts("text", "TRIM({0})"),
-    exp.Length: _of_texts("number", "CAST(LENGTH({0}) AS DOUBLE PRECISION)"),
-    exp.Replace: _of_texts("text", "REPLACE(LOWER({0}), LOWER({1}), {2})", "expression", "replacement"),
-    exp.StrPosition: _of_texts("number", f"CAST({_PLACE} AS DOUBLE PRECISION)", "substr"),
-    exp.Contains: _of_texts("boolean", f"{_PLACE} > 0", "expression"),
-    exp.StartsWith: _of_texts("boolean", f"{_PLACE} = 1", "expression"),
-    exp.EndsWith: _of_texts("boolean", f"LOWER({_ENDING}) = LOWER({{1}})", "expression"),
-    exp.Like: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){sql.unescaped}", "expression"),
-    exp.ILike: _of_texts("boolean", "LOWER({0}) LIKE LOWER({1}){sql.unescaped}", "expression"),
+    exp.Length: Function({"this": "text"}, "number", "CAST(LENGTH({0}) AS DOUBLE PRECISION)"),
+    exp.Replace: Function(
+        {"this": "lowered", "expression": "lowered", "replacement": "text"},
+        "text",
+        "CASE WHEN {2} IS NOT NULL THEN REPLACE({0}, {1}, {2}) END",
+    ),
+    exp.StrPosition: _of_lowered("number", f"CAST({_PLACE} AS DOUBLE PRECISION)", "substr"),
+    exp.Contains: _of_lowered("boolean", f"{_PLACE} > 0"),
+    exp.StartsWith: _of_lowered("boolean", f"{_PLACE} = 1"),
+    exp.EndsWith: _of_lowered("boolean", _RIGHT.replace("{1}", "LENGTH({1})") + " = {1}"),
+    exp.Like: _of_lowered("boolean", "{0} LIKE {1}{sql.unescaped}"),
+    exp.ILike: _of_lowered("boolean", "{0} LIKE {1}{sql.unescaped}"),
     exp.Left: Function({"this": "text", "expression": "count"}, "text", "SUBSTR({0}, 1, {1})"),
     exp.Right: Function({"this": "text", "expression": "count"}, "text", _RIGHT),
     exp.Substring: Function(
@@ -105,9 +91,9 @@ FUNCTIONS: dict[type[exp.Expr], Function] = {
         (("length", 2**20),),
     ),
     exp.SplitPart: Function(
-        {"this": "text", "delimiter": "text", "part_index": "count"},
+        {"this": "lowered", "delimiter": "lowered", "part_index": "count"},
         "text",
-        "SPLIT_PART(LOWER({0}), LOWER({1}), NULLIF({2}, 0))",
+        "SPLIT_PART({0}, {1}, NULLIF({2}, 0))",
     ),
 }  # fmt: skip
 COMPARISONS: dict[type[exp.Expr], str] = {

@@ -6,6 +6,7 @@ from typing import Self
 
 from hedgerow.errors import InputError
 from hedgerow.sql.dialects import Dialect
+from hedgerow.sql.parts import Parts, mentioned
 
 Columns = dict[str, str]
 """Expressions by alias."""
@@ -36,6 +37,18 @@ class Query:
         self._joined |= {self.source} if is_joined else set()
         return self.source
 
+    def add_with_parts(self, name: str, columns: Mapping[str, str], parts: Parts) -> str:
+        """After the steps that compute the parts, each of which is carried only as far as it is read."""
+        carried, held = self.carried, list[str]()
+        for at, step in enumerate(parts.steps, start=1):
+            read = mentioned(sql for later in (*parts.steps[at:], columns) for sql in later.values())
+            held = [alias for alias in held if alias in read]
+            self.carried = [*carried, *held]
+            self.add(f"{name}_part_{at}", step)
+            held += step
+        self.carried = carried
+        return self.add(name, columns)
+
     def extend(self, name: str, columns: Mapping[str, str]) -> None:
         """A step that passes on every column, without naming them."""
         carried, self.carried = self.carried, ["*"]
@@ -45,11 +58,18 @@ class Query:
     def finish(self, columns: Mapping[str, str]) -> str:
         named = [f"{sql} AS {self.sql.identifier(name)}" for name, sql in columns.items()]
         select = self._select([], named, f"ORDER BY {self.source}.{self.order}" if self.order else "")
+        lookups = self.sql.lookups("".join([*self.steps.values(), select]))
         steps = (
             f"{name} AS {'MATERIALIZED ' * (name in self._joined)}({step})"
-            for name, step in self.steps.items()
+            for name, step in (lookups | self.steps).items()
         )
-        return "WITH " + ",\n".join(steps) + f"\n{select}"
+        whole = "WITH " + ",\n".join(steps) + f"\n{select}"
+        if objection := self.sql.objection(whole, len(self.steps)):
+            raise InputError(
+                f"{self.sql.title} could not run this model's SQL: {objection}. Simplify its expressions, "
+                "use another --dialect, or use `hedgerow predict`."
+            )
+        return whole
 
     def _select(self, kept: list[str], made: list[str], clauses: str) -> str:
         """A line for each column that is made. Expressions are not indented, since they hold users' text."""

@@ -3,6 +3,7 @@
 Only what is translated here can run, so a function that is unknown is refused whatever it would do.
 """
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -14,9 +15,10 @@ from hedgerow.errors import InputError
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.data_spec import ColumnType
 from hedgerow.schemas.fields import Months, Span
-from hedgerow.sql import calendar
+from hedgerow.sql import calendar, letters
+from hedgerow.sql.arithmetic import Arithmetic, Number, bounded
 from hedgerow.sql.calendar import MICROSECONDS, MONTHS
-from hedgerow.sql.dialects import Dialect, joined
+from hedgerow.sql.dialects import Dialect, first_filled, joined
 from hedgerow.sql.expressions import (
     COMPARISONS,
     DATE_PARTS,
@@ -28,9 +30,9 @@ from hedgerow.sql.expressions import (
     parse,
     shown,
 )
+from hedgerow.sql.parts import Parts
 from hedgerow.text import FALSE_SPELLINGS, TRUE_SPELLINGS, did_you_mean
 
-_MOST_CHARACTERS = 200_000
 _NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
 _NULLS = {"number": "DOUBLE PRECISION", "date": "DOUBLE PRECISION", "text": "TEXT", "boolean": "BOOLEAN"}
 _KINDS: dict[ColumnType, Kind] = {
@@ -54,10 +56,14 @@ def translate(
     key: str,
     column: Callable[[str], tuple[str, ColumnType]],
     sql: Dialect,
+    parts: Parts,
     wanted: Kind | None = None,
 ) -> tuple[str, Kind]:
-    """`column` gives a name's SQL and type. A boolean is 0 or 1, there and in the result."""
-    translator = _Translator(key, column, sql)
+    """`column` gives a name's SQL and type. A boolean is 0 or 1, there and in the result.
+
+    The SQL reads the columns that it adds to `parts`, which must be computed first.
+    """
+    translator = _Translator(key, column, sql, parts)
     try:
         term = translator.term(parse(text, key))
     except RecursionError:
@@ -79,14 +85,15 @@ class _Translator:
     key: str
     column: Callable[[str], tuple[str, ColumnType]]
     sql: Dialect
+    parts: Parts
 
     def term(self, node: exp.Expr) -> Term:
         while isinstance(node, exp.Paren):
             node = node.this
         value, kind = self._translated(node)
-        if len(value) > _MOST_CHARACTERS:
-            raise InputError(f"{self.key} is nested too deeply. Derive it in several steps.")
-        return Term(f"(NOT ({value}))" if node.args.get("negate") else f"({value})", kind, node)
+        value = f"(NOT ({value}))" if node.args.get("negate") else f"({value})"
+        # Templates for dates are deep, and repeat their argument many times.
+        return Term(self.parts.named(value) if kind == "date" else self.parts.kept_small(value), kind, node)
 
     def coerced(self, term: Term, kind: Kind) -> str:
         """Where that has one meaning: a literal as its column's values are read, and yes as 1."""
@@ -98,7 +105,7 @@ class _Translator:
         if (term.kind, kind) == ("number", "boolean"):
             return f"({value} <> 0)"
         if (term.kind, kind) == ("number", "text"):
-            return self.sql.number_as_text(value)
+            return self.parts.named(f"({self.sql.number_as_text(self.parts.named(value))})")
         if kind == "date" and isinstance(node, exp.Column) and self._column(node)[1] == "time":
             return f"({value} * {self.sql.number(MICROSECONDS['second'])})"
         if node.is_string and kind == "boolean" and node.name.lower() in (*TRUE_SPELLINGS, *FALSE_SPELLINGS):
@@ -127,16 +134,10 @@ class _Translator:
                 return f"{value} = 1" if kind == "boolean" else value, _KINDS[kind]
             case exp.Add() | exp.Sub():
                 return self._sum(node)
-            case exp.Log():
-                base, number = (
-                    (node.this, node.expression) if node.expression else (exp.Literal.number(10), node.this)
-                )
-                if base.is_number and base.name in self.sql.exact_logs:  # A quotient misses log(1000) = 3.
-                    exact = self._of(number, "number")
-                    return f"LOG{base.name}(CASE WHEN {exact} > 0 THEN {exact} END)", "number"
-                return self._translated(
-                    exp.Div(this=exp.Ln(this=number.copy()), expression=exp.Ln(this=base.copy()))
-                )
+            case exp.Lower() | exp.Upper():
+                return self._recased(self._of(node.this, "text"), node.sql_name()), "text"
+            case exp.Trim() if not node.expression and not node.args.get("position"):
+                return self.sql.stripped(self._of(node.this, "text")), "text"
             case exp.Case() | exp.If():
                 return self._case(node)
             case exp.Coalesce() | exp.Least() | exp.Greatest() | exp.Nullif():
@@ -149,12 +150,63 @@ class _Translator:
                 return f"{self._of(node.this, 'text')} || {self._of(node.expression, 'text')}", "text"
             case exp.Cast():
                 return self._cast(node)
+        if number := self._calculated(node):
+            return number.sql, "number"
         if test := self._test(node):
             return test, "boolean"
         return self._of_dates(node) or self._call(node)
 
     def _column(self, node: exp.Column) -> tuple[str, ColumnType]:
         return self.column(column_name(node))
+
+    @property
+    def _math(self) -> Arithmetic:
+        return Arithmetic(self.sql, self.parts)
+
+    def _number(self, node: exp.Expr) -> Number:
+        return bounded(self._of(node, "number"), node)
+
+    def _calculated(self, node: exp.Expr) -> Number | None:
+        maths = self._math
+        of_two: dict[type[exp.Expr], Callable[[Number, Number], Number]] = {
+            exp.Mul: maths.times, exp.Div: maths.over, exp.IntDiv: maths.quotient, exp.Mod: maths.remainder,
+            exp.Pow: maths.power,
+        }  # fmt: skip
+        match node:
+            case _ if type(node) in of_two:
+                return of_two[type(node)](self._number(node.this), self._number(node.expression))
+            case exp.Round() if not node.args.get("truncate"):
+                return self._rounded(self._number(node.this), node.args.get("decimals"))
+            case exp.Radians():
+                return maths.over(
+                    maths.times(self._number(node.this), maths.constant(math.pi)), maths.constant(180)
+                )
+            case exp.Log() if not node.expression:
+                return maths.logarithm(self._number(node.this), 10)
+            case exp.Log() if (
+                node.this.is_number and node.this.name in ("2", "10") and not node.this.find(exp.Neg)
+            ):
+                return maths.logarithm(self._number(node.expression), int(node.this.name))
+            case exp.Log():
+                return maths.over(
+                    *(self._number(exp.Ln(this=one.copy())) for one in (node.expression, node.this))
+                )
+        return None
+
+    def _rounded(self, value: Number, decimals: exp.Expr | None) -> Number:
+        if decimals is None or (isinstance(decimals, exp.Literal) and decimals.name in map(str, range(16))):
+            return self._math.rounded(value, int(decimals.name) if decimals else 0)
+        return self._math.rounded(value, self._number(decimals))
+
+    def _recased(self, text: str, case: str) -> str:
+        if self.sql.knows_unicode:
+            return self.sql.recased(text, case)
+        return self.parts.named(f"({self.sql.recased(self.parts.named(text), case)})")
+
+    def _lowered(self, text: str, node: exp.Expr) -> str:
+        if node.is_string and not self.sql.knows_unicode:
+            return self.sql.text(letters.lowered(node.name))
+        return self._recased(text, "LOWER")
 
     def _test(self, node: exp.Expr) -> str | None:
         if type(node) in COMPARISONS:
@@ -187,10 +239,13 @@ class _Translator:
             self._refuse(
                 node, f"has no form in {self.sql.title}. Use another --dialect, or `hedgerow predict`."
             )
-        values = (
-            self._count(arguments[name]) if kind == "count" else self._of(arguments[name], kind)
-            for name, kind in function.takes.items()
-        )
+        values = []
+        for name, kind in function.takes.items():
+            argument = arguments[name]
+            if kind == "lowered":
+                values.append(self._lowered(self._of(argument, "text"), argument))
+            else:
+                values.append(self._count(argument) if kind == "count" else self._of(argument, kind))
         return function.template.format(*values, sql=self.sql), function.gives
 
     def _sum(self, node: exp.Add | exp.Sub) -> tuple[str, Kind]:
@@ -203,11 +258,16 @@ class _Translator:
         left, right = self.term(node.this), self.term(node.expression)
         day = self.sql.number(MICROSECONDS["day"])
         if "date" not in (left.kind, right.kind):
-            return f"{self.coerced(left, 'number')} {operator} {self.coerced(right, 'number')}", "number"
+            first, second = (bounded(self.coerced(one, "number"), one.node) for one in (left, right))
+            return self._math.plus(first, second, operator).sql.removeprefix("(").removesuffix(")"), "number"
         if sign < 0 and right.kind != "number":
             return f"({self.coerced(left, 'date')} - {self.coerced(right, 'date')}) / {day}", "number"
         date, days = (right, left) if sign > 0 and left.kind != "date" else (left, right)
-        return f"{date.sql} {operator} FLOOR({self.coerced(days, 'number')} * {day} + 0.5)", "date"
+        count = self.coerced(days, "number")
+        return (
+            f"{date.sql} {operator} FLOOR(CASE WHEN ABS({count}) < 1e280 THEN {count} END * {day} + 0.5)",
+            "date",
+        )
 
     def _of_dates(self, node: exp.Expr) -> tuple[str, Kind] | None:
         if type(node) in DATE_PARTS:
@@ -229,9 +289,8 @@ class _Translator:
         end, start = (
             calendar.whole(one, counted, self.sql) for one in (moment, self._of(node.expression, "date"))
         )
-        return FUNCTIONS[exp.IntDiv].template.format(
-            f"({end} - {start})", 7 if unit == "week" else 1
-        ), "number"
+        count = Number(f"({self.parts.kept_small(end)} - {self.parts.kept_small(start)})", LARGEST_NUMBER, 1)
+        return (self._math.quotient(count, self._math.constant(7)) if unit == "week" else count).sql, "number"
 
     def _case(self, node: exp.Case | exp.If) -> tuple[str, Kind | None]:
         is_case = isinstance(node, exp.Case)
@@ -253,7 +312,10 @@ class _Translator:
             return f"CASE WHEN {is_equal} THEN NULL ELSE {first.sql} END", first.kind
         values, kind = self._alike([node.this, *node.expressions])
         if isinstance(node, exp.Coalesce) or len(values) == 1:
-            return f"COALESCE({', '.join(values)}, NULL)", kind
+            return first_filled(values), kind
+        values = [
+            value + self.sql.by_code_point * (kind == "text") for value in map(self.parts.named, values)
+        ]
         function = self.sql.least if isinstance(node, exp.Least) else self.sql.greatest
         return self.sql.extreme(function, values), kind
 
@@ -262,20 +324,21 @@ class _Translator:
         term, types = self.term(node.this), exp.DataType
         is_text = term.kind == "text" and not term.node.is_string
         if node.to.is_type(*types.NUMERIC_TYPES):
-            value = self.sql.to_number.format(term.sql) if is_text else self.coerced(term, "number")
+            value = self._read(self.sql.to_number, term) if is_text else self.coerced(term, "number")
             if node.to.is_type(*types.INTEGER_TYPES) or len(node.to.expressions) == 2:
-                decimals = float(node.to.expressions[1].name) if len(node.to.expressions) == 2 else 0
-                value = FUNCTIONS[exp.Round].template.format(f"({value})", self.sql.number(decimals))
+                decimals = node.to.expressions[1].this if len(node.to.expressions) == 2 else None
+                value = self._rounded(Number(value), decimals).sql
             return value, "number"
         if node.to.is_type("date", "datetime", "timestamp", "timestampntz", "timestamptz"):
-            value = (
-                f"({self.sql.to_microseconds.format(term.sql)})" if is_text else self.coerced(term, "date")
-            )
+            value = self._read(self.sql.to_microseconds, term) if is_text else self.coerced(term, "date")
             return calendar.truncated(value, "day", self.sql) if node.to.is_type("date") else value, "date"
         if node.to.is_type("boolean", *types.TEXT_TYPES):
             kind: Kind = "boolean" if node.to.is_type("boolean") else "text"
             return self.coerced(term, kind), kind
         self._refuse(node, "asks for a type that no column has. Use DOUBLE, INTEGER, TEXT, BOOLEAN or DATE.")
+
+    def _read(self, template: str, text: Term) -> str:
+        return self.parts.named(f"({template.format(self.parts.named(text.sql))})")
 
     def _of(self, node: exp.Expr, kind: Kind) -> str:
         return self.coerced(self.term(node), kind)
@@ -297,7 +360,9 @@ class _Translator:
         if kind == "text" and is_ordered and any(node.is_number for node in nodes):
             self._of(next(node for node in nodes if not node.is_number), "number")  # As text, 10 is below 9.
         order = self.sql.by_code_point if is_ordered else ""
-        return [f"LOWER({value}){order}" for value in values] if kind == "text" else values
+        if kind != "text":
+            return values
+        return [self._lowered(value, node) + order for value, node in zip(values, nodes, strict=True)]
 
     def _count(self, node: exp.Expr) -> str:
         if isinstance(node, exp.Neg):

@@ -28,26 +28,21 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    """The folder, and the model that it was made from."""
+    """The folder, the model that it was made from, and what the command said."""
     pytest.importorskip("mlflow")
     folder = tmp_path_factory.mktemp("exported")
     spec = spec_with(folder, client_model(2, ("boosted", "linear", "tree")))
     done = command_here("export", spec, "--format", "mlflow", "-o", folder / "served")
     assert done.returncode == 0, done.stderr
-    return folder / "served", hedgerow.load(spec)
+    return folder / "served", hedgerow.load(spec), " ".join(done.stdout.split())
 
 
 @pytest.fixture
 def server(exported, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    line = [
-        "models",
-        "serve",
-        "-m",
-        exported[0],
-        "--env-manager",
-        "local",
+    advised = exported[2].partition("`mlflow ")[2].partition("`")[0].split()
+    line = [exported[0] if word == "FOLDER" else word for word in advised] + [
         "-h",
         "127.0.0.1",
         "-p",
@@ -83,12 +78,12 @@ def awkward_clients():
 
 
 def test_the_folder_has_a_signature_and_no_pickle(exported):
-    folder, model = exported
+    folder, model, _ = exported
     assert not [one for one in folder.rglob("*") if one.is_file() and one.read_bytes().startswith(b"\x80")]
     assert not [one for one in folder.rglob("*") if one.suffix in (".pkl", ".nbi", ".nbc")]
     signature = yaml.safe_load((folder / "MLmodel").read_text())["signature"]
     inputs, outputs = ([one["name"] for one in json.loads(signature[side])] for side in ("inputs", "outputs"))
-    assert inputs == [*model.columns, "id"]
+    assert inputs[: len(model.columns) + 1] == [*model.columns, "id"]
     assert ["id", *outputs] == list(model.predict(clients(rows=3)))
 
 
@@ -97,8 +92,8 @@ def test_mlflow_serves_what_predict_gives(exported, server):
     expected = json.loads(
         exported[1].predict(table, reasons=1).to_json(orient="records", double_precision=15)
     )
-    for orient in ("records", "split"):
-        rows = json.loads(table.to_json(orient=orient, date_format="iso"))
+    for orient, case in [("records", str), ("split", str), ("records", str.upper), ("split", str.title)]:
+        rows = json.loads(table.rename(columns=case).to_json(orient=orient, date_format="iso"))
         answer = server.post("/invocations", json={f"dataframe_{orient}": rows, "params": {"reasons": 1}})
         assert "NaN" not in answer.text
         assert answer.json()["predictions"] == [pytest.approx(row) for row in expected]
@@ -107,7 +102,7 @@ def test_mlflow_serves_what_predict_gives(exported, server):
 
 
 def test_the_folder_scores_by_its_own_code_and_lists_what_that_imports(exported, tmp_path):
-    folder, model = exported
+    folder, model, _ = exported
     table = awkward_clients().assign(age=30)  # Whole numbers, which MLflow refuses for a double.
     table.to_parquet(tmp_path / "rows.parquet")
     script = """if True:

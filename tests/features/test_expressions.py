@@ -1,8 +1,12 @@
 """What an expression may see, and what it gives."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from features.histories import with_features
 
 from hedgerow.errors import InputError
@@ -39,6 +43,9 @@ ANSWERS = {
     "dayofweek(opened)": [3, 0, 0, None],
     "date_diff('month', opened, DATE '2024-03-01')": [2, 3, 657, None],
     "day(opened + INTERVAL 1 MONTH)": [29, 31, 1, None],
+    "year(opened + amount * 1e6)": [29403, -18511, 1969, None],
+    "month(opened + (amount + 7.5) * 1e30)": [None, 12, None, None],
+    "dayofyear(date_trunc('quarter', opened + 200))": [183, 183, 274, None],
     "opened >= '2024-01-01'": [True, False, False, None],
     "date_trunc('quarter', opened)": [*map(pd.Timestamp, ["2024-01-01", "2023-10-01", "1969-04-01"]), None],
 }
@@ -75,6 +82,14 @@ def test_an_expression_gives_its_answer_or_is_missing(sql):
 def test_what_could_see_more_than_its_row_is_refused_by_name(key, sql, message):
     with pytest.raises(InputError, match=f"(?i)data.{key}.*{message}"):
         with_features(TABLE, **{key: {"made": sql} if key == "derive" else sql})
+
+
+def test_the_manuals_examples_are_true():
+    manual = (Path(__file__).parents[2] / "docs/features.md").read_text()
+    examples = re.findall(r"\| `([^`]+)` is `([^`]+)` \|", manual)
+    rows = with_features(TABLE, derive={f"made{at}": sql for at, (sql, _) in enumerate(examples)})[0]
+    found = [None if pd.isna(value := rows[f"made{at}"][0]) else value for at in range(len(examples))]
+    assert len(found) >= 10 and found == [yaml.safe_load(answer) for _, answer in examples]
 
 
 def test_a_derived_column_is_ruled_like_any_other_and_may_feed_the_next():

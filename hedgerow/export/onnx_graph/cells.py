@@ -12,13 +12,14 @@ from functools import reduce
 import numpy as np
 
 from hedgerow.export.onnx_graph.graph import Value
+from hedgerow.sql.letters import lower_case, lowered
 from hedgerow.tables.typing.cells import SPACES
 
 _LONGEST_PATTERN = 20_000
 """Well within what RE2 will compile."""
 DAY = 86_400e6
 """In microseconds."""
-_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?(Z|\+00:00)?"
+_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?( ?(Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?))?"
 _ISO = rf"\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]{_TIME})?"
 
 
@@ -47,16 +48,29 @@ def position_among(text: Value, names: Sequence[str]) -> Value:
     return position
 
 
+def in_any_case(word: str) -> str:
+    """A pattern for the cells that an expression takes for this word: those with the same lower case."""
+    if re.fullmatch(r"[+-]?[0-9]+", word):
+        return _spellings(word)[0]
+    pattern = ""
+    for letter in lowered(word):
+        cases = [letter, *(upper for upper, lower in lower_case().items() if lower == letter)]
+        cases += [letter.upper()] if letter.isascii() else []
+        forms = dict.fromkeys(unicodedata.normalize(form, one) for one in cases for form in ("NFC", "NFD"))
+        pattern += f"(?:{'|'.join(map(_literal, forms))})"
+    return pattern
+
+
 def _spellings(name: str) -> list[str]:
     """
     >>> _spellings("7"), _spellings("Maß")
-    (['7(?:\\\\.(?:00?|0{4,}))?'], ['Ma\\\\x{df}', 'mass'])
+    (['7(?:\\\\.(?:00?|0{4,}))?'], ['Ma\\\\x{df}', 'ma(?:ss|\\\\x{df})'])
     """
     if re.fullmatch(r"[+-]?[0-9]+", name):
         return [_literal(name) + r"(?:\.(?:00?|0{4,}))?"]  # Programs write 1.0 for 1.
-    cases = [name] if name.lower() == name.casefold() else [name, name.casefold()]
+    cases = [name, name.casefold()] if name.lower() != name.casefold() else [name]
     forms = dict.fromkeys(unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD"))
-    return [_literal(form) for form in forms]
+    return [re.sub("(?i)ss", r"(?:ss|\\x{df})", _literal(form)) for form in forms]
 
 
 def _literal(text: str) -> str:
@@ -64,17 +78,23 @@ def _literal(text: str) -> str:
 
 
 def read_dates(text: Value) -> Value:
-    """Microseconds since 1970 began, from text such as 2024-03-25 or 2024-03-25T09:30:00Z; otherwise NaN."""
+    """Microseconds since 1970 began, from text such as 2024-03-25 or 2024-03-25T09:30+02; otherwise NaN."""
     is_iso = text.op("RegexFullMatch", pattern=_ISO)
     # A spare last row keeps the pieces' shape when there are no rows.
     padded = is_iso.choose(text, "1970-01-01").op("Concat", np.array(["1970-01-01"]), axis=0)
     start, time = _pieces(padded, "T", "00:00")
     date, time = _pieces(start, " ", time)
-    time = _pieces(_pieces(time, "Z", "")[0], "+", "")[0]
-    year, month, day, hour, minute, second = (
+    for mark in "Z+- ":
+        time = _pieces(time, mark, "")[0]
+    zone = _pieces(padded, "+", "")[1].op("StringConcat", _pieces(padded, "-", "", 4)[3])
+    zone = text.graph.op("StringConcat", "0", zone)
+    year, month, day, hour, minute, second, zone_hours, zone_minutes = (
         piece.as_number().op("Slice", np.array([0]), np.array([-1]))
-        for piece in (*_pieces(date, "-", "", 3), *_pieces(time, ":", "0", 3))
+        for piece in (*_pieces(date, "-", "", 3), *_pieces(time, ":", "0", 3), *_pieces(zone, ":", "0"))
     )
+    is_compact = text.op("RegexFullMatch", pattern=r".*[+-]\d{4}")
+    ahead = is_compact.choose(zone_hours // 100 * 60 + zone_hours % 100, zone_hours * 60 + zone_minutes)
+    minute += text.op("RegexFullMatch", pattern=r".*\+.*").choose(ahead * -1, ahead)
     days = month_start(year, month) + day - 1
     is_date = is_iso & (days < month_start(year, month + 1))
     microseconds = days * DAY + (hour * 60 + minute) * 60e6 + (second * 1e9).op("Round") // 1000

@@ -18,6 +18,7 @@ from hedgerow.model.features import Feature
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.sql.dialects import DuckDB
 from hedgerow.sql.expressions import Kind
+from hedgerow.sql.parts import Parts
 from hedgerow.tables.rules import declared_numbers, describe_rule
 from hedgerow.tables.typing.categories import BOOLEANS
 from hedgerow.tables.typing.cells import BLANKS, NOT_A_VALUE
@@ -30,7 +31,7 @@ _MEANINGS = {
     "category": 'A category; "" if missing.',
     "text": 'Text; "" if missing.',
     "boolean": 'yes or no, true or false, 1 or 0; "" if missing.',
-    "date": 'A date in UTC, as 2024-03-25 or 2024-03-25T09:30:00; "" if missing.',
+    "date": 'A date, as 2024-03-25 or 2024-03-25T09:30:00, with or without a zone; "" if missing.',
 }
 _TEXTS = ("category", "text")
 _FITTING = {
@@ -194,7 +195,7 @@ class Table:
         while called in self._outputs or (called != name and called in contract.columns):
             called = self._renamed[name] = f"input_{called}"
         self._given += [name] if name in contract.made else []
-        self.columns[name] = TableColumn.of_input(self.graph, called, name, column, contract.missing)
+        self.columns[name] = TableColumn.of_input(self.graph, called, name, column, contract.missing_in(name))
         return self.columns[name]
 
     def _derived(
@@ -203,13 +204,14 @@ class Table:
         """None, and no change to the graph, if ONNX cannot compute it."""
         types = {name: self._contract.columns[name].type for name in expression.reads}
         named = {name: (f"c{at}", kind) for at, (name, kind) in enumerate(types.items())}
-        sql, gives = translated(expression, key, named, DuckDB(), wanted)
+        parts = Parts()
+        sql, gives = translated(expression, key, named, DuckDB(), parts, wanted)
 
         def built(values: list[Value], zeros: Value) -> Value:
             pairs = list(zip(named.values(), values, strict=True))
             texts = {alias: value for (alias, kind), value in pairs if kind in _TEXTS}
             numbers = {alias: value for (alias, kind), value in pairs if kind not in _TEXTS}
-            return computed(sql, gives == "text", numbers, texts, zeros)
+            return computed(sql, parts, gives == "text", numbers, texts, zeros)
 
         if fills not in _FITTING[gives] or not named:
             return None

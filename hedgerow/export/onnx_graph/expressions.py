@@ -12,8 +12,10 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from hedgerow.export.onnx_graph.cells import among, calendar_day, month_start
+from hedgerow.export.onnx_graph.cells import calendar_day, in_any_case, matches, month_start
 from hedgerow.export.onnx_graph.graph import Value
+from hedgerow.sql.parts import Parts
+from hedgerow.tables.typing.columns import cleaned
 
 _OF_ONE: dict[type[exp.Expr], str] = {
     exp.Abs: "Abs",
@@ -40,17 +42,31 @@ class NotInGraphError(Exception):
 
 
 def computed(
-    sql: str, is_text: bool, numbers: Mapping[str, Value], texts: Mapping[str, Value], zeros: Value
+    sql: str,
+    parts: Parts,
+    is_text: bool,
+    numbers: Mapping[str, Value],
+    texts: Mapping[str, Value],
+    zeros: Value,
 ) -> Value:
     """`numbers` and `texts` are the columns by alias, and `zeros` has one for each row."""
     expression, node = _Expression(numbers, texts, zeros), sqlglot.parse_one(sql, read="duckdb")
+    for step in parts.steps:
+        for alias, part in step.items():
+            expression.define(alias, sqlglot.parse_one(part, read="duckdb"))
     return expression.text(node) if is_text else expression.number(node)
 
 
 class _Expression:
     def __init__(self, numbers: Mapping[str, Value], texts: Mapping[str, Value], zeros: Value) -> None:
-        self._numbers, self._texts, self._zeros = numbers, texts, zeros
+        self._numbers, self._texts, self._zeros = dict(numbers), dict(texts), zeros
         self.number = cache(self._number)  # The SQL repeats much of itself.
+
+    def define(self, alias: str, node: exp.Expr) -> None:
+        try:
+            self._numbers[alias] = self.number(node)
+        except NotInGraphError:
+            self._texts[alias] = self.text(node)
 
     def text(self, node: exp.Expr) -> Value:
         match node := node.unnest():
@@ -86,9 +102,11 @@ class _Expression:
             case exp.Boolean():
                 return self._zeros + float(node.this)
             case exp.Literal(is_string=False):
-                return self._zeros + float(node.name)
+                return self._zeros.look_up([float(node.name)])  # The runtime would skip adding 1e-300.
             case exp.Pi():
                 return self._zeros + math.pi
+            case exp.Cast() if node.this.is_string and node.this.name == "nan":
+                return self._zeros + np.nan
             case exp.Cast() if node.this.is_string and node.this.name == "1970-01-01":
                 return self._zeros
             case exp.Cast() if node.to.is_type("double", "int", "boolean", "date"):
@@ -101,7 +119,10 @@ class _Expression:
                 value = self.number(node.this)
                 return (value > 0).choose(1, (value < 0).choose(-1, value))
             case exp.Cos():
-                return (self.number(node.this) + math.pi / 2).op("Sin")
+                half = (self.number(node.this) * 0.5).op(
+                    "Sin"
+                )  # Adding a right angle would round a large one.
+                return half * half * -2 + 1
             case exp.Log():
                 value, base = self.number(node.expression), self.number(node.this)
                 power = value.op("Log").op("Div", base.op("Log"))
@@ -159,7 +180,7 @@ class _Expression:
         if how != "Equal":
             raise NotInGraphError
         text = self.text(other)
-        return text.op("Equal", "").choose(np.nan, among(text, [_word(literal)]).as_number())
+        return text.op("Equal", "").choose(np.nan, matches(text, in_any_case(_word(literal))).as_number())
 
     def _case(self, node: exp.Case, is_text: bool) -> Value:
         of = self.text if is_text else self.number
@@ -172,7 +193,7 @@ class _Expression:
 
 def _word(node: exp.Expr) -> str:
     """A literal that is as a cleaned cell would be, since the graph matches text as the reader cleans it."""
-    if not node.is_string or not node.name or node.name != node.name.strip():
+    if not node.is_string or cleaned([node.name]) != [node.name]:
         raise NotInGraphError
     return node.name
 

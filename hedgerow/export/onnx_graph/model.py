@@ -16,7 +16,7 @@ from hedgerow.schemas.contract import Contract
 
 _OUTSIDE = (
     "Outside the graph: reading numbers such as $1,200 or 5% (give 1200 and 0.05), reading dates in other "
-    "forms than 2024-03-25 or 2024-03-25T09:30:00 in UTC, the id, cautions, reasons and intervals."
+    "forms than 2024-03-25 or 2024-03-25T09:30:00, the id, cautions, reasons and intervals."
 )
 _BLANKS: dict[int, object] = {NUMBER: np.nan, TEXT: "", FLAG: False}
 

@@ -18,6 +18,7 @@ from hedgerow.text import redact, redact_url
 
 SILENT_SECONDS = 120
 """A download may take any time, so long as it never stalls for this long."""
+_BAD_SETTINGS = ("NoCredentialsError", "PartialCredentialsError", "ProfileNotFound", "ParamValidationError")
 
 
 def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
@@ -27,7 +28,9 @@ def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
     """
     schemes = [scheme for scheme in ("http", "https") if f"{scheme}://" in url]
     with _reaching(url):
-        system, path = fsspec.url_to_fs(_sendable(url), **dict.fromkeys(schemes, _http_options()))
+        options = dict.fromkeys(schemes, _http_options())
+        # A file system that is used again remembers its listings, and so misses the files added since.
+        system, path = fsspec.url_to_fs(_sendable(url), skip_instance_cache=True, **options)
         if not schemes and "*" not in path and system.isdir(path):
             path = f"{path.rstrip('/')}/{PARQUET_PARTS}"
         address = path.partition("?")[0]
@@ -35,7 +38,7 @@ def downloads(url: str) -> Generator[tuple[str, Path], None, None]:
         paths = in_order(system.glob(path)) if "*" in address else [path]
         paths = [one for one in paths if not path.endswith(PARQUET_PARTS) or is_part(one[start:])]
         if not paths:
-            raise FileNotFoundError
+            raise FileNotFoundError("no file matches")
     for remote in paths:
         with tempfile.TemporaryDirectory() as scratch:
             copy, name = Path(scratch, "copy"), remote.partition("?")[0][start:].rpartition("@")[2]
@@ -86,15 +89,25 @@ def _reaching(url: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = error.__cause__ or error
-        status = getattr(cause, "status", None)
         said = redact(f"{type(cause).__name__}: {cause}".replace(url, redact_url(url))).rstrip(": .")
         if isinstance(error, ImportError):
             raise InputError(f"{redact_url(url)}: needs another package ({redact(str(error))}).") from None
-        lasting = isinstance(cause, FileNotFoundError | PermissionError | IsADirectoryError | ValueError)
-        if lasting or (isinstance(status, int) and status < 500 and status not in (408, 429)):
+        if _is_lasting(cause):
             raise InputError(
                 f"{redact_url(url)}: cannot be read ({said}). Check the URL and your access."
             ) from None
         raise SourceUnavailableError(
             f"{redact_url(url)}: did not answer ({said}). Try again later."
         ) from None
+
+
+def _is_lasting(cause: BaseException) -> bool:
+    """Whether the source or its client refused. botocore is known by names: it may not be installed."""
+    status, response = getattr(cause, "status", None), getattr(cause, "response", None)
+    if isinstance(response, dict):
+        is_slow = response.get("Error", {}).get("Code") == "RequestTimeout"  # Which S3 sends as a 400.
+        status = 408 if is_slow else response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    if isinstance(status, int):
+        return status < 500 and status not in (408, 429)
+    refusals = FileNotFoundError | PermissionError | IsADirectoryError | ValueError
+    return isinstance(cause, refusals) or type(cause).__name__ in _BAD_SETTINGS

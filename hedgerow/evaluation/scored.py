@@ -36,8 +36,7 @@ class Scored:
 
     @property
     def cutoffs(self) -> float | Floats:
-        """Under rules, each row's own: a row that a rule decides has one beyond any probability."""
-        return self.cutoff if self.ruled is None else np.array([2.0, -1.0, self.cutoff])[self.ruled]
+        return row_cutoffs(self.cutoff, self.ruled)
 
     @property
     def is_ruled(self) -> Flags:
@@ -71,6 +70,11 @@ class Scored:
 
     def outcomes(self, batch: Ints | None = None) -> Outcomes:
         return Outcomes(self.target, self.predicted, self.weight, self.cutoffs, batch)
+
+
+def row_cutoffs(cutoff: float, ruled: Ints | None) -> float | Floats:
+    """Under rules, each row's own: a row that a rule decides has one beyond any probability."""
+    return cutoff if ruled is None else np.array([2.0, -1.0, cutoff])[ruled]
 
 
 def scored_rows(

@@ -33,6 +33,7 @@ class Promise(Record):
     problem: Problem
     contract: Contract
     cutoff: float
+    has_rules: bool = False
     metric: str
     test: dict[str, Figure]
     """Empty if the run did not score its test rows."""
@@ -81,6 +82,7 @@ class Baseline:
             problem=problem,
             contract=contract,
             cutoff=model.cutoff,
+            has_rules=bool(model.output.rules),
             metric=record.resolved.metric,
             test=record.test.metrics if record.test else {},
             held_out=figures_of(scored_rows(rows, held_out_outputs(held_out), problem, model.cutoff)),

@@ -19,6 +19,7 @@ from hedgerow.errors import HedgerowError
 from hedgerow.holdout.hashing import mix, row_digests, value_digests
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.outputs import ruled_classes
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
 from hedgerow.workspace.workspace import Workspace
@@ -122,6 +123,10 @@ class BatchWriter:
                 for name in inputs
             },
         }
+        if rules := self._model.output.rules:
+            from hedgerow.features.policy import first_fitting  # Only then are DuckDB and sqlglot needed.
+
+            logged["ruled"] = ruled_classes(self._model, first_fitting(rules, rows, contract))
         table = pa.Table.from_pandas(pd.DataFrame(logged), preserve_index=False)
         if self._writer is None:
             schema = table.schema.with_metadata(

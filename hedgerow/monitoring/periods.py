@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.evaluation.scored import Scored, row_cutoffs, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.metrics import decide
@@ -81,7 +81,11 @@ class RunLog:
             fitted=int(is_fitted.sum()),
             immature=int(is_immature.sum()),
             labelled=int(is_labelled.sum()),
-            flag_share=float(decide(outputs[is_scored], promise.cutoff).mean()) if flags else None,
+            flag_share=float(
+                decide(outputs[is_scored], row_cutoffs(promise.cutoff, self._ruled(rows[is_scored]))).mean()
+            )
+            if flags
+            else None,
             alerts=tuple(alerts.unscored(int((~is_scored).sum()), len(rows))),
         )
         if not period.labelled or not (scored := self._scored(rows[is_labelled])).weight.any():
@@ -137,7 +141,16 @@ class RunLog:
             )
         if problem.exposure:
             columns[problem.exposure] = self.entries["exposure"].to_numpy()[rows]
-        return scored_rows(pd.DataFrame(columns), self._outputs[rows], problem, self.promise.cutoff)
+        return scored_rows(
+            pd.DataFrame(columns), self._outputs[rows], problem, self.promise.cutoff, self._ruled(rows)
+        )
+
+    def _ruled(self, rows: Ints) -> Ints | None:
+        return self._classes_by_rule[rows] if self.promise.has_rules else None
+
+    @cached_property
+    def _classes_by_rule(self) -> Ints:
+        return np.concatenate([batch.read(["ruled"])["ruled"].to_numpy() for batch in self.batches.values()])
 
     def _groups(self, rows: Ints) -> Ints:
         keys = self.entries["group_key"].to_numpy()[rows]

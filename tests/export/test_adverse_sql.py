@@ -26,6 +26,10 @@ def fitted(family):
 @cache
 def scored(family, is_calibrated):
     model, contract = fitted(family)
+    if is_calibrated == "favoured":
+        model = replace(
+            model, problem=model.problem.model_copy(update={"favourable": model.problem.positive})
+        )
     if is_calibrated:
         line = Calibration(slopes=(0.7, 1.2), shifts=(0.1, -0.2))
         model = replace(model, output=model.output.model_copy(update={"calibration": line}))
@@ -34,7 +38,7 @@ def scored(family, is_calibrated):
     return model, contract, table, pd.concat(Scorer(model, contract, adverse=True).chunks(table, Path()))
 
 
-@pytest.mark.parametrize("is_calibrated", [False, True])
+@pytest.mark.parametrize("is_calibrated", [False, True, "favoured"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_they_agree_with_predict(database, family, is_calibrated):
     model, contract, table, expected = scored(family, is_calibrated)

@@ -11,6 +11,7 @@ from features.test_expressions import ANSWERS, TABLE
 
 from hedgerow.export.sql import to_sql
 from hedgerow.features.scoring_rows import RelatedTables
+from hedgerow.model.caution import with_made_forms
 from hedgerow.scoring.scorer import Scorer
 
 
@@ -29,6 +30,7 @@ class Case:
         found = database.query(to_sql(self.model, self.contract, "clients", database.dialect))
         np.testing.assert_allclose(found["prediction"].astype(float), self.expected["prediction"], atol=1e-9)
         assert found["problem"].fillna("").tolist() == self.expected["problem"].fillna("").tolist()
+        assert found["caution"].fillna("").tolist() == self.expected["caution"].fillna("").tolist()
         return found
 
 
@@ -42,6 +44,21 @@ def derived():
 def test_expressions_and_where_agree_with_predict(database, derived):
     found = derived.agreed(database)
     assert found["problem"].notna().tolist() == [False] * 4 + [True]
+
+
+@cache
+def strangers():
+    table = pd.DataFrame(
+        {"debt": np.arange(1.0, 41), "income": 5.0, "code": ["Ab", "Cd"] * 20, "y": np.arange(40) / 3}
+    )
+    rows, contract, _ = with_features(table, derive={"burden": "debt / income", "letter": "left(code, 1)"})
+    table = table[:3].assign(income=[5.0, 0, 5], code=["Ab", "Ab", "Zz"])
+    return Case(rows, with_made_forms(contract, rows), table)
+
+
+def test_a_computed_value_that_was_never_met_draws_a_caution(database):
+    said = strangers().agreed(database)["caution"].fillna("").tolist()
+    assert said == ["", "burden is blank", 'code: "Zz" is unknown; letter is unknown']
 
 
 @cache

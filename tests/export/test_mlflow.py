@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import packages_distributions, requires
 
 import httpx
@@ -19,8 +20,10 @@ from pipelines import command_here
 from waiting import eventually
 
 import hedgerow
+from hedgerow.features.policy import checked_rules
 from hedgerow.fit.readable import narrowed, with_points
 from hedgerow.model.file import write_model
+from hedgerow.schemas.spec import RuleSpec
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 pytestmark = pytest.mark.slow
@@ -151,10 +154,14 @@ def own_path(monkeypatch):
 
 def test_a_scorecard_serves_its_points_and_adverse_reasons(tmp_path, own_path):
     model, contract = fit(clients(), [("scorecard", {})], LABELS[2])
-    served, ours, _ = exported_alone(tmp_path, with_points(narrowed(model), None), contract)
+    model, rule = with_points(narrowed(model), None), {"when": "age > 60", "then": "1", "reason": "R1 Age"}
+    rules = checked_rules([RuleSpec(**rule)], contract, model.problem)
+    model = replace(model, output=model.output.model_copy(update={"rules": rules}))
+    served, ours, _ = exported_alone(tmp_path, model, contract)
     table = clients(rows=30, seed=1)
     found, expected = served.predict(table, {"adverse": True}), ours.predict(table, adverse=True)
-    assert {"points", "value_1"} <= set(found)
+    assert {"points", "value_1", "caution"} <= set(found)
+    assert (found["rule"] == "R1 Age").tolist() == (table["age"] > 60).tolist()
     assert found.to_json() == expected.to_json()
 
 

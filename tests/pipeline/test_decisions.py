@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from pipelines import ONE_TREE, artifact, command_here, kinds, loans, write_spec
 from sklearn.metrics import mean_squared_error, roc_auc_score
 
 import hedgerow
+from hedgerow.monitoring.monitor import monitor_job
+from hedgerow.spec_file import load_job
 
 CARD = {"families": ["scorecard"], "folds": "holdout", "scorecard": {"max_bins": [5], "max_columns": [3]}}
 IGNORED = ["customer", "opened"]
@@ -115,6 +118,21 @@ def test_rules_decide_first_and_count_in_every_rate(bank):
     assert f"With the rules alone, {1 - caught.mean():.1%} of the rows would be approved" in shown
     assert f'at a rate of "bad" of {is_bad[~caught].mean():.1%}' in shown
     assert f"With the model too, {approved.mean():.1%} are, at {is_bad[approved].mean():.1%}" in shown
+
+
+def test_the_monitor_counts_the_rules_too(bank, tmp_path):
+    table, spec, _ = bank
+    spec = shutil.copytree(spec.parent, tmp_path / "copy") / spec.name
+    table = table[:400].assign(id=lambda rows: "new" + rows["id"])
+    table.to_csv(tmp_path / "new.csv", index=False)
+    assert (
+        command_here("predict", spec, tmp_path / "new.csv", "-o", tmp_path / "s.csv", "--record").returncode
+        == 0
+    )
+    flagged = pd.read_csv(tmp_path / "s.csv")["prediction"] == "bad"
+    [period] = monitor_job(load_job(spec), table[["id", "outcome"]]).periods
+    assert period.flag_share == pytest.approx(flagged.mean())
+    assert period.metrics["recall"].value == pytest.approx(flagged[table["outcome"] == "bad"].mean())
 
 
 def test_grades_and_forecasts_are_benchmarks_too_and_an_equal_one_is_not_proven(tmp_path):

@@ -84,6 +84,22 @@ def awkward(folder):
 
 
 @made_once
+def card(folder):
+    """A scorecard with all that a validator asks for, and a bin of many long names."""
+    table = loans(600)
+    table["region"] += [f"_of_the_river_{number % 9}" for number in range(600)]
+    decision = {
+        "rules": [{"when": "debt > 25", "then": "bad", "reason": "Too much debt"}],
+        "cutoff_points": 500,
+    }
+    search, evaluate = (
+        {"families": "scorecard", "folds": "holdout"},
+        {"benchmark": "debt", "segments": "region"},
+    )
+    return hedgerow.run(write_spec(folder, table, search=search, decision=decision, evaluate=evaluate))
+
+
+@made_once
 def ten_loans(folder):
     shutil.copytree(files("hedgerow.examples") / "loans", folder, dirs_exist_ok=True)
     return hedgerow.run(folder / "loans.yaml")

@@ -21,9 +21,9 @@ OVERLAPS = """() => [...document.querySelectorAll(".plot > svg, .gauge")].flatMa
 
 
 @pytest.fixture
-def reports(weeks, regression, awkward, ten_loans):
+def reports(weeks, regression, awkward, ten_loans, card):
     """Comes before `page`, since Prefect cannot run while Playwright does."""
-    return [record.artifacts["report"].as_uri() for record in (*weeks, regression, ten_loans, awkward)]
+    return [record.artifacts["report"].as_uri() for record in (*weeks, regression, ten_loans, card, awkward)]
 
 
 def test_every_report_opens_offline_and_fits_the_screen(reports, page):
@@ -60,6 +60,18 @@ def test_users_text_stays_text_and_long_tables_unfold(awkward, page):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins.
     assert page.evaluate(STRAYS) == []
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"
+    )
+
+
+def test_a_scorecards_points_are_on_a_phones_screen_and_every_table_fits_the_paper(card, page):
+    page.set_viewport_size({"width": 360, "height": 720})
+    page.goto(card.artifacts["report"].as_uri())
+    boxes = [cell.bounding_box() for cell in page.locator(".grouped td:nth-child(2)").all()]
+    assert len(boxes) > 5 and max(box["x"] + box["width"] for box in boxes) < 345
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})
     assert page.evaluate(
         "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"
     )

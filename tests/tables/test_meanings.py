@@ -43,6 +43,15 @@ def test_a_placeholder_is_named_whatever_the_honest_values_and_its_cure_works(de
     assert not cured.findings and set(cured.rows[list(SHAPES)].isna().sum()) == {rows}
 
 
+def test_a_quarantined_code_is_not_said_to_be_read_and_a_masked_code_has_no_unit(desk):
+    rows = table(
+        age=np.where(np.arange(400) < 12, -1, RANDOM.integers(18, 80, 400)),
+        zip=[f"{n % 90 + 860}xx" for n in range(400)],
+    )
+    assert [one.kind for one in desk.read(rows.to_csv(index=False)).findings] == ["placeholder"]
+    assert not desk.read(columns={"age": {"min": 18}}).findings
+
+
 def test_honest_values_are_no_placeholders(desk):
     prices = RANDOM.choice([199, 499, 999, 1999, 9999], 400)
     scale, score = RANDOM.integers(-1, 2, 400), RANDOM.integers(0, 100, 400)

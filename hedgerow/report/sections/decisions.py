@@ -121,8 +121,8 @@ def _swap_sets(swaps: Swaps, name: str, words: _Words, found: Decisions) -> Tabl
         marked=[0, 1],
         caption=sentences(
             f'Under the model, {ours.share:.1%} of rows are {words.passed}, and "{name}" is cut to match.',
-            "The rules decide under both." if found.policy else "",
             outcome,
+            "The rules decide under both." if found.policy else "",
             "Rows that tie at its cut-off were drawn by lot." if swaps.has_ties else "",
             words.key,
         ),

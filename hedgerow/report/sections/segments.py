@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from hedgerow.learners.metrics import METRICS
 from hedgerow.report.blocks import Block, Chart, Section, Table
 from hedgerow.report.evidence import Evidence
-from hedgerow.report.phrases import axis_label
+from hedgerow.report.phrases import axis_label, interval
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.report.sections.fairness import disparity
 from hedgerow.schemas.diagnosis import Slices
 from hedgerow.schemas.evaluation import SMALL_SEGMENT, Breakdown, Figure, Segment
 from hedgerow.schemas.run import Resolved
-from hedgerow.text import counted, percent, quoted_list, sentences, spell_number
+from hedgerow.text import counted, listed, percent, quoted_list, sentences, spell_number
 
 _SHARES = {
     "outcome_rate": "Outcome rate",
@@ -26,7 +26,6 @@ _RATIOS = {
     "flagged_ratio": "Flagged ÷ highest",
 }
 _AMOUNTS = {"outcome_mean": "Mean outcome", "expected": "Expected", "mean_residual": "Mean residual"}
-_BENCHMARK = {"benchmark": "Benchmark", "benchmark_difference": "In the model's favour"}
 _UNFOLDED = 14
 _MOST_COLUMNS = 10
 _MOST_LINES = 32
@@ -56,18 +55,15 @@ def segments_section(evidence: Evidence, resolved: Resolved) -> Section:
         )
         for breakdown in found.columns[:_MOST_COLUMNS]:
             blocks += [*_over_time(breakdown, found.metric), _table(breakdown, found.metric, resolved)]
+            blocks += _against_benchmark(breakdown, found.metric)
     if slices := evidence.diagnosis.slices:
         blocks.append(_slices(slices, resolved))
     return Section(title="Segments", lead=lead, blocks=blocks)
 
 
 def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
-    labels = _SHARES | _RATIOS | _AMOUNTS | _BENCHMARK | {metric: METRICS[metric].label}
-    names = list(dict.fromkeys(name for one in breakdown.segments for name in one.figures))
-
-    segments, is_long = breakdown.segments, len(breakdown.segments) > _UNFOLDED and not breakdown.by_period
-    if is_long:  # So that what is folded away is what matters least.
-        segments = tuple(sorted(segments, key=lambda one: -one.rows))
+    labels = _SHARES | _RATIOS | _AMOUNTS | {metric: METRICS[metric].label}
+    names = list(dict.fromkeys(name for one in breakdown.segments for name in one.figures if name in labels))
 
     def cell(name: str, figure: Figure) -> str:
         def spell(value: float) -> str:
@@ -77,7 +73,7 @@ def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
 
         if figure.value is None:
             return "-"
-        if figure.low is None or figure.high is None or name in ("expected", "benchmark"):
+        if figure.low is None or figure.high is None or name == "expected":
             return spell(figure.value)
         return f"{spell(figure.value)}\n{spell(figure.low).removesuffix('%')} to {spell(figure.high)}"
 
@@ -91,13 +87,12 @@ def _table(breakdown: Breakdown, metric: str, resolved: Resolved) -> Table:
                 f"{one.rows:,}" + "\ntoo small" * one.is_small,
                 *(cell(name, one.figures.get(name, Figure())) for name in names),
             ]
-            for one in segments[:_MOST_LINES]
+            for one in _in_order(breakdown)
         ],
         caption=sentences(
             *disparity(breakdown, resolved),
-            *_against_benchmark(breakdown),
             *_furthest_off(breakdown),
-            "The largest segments come first." * is_long,
+            "The largest segments come first." * _is_long(breakdown),
             f"These are the first {_MOST_LINES}; the segments artifact has all."
             * (len(breakdown.segments) > _MOST_LINES),
             f"A segment of under {SMALL_SEGMENT} rows is too small to judge."
@@ -118,14 +113,37 @@ def _with_interval(breakdown: Breakdown, name: str) -> list[tuple[float, float, 
     return sorted(found, key=lambda entry: entry[1])
 
 
-def _against_benchmark(breakdown: Breakdown) -> Iterator[str]:
-    if gains := _with_interval(breakdown, "benchmark_difference"):
-        worse = [one.name for _, _, high, one in gains if high < 0]
-        better = sum(low > 0 for low, *_ in gains)
-        yield (
-            f"The model is clearly better than the benchmark in {better} of "
-            f"{counted(len(gains), 'segment')}, and clearly worse in {quoted_list(worse) or 'none'}."
-        )
+def _against_benchmark(breakdown: Breakdown, metric: str) -> Iterator[Table]:
+    if not any("benchmark" in one.figures for one in breakdown.segments):
+        return
+    gains = _with_interval(breakdown, "benchmark_difference")
+    better = [one.name for low, _, _, one in gains if low > 0]
+    worse = [one.name for _, _, high, one in gains if high < 0]
+    verdicts = [
+        f"{word} in {quoted_list(names)}" for word, names in (("better", better), ("worse", worse)) if names
+    ]
+    yield Table(
+        title=f"By {breakdown.column}, against the benchmark",
+        header=["Segment", "Rows", f"Its {METRICS[metric].label}", "In the model's favour", "95% interval"],
+        align="lrrrr",
+        rows=[
+            [one.name, f"{one.rows:,}", *(spell_number(f.value) for f in (theirs, gain)), interval(gain)]
+            for one in _in_order(breakdown)
+            for theirs, gain in [(one.figures["benchmark"], one.figures["benchmark_difference"])]
+        ],
+        caption=f"The model is clearly {listed(verdicts)}."
+        if verdicts
+        else "In no segment is a difference proven.",
+    )
+
+
+def _is_long(breakdown: Breakdown) -> bool:
+    return len(breakdown.segments) > _UNFOLDED and not breakdown.by_period
+
+
+def _in_order(breakdown: Breakdown) -> list[Segment]:
+    """Of many, the largest first, so that what is folded or cut is what matters least."""
+    return sorted(breakdown.segments, key=lambda one: -one.rows * _is_long(breakdown))[:_MOST_LINES]
 
 
 def _furthest_off(breakdown: Breakdown) -> Iterator[str]:

@@ -206,7 +206,7 @@ def _stands_out(
     return bool(is_spike or gap >= max(_GAP * np.diff(edge).max(initial=0), _LEAST_DATE_GAP * is_date))
 
 
-def doubts(cells: Cells, column: str, missing: Sequence[str]) -> Iterator[Finding]:
+def doubts(cells: Cells, column: str, missing: Sequence[str] = ()) -> Iterator[Finding]:
     """Says why a column that looks like numbers or dates is read as categories or text."""
     if cells.values.type != TEXT:
         return

@@ -27,8 +27,9 @@ from hedgerow.tasks.evaluate import Predicted, evaluate
 from hedgerow.tasks.features import champion_features, unchosen_features
 from hedgerow.tasks.fit import Fitted
 from hedgerow.tasks.naive import naive_forecast
-from hedgerow.tasks.review import check_feed, review
+from hedgerow.tasks.review import check_feed, level_with, review
 from hedgerow.tasks.split import Parts
+from hedgerow.tasks.study import StudyPlan
 from hedgerow.tasks.validate import Validated
 from hedgerow.workspace.ledger import Attempt, Ledger
 from hedgerow.workspace.neighbours import scored_next_door
@@ -52,7 +53,9 @@ def check_arrivals(run: Run, past: Past, validated: Validated, parts: Parts) -> 
     return run.do(champion_features, rows, validated.related, parts, unchosen).features if unchosen else None
 
 
-def review_model(run: Run, past: Past, parts: Parts, fitted: Fitted, lent: Artifact | None) -> list[str]:
+def review_model(
+    run: Run, past: Past, parts: Parts, plan: StudyPlan, fitted: Fitted, lent: Artifact | None
+) -> list[str]:
     """Gives the reasons to reject the run."""
     spec = run.spec
     ours = {"model": fitted.model, "held_out": fitted.held_out, "assignments": parts.assignments}
@@ -61,7 +64,10 @@ def review_model(run: Run, past: Past, parts: Parts, fitted: Fitted, lent: Artif
     rival, reviewed = rival_of(run.facts, spec, past), None
     if rival and not isinstance(rival, Unmatched):
         try:
-            reviewed = run.do(review, ours | ({"for_champion": lent} if lent else {}), rival, spec.seed)
+            extra = {"for_champion": lent} if lent else {}
+            if plan.problem.time:
+                extra["held_out"] = run.do(level_with, plan, fitted.search, ours, rival).held_out
+            reviewed = run.do(review, ours | extra, rival, spec.seed)
         except HedgerowError as error:
             rival = unreadable(rival.run, rival.metric, str(error))
     reviewed = reviewed or run.do(review, ours, None, spec.seed)

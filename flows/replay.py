@@ -70,12 +70,14 @@ def _compared(workspace: Workspace, original: RunRecord, run: Run) -> Replayed:
         if step != "features" or name in original.artifacts
     }
     assert original.model and again.model
-    is_same_model = original.model.digest == again.model.digest
+    is_same_model = original.model.scored_digest == again.model.scored_digest
     differences["fit"] = None if is_same_model else "the model has another digest"
     if original.test is not None:
         metrics = again.test.metrics if again.test else {}
         moved = [name for name, figure in original.test.metrics.items() if metrics.get(name) != figure]
         differences["evaluate"] = f"the test figures differ in {', '.join(moved)}" if moved else None
+    if original.model.tested_digest:
+        differences["last_fit"] = None if original.model == again.model else "the model has another digest"
     steps = list(differences)
     first = next((step for step in steps if differences[step]), None)
     return Replayed(

@@ -84,6 +84,12 @@ class Run:
             if latest.get(file.name) != file.digest:
                 self._kept.append(_Kept(step, self._turns[step], file))
 
+    def supersede(self, name: str, by: Handle, kept_as: str) -> None:
+        """`by` takes the place of the file `name`, which stays beside it."""
+        old = next(kept for kept in reversed(self._kept) if kept.file.name == name)
+        self._kept = [kept for kept in self._kept if kept is not old and kept.file != by]
+        self._kept += [old._replace(file=old.file.named(kept_as)), old._replace(file=by.named(name))]
+
     def note(self, **facts: Any) -> None:
         self._facts = self._facts.model_copy(update=facts)
 

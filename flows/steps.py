@@ -16,6 +16,7 @@ from hedgerow.flows.search import Venue, search
 from hedgerow.flows.start import Sources, read_sources, record_start
 from hedgerow.report.evidence import READABLE
 from hedgerow.review.past import Past
+from hedgerow.review.policy import refit_gone_wrong
 from hedgerow.review.resolve import resolve
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import SealedTest
@@ -31,11 +32,12 @@ from hedgerow.tasks.evaluate import Predicted
 from hedgerow.tasks.features import features
 from hedgerow.tasks.fit import Fitted, fit, without_undated
 from hedgerow.tasks.ingest import Place
+from hedgerow.tasks.onward import Tested, backtest, last_fit
 from hedgerow.tasks.policy import Ruled, apply_rules
 from hedgerow.tasks.report import report
 from hedgerow.tasks.split import Copies, Parts, Split, find_copies, split
 from hedgerow.tasks.step import Aside
-from hedgerow.tasks.study import StudyPlan, check_search
+from hedgerow.tasks.study import Searched, StudyPlan, check_search, follow_time
 from hedgerow.tasks.validate import Start, Validated, validate
 from hedgerow.text import redact
 from hedgerow.workspace.store import load
@@ -98,14 +100,24 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     run.note(unchecked=audited.unchecked)
     _commit_split(run, proposal, sources)
 
-    fitted = learn(run, parts, problem.without(audited.unusable), resolved, ruled)
-    reasons = review_model(run, past, parts, fitted, for_champion)
+    plan, searched, fitted = learn(run, parts, problem.without(audited.unusable), resolved, ruled)
+    reasons = review_model(run, past, parts, plan, fitted, for_champion)
     predicted = Predicted(
         part="validation", tables=(parts.train, parts.validation), predictions=fitted.held_out
     )
     if proposal.test.rows and may_test and not reasons:
         reasons, on_test = take_look(run, fitted, proposal.test, parts, rows)
-        predicted = on_test or predicted
+        if on_test:
+            predicted, opened = on_test, run.workspace.ledger.unseal(proposal.test, fitted.facts.digest)
+            tested = Tested(
+                plan=plan,
+                searched=searched,
+                model=fitted.model,
+                test=opened,
+                unused=proposal.test.unused,
+                table=rows,
+            )
+            reasons = _go_onward(run, tested)
         if on_test and problem.time:
             set_against_naive(run, fitted, on_test, rows, parts)
     else:
@@ -151,7 +163,9 @@ def _commit_split(run: Run, proposal: Proposal, sources: Sources) -> None:
     )
 
 
-def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: Ruled | None = None) -> Fitted:
+def learn(
+    run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: Ruled | None = None
+) -> tuple[StudyPlan, Searched, Fitted]:
     """The search and the winner's fit, with no test rows."""
     spec = run.spec
     plan = StudyPlan(
@@ -163,6 +177,10 @@ def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: R
         cutoff=resolved.cutoff or 0.5,
         seed=spec.seed,
     )
+    if problem.time and (rows := run.facts.rows):
+        horizon, contract = rows.test / (rows.train + rows.validation), load(parts.contract, Contract)
+        followed = run.do(follow_time, plan, round(horizon, 2), contract.may_learn_from_time)
+        plan = plan.model_copy(update={"following": followed.following})
     searched = run.do(search, plan, Aside(Venue(f"{spec.name} {run.id} trials", spec.search.dask)))
     run.note(validation=searched.validation)
     run.add_findings(searched.findings)
@@ -179,7 +197,34 @@ def learn(run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: R
         name: tuple(one.features) for name, one in related.items() if one.features and not one.time
     }:
         run.add_findings(run.do(without_undated, plan, searched, undated).findings)
-    return fitted
+    return plan, searched, fitted
+
+
+def _go_onward(run: Run, tested: Tested) -> list[str]:
+    """The backtest and the last fit. Gives the reason to reject the run, if that fit went wrong."""
+    spec, facts, is_by_time, fresh = run.spec, run.facts, tested.plan.problem.time is not None, None
+    assert facts.test and facts.model and facts.resolved
+    if is_by_time and spec.evaluate.backtest:
+        backtested = run.do(backtest, tested, spec.evaluate.backtest)
+        run.note(test=facts.test.model_copy(update={"backtest": backtested.backtest}))
+        fresh = backtested.predictions
+    by_default = is_by_time and spec.review.promote != "manual"
+    if not (by_default if spec.evaluate.refit is None else spec.evaluate.refit):
+        return []
+    last = run.do(last_fit, tested, fresh, spec.decision)
+    if last.model is None or last.facts is None:
+        return [refit_gone_wrong(str(last.fault))]
+    run.supersede("model.json", last.model, kept_as="tested_model.json")
+    in_use = {
+        "digest": last.facts.digest,
+        "description": last.facts.description,
+        "fitted_through": last.fitted_through,
+    }
+    run.note(
+        model=facts.model.model_copy(update=in_use | {"tested_digest": facts.model.digest}),
+        resolved=facts.resolved.model_copy(update={"cutoff": last.facts.cutoff}),
+    )
+    return []
 
 
 def _finish(run: Run, reasons: list[str], may_promote: bool) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Benchmark, Figure
 from hedgerow.schemas.findings import UNDATED
+from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
 from hedgerow.schemas.review import PairedFigure, RunComparison
-from hedgerow.schemas.run import Resolved, RunRecord, TestFacts
-from hedgerow.text import counted, listed, percent, quoted_list, spell_number
+from hedgerow.schemas.run import ModelFacts, Resolved, RunRecord, TestFacts
+from hedgerow.text import counted, listed, percent, quoted_list, spell_length, spell_number
 
 Line = tuple[str, str, str]
 """A label, its style in a terminal, and the text."""
@@ -92,6 +93,10 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             else "There are no test rows, so there is no estimate."
         )
         yield "Test", "bold", why
+    if record.test and record.test.backtest:
+        yield "Backtest", "bold", spell_backtest(record.test.backtest)
+    if fitted := spell_fitted_through(record.model):
+        yield "In use" if record.champion == record.run else "Model", "bold", fitted
     if doubts := spell_doubts(record):
         yield "In doubt", "bold yellow", doubts
     yield from (("Depends on", "bold yellow", f.message) for f in record.findings if f.kind == UNDATED)
@@ -132,6 +137,30 @@ def _first_sentence(message: str) -> str:
     """
     found = re.match(r'(?:"[^"]*"|[^"])*?\.(?= [A-Z"`]|$)', message)
     return found[0] if found else message
+
+
+def spell_backtest(backtest: Backtest) -> str:
+    """What to expect next period, and how fast a model that is left alone goes stale."""
+    scores = [one.retrained for one in backtest.periods if one.retrained is not None]
+    if backtest.fresh is None or not scores:
+        return "The periods are too small to score."
+    length, oldest = spell_length(backtest.length, backtest.unit), backtest.periods[-1].age
+    said = f"Just after retraining, expect {METRICS[backtest.metric].label} {spell_number(backtest.fresh)}"
+    if len(scores) == 1:
+        return f"{said}. The test holds one period, so it cannot show how fast a model goes stale."
+    ends = f"{spell_number(min(scores))} to {spell_number(max(scores))}"
+    age, stale = spell_length(oldest, backtest.unit), spell_number(backtest.at_age(oldest))
+    ageing = f"A model left alone did no worse at {age} old."
+    if stale != spell_number(backtest.fresh):
+        ageing = f"Left alone, expect {stale} once it is {age} old."
+    return f"{said} over the next {length} ({ends} in the last {len(scores)} periods). {ageing}"
+
+
+def spell_fitted_through(model: ModelFacts) -> str:
+    through = f" through {model.fitted_through}" if model.fitted_through else ""
+    if model.tested_digest:
+        return f"Fitted again after the test, on every usable row{through}."
+    return through and f"Fitted{through}. It has not learned from the later rows."
 
 
 def spell_doubts(record: RunRecord) -> str:

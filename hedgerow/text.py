@@ -175,3 +175,17 @@ def redact_url(url: str) -> str:
             return f"{shown[:start]}***"
         shown = f"{shown[:start]}***{shown[end:]}"
     return f"{shown}?***" if has_query else shown
+
+
+def spell_length(length: float, unit: str) -> str:
+    """A stretch of time. Days become whichever unit reads best.
+
+    >>> [spell_length(days, "day") for days in (0.25, 10, 100, 900)], spell_length(2, "period")
+    (['6 hours', '10 days', '3 months', '2.5 years'], '2 periods')
+    """
+    size = 1.0
+    if unit == "day" and length >= 730:
+        return f"{length / 365.25:.2g} years"
+    if unit == "day" and not 1 <= length < 59:
+        unit, size = ("hour", 1 / 24) if length < 1 else ("month", 365.25 / 12)
+    return counted(max(1, round(length / size)), unit)

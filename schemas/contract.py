@@ -217,6 +217,13 @@ class Contract(Record):
         return [column for column in inputs if column.name not in piling]
 
     @property
+    def may_learn_from_time(self) -> bool:
+        """Whether `split.time` is a column that the spec leaves free to be a feature."""
+        if self.time not in self.columns or self.time in self.ignored or self.columns[self.time].monotone:
+            return False
+        return self.kept is None or self.time in self.kept
+
+    @property
     def has_history_by_date(self) -> bool:
         """Whether equal rows on either side of a time split have different histories, and are no copies."""
         return self.moment == self.time and any(table.time for table in self.related.values())

@@ -53,6 +53,7 @@ FRAMES = {
     "train": _PART,
     "validation": _PART,
     "test": _PART,
+    "unused": _PART,
     "other_columns": pa.DataFrameSchema({"_key": pa.Column(str)}),
     "timeline": pa.DataFrameSchema(),
     "test_keys": pa.DataFrameSchema({"key": pa.Column("uint64")}, strict=True),
@@ -82,6 +83,15 @@ FRAMES = {
     ),
     "held_out": pa.DataFrameSchema({**_KEYED, r"output_\d+": pa.Column(float, regex=True)}),
     "ruled": pa.DataFrameSchema({**_ROW, "class": pa.Column("int64", pa.Check.ge(-1))}, strict=True),
+    "backtest_predictions": pa.DataFrameSchema({**_KEYED, r"output_\d+": pa.Column(float, regex=True)}),
+    "backtest": pa.DataFrameSchema(
+        {
+            **{name: pa.Column(str) for name in ("period", "fitted_through", "metric")},
+            "rows": pa.Column("int64", pa.Check.ge(1)),
+            **{name: pa.Column(float, nullable=True) for name in ("retrained", "frozen")},
+        },
+        strict=True,
+    ),
     "drift": pa.DataFrameSchema({"column": pa.Column(), "psi": pa.Column(nullable=True)}),
     "segments": pa.DataFrameSchema(
         {

@@ -51,3 +51,5 @@ class SealedTest(Record):
     content: str
     """A digest of the rows that does not depend on their order in the source."""
     rows: int
+    unused: AllRows | None = None
+    """The rows in the gaps between the parts, which only what comes after the look may learn from."""

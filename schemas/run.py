@@ -11,6 +11,7 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
 from hedgerow.schemas.evaluation import Benchmark, Figure
 from hedgerow.schemas.findings import DOUBTS, Finding
+from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.split import Method, RowCounts
@@ -50,6 +51,14 @@ class ModelFacts(Record):
     settings: dict[str, Any]
     digest: str
     description: str
+    fitted_through: str | None = None
+    """The latest date or period that the model in use has learned from, under a split by time."""
+    tested_digest: str | None = None
+    """After a last fit, the digest of the model that was scored."""
+
+    @property
+    def scored_digest(self) -> str:
+        return self.tested_digest or self.digest
 
 
 class ValidationFacts(Record):
@@ -72,6 +81,7 @@ class TestFacts(Record):
     coverage: float | None = None
     """For regression, the share of test rows inside their 90% range."""
     metrics: dict[str, Figure]
+    backtest: Backtest | None = None
     benchmark: Benchmark | None = None
     """What is in use today, or else the best naive forecast."""
     naive: Benchmark | None = None
@@ -125,6 +135,11 @@ class RunRecord(Shown, Record):
     def doubts(self) -> tuple[Finding, ...]:
         """The warnings that put the score in doubt, and that the spec has not settled."""
         return tuple(one for one in self.findings if one.kind in DOUBTS and one.severity == "warning")
+
+    @property
+    def scored_model(self) -> str:
+        """The artifact that may be compared on later rows: a last fit has seen them."""
+        return "tested_model" if "tested_model" in self.digests else "model"
 
     def without_files(self) -> "RunRecord":
         return self.model_copy(update={"artifacts": {}})

@@ -13,6 +13,7 @@ from hedgerow.schemas.search_spec import MetricName, SearchSpec
 Droppable = Annotated[str, named_in(lambda: DROPPABLE), listed_from(lambda: DROPPABLE)]
 Doubt = Annotated[str, named_in(lambda: DOUBTS), listed_from(lambda: DOUBTS)]
 Reason = Annotated[Text, Field(pattern=r"\S")]
+USUAL_PERIODS = 6
 CopiesSetting = Literal["auto", "together", "independent", "near"]
 
 
@@ -145,6 +146,11 @@ class EvaluateSpec(Record):
     """Columns, ignored ones too, to break the figures down by. `{age: [25, 50]}` cuts a number up."""
     benchmark: Text | None = None
     """The column with the score or forecast in use today, for comparison. It is never a feature."""
+    refit: bool | None = None
+    """After the test, fit the winner's settings again on every usable row, and use that model. Default:
+    true under a split by time, unless review.promote is manual."""
+    backtest: Annotated[int, Field(ge=0, le=24)] = USUAL_PERIODS
+    """Under a split by time, the most periods in which the test rows are scored again after retraining."""
     max_specs: Annotated[int, Field(ge=1)] | None = None
     """The most different modelling specs that may be scored on the same test rows. Default: no limit."""
 

@@ -14,7 +14,7 @@ HARMLESS = {
     "audit.allow_leaks", "audit.accept",
     "search.dask",
     "review.gates", "review.promote",
-    "evaluate.benchmark", "evaluate.max_specs", "evaluate.segments",
+    "evaluate.benchmark", "evaluate.refit", "evaluate.backtest", "evaluate.max_specs", "evaluate.segments",
     "serve.cron", "serve.interval", "serve.timezone", "serve.keep", "serve.predict", "serve.monitor",
 }  # fmt: skip
 """The keys that make no new modelling spec. Those that choose the rows need --resplit, which is told."""

@@ -49,6 +49,7 @@ def evaluate(
 
     from hedgerow.evaluation.assess import assess, coverage
     from hedgerow.evaluation.cutoffs import average_cost
+    from hedgerow.evaluation.periods import across_periods
     from hedgerow.evaluation.scored import constant_prediction, scored_rows
     from hedgerow.evaluation.trend import missed_trend
     from hedgerow.model.file import read_model
@@ -66,6 +67,9 @@ def evaluate(
     assessment = assess(scored, constant_prediction(known, problem), problem.classes, seed)
     if assessment.miscalibration:
         assessment = assessment.model_copy(update={"trend": missed_trend(known, scored, problem)})
+    if problem.time:
+        figures = across_periods(assessment.metrics, scored, rows, problem.time, seed)
+        assessment = assessment.model_copy(update={"metrics": figures})
     columns, ranges = output_columns(fitted, predicted, fitting), fitted.output.ranges
     if assessment.confusion and problem.positive is not None:
         assessment = assessment.model_copy(update={"cost": average_cost(scored, costs or Costs())})

@@ -43,6 +43,7 @@ def features(
 
     contract = load(parts.contract, Contract)
     files: dict[str, Handle] = {"train": parts.train, "validation": parts.validation, "test": test.sealed}
+    files |= {"unused": test.unused} if test.unused else {}
     made = PartFeatures(
         contract,
         read_frame(rows, ["_row", *PartFeatures.reads(contract)]),
@@ -66,9 +67,8 @@ def features(
         )
         # With other history, they are other rows to the ledger.
         history = int(mix(row_digests(made.made("test"), ["_key", *contract.made])).sum(dtype=np.uint64))
-        test = test.model_copy(
-            update={"sealed": AllRows.of(wider["test"]), "content": f"{test.content}{history:016x}"}
-        )
+        sealed = {"sealed": AllRows.of(wider["test"]), "unused": test.unused and AllRows.of(wider["unused"])}
+        test = test.model_copy(update={**sealed, "content": f"{test.content}{history:016x}"})
     return Featured(
         parts=parts,
         test=test,

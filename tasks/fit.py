@@ -2,6 +2,7 @@
 
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.fields import spell_time
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.run import ModelFacts
 from hedgerow.schemas.search_result import SearchSummary
@@ -15,6 +16,7 @@ from hedgerow.workspace.store import Out, load
 class Fitted(Result):
     model: Artifact
     summary: Artifact
+    search: Artifact
     diagnosis: Artifact
     held_out: Artifact
     """The search's held-out predictions, as the output stage leaves them."""
@@ -48,9 +50,12 @@ def fit(
         predictions = read_frame(searched.held_out)
         model, summary, held_out, diagnosis = finish(study, search, predictions, decision, policy)
         typing = with_made_forms(load(contract, Contract), study.rows)
+        time = study.problem.time
+        latest = spell_time(study.rows[time].max()) if time else None
     return Fitted(
         model=out.file("model.json", lambda path: write_model(path, model, typing)),
         summary=out.record("fit_summary", summary),
+        search=searched.summary,
         diagnosis=out.record("diagnosis", diagnosis),
         held_out=out.table("held_out", held_out.table) if decision.calibrate else searched.held_out,
         validation=summary.validation or searched.validation.metrics,
@@ -59,6 +64,7 @@ def fit(
             settings=search.winner.settings,
             digest=summary.digest,
             description=summary.description,
+            fitted_through=latest,
         ),
         cutoff=summary.cutoff,
         findings=summary.findings,

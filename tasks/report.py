@@ -16,9 +16,9 @@ class Reported(Result):
         return "Drew the report."
 
 
-@step()
+@step(sees_test_rows=True)
 def report(out: Out, files: Mapping[str, Handle], resolved: Resolved) -> Reported:
-    """Draws the run's tables and charts. Of the test rows it sees aggregates only."""
+    """Draws the run's tables and charts. Of the test rows it sees aggregates, and the last fit's model."""
     from hedgerow.report.draw import draw
 
     evidence = Evidence({name: file.path for name, file in files.items()})

@@ -7,8 +7,10 @@ from hedgerow.review.policy import Rival
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.review import Changes
+from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import Result, step
+from hedgerow.tasks.study import StudyPlan
 from hedgerow.workspace.store import Out, load
 
 if TYPE_CHECKING:
@@ -61,6 +63,29 @@ def _placed(rows: AllRows, assignments: Artifact, inputs: list[str], contract: C
     columns = dict.fromkeys(["_key", "_row", *inputs, *([contract.moment] if contract.moment else [])])
     places = read_frame(assignments, ["_key", "part", "group", "first_run"])
     return placed(read_frame(rows, list(columns)), places, contract.moment)
+
+
+class Levelled(Result):
+    held_out: Artifact
+
+
+@step(is_shown=False)
+def level_with(
+    out: Out, plan: StudyPlan, search: Artifact, ours: Mapping[str, Artifact], rival: Rival
+) -> Levelled:
+    """Predicts the new rows from a fit that knows as much as the champion, and no more."""
+    import pandas as pd
+    from threadpoolctl import threadpool_limits
+
+    from hedgerow.fit.level import on_level_terms
+    from hedgerow.model.file import read_model
+    from hedgerow.workspace.parquet import read_frame
+
+    theirs = pd.concat(read_frame(rival.files[part], ["_key"])["_key"] for part in ("train", "validation"))
+    winner, (model, _) = load(search, SearchSummary).winner, read_model(ours["model"].path)
+    with plan.opened() as study, threadpool_limits(1, "blas"):
+        table = on_level_terms(study, winner, model, read_frame(ours["held_out"]), theirs)
+    return Levelled(held_out=out.table("held_out", table))
 
 
 @step()

@@ -7,6 +7,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from hedgerow.schemas.base import Record
+from hedgerow.schemas.following import Following
 from hedgerow.schemas.handles import Artifact
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.run import ValidationFacts
@@ -32,6 +33,7 @@ class StudyPlan(Record):
     drop: tuple[str, ...]
     cutoff: float
     seed: int
+    following: Following = Following()
 
     def open(self) -> "Study":
         """One a process, so that its batches share the encoded folds."""
@@ -54,7 +56,9 @@ def _study(plan_json: str) -> "Study":
 
     plan = StudyPlan.model_validate_json(plan_json)
     train, validation = read_frame(plan.train), read_frame(plan.validation)
-    return Study(train, validation, plan.problem, plan.search, plan.drop, plan.cutoff, plan.seed)
+    return Study(
+        train, validation, plan.problem, plan.search, plan.drop, plan.cutoff, plan.seed, plan.following
+    )
 
 
 class Searched(Result):
@@ -67,6 +71,26 @@ class Searched(Result):
 
     def told(self) -> str:
         return f"Tried {counted(self.tried, 'candidate')}."
+
+
+class Followed(Result):
+    summary: Artifact
+    following: Following
+
+    def told(self) -> str:
+        return "The model will follow time." if self.following != Following() else "Nothing moves with time."
+
+
+@step()
+def follow_time(out: Out, plan: StudyPlan, horizon: float, may_read_time: bool) -> Followed:
+    """Chooses on forward folds whether the model has a trend, seasons, and more weight on recent rows."""
+    from threadpoolctl import threadpool_limits
+
+    from hedgerow.search.time_choice import choose_following
+
+    with plan.opened() as study, threadpool_limits(1, "blas"):
+        summary = choose_following(study, horizon, may_read_time)
+    return Followed(summary=out.record("following", summary), following=summary.following)
 
 
 @step(is_shown=False)

@@ -17,8 +17,10 @@ from hedgerow.model.explain import (
     describe_prediction,
     describe_rules,
 )
+from hedgerow.model.explain_time import describe_exactly
 from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import OutputStage
 from hedgerow.model.points import points_text
 from hedgerow.text import counted, quoted, spell_decimal
 
@@ -41,9 +43,16 @@ class _Allowed:
 def to_rules(model: FittedModel) -> str:
     (member,) = model.members
     match predictor := member.predictor:
+        case Tree() if model.trend:
+            rules = _tree_rules(predictor, replace(model, output=OutputStage(cutoff=model.cutoff)))
         case Tree():  # Its rules give each leaf's final figure, so no calibration follows.
             return "\n".join(
-                [describe_prediction(model), *describe_rules(model), *_tree_rules(predictor, model)]
+                [
+                    describe_prediction(model),
+                    *describe_rules(model),
+                    *_tree_rules(predictor, model),
+                    *describe_exactly(model),
+                ]
             )
         case LinearModel():
             rules = _linear_rules(predictor, model)
@@ -54,7 +63,13 @@ def to_rules(model: FittedModel) -> str:
         case _:
             raise TypeError(f"{type(predictor).__name__} has no form as rules.")
     return "\n".join(
-        [describe_prediction(model), *describe_rules(model), *rules, *describe_calibration(model)]
+        [
+            describe_prediction(model),
+            *describe_rules(model),
+            *rules,
+            *describe_exactly(model),
+            *describe_calibration(model),
+        ]
     )
 
 
@@ -117,7 +132,7 @@ def _present(feature: Feature, allowed: _Allowed) -> str | None:
         if len(inside) > 2:
             return f"{inside[0]} to {inside[-1]}" if len(inside) < len(named) else ""
         return _either(inside)
-    is_date = feature.kind == "days"
+    is_date = feature.counts_days
     spell, relations = (spell_day, ("after", "no later than")) if is_date else (_exact, ("over", "at most"))
     bounds = zip(relations, (allowed.above, allowed.at_most), strict=True)
     return " and ".join(f"{relation} {spell(bound)}" for relation, bound in bounds if math.isfinite(bound))
@@ -167,6 +182,8 @@ def _linear_rules(linear: LinearModel, model: FittedModel) -> Iterator[str]:
 
 
 def _subject(feature: Feature) -> str:
+    if feature.kind in ("drifting", "date"):
+        return quoted(feature.column.name)
     part = f"the {feature.kind} of " if feature.kind in ("month", "weekday", "hour") else ""
     return part + quoted(feature.source) + (" in hours since midnight" if feature.kind == "clock" else "")
 

@@ -7,6 +7,7 @@ from typing import assert_never
 from hedgerow.export.sql_columns import (
     InputColumn,
     add_derived,
+    feature_in_sql,
     for_expressions,
     only_ascii_matches,
     problem_of,
@@ -37,7 +38,7 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
     features = {scores.alias(column): model.features[column] for column in sorted(scores.used)}
     if model.problem.exposure:
         features["exposure"] = Number(source=model.problem.exposure)
-    used = {one.source for one in features.values()}
+    used = {name for one in features.values() for name in one.sources}
     written = as_written(inputs[name] for name in contract.raw_columns(inputs) if reasons and name in used)
     rules, watched = model.output.rules, watched_columns(model, contract)
     used |= {name for rule in rules for name in rule.when.reads}
@@ -53,9 +54,7 @@ def to_sql(model: FittedModel, contract: Contract, table: str, dialect: str, adv
         add_first_rule(query, rules, inputs)
         values["ruled"] = "ruled"
     query.carried = [alias for alias in query.carried if alias in ("id", "place", "problem")]
-    query.add(
-        "features", {alias: inputs[one.source].feature(one) for alias, one in features.items()} | values
-    )
+    query.add("features", {alias: feature_in_sql(one, inputs) for alias, one in features.items()} | values)
     query.carried += values
     scoring["scores"] |= reasons.pushes if reasons else {}
     query.carried += ["exposure"] if model.problem.exposure else []
@@ -133,6 +132,9 @@ def _scoring(model: FittedModel, scores: Scores) -> tuple[dict[str, Columns], Co
             [f"{sql.number(member.weight)} * ({one})" if member.weight != 1 else one for one in linked]
         )
     total = "exposure * ({})" if model.problem.exposure else "{}"
+    if trend := model.trend:
+        steps["scores"]["trend"] = scores.trend(trend)
+        total = total.format(f"{_exp('trend', sql)} * ({{}})" if trend.scale == "log" else "trend + {}")
     steps["outputs"] = {
         f"p{output}": f"CASE WHEN problem IS NULL THEN {total.format(joined(parts, '+'))} END"
         for output, parts in enumerate(zip(*terms, strict=True), start=1)

@@ -9,7 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.export.splits import FIRST_CODE, MISSING, UNKNOWN
 from hedgerow.features.derived import OUTSIDE, translated
 from hedgerow.limits import LARGEST_NUMBER
-from hedgerow.model.features import Feature
+from hedgerow.model.features import Drifting, Elapsed, Feature, Number
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.schemas.data_spec import ColumnType
 from hedgerow.sql import letters
@@ -127,7 +127,15 @@ class InputColumn:
             known = f"CASE {folded} {' '.join(slots)} ELSE {UNKNOWN} END" if slots else UNKNOWN
             return f"CASE WHEN {value} IS NULL THEN {MISSING} ELSE {known} END"
         days, hours = f"{value} / {number(86_400e6)}", f"{value} / {number(3_600e6)}"
+        if isinstance(feature, Elapsed):
+            last, greatest = number(feature.last), self.sql.greatest
+            time = f"COALESCE({days if feature.is_date else value}, {last})"
+            ahead = f"{greatest}({time} - {last}, 0)"
+            within = f"{self.sql.least}({greatest}({time}, {number(feature.first)}), {last})"
+            return f"{within} + {ahead} / (1 + {ahead} / {number(feature.last - feature.first)})"
+        month, day = (self.sql.date_part(part, f"FLOOR({days})") for part in ("month", "day"))
         return {
+            "date": f"100 * {month} + {day}",
             "clock": f"{value} / {number(3_600)}",
             "days": days,
             "month": self.sql.month.format(f"FLOOR({days})"),
@@ -197,6 +205,18 @@ def only_ascii_matches(names: Iterable[str]) -> bool:
 def for_expressions(columns: Iterable[InputColumn]) -> Columns:
     """From the filled columns: those that an expression reads under another alias than the typed one."""
     return {one.in_expressions[0]: one.alias for one in columns if one.in_expressions[0] != one.alias}
+
+
+def feature_in_sql(feature: Feature, inputs: Mapping[str, InputColumn]) -> str:
+    own = inputs[feature.source]
+    if not isinstance(feature, Drifting):
+        return own.feature(feature)
+    value, time = (
+        own.feature(Number(source=feature.source)),
+        inputs[feature.clock.source].feature(feature.clock),
+    )
+    centre, middle, per_unit = map(own.sql.number, (feature.centre, feature.middle, feature.per_unit))
+    return f"({value} - {centre}) * (({time} - {middle}) * {per_unit})"
 
 
 def problem_of(columns: Sequence[InputColumn]) -> str:

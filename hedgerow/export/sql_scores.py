@@ -10,10 +10,11 @@ from hedgerow.export.splits import FIRST_CODE, MISSING, UNKNOWN, from_the_leaves
 from hedgerow.learners.additive.model import AdditiveModel, Curve
 from hedgerow.learners.additive.scorecard import Scorecard
 from hedgerow.learners.boosted.model import BoostedModel
-from hedgerow.learners.interface import Ints, Predictor
+from hedgerow.learners.interface import Floats, Ints, Predictor
 from hedgerow.learners.linear.model import CategoryTerm, LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.model.features import Feature
+from hedgerow.model.trend import Levels, Trend
 from hedgerow.sql.dialects import Dialect, joined
 
 # Lists count from 1. A node n above 0 is a split, and one below 0 is leaf -n.
@@ -64,6 +65,41 @@ class Scores:
             case BoostedModel():
                 return [summed(self._boosted(predictor, output)) for output in outputs]
         raise TypeError(f"{type(predictor).__name__} has no form in SQL.")
+
+    def trend(self, trend: Trend) -> str:
+        """Its score."""
+        number, path = self.sql.number, trend.path
+        since = f"({self.alias(path.time)} - {number(path.first)})"
+
+        def along(starts: Floats, slopes: Floats) -> str:
+            ends = path.step * np.arange(1, len(starts) + 1)
+            *lines, last = (
+                f"{number(start)} + {number(slope)} * ({since} - {number(end - path.step)})"
+                for start, slope, end in zip(starts, slopes, ends, strict=True)
+            )
+            whens = (
+                f"WHEN {since} < {number(end)} THEN {line} " for end, line in zip(ends, lines, strict=False)
+            )
+            return f"CASE {''.join(whens)}ELSE {last} END"
+
+        *own, common = map(along, *path.pieces)
+        terms = [common if path.key is None else self._by_code(path.key, own, common)]
+        for term in trend.terms:
+            if isinstance(term, Levels):
+                terms.append(self._by_code(term.feature, map(number, term.effects), "0"))
+                continue
+            value = self.alias(term.feature)
+            bounded = (
+                f"{self.sql.least}({self.sql.greatest}({value}, {number(term.low)}), {number(term.high)})"
+            )
+            read = f"{f'LN({bounded})' if term.is_logged else bounded} - {number(term.centre)}"
+            terms.append(f"CASE WHEN {value} IS NULL THEN 0 ELSE {number(term.slope)} * ({read}) END")
+        return summed(terms)
+
+    def _by_code(self, column: int, values: Iterable[str], otherwise: str) -> str:
+        first = 0 if self.features[column].categories is None else FIRST_CODE
+        whens = "\n".join(f"WHEN {slot} THEN {value}" for slot, value in enumerate(values, first))
+        return f"CASE {self.alias(column)} {whens} ELSE {otherwise} END"
 
     def tree(self, tree: Tree, leaf: Callable[[Node], str]) -> str:
         def choice(node: Node) -> _Choice:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.learners.interface import Ints
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Problem
+from hedgerow.search.study import joined
 
 _OUTPUTS = r"^output_\d+$"
 
@@ -34,7 +36,16 @@ class HeldOut:
         return replace(self, scored=scored)
 
     def sample(self, most: int, seed: int) -> Self:
-        kept = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[:most])
+        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self.rows))[:most]))
+
+    def then(self, later: Self, problem: Problem) -> Self:
+        rows, predicted = (
+            joined(self.rows, later.rows),
+            np.concatenate([self.scored.predicted, later.scored.predicted]),
+        )
+        return replace(self, rows=rows, scored=scored_rows(rows, predicted, problem, self.scored.cutoff))
+
+    def take(self, kept: Ints) -> Self:
         return replace(self, rows=self.rows.take(kept), scored=self.scored.take(kept))
 
     @property

@@ -20,7 +20,7 @@ from hedgerow.learners.links import LINKS
 from hedgerow.learners.metrics import Metric
 from hedgerow.learners.tallies import decisions
 from hedgerow.model.features import encode, learn_examples
-from hedgerow.model.fitted import FittedModel, blend
+from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, Ranges
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import DecisionSpec, Points
@@ -46,8 +46,9 @@ def with_output_stage(
     ranking: Sequence[str],
     seed: int,
     ruled: Ints | None = None,
+    for_ranges: HeldOut | None = None,
 ) -> FittedModel:
-    """`fitted` holds the train and validation rows, and `ranking` the columns, the most important first.
+    """`fitted` holds the model's rows, and `ranking` the columns, the most important first.
 
     `ruled` is the class that a policy rule gives each fitted row, or -1.
     """
@@ -71,7 +72,8 @@ def with_output_stage(
         )
     if not model.problem.classes:
         floor = 0.0 if fitted[model.problem.target].min() >= 0 else None
-        model = staged(ranges=_ranges(model, held_out.sample(_RANGE_ROWS, seed), ranking, floor, seed))
+        errors = for_ranges.through(model.output) if for_ranges else held_out
+        model = staged(ranges=_ranges(model, errors.sample(_RANGE_ROWS, seed), ranking, floor, seed))
     return model
 
 
@@ -91,7 +93,7 @@ def _as_if_new(model: FittedModel, fitted: pd.DataFrame) -> Floats:
     features, examples = learn_examples(fitted, model.problem, seed=0)
     held_out = {one.source: values for one, values in zip(features, examples.values.T, strict=True)}
     values = encode(fitted, model.features, {at: held_out[model.features[at].source] for at in worded})
-    return model.output.apply(blend(model.members, values))
+    return model.output.apply(model.before_output(values))
 
 
 def _ranges(

@@ -1,40 +1,46 @@
-"""The winner, fitted again on the training and validation rows together."""
+"""The winner's settings, fitted again on more rows."""
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.families import FAMILIES
 from hedgerow.fit.readable import narrowed, with_short_numbers
 from hedgerow.learners.interface import Floats
+from hedgerow.model.explain_time import describe_following
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.search_result import FitSummary, Winner
 from hedgerow.search.study import Study
-from hedgerow.text import counted, listed
+from hedgerow.text import counted, listed, sentences
 
 _ROWS, _STEPS = 100, 40
 _ROUNDING = 1e-9
 
 
-def refit(study: Study, winner: Winner) -> tuple[FittedModel, FitSummary]:
-    features, examples = study.to_fit(study.rows)
+def refit(
+    study: Study, winner: Winner, rows: pd.DataFrame | None = None, alone: bool = False
+) -> tuple[FittedModel, FitSummary]:
+    """By default on the train and validation rows. `alone` keeps to one thread, to run beside other fits."""
+    rows = study.rows if rows is None else rows
+    features, examples, trend = study.to_fit(rows)
     slow = sum(FAMILIES[member.family].abilities.slow is not None for member in winner.members)
-    at_once = min(study.concurrency, max(1, slow))
-    threads = max(1, study.cores // at_once)
+    at_once = 1 if alone else min(study.concurrency, max(1, slow))
+    threads = 1 if alone else max(1, study.cores // at_once)
     with ThreadPoolExecutor(at_once) as pool:
         members = tuple(pool.map(lambda one: fit_member(one, examples, study.seed, threads), winner.members))
-    output = OutputStage(cutoff=study.cutoff, never_negative=study.shape.allows_log)
-    model = with_short_numbers(FittedModel(study.problem, features, output, members), examples.values)
+    output = OutputStage(cutoff=study.cutoff, never_negative=study.is_never_negative)
+    model = with_short_numbers(FittedModel(study.problem, features, output, members, trend), examples.values)
     check_monotone(model, examples.values, study.seed)
     model = narrowed(model)
     return model, FitSummary(
         digest=model.digest,
-        description=_describe(model),
+        description=sentences(_describe(model), describe_following(model, study.following)),
         rows=len(examples),
-        dropped=len(study.rows) - len(examples),
+        dropped=len(rows) - len(examples),
         findings=tuple(found for one in members for found in FAMILIES[one.family].findings(one.predictor)),
     )
 

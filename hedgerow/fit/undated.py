@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hedgerow.learners.interface import Floats
 from hedgerow.model.fitted import blend, fit_member
 from hedgerow.schemas.findings import UNDATED, Finding
 from hedgerow.schemas.search_result import Winner
@@ -20,17 +21,25 @@ def undated_findings(
     """`without` is the search's study less these tables' features, and `own` the figure with them."""
     if own is None or not (folds := without.encoded()):
         return
-    held_out, fitted = [fold.held_out for fold in folds], folds[0].fitted
+    held_out, fitted = [fold.later for fold in folds], folds[0].fitted
     outputs = (
         fitted.target[:, None] == np.arange(fitted.n_classes) if fitted.n_classes else fitted.target[:, None]
     )
     usual = np.average(outputs, axis=0, weights=fitted.weight)
-    score = constant = without.score(held_out, [np.tile(usual, (len(part), 1)) for part in held_out])
+
+    def score_of(blends: Sequence[Floats]) -> float:
+        with_trends = [
+            fold.trend.apply(fold.later.values, one) if fold.trend else one
+            for fold, one in zip(folds, blends, strict=True)
+        ]
+        return without.score(held_out, with_trends)
+
+    score = constant = score_of([np.tile(usual, (len(part), 1)) for part in held_out])
     if all(fold.features for fold in folds):
         members = (
             [fit_member(one, f.fitted, without.seed, without.cores) for one in winner.members] for f in folds
         )
-        score = without.score(held_out, list(map(blend, members, (part.values for part in held_out))))
+        score = score_of(list(map(blend, members, (part.values for part in held_out))))
     sign = 1 if without.metric.higher_is_better else -1
     if not sign * (own - score) > _TELLING_SHARE * sign * (own - constant) > 0:
         return

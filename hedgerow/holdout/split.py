@@ -11,7 +11,7 @@ from hedgerow.holdout.classes import define_problem, spelled_as_before
 from hedgerow.holdout.compatibility import refuse_lost_test_rows
 from hedgerow.holdout.hashing import mix, row_digests
 from hedgerow.holdout.keys import later_columns
-from hedgerow.holdout.memory import TEST, TRAIN, VALIDATION, updated
+from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, updated
 from hedgerow.holdout.periods import fine_durations
 from hedgerow.holdout.placement import PART_NAMES, place_rows
 from hedgerow.holdout.summary import (
@@ -154,16 +154,20 @@ def _assignments(
 def _part_tables(
     rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, window_from: str | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Train, validation and test, in an order and with categories that tell nothing of one another."""
+    """Train, validation, test and any unused rows, in an order and with categories that tell nothing of one
+    another."""
     columns = list(dict.fromkeys(["_key", "_row", *_modelled(contract), *filter(None, [window_from])]))
     order = np.argsort(placed["digest"].to_numpy(), kind="stable")
     part, family = placed["part"].to_numpy()[order], placed["family"].to_numpy()[order]
     group = np.zeros(len(rows), dtype=np.int64)
-    for side in (part > TEST, part == TEST):
+    is_usable = (rows[contract.target].notna() & ~placed["immature"]).to_numpy()[order]
+    for side in (part > TEST, part == TEST, part == UNPLACED):
         group[side] = pd.factorize(family[side])[0]
-    for number in (TRAIN, VALIDATION, TEST):
-        table = rows[columns].take(order[part == number])
-        table = pd.concat([table, pd.Series(group[part == number], table.index, name="_group")], axis=1)
+    for number in (TRAIN, VALIDATION, TEST, UNPLACED):
+        if not (own := (part == number) & is_usable).any() and number == UNPLACED:
+            return
+        table = rows[columns].take(order[own])
+        table = pd.concat([table, pd.Series(group[own], table.index, name="_group")], axis=1)
         for name in table.select_dtypes("category"):
             used = table[name].cat.remove_unused_categories()
             table[name] = used.cat.reorder_categories(used.cat.categories.sort_values())

@@ -51,6 +51,8 @@ class Examples:
     """Where given, `target` is a rate for each unit of it, and `weight` has been multiplied by it."""
     favours_positive: bool = False
     """Whether the second of two classes is the one that a person would want."""
+    shift: Floats | None = None
+    """Where given, it has been taken off `target`."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -62,6 +64,7 @@ class Examples:
             target=self.target[rows],
             weight=self.weight[rows],
             exposure=None if self.exposure is None else self.exposure[rows],
+            shift=None if self.shift is None else self.shift[rows],
         )
 
     def offset_weight(self, power: float) -> Floats:
@@ -73,10 +76,13 @@ class Examples:
 
     def totals(self, rates: Floats) -> Floats:
         """From a learner's predictions for these rows, to those for each row's whole exposure."""
+        rates = rates if self.shift is None else rates + self.shift[:, None]
         return rates if self.exposure is None else rates * self.exposure[:, None]
 
     def in_totals(self) -> Self:
         """With the target and the weights that metrics take."""
+        if self.shift is not None:
+            return replace(self, target=self.target + self.shift, shift=None).in_totals()
         if self.exposure is None:
             return self
         weight = self.weight / self.exposure

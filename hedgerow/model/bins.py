@@ -22,7 +22,7 @@ def spell_day(days: float) -> str:
 
 
 def spell_cut(cut: float, feature: Feature) -> str:
-    return spell_day(cut) if feature.kind == "days" else spell_exactly(cut)
+    return spell_day(cut) if feature.counts_days else spell_exactly(cut)
 
 
 def title_of(feature: Feature) -> str:

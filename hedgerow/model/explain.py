@@ -22,6 +22,7 @@ from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.explain import explain_tree
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.bins import aligned, bin_labels, spell_day, title_of
+from hedgerow.model.explain_time import describe_time
 from hedgerow.model.features import Words
 from hedgerow.model.fitted import FittedMember, FittedModel
 from hedgerow.model.points import bins_for_spec, points_text
@@ -45,7 +46,12 @@ def explain_model(
 ) -> str:
     """A tree is shown down to `depth`, or else as far as is readable."""
     decides = "\n".join([describe_prediction(model), *describe_rules(model)])
-    parts = [decides, _working(model, depth), "\n".join(_importance(search, model))]
+    parts = [
+        decides,
+        "\n".join(describe_time(model)),
+        _working(model, depth),
+        "\n".join(_importance(search, model)),
+    ]
     calibrated = "\n".join(["\n\n".join(filter(None, parts)), *describe_calibration(model)])
     return "\n\n".join(filter(None, [calibrated, "\n".join(_effect_lines(effects)), _words_text(model)]))
 
@@ -87,7 +93,7 @@ def working(predictor: Predictor, model: FittedModel, depth: int | None) -> str:
 
 @working.register
 def _linear_working(predictor: LinearModel, model: FittedModel, depth: int | None) -> str:
-    has_dates = any(feature.kind == "days" for feature in model.features)
+    has_dates = any(feature.counts_days for feature in model.features)
     key = "\n\nA date counts as its days since 1970-01-01, and Monday as weekday 0." if has_dates else ""
     return (
         explain_linear(predictor, [feature.column for feature in model.features], model.problem.classes) + key
@@ -109,7 +115,7 @@ def _scorecard_working(card: Scorecard, model: FittedModel, depth: int | None) -
 def _tree_working(tree: Tree, model: FittedModel, depth: int | None) -> str:
     shown = _readable_depth(tree) if depth is None else depth
     text = explain_tree(tree, [feature.column for feature in model.features], model.problem.classes, shown)
-    for name in (feature.source for feature in model.features if feature.kind == "days"):
+    for name in (feature.source for feature in model.features if feature.counts_days):
         bound = rf"(?m)^([| ]*\+-- {re.escape(name)} (?:<=|>) )(-?\d[\d.e+-]*)"
         text = re.sub(bound, lambda found: found[1] + spell_day(float(found[2])), text)
     if any(feature.kind == "weekday" for feature in model.features):

@@ -16,7 +16,7 @@ from hedgerow.learners.interface import UNSEEN, Column, Examples, Floats
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.problem import Input, Problem
 
-CyclePart = Literal["month", "weekday", "hour"]
+CyclePart = Literal["month", "weekday", "hour", "date"]
 BOOLEAN_NAMES = ("no", "yes")
 MAX_CATEGORIES = 1_000
 _DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
@@ -39,6 +39,10 @@ class _Feature(Record):
     def column(self) -> Column:
         return Column(self.source, self.categories, self.monotone)
 
+    @property
+    def counts_days(self) -> bool:
+        return self.kind == "days"
+
     @classmethod
     @abstractmethod
     def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
@@ -46,6 +50,9 @@ class _Feature(Record):
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats(rows[self.source])
+
+    def encode_row(self, row: Mapping[str, Any]) -> float:
+        return np.nan if row[self.source] is None else self.encode_one(row[self.source])
 
     def encode_one(self, value: Any) -> float:
         """As `encode`, for one typed value that is not None."""
@@ -100,14 +107,98 @@ class Days(_Feature):
             yield cls(source=column.name, monotone=_DIRECTIONS[column.monotone])
 
     def encode(self, rows: pd.DataFrame) -> Floats:
-        return _floats((rows[self.source] - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1))
+        return time_as_number(rows[self.source])
 
     def encode_one(self, value: datetime) -> float:
-        return (value - datetime(1970, 1, 1)) // timedelta(microseconds=1) / 86_400e6
+        return _days(value)
+
+
+class Elapsed(_Feature):
+    """The time of a split by time, as its days or its period. A blank counts as the last that was fitted on.
+
+    Past that it slows down, and never goes further than the fitted period was long, so no trend runs wild.
+
+    >>> year = Elapsed(source="year", first=2000, last=2020, is_date=False)
+    >>> [round(year.encode_one(value), 1) for value in (1990, 2010, 2021, 2040, 9999)]
+    [2000.0, 2010.0, 2021.0, 2030.0, 2039.9]
+    """
+
+    kind: Literal["elapsed"] = "elapsed"
+    first: float
+    last: float
+    is_date: bool
+
+    @property
+    def counts_days(self) -> bool:
+        return self.is_date
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        return ()  # The forward folds decide whether there is one.
+
+    @classmethod
+    def of(cls, times: pd.Series) -> Self:
+        numbers = time_as_number(times)
+        return cls(
+            source=str(times.name), first=numbers.min(), last=numbers.max(), is_date=times.dtype.kind == "M"
+        )
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return self._damped(time_as_number(rows[self.source]))
+
+    def encode_one(self, value: Any) -> float:
+        return float(self._damped(np.array(_days(value) if self.is_date else float(value))))
+
+    def encode_row(self, row: Mapping[str, Any]) -> float:
+        return self.last if row[self.source] is None else self.encode_one(row[self.source])
+
+    def _damped(self, times: Floats) -> Floats:
+        times = np.maximum(np.where(np.isnan(times), self.last, times), self.first)
+        ahead = np.maximum(times - self.last, 0)
+        return np.asarray(np.minimum(times, self.last) + ahead / (1 + ahead / (self.last - self.first)))
+
+
+class Drifting(_Feature):
+    """A number times the time, each from its middle, by which a column's effect can grow or fade."""
+
+    kind: Literal["drifting"] = "drifting"
+    centre: float
+    clock: Elapsed
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.source, self.clock.source
+
+    @property
+    def column(self) -> Column:
+        return Column(f"{self.source} (times {self.clock.source})")
+
+    @classmethod
+    def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
+        return ()  # As for the time itself.
+
+    @property
+    def middle(self) -> float:
+        return (self.clock.first + self.clock.last) / 2
+
+    @property
+    def per_unit(self) -> float:
+        """Makes the fitted period 1 long."""
+        return 1 / (self.clock.last - self.clock.first)
+
+    def encode(self, rows: pd.DataFrame) -> Floats:
+        return (_floats(rows[self.source]) - self.centre) * (
+            (self.clock.encode(rows) - self.middle) * self.per_unit
+        )
+
+    def encode_row(self, row: Mapping[str, Any]) -> float:
+        return (super().encode_row(row) - self.centre) * (
+            (self.clock.encode_row(row) - self.middle) * self.per_unit
+        )
 
 
 class Cycle(_Feature):
-    """A part of a date that comes round again. Monday is weekday 0."""
+    """A part of a date that comes round again. Monday is weekday 0, and 25 December is date 1225."""
 
     kind: CyclePart
 
@@ -118,15 +209,22 @@ class Cycle(_Feature):
     @classmethod
     def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
         # A cycle would break a monotone constraint.
-        for part in get_args(CyclePart) if column.type == "date" and not column.monotone else ():
-            if _date_part(rows[column.name], part).nunique() > 1:
-                yield cls(source=column.name, kind=part)
+        if column.type == "date" and not column.monotone:
+            yield from cls.among(rows[column.name], ["month", "weekday", "hour"])
+
+    @classmethod
+    def among(cls, dates: pd.Series, parts: Iterable[Any]) -> list[Self]:
+        """Those that vary."""
+        return [
+            cls(source=str(dates.name), kind=part) for part in parts if _date_part(dates, part).nunique() > 1
+        ]
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         return _floats(_date_part(rows[self.source], self.kind))
 
     def encode_one(self, value: datetime) -> float:
-        return {"month": value.month, "hour": value.hour, "weekday": value.weekday()}[self.kind]
+        date = 100 * value.month + value.day
+        return {"month": value.month, "hour": value.hour, "weekday": value.weekday(), "date": date}[self.kind]
 
 
 class Clock(_Feature):
@@ -199,7 +297,7 @@ class Words(_Feature):
         return words, np.array(self.rarities or (1.0,)), np.array(self.weights or (0.0,))
 
 
-Feature = Number | Boolean | Category | Days | Cycle | Clock | Words
+Feature = Number | Boolean | Category | Days | Elapsed | Drifting | Cycle | Clock | Words
 _STORED: TypeAdapter[tuple[Feature, ...]] = TypeAdapter(
     tuple[Annotated[Feature, Field(discriminator="kind")], ...], config={"defer_build": True}
 )
@@ -209,7 +307,9 @@ def learn_features(rows: pd.DataFrame, inputs: Sequence[Input]) -> tuple[Feature
     return tuple(one for column in inputs for kind in get_args(Feature) for one in kind.learn(rows, column))
 
 
-def learn_examples(rows: pd.DataFrame, problem: Problem, seed: int) -> tuple[tuple[Feature, ...], Examples]:
+def learn_examples(
+    rows: pd.DataFrame, problem: Problem, seed: int, also: Sequence[Feature] = ()
+) -> tuple[tuple[Feature, ...], Examples]:
     """The features that these rows teach, and the rows as a learner should see them.
 
     A row's words are scored by weights that were learned without it, as a new row's will be. Otherwise the
@@ -217,7 +317,7 @@ def learn_examples(rows: pd.DataFrame, problem: Problem, seed: int) -> tuple[tup
     """
     features: list[Feature] = []
     held_out: dict[int, Floats] = {}
-    for feature in learn_features(rows, problem.inputs):
+    for feature in (*learn_features(rows, problem.inputs), *also):
         if not isinstance(feature, Words):
             features.append(feature)
             continue
@@ -346,11 +446,23 @@ def _word_scores(texts: pd.Series, features: Sequence[Words]) -> Floats:
     return np.column_stack([np.append(one.scores(read), np.nan)[codes] for one in features])
 
 
+def time_as_number(times: pd.Series) -> Floats:
+    """Days since 1970-01-01, or the number of a period."""
+    is_date = times.dtype.kind == "M"
+    return _floats((times - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1) if is_date else times)
+
+
+def _days(moment: datetime) -> float:
+    return (moment - datetime(1970, 1, 1)) // timedelta(microseconds=1) / 86_400e6
+
+
 def _floats(values: pd.Series) -> Floats:
     return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
 def _date_part(dates: "pd.Series[pd.Timestamp]", part: str) -> pd.Series:
+    if part == "date":
+        return 100 * dates.dt.month + dates.dt.day
     return dates.dt.month if part == "month" else dates.dt.hour if part == "hour" else dates.dt.day_of_week
 
 

@@ -1,4 +1,4 @@
-"""The fitted model, and the one path to its outputs: columns, features, members, blend, output stage."""
+"""The fitted model, and the one path to its outputs: features, members, blend, trend, output stage."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ from hedgerow.families.family import Fitting
 from hedgerow.learners.interface import CanTie, Examples, Flags, Floats, Predictor
 from hedgerow.model.features import Feature, encode, exposures, read_features
 from hedgerow.model.output_stage import OutputStage
+from hedgerow.model.trend import Trend
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import Member, WrittenSettings
 
@@ -66,6 +67,7 @@ class FittedModel:
     output: OutputStage
     members: tuple[FittedMember, ...]
     """The heaviest first. Their weights sum to 1."""
+    trend: Trend | None = None
 
     @property
     def cutoff(self) -> float:
@@ -87,9 +89,7 @@ class FittedModel:
 
     def predict_one(self, row: Mapping[str, Any]) -> Prediction:
         """The same for one row of typed values, without the cost of a DataFrame."""
-        values = [
-            np.nan if row[one.source] is None else one.encode_one(row[one.source]) for one in self.features
-        ]
+        values = [feature.encode_row(row) for feature in self.features]
         exposure = None if self.problem.exposure is None else np.array([row[self.problem.exposure]])
         return self._from_features(np.array([values], np.float64), exposure)
 
@@ -97,10 +97,15 @@ class FittedModel:
         undecided = np.zeros(len(values), dtype=np.bool_)
         if self.lone and isinstance(self.lone.predictor, CanTie):
             undecided = self.lone.predictor.undecided(values)
-        blended = blend(self.members, values)
+        blended = self.before_output(values)
         # Members predict for one unit of exposure.
         totals = blended if exposure is None else blended * exposure[:, None]
         return Prediction(values, self.output.apply(totals), undecided)
+
+    def before_output(self, values: Floats) -> Floats:
+        """For one unit of exposure, and not yet calibrated."""
+        blended = blend(self.members, values)
+        return self.trend.apply(values, blended) if self.trend else blended
 
     def score(self, rows: pd.DataFrame) -> Floats:
         return self.predict(rows).outputs
@@ -123,6 +128,7 @@ class FittedModel:
             "problem": self.problem.model_dump(mode="json"),
             "features": [feature.model_dump(mode="json") for feature in self.features],
             **self.output.model_dump(mode="json", exclude_defaults=True),
+            **({"trend": self.trend.model_dump(mode="json")} if self.trend else {}),
             "members": [
                 {
                     "family": m.family,
@@ -142,4 +148,5 @@ class FittedModel:
             FittedMember(m["family"], m["settings"], m["weight"], load_predictor(m["family"], m["learned"]))
             for m in rest.pop("members")
         )
-        return cls(problem, features, OutputStage.model_validate(rest), members)
+        trend = Trend.model_validate(rest.pop("trend")) if "trend" in rest else None
+        return cls(problem, features, OutputStage.model_validate(rest), members, trend)

@@ -15,7 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.links import LINKS, total
 from hedgerow.model.features import BOOLEAN_NAMES
-from hedgerow.model.fitted import FittedModel, blend
+from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import ColumnSpec
 from hedgerow.tables.names import find
@@ -45,6 +45,10 @@ def reason_columns(model: FittedModel, values: Floats, predicted: Floats, most: 
 
 def usual_outputs(model: FittedModel) -> Floats:
     """The blend's one row of outputs from which contributions are measured, before calibration."""
+    return model.trend.usual(_usual_blend(model)) if model.trend else _usual_blend(model)
+
+
+def _usual_blend(model: FittedModel) -> Floats:
     return total(
         m.weight * LINKS[m.predictor.link].outputs(m.predictor.base_scores[None]) for m in model.members
     )
@@ -58,10 +62,16 @@ def contributions(model: FittedModel, values: Floats, output: Ints) -> Floats:
     step = max(1, _CELLS_AT_ONCE // max(values.shape[1] * max(n_classes, 1), 1))
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
-        for member in model.members:
-            own = LINKS[member.predictor.link].contributions(member.predictor, values[rows], output[rows])
+        shares = [
+            member.weight
+            * LINKS[member.predictor.link].contributions(member.predictor, values[rows], output[rows])
+            for member in model.members
+        ]
+        if model.trend:
+            shares = [model.trend.share_out(values[rows], _usual_blend(model)[0, 0], total(shares))]
+        for own in shares:
             for feature, column in zip(model.features, own.T, strict=True):
-                moved[rows, places[feature.source]] += member.weight * column
+                moved[rows, places[feature.source]] += column
     if model.output.calibration:
         moved *= _stretch(model, values, output)[:, None]
     return moved
@@ -69,7 +79,7 @@ def contributions(model: FittedModel, values: Floats, output: Ints) -> Floats:
 
 def _stretch(model: FittedModel, values: Floats, output: Ints) -> Floats:
     """How many times further from the usual output each row lies once both are calibrated."""
-    before, usual, rows = blend(model.members, values), usual_outputs(model), np.arange(len(values))
+    before, usual, rows = model.before_output(values), usual_outputs(model), np.arange(len(values))
     was, now = (
         (before - usual)[rows, output],
         (model.output.apply(before) - model.output.apply(usual))[rows, output],

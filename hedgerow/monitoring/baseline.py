@@ -1,8 +1,10 @@
 """What a run's live scores are held against. A copy is kept beside the log, so the run can be pruned."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from hedgerow.review.feed import MOST_ROWS, spread_over
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Figure
+from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.run import RunRecord
 from hedgerow.workspace.parquet import read_frame
@@ -39,6 +42,21 @@ class Promise(Record):
     """Empty if the run did not score its test rows."""
     held_out: dict[str, Figure]
     fitted_rows: int
+    backtest: Backtest | None = None
+    fitted_through: datetime | None = None
+
+    def at(self, moment: pd.Timestamp) -> Self:
+        """With the test figure moved to what the backtest gives a model as old as this one then is."""
+        if self.backtest is None or self.fitted_through is None or pd.isna(moment):
+            return self
+        expected = self.backtest.at_age((moment - self.fitted_through) / pd.Timedelta(days=1))
+        figure = self.test[self.metric]
+        if expected is None or figure.value is None:
+            return self
+        least, most = sorted((METRICS[self.metric].worst, METRICS[self.metric].best))
+        ends = {name: end for name in ("value", "low", "high") if (end := getattr(figure, name)) is not None}
+        moved = {name: min(max(end + expected - figure.value, least), most) for name, end in ends.items()}
+        return self.model_copy(update={"test": self.test | {self.metric: figure.model_copy(update=moved)}})
 
 
 @dataclass(frozen=True)
@@ -69,7 +87,9 @@ class Baseline:
         """Two processes may do so at once, since they write the same."""
         if (workspace := self.workspace).files.get(self._name("promise.json")):
             return
-        assert record.resolved
+        assert record.resolved and record.model
+        backtest = record.test.backtest if record.test else None
+        through = record.model.fitted_through if backtest and backtest.unit == "day" else None
         model, contract = read_model(workspace.artifact(record, "model").path)
         problem, usual = model.problem, usual_rows(workspace, record, model.problem)
         roles = [name for name in usual.columns if name not in {column.name for column in problem.inputs}]
@@ -87,12 +107,16 @@ class Baseline:
             test=record.test.metrics if record.test else {},
             held_out=figures_of(scored_rows(rows, held_out_outputs(held_out), problem, model.cutoff)),
             fitted_rows=len(fitted),
+            backtest=backtest,
+            fitted_through=datetime.fromisoformat(through) if through else None,
         )
+        later = [name for name in ("test", "unused") if record.model.tested_digest and name in record.digests]
+        seen = [fitted[["_key"]], *(read_frame(workspace.artifact(record, name), ["_key"]) for name in later)]
         tables = {
             "usual": usual,
             "own": pd.DataFrame(model.score(usual)).add_prefix("output_"),
             "held_out": held_out.iloc[spread_over(len(held_out))],
-            "fitted": fitted[["_key"]],
+            "fitted": pd.concat(seen),
         }
         for name, table in tables.items():
             workspace.store.put(self._name(f"{name}.parquet"), partial(table.to_parquet, index=False))

@@ -64,7 +64,7 @@ class RunLog:
                 yield pd.Timestamp(batch.about.recorded).tz_localize(None), f"batch {number + 1}", rows
 
     def _period(self, name: str, rows: Ints, earlier: Sequence[Mapping[str, Figure]]) -> Period:
-        promise, outputs = self.promise, self._outputs[rows]
+        promise, outputs = self.promise.at(self.entries["as_of"].iloc[rows].mean()), self._outputs[rows]
         is_scored = ~np.isnan(outputs[:, 0])
         is_fitted = is_scored & self._is_fitted[rows]
         is_immature = is_scored & ~is_fitted & self.entries["immature"].to_numpy()[rows]

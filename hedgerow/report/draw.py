@@ -12,6 +12,7 @@ from hedgerow.report.sections.scores import scores_section
 from hedgerow.report.sections.search import ranked_trials, search_section
 from hedgerow.report.sections.segments import segments_section
 from hedgerow.report.sections.split import split_section
+from hedgerow.report.sections.time import time_section
 from hedgerow.schemas.run import Resolved
 
 
@@ -21,10 +22,13 @@ def draw(evidence: Evidence, resolved: Resolved) -> Drawn:
         "model": model_section(evidence, tones),
         "test": scores_section(evidence, tones),
         **({"decisions": decisions_section(evidence, resolved)} if evidence.decisions else {}),
+        "time": time_section(evidence),
         "segments": segments_section(evidence, resolved),
         "data": data_section(evidence),
         "split": split_section(evidence),
         "audit": audit_section(evidence),
         "search": search_section(evidence, ranked_trials(evidence)),
     }
+    if not (sections["time"].lead or sections["time"].blocks):
+        del sections["time"]
     return Drawn(sections=sections, spec=spec_block(evidence.spec, resolved))

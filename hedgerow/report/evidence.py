@@ -10,6 +10,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.decisions import Decisions, Stability
 from hedgerow.schemas.diagnosis import Diagnosis
 from hedgerow.schemas.evaluation import Assessment, Breakdowns, Figure
+from hedgerow.schemas.following import Backtest, FollowingSummary
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.split import CopiesSummary, SplitSummary, TableSummary
@@ -20,6 +21,7 @@ READABLE = (
     "spec", "table_summary", "copies_summary", "split_summary", "audit_summary", "trials", "curves",
     "search_summary", "fit_summary", "model", "assessment", "diagnosis", "segment_summary", "contract",
     "decisions", "stability",
+    "following", "backtest_summary", "last_fit_summary",
 )  # fmt: skip
 
 
@@ -67,6 +69,23 @@ class Evidence:
         if held.method == "folds":
             return f"{held.rows:,} train and validation rows, held out in {held.folds} folds"
         return counted(held.rows, "validation row")
+
+    @cached_property
+    def following(self) -> FollowingSummary | None:
+        return load(path, FollowingSummary) if (path := self.paths.get("following")) else None
+
+    @cached_property
+    def backtest(self) -> Backtest | None:
+        return load(path, Backtest) if (path := self.paths.get("backtest_summary")) else None
+
+    @cached_property
+    def last_fit(self) -> FitSummary | None:
+        return load(path, FitSummary) if (path := self.paths.get("last_fit_summary")) else None
+
+    @property
+    def description(self) -> str:
+        """Of the model in use."""
+        return (self.last_fit or self.fit).description
 
     @property
     def validation(self) -> dict[str, Figure]:

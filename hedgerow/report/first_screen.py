@@ -12,7 +12,15 @@ from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.findings import UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
-from hedgerow.summaries import spell_benchmark, spell_doubts, spell_looks, spell_naive, spell_unchecked
+from hedgerow.summaries import (
+    spell_backtest,
+    spell_benchmark,
+    spell_doubts,
+    spell_fitted_through,
+    spell_looks,
+    spell_naive,
+    spell_unchecked,
+)
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
@@ -123,9 +131,11 @@ def _why_untested(record: RunRecord, validation: Figure) -> str:
 
 
 def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
-    assert record.rows and record.resolved and record.validation
+    assert record.rows and record.resolved and record.validation and record.model
     yield from (("Depends on", found.message) for found in record.findings if found.kind == UNDATED)
-    yield "The model", evidence.fit.description
+    yield "The model", sentences(evidence.description, spell_fitted_through(record.model))
+    if record.test and record.test.backtest:
+        yield "What to expect", spell_backtest(record.test.backtest)
     if test := record.test:
         others = f"{test.specs:,} different specs have" if test.specs > 1 else "Only this spec has"
         yield "Looks at the test rows", f"This is {spell_looks(test)}. {others} been scored on these rows."

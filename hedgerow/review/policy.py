@@ -21,7 +21,7 @@ from hedgerow.text import counted, quoted_list, spell_number
 from hedgerow.workspace.store import load
 
 NO_ROWS = "No rows have arrived since."
-_COMPARED = ("model", "assignments", "train", "validation", "held_out")
+_COMPARED = ("assignments", "train", "validation", "held_out")
 REJECTING = ("broken_feed", "labels_changed", "no_skill")
 """The warnings that keep a run from replacing a champion."""
 
@@ -73,7 +73,8 @@ def rival_of(ours: RunRecord, spec: Spec, past: Past) -> Rival | Unmatched | Non
         return Rival(
             run=name,
             has_same_spec=modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec)),
-            files={file: champion.file(file) for file in _COMPARED},
+            files={file: champion.file(file) for file in _COMPARED}
+            | {"model": champion.file(champion.facts.scored_model)},
             leaks=tuple(sorted(_leaks(champion.facts))),
             metric=metric,
             is_feed_broken=any(finding.kind == "broken_feed" for finding in ours.findings),
@@ -121,6 +122,13 @@ def too_many_specs(scored: int, limit: int | None) -> list[str]:
     ]
 
 
+def refit_gone_wrong(fault: str) -> str:
+    return (
+        f"The last fit, on the newest rows, went wrong: {fault}. Check the newest outcomes. If they are "
+        "right, set evaluate.refit: false to use the tested model."
+    )
+
+
 def reused_test_rows(specs: int) -> Iterator[Finding]:
     if specs > 1:
         message = (
@@ -149,7 +157,7 @@ def _leaks(record: RunRecord) -> set[str]:
 
 
 def _has_same_model(ours: RunRecord, champion: RunRecord) -> bool:
-    return bool(ours.model and champion.model and ours.model.digest == champion.model.digest)
+    return bool(ours.model and champion.model and ours.model.scored_digest == champion.model.scored_digest)
 
 
 def no_comparison(metric: str, reason: str) -> Comparison:

@@ -45,7 +45,7 @@ class _Side:
     @classmethod
     def of(cls, workspace: Workspace, run: str) -> Self:
         record = workspace.finished_run(run)
-        model, _ = read_model(workspace.artifact(record, "model").path)
+        model, _ = read_model(workspace.artifact(record, record.scored_model).path)
         spec = load(workspace.artifact(record, "spec").path, Spec)
         return cls(record, model, read_frame(workspace.artifact(record, "held_out")), spec)
 

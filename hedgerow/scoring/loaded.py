@@ -13,6 +13,7 @@ from hedgerow.errors import InputError
 from hedgerow.families import FAMILIES
 from hedgerow.features.scoring_rows import GivenTables, RelatedTables
 from hedgerow.learners.metrics import METRICS
+from hedgerow.model.explain_time import clock_of
 from hedgerow.model.outputs import columns_read
 from hedgerow.notebook import Shown
 from hedgerow.scoring.chosen import ChosenModel
@@ -79,7 +80,7 @@ class Model(Shown):
                 scores.index = source.index
         scores.attrs["unseen"] = dict(scorer.unseen)
         scores.attrs["changed_form"] = scorer.departures.by_column()
-        if self._contract.related:
+        if self._contract.related or clock_of(self._fitted):
             scores.attrs["notes"] = list(scorer.notes())
         return scores
 
@@ -88,7 +89,8 @@ class Model(Shown):
         from hedgerow.scoring.estimator import Classifier, Regressor
 
         return (Classifier if self.classes else Regressor)(
-            self, tuple(self._contract.raw_columns(self._contract.inputs))
+            self,
+            tuple(self._contract.raw_columns(dict.fromkeys([*self._contract.inputs, *self._fitted.sources]))),
         )
 
     @cached_property

@@ -1,5 +1,6 @@
 """Scores a table of any size, a chunk at a time: one output row for each input row, in order."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,8 @@ import pandas as pd
 from hedgerow.features.scoring_rows import ColumnMaker, RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats, Ints
 from hedgerow.model.caution import cautions, watched_columns
+from hedgerow.model.explain_time import clock_of, describe_reach
+from hedgerow.model.features import time_as_number
 from hedgerow.model.fitted import FittedModel, Prediction
 from hedgerow.model.outputs import check_interval, columns_read, id_name, output_columns, range_columns
 from hedgerow.model.reasons import ADVERSE_REASONS, adverse_columns, check_adverse, reason_columns
@@ -59,6 +62,8 @@ class Scorer:
     unseen: Counter[str] = field(default_factory=Counter)
     """By column: the scored rows whose category the model does not know."""
     unseen_examples: dict[str, str] = field(default_factory=dict)
+    latest: float = -math.inf
+    """The latest time among the scored rows, for a model that reads it."""
     departures: Departures = field(default_factory=Departures)
     watch: Callable[[pd.DataFrame, Floats], None] | None = None
     """Gets each chunk's typed rows and their outputs, which are NaN where there is no prediction."""
@@ -106,6 +111,8 @@ class Scorer:
                 f"No prediction for {counted(self.problems, 'row')}; the `problem` column says why. "
                 f"The first is {self.first_problem}."
             )
+        if clock := clock_of(self.model):
+            yield from describe_reach(clock, self.latest)
         changed = self.departures.by_column()
         yield from list(changed.values())[:_MOST_TOLD]
         if others := list(changed)[_MOST_TOLD:]:
@@ -154,6 +161,8 @@ class Scorer:
         self.problems += len(rows) - len(sound)
         self.undecided += int(undecided.sum())
         self._count_unseen(sound, values)
+        if clock := clock_of(model):
+            self.latest = np.nanmax(time_as_number(sound[clock.source]), initial=self.latest)
         return scores
 
     def _fitting_rules(self, rows: pd.DataFrame) -> Ints | None:

@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.families import FAMILIES
 from hedgerow.learners.interface import Examples, Floats, Predictor
 from hedgerow.model.fitted import FittedMember, blend, fit_member
+from hedgerow.model.trend import Trend
 from hedgerow.schemas.search_result import Importance, Member, Winner
 from hedgerow.search.study import EncodedFold, Study
 
@@ -25,7 +26,9 @@ class _Probe:
     """Held-out rows, and the winner as fitted without them."""
 
     members: list[FittedMember]
+    trend: Trend | None
     rows: Examples
+    """With their trend still in."""
     sources: list[str]
     """The table column behind each of the rows' columns."""
 
@@ -33,7 +36,8 @@ class _Probe:
         values = np.array(self.rows.values, order="C")
         columns = [at for at, source in enumerate(self.sources) if source == shuffled]
         values[:, columns] = np.random.default_rng(seed).permutation(values[:, columns])
-        return blend(self.members, values)
+        blended = blend(self.members, values)
+        return self.trend.apply(values, blended) if self.trend else blended
 
 
 def probed_folds(study: Study) -> int:
@@ -54,13 +58,13 @@ def importance(
     wanted = min(max(wanted, _FEWEST_ROWS), _MOST_ROWS)
     probes: list[_Probe] = []
     for number, fold in enumerate(study.encoded()[: probed_folds(study)]):
-        rows = fold.held_out.take(study.some_of(np.arange(len(fold.held_out)), wanted))
+        rows = fold.later.take(study.some_of(np.arange(len(fold.later)), wanted))
         try:
             members = [_member(study, m, fold, models[m.trial][number : number + 1]) for m in winner.members]
         except InputError:
             # Descent that is steady on all rows may not be on a sample, and the search must outlive that.
             return ()
-        probes.append(_Probe(members, rows, [feature.source for feature in fold.features]))
+        probes.append(_Probe(members, fold.trend, rows, [feature.source for feature in fold.features]))
 
     def score(shuffled: str | None) -> float:
         return study.score(
@@ -93,4 +97,8 @@ def _shortlist(probe: _Probe) -> list[str]:
             moved = np.abs(member.predictor.contributions(rows.values, output)).sum(axis=0)
             for source, share in zip(probe.sources, moved / (moved.sum() or 1), strict=True):
                 reliance[source] += member.weight * share
+        if probe.trend:
+            moved = np.abs(probe.trend.share_out(rows.values, 1, np.zeros(rows.values.shape))).sum(axis=0)
+            for source, share in zip(probe.sources, moved / (moved.sum() or 1), strict=True):
+                reliance[source] += share
     return sorted(reliance, key=lambda source: -reliance[source])[:_MOST_COLUMNS]

@@ -110,7 +110,7 @@ def _best_weights(study: Study, ranked: Sequence[Trial], kept: dict[int, Outcome
     alone = {ranked[0].trial: 1.0}
     if not pool:
         return alone
-    weights = blend_weights(pool, study.unscored(), study.metric, BUDGETS[study.spec.effort].members)
+    weights = blend_weights(pool, study.for_blending(), study.metric, BUDGETS[study.spec.effort].members)
     if ranked[0].trial in pool:
         return weights
     score = replace(study.unscored(), predicted=mix(pool, weights)).score(study.metric)

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,11 +17,14 @@ from hedgerow.families.budget import Shape
 from hedgerow.holdout.folds import Fold, make_folds
 from hedgerow.learners.interface import Examples, Floats, Ints
 from hedgerow.learners.metrics import METRICS, default_metric
-from hedgerow.model.features import Feature, learn_examples, to_examples
+from hedgerow.model.features import Feature, to_examples
+from hedgerow.model.trend import Trend
+from hedgerow.schemas.following import Following
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.search_result import ComparedOn
 from hedgerow.schemas.search_spec import SearchSpec
 from hedgerow.search.candidates import Candidate, candidates
+from hedgerow.search.following import Taught, levelled, teach
 
 SMALL_TABLE = 6_000
 AUTO_FOLDS = 5
@@ -33,8 +37,11 @@ _Value = TypeVar("_Value")
 @dataclass(frozen=True)
 class EncodedFold:
     features: tuple[Feature, ...]
+    trend: Trend | None
     fitted: Examples
     held_out: Examples
+    later: Examples
+    """The held-out rows with their trend still in."""
     sample: Examples
     """Some of the fitted rows, for the training score."""
 
@@ -54,13 +61,17 @@ class Study:
         drop: tuple[str, ...],
         cutoff: float,
         seed: int,
+        following: Following | None = None,
     ) -> None:
-        self.rows = _joined(train, validation) if len(validation) else train
+        self.rows = joined(train, validation)
         self.problem, self.spec, self.drop, self.cutoff, self.seed = problem, spec, drop, cutoff, seed
         self.metric = METRICS[
             spec.metric or default_metric(len(problem.classes), problem.exposure is not None)
         ]
         self.shape = Shape.of(self.rows, problem, self.metric.name)
+        self.is_never_negative, self.following = self.shape.allows_log, following or Following()
+        if self.following.scale == "plain":  # What it leaves to the members can be below 0.
+            self.shape = replace(self.shape, allows_log=False)
         self._n_train = len(train)
         self._known: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
@@ -118,14 +129,24 @@ class Study:
             ),
         )
 
+    def for_blending(self) -> Scored:
+        """The same, with the targets by which candidates stop early."""
+        if not self.following.scale:
+            return self.unscored()
+        return replace(
+            self.unscored(),
+            target=np.concatenate([fold.held_out.in_totals().target for fold in self.encoded()]),
+        )
+
     def totals(self, held_out: Floats, most: int | None = None) -> Floats:
-        """From a learner's held-out predictions, to those for each row's whole exposure."""
-        exposure = self.unscored(most).exposure
-        return held_out if exposure is None else held_out * exposure[:, None]
+        """From a learner's held-out predictions, to those with the trend and each row's whole exposure."""
+        parts = [fold.held_out for fold in self.encoded(most)]
+        by_fold = np.split(held_out, np.cumsum([len(part) for part in parts])[:-1])
+        return np.concatenate([part.totals(own) for part, own in zip(parts, by_fold, strict=True)])
 
     def floored(self, predicted: Floats) -> Floats:
         """As the output stage will leave them."""
-        return np.maximum(predicted, 0.0) if self.shape.allows_log else predicted
+        return np.maximum(predicted, 0.0) if self.is_never_negative else predicted
 
     def score(self, parts: Sequence[Examples], predicted: Sequence[Floats]) -> float:
         """The metric of a learner's predictions for each of these parts, taken together."""
@@ -134,17 +155,17 @@ class Study:
         target, weight = np.concatenate([p.target for p in whole]), np.concatenate([p.weight for p in whole])
         return self.metric(target, self.floored(totals), weight, self.cutoff)
 
-    def to_fit(self, rows: pd.DataFrame) -> tuple[tuple[Feature, ...], Examples]:
+    def to_fit(self, rows: pd.DataFrame) -> Taught:
         """The features learned from these rows alone, and the rows that `drop` leaves."""
         if self.drop:
             rows = rows[~rows_to_drop(rows, self.problem, self.drop, self.seed)]
-        features, examples = learn_examples(rows, self.problem, self.seed)
-        if not examples.weight.any():
+        taught = teach(rows, self.problem, self.following, self.seed)
+        if not taught.examples.weight.any():
             raise InputError(
                 "No row with a weight above 0 is left to fit on. "
                 "Check data.weight and audit.drop, or hold out fewer rows."
             )
-        return features, examples
+        return taught
 
     def some_of(self, positions: Ints, most: int) -> Ints:
         if len(positions) <= most:
@@ -187,10 +208,12 @@ class Study:
         return ComparedOn(method="none", folds=0, rows=0), []
 
     def _encode(self, fold: Fold) -> EncodedFold:
-        features, fitted = self.to_fit(self._rows_at(fold.fitted))
-        held_out = to_examples(self._rows_at(fold.held_out), self.problem, features)
+        features, fitted, trend = self.to_fit(self._rows_at(fold.fitted))
+        rows = self._rows_at(fold.held_out)
+        later = to_examples(rows, self.problem, features)
+        held_out = levelled(later, trend, rows[self.problem.time]) if trend else later
         sample = self.some_of(np.arange(len(fitted)), _TRAIN_SAMPLE)
-        return EncodedFold(features, fitted, held_out, fitted.take(sample))
+        return EncodedFold(features, trend, fitted, held_out, later, fitted.take(sample))
 
     def _rows_at(self, positions: Ints) -> pd.DataFrame:
         """For rising positions; a run of rows is not copied."""
@@ -198,10 +221,15 @@ class Study:
         return self.rows.iloc[slice(positions[0], positions[-1] + 1) if is_run else positions]
 
 
-def _joined(train: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
+def joined(*parts: pd.DataFrame) -> pd.DataFrame:
+    first, *others = parts[:1] + tuple(part for part in parts[1:] if len(part))
+    if not others:
+        return first
     # Columns with different categories would join as plain text.
     shared = {
-        name: pd.CategoricalDtype(train[name].cat.categories.union(validation[name].cat.categories))
-        for name in train.select_dtypes("category")
+        name: pd.CategoricalDtype(
+            reduce(pd.Index.union, (part[name].cat.categories for part in (first, *others)))
+        )
+        for name in first.select_dtypes("category")
     }
-    return pd.concat([train.astype(shared), validation.astype(shared)], ignore_index=True)
+    return pd.concat([part.astype(shared) for part in (first, *others)], ignore_index=True)

@@ -102,6 +102,8 @@ CHANGES = {
     "review.gates": ({"roc_auc": {"min": 0.99}}, {}),
     "review.promote": ("manual", {}),
     "evaluate.segments": (["region"], {}),
+    "evaluate.refit": (False, BY_TIME),
+    "evaluate.backtest": (1, BY_TIME),
     "evaluate.max_specs": (1, {}),
     "serve.cron": ("0 6 * * *", {}),
     "serve.interval": ("1d", {}),

@@ -77,7 +77,15 @@ def vandalise_and_compare(way, tmp_path):
         tmp_path / "loans.csv", index=False
     )
     second = hedgerow.run(spec, no_cache=True)
-    assert {name: second.digests[name] for name in LEARNED} == {name: first.digests[name] for name in LEARNED}
+    learned = [
+        {name: record.digests[record.scored_model if name == "model" else name] for name in LEARNED}
+        for record in (first, second)
+    ]
+    assert learned[0] == learned[1]
+    if way == "time":  # The last fit learns from the test rows, and is held against the tested model.
+        assert first.digests["following"] == second.digests["following"]
+        assert first.validation == second.validation and first.model.digest != second.model.digest
+        return
     assert (second.resolved, second.validation, second.status) == (
         first.resolved,
         first.validation,

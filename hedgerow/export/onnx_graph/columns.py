@@ -14,7 +14,7 @@ from hedgerow.export.onnx_graph.expressions import NotInGraphError, computed
 from hedgerow.export.onnx_graph.graph import NUMBER, TEXT, Graph, Value
 from hedgerow.features.derived import OUTSIDE, translated
 from hedgerow.limits import LARGEST_NUMBER
-from hedgerow.model.features import Feature
+from hedgerow.model.features import Drifting, Elapsed, Feature
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression
 from hedgerow.sql.dialects import DuckDB
 from hedgerow.sql.expressions import Kind
@@ -86,7 +86,17 @@ class TableColumn:
 
     def feature(self, feature: Feature) -> Value:
         """As the feature's own `encode` gives it."""
+        if isinstance(feature, Elapsed):
+            time = self.typed.op("Div", DAY) if feature.is_date else self.typed
+            time = time.op("IsNaN").choose(feature.last, time).op("Max", feature.first)
+            ahead = (time - feature.last).op("Max", 0)
+            return time.op("Min", feature.last) + ahead.op(
+                "Div", ahead.op("Div", feature.last - feature.first) + 1
+            )
         match feature.kind:
+            case "date":
+                _, month, day = calendar_day(self.typed // DAY)
+                return month * 100 + day
             case "category":
                 return self.is_missing.choose(np.nan, position_among(self.cells, feature.categories or ()))
             case "number" | "boolean":
@@ -166,6 +176,14 @@ class Table:
             yield from column.problems()
         if self._is_within:
             yield OUTSIDE, ~(self._is_within > 0)
+
+    def feature(self, feature: Feature) -> Value:
+        own = self.columns[feature.source]
+        if not isinstance(feature, Drifting):
+            return own.feature(feature)
+        return (own.typed - feature.centre) * (
+            (self.feature(feature.clock) - feature.middle) * feature.per_unit
+        )
 
     def notes(self) -> Iterator[str]:
         for name, called in self._renamed.items():

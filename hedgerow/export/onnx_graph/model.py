@@ -8,7 +8,7 @@ import onnx
 
 from hedgerow.export.onnx_graph.columns import Table
 from hedgerow.export.onnx_graph.graph import FLAG, NUMBER, TEXT, Value
-from hedgerow.export.onnx_graph.scores import Features, linked, scores_of
+from hedgerow.export.onnx_graph.scores import Features, linked, scores_of, with_trend
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, SMALLEST_CHANCE, Calibration
@@ -29,7 +29,7 @@ def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.M
     graph, columns, notes = table.graph, table.columns, [_OUTSIDE, *table.notes()]
     features = Features(
         [feature.column for feature in model.features],
-        [columns[feature.source].feature(feature) for feature in model.features],
+        [table.feature(feature) for feature in model.features],
     )
     never = features.repeated([0]).column(0) > 0
     broken = {"": never} | dict(table.problems())
@@ -61,7 +61,8 @@ def to_onnx(model: FittedModel, contract: Contract, origin: str) -> tuple[onnx.M
 
 def _blend(model: FittedModel, features: Features) -> Value:
     weighted = (linked(m.predictor.link, scores_of(m.predictor, features)) * m.weight for m in model.members)
-    return reduce(operator.add, weighted)
+    blended = reduce(operator.add, weighted)
+    return with_trend(model.trend, features, blended) if model.trend else blended
 
 
 def _calibrated(calibration: Calibration | None, blended: Value) -> Value:

@@ -16,6 +16,7 @@ from hedgerow.learners.boosted.model import BoostedModel
 from hedgerow.learners.interface import Column, LinkName, Predictor
 from hedgerow.learners.linear.model import LinearModel, NumberTerm
 from hedgerow.learners.trees.tree import Tree
+from hedgerow.model.trend import Levels, Trend
 
 _AT_MOST, _MEMBER = 0, 6
 _ABOVE_ALL = 1e300
@@ -153,6 +154,28 @@ def scores_of(predictor: Predictor, features: Features) -> Value:
         case BoostedModel():
             return _of_boosted(predictor, features)
     raise TypeError(f"{type(predictor).__name__} has no form in ONNX.")
+
+
+def with_trend(trend: Trend, features: Features, blended: Value) -> Value:
+    def place_of(feature: int, count: int) -> Value:
+        codes = features.values[feature]
+        return ((codes >= 0) & (codes < count)).choose(codes, count)
+
+    path, (starts, slopes) = trend.path, trend.path.pieces
+    since = features.values[path.time] - path.first
+    at = piece = (since // path.step).op("Min", starts.shape[1] - 1)
+    if path.key is not None:
+        at = place_of(path.key, len(starts) - 1) * starts.shape[1] + piece
+    score = at.look_up(starts.ravel()) + at.look_up(slopes.ravel()) * (since - piece * path.step)
+    for term in trend.terms:
+        if isinstance(term, Levels):
+            score += place_of(term.feature, len(term.effects)).look_up(np.append(term.effects, 0.0))
+            continue
+        value = features.values[term.feature]
+        bounded = value.op("Max", term.low).op("Min", term.high)
+        read = (bounded.op("Log") if term.is_logged else bounded) - term.centre
+        score += value.op("IsNaN").choose(0.0, read * term.slope)
+    return linked("log", score.as_column()) * blended if trend.scale == "log" else score.as_column() + blended
 
 
 def _of_linear(model: LinearModel, features: Features) -> Value:

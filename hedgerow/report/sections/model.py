@@ -43,7 +43,9 @@ def model_section(evidence: Evidence, tones: Tones) -> Section:
     ]
     if readable:
         blocks += _drawn(readable, [one.column for one in measured], tones)
-    lead = f"{evidence.fit.description} It was fitted on {counted(evidence.fit.rows, 'row')}."
+    lead = (
+        f"{evidence.description} It was fitted on {counted((evidence.last_fit or evidence.fit).rows, 'row')}."
+    )
     return Section(title="Model", lead=lead, blocks=blocks)
 
 

@@ -71,7 +71,7 @@ def with_gaps(contract: Contract, rows: pd.DataFrame, among: Mask | None = None)
     forms = {
         name: form.model_copy(update=_gaps(rows[name], slice(None) if among is None else among))
         for name, form in contract.forms.items()
-        if name != contract.target
+        if name != contract.target and name in rows
     }
     return contract.model_copy(update={"forms": contract.forms | forms})
 

@@ -1,0 +1,179 @@
+"""The winner's settings on rows past the validation period: the backtest, and the last fit.
+
+Both come after the look, and choose nothing.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import InputError
+from hedgerow.evaluation.periods import periods_of
+from hedgerow.evaluation.scored import figure_of, scored_rows
+from hedgerow.fit.held_out import HeldOut
+from hedgerow.fit.output import with_output_stage
+from hedgerow.fit.refit import refit
+from hedgerow.holdout.periods import known_before
+from hedgerow.learners.interface import UNSEEN, Floats, Ints
+from hedgerow.learners.losses import DEVIANCES
+from hedgerow.model.features import encode, exposures, targets, time_as_number
+from hedgerow.model.fitted import FittedModel
+from hedgerow.schemas.contract import ROW_ORDER
+from hedgerow.schemas.fields import spell_time
+from hedgerow.schemas.following import Backtest, BacktestPeriod
+from hedgerow.schemas.search_result import FitSummary, SearchSummary
+from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.search.study import Study, joined
+from hedgerow.text import spell_number
+
+_COMPARED_ROWS = 20_000
+_MOST_MOVED = 2.0
+"""In standard deviations of the fitted rows' target."""
+_MOST_MOVED_CHANCE, _LEAST_AGREEMENT, _LEAST_SPREAD = 0.3, 0.25, 0.05
+
+
+@dataclass(frozen=True)
+class Onward:
+    study: Study
+    search: SearchSummary
+    tested: FittedModel
+    test: pd.DataFrame
+    unused: pd.DataFrame | None
+    """The rows in the gaps between the parts."""
+
+    @cached_property
+    def usable(self) -> pd.DataFrame:
+        """Every row, less those whose outcome the winner's settings cannot learn, such as a new class."""
+        later = [self._learnable(rows) for rows in (self.unused, self.test) if rows is not None]
+        # Each part numbers its groups from 0.
+        parts = enumerate([self.study.rows, *later])
+        return joined(*(rows.assign(_group=3 * rows["_group"] + number) for number, rows in parts))
+
+    def backtest(self, most: int) -> tuple[Backtest, HeldOut]:
+        """With each test row's prediction by the model that was retrained for it, before the output stage."""
+        time, usable = self.tested.problem.time, self.usable
+        assert time
+        periods = periods_of(self.test[time], most)
+
+        def retrained(period: Ints) -> tuple[pd.Series, Floats]:
+            rows = self.test.iloc[period]
+            known = usable[known_before(usable, self.tested.problem.timing, rows[time].min())]
+            if len(known) <= len(self.study.rows):
+                return self.study.rows[time], unstaged(self.tested, rows)
+            try:
+                return known[time], unstaged(
+                    refit(self.study, self.search.winner, known, alone=True)[0], rows
+                )
+            except InputError:  # It diverged, as the last fit then will, and say.
+                return self.study.rows[time], unstaged(self.tested, rows)
+
+        with ThreadPoolExecutor(self.study.concurrency) as pool:
+            known, predicted = zip(*pool.map(retrained, periods[::-1]), strict=True)
+        outputs = np.concatenate(predicted)[np.argsort(np.concatenate(periods[::-1]))]
+        fresh = self._held_out(outputs)
+        return self._account(periods, known[::-1], fresh), fresh
+
+    def last_fit(
+        self, searched: HeldOut, fresh: HeldOut | None, decision: DecisionSpec, ruled: pd.Series | None
+    ) -> tuple[FittedModel, FitSummary]:
+        """Its output stage is learned again, from predictions for rows that lay ahead of their models.
+
+        Calibration and the cut-off take a fresh model's, since it is one. Ranges must last while it ages.
+        `ruled` is the class that a policy rule gives each row, or -1, by `_row`.
+        """
+        model, summary = refit(self.study, self.search.winner, self.usable)
+        frozen = self._held_out(unstaged(self.tested, self.test))
+        recent = fresh or frozen
+        recent = recent.take(np.flatnonzero(recent.rows["_row"].isin(self.usable["_row"])))
+        ranking = [one.column for one in self.search.importance]
+        classes, errors = None, searched.then(frozen, model.problem)
+        if ruled is not None:
+            model = replace(model, output=model.output.model_copy(update={"rules": self.tested.output.rules}))
+            recent, classes = recent.under(ruled), ruled[self.usable["_row"]].to_numpy().astype(np.int64)
+        model = with_output_stage(
+            model, self.usable, recent, decision, ranking, self.study.seed, classes, errors
+        )
+        cutoff = model.cutoff if model.problem.positive is not None else None
+        return model, summary.model_copy(update={"digest": model.digest, "cutoff": cutoff})
+
+    def departure(self, model: FittedModel) -> str | None:
+        """How the last fit's scores of the test rows lie too far from the tested model's, if they do."""
+        rows = self.test.iloc[self.study.some_of(np.arange(len(self.test)), _COMPARED_ROWS)]
+        now, was = model.score(rows), self.tested.score(rows)
+        if not np.isfinite(now).all():
+            return "some of its predictions are not finite"
+        if not model.problem.classes:
+            moved = float(np.sqrt(np.mean((now - was) ** 2)))
+            usual = float(targets(self.study.rows, model.problem).std())
+            said = f"its predictions lie {spell_number(moved)} from the tested model's"
+            return (
+                f"{said}, where the target's standard deviation was {spell_number(usual)}"
+                if moved > _MOST_MOVED * usual
+                else None
+            )
+        if (moved := float(np.abs(now - was).sum(axis=1).mean() / 2)) > _MOST_MOVED_CHANCE:
+            return f"its probabilities lie {moved:.2f} from the tested model's, on average"
+        now, was = now - now.mean(axis=0), was - was.mean(axis=0)
+        if was.std() > _LEAST_SPREAD and np.sum(now * was) < _LEAST_AGREEMENT * np.linalg.norm(
+            now
+        ) * np.linalg.norm(was):
+            return "it ranks the same rows in quite another order than the tested model"
+        return None
+
+    def _learnable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        target = targets(rows, self.tested.problem)
+        if self.tested.problem.classes:
+            return rows.iloc[np.flatnonzero(target != UNSEEN)]
+        losses = [
+            DEVIANCES[name]
+            for one in self.search.winner.members
+            if (name := one.settings.get("loss")) in DEVIANCES
+        ]
+        if any(not loss.allows(0) for loss in losses):
+            return rows[target > 0]
+        return rows[target >= 0] if self.study.is_never_negative else rows
+
+    def _held_out(self, outputs: Floats) -> HeldOut:
+        return HeldOut(self.test, scored_rows(self.test, outputs, self.tested.problem, self.tested.cutoff))
+
+    def _account(self, periods: list[Ints], known: tuple[pd.Series, ...], fresh: HeldOut) -> Backtest:
+        metric, times = self.study.metric, self.test[str(self.tested.problem.time)]
+        retrained = fresh.through(self.tested.output).scored
+        frozen = replace(retrained, predicted=self.tested.score(self.test))
+        ages = time_as_number(times) - time_as_number(self.study.rows[str(times.name)]).max()
+        found = [
+            BacktestPeriod(
+                period=" to ".join(dict.fromkeys(map(spell_time, times.iloc[rows].agg(["min", "max"])))),
+                fitted_through=spell_time(fitted.max()),
+                rows=len(rows),
+                age=ages[rows].mean(),
+                retrained=figure_of(metric, retrained.take(rows).score(metric)).value,
+                frozen=figure_of(metric, frozen.take(rows).score(metric)).value,
+            )
+            for rows, fitted in zip(periods, known, strict=True)
+        ]
+        # A line through the first period, where the two models are of one age.
+        pairs = [
+            (p.age - found[0].age, p.frozen - p.retrained)
+            for p in found
+            if p.frozen is not None and p.retrained is not None
+        ]
+        ageing = sum(age * gap for age, gap in pairs) / (sum(age**2 for age, _ in pairs) or 1)
+        steps = np.diff(np.unique(ages))
+        return Backtest(
+            metric=metric.name,
+            periods=tuple(found),
+            length=(np.ptp(ages) + (np.median(steps) if len(steps) else ages[0])) / len(found),
+            unit="day" if times.dtype.kind == "M" else "row" if times.name == ROW_ORDER else "period",
+            fresh=figure_of(metric, retrained.score(metric)).value,
+            ageing=ageing if (ageing < 0) == metric.higher_is_better else 0.0,
+        )
+
+
+def unstaged(model: FittedModel, rows: pd.DataFrame) -> Floats:
+    outputs, exposure = model.before_output(encode(rows, model.features)), exposures(rows, model.problem)
+    outputs = outputs if exposure is None else outputs * exposure[:, None]
+    return np.maximum(outputs, 0.0) if model.output.never_negative else outputs

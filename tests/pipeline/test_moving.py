@@ -1,0 +1,209 @@
+"""Under a split by time, the model in use is current, follows the trend, and is tested as it will be used."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from moving_tables import FUTURE, SEARCH, TABLES, awkward, drifting, future, known, prices, run_of, write
+from pipelines import artifact, command_here, states
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
+
+import hedgerow
+from hedgerow.model.file import read_model
+from hedgerow.model.reasons import usual_outputs
+from hedgerow.monitoring.baseline import Baseline
+from hedgerow.workspace.workspace import Workspace
+
+
+def error_on(model, rows):
+    return root_mean_squared_error(rows["y"], hedgerow.load(model).predict(rows)["prediction"])
+
+
+def copied(name, tmp_path):
+    spec, record = run_of(name)
+    return shutil.copytree(spec.parent, tmp_path / "copy") / spec.name, record
+
+
+@pytest.mark.parametrize("name", ["log", "plain"])
+def test_a_trend_is_carried_past_the_last_date_on_its_own_scale(name):
+    (spec, record), later = run_of(name), future(TABLES[name]())
+    assert read_model(record.artifacts["model"])[0].trend.scale == name
+    noise = 0.04 * (np.sqrt(np.mean(later["y"] ** 2)) if name == "log" else 200)
+    assert error_on(spec, later) < 2 * noise
+    assert error_on(spec, later) < min(
+        error_on(record.artifacts["tested_model"], later), record.test.metrics["rmse"].high
+    )
+    ranges = hedgerow.load(spec).predict(later, interval=0.9)
+    assert later["y"].between(ranges["low"], ranges["high"]).mean() >= 0.85
+
+
+def test_a_drifting_relation_and_base_rate_are_followed():
+    (spec, record), later = run_of("drifting"), future(drifting())
+    chances = hedgerow.load(spec).predict(later)["probability_bad"]
+    assert 'the effect of "a" change' in record.model.description
+    assert (
+        roc_auc_score(later["y"] == "bad", chances)
+        > roc_auc_score(later["y"] == "bad", later["b"] - 1.8 * later["a"]) - 0.01
+    )
+    assert chances.mean() == pytest.approx((later["y"] == "bad").mean(), abs=0.05)
+
+
+def test_where_nothing_moves_the_model_needs_no_date_and_the_interval_stays_narrow(tmp_path):
+    table = prices(growth=0).assign(day=lambda rows: rows["day"].sample(frac=1, random_state=0).to_numpy())
+    record = hedgerow.run(spec := write(tmp_path, table))
+    assert set(hedgerow.load(spec).columns) == {"town", "size"}
+    shown = record.test.metrics["rmse"]
+    assert shown.high - shown.low < 0.4 * shown.value
+
+
+def test_a_date_that_the_spec_ignores_is_no_feature(tmp_path):
+    hedgerow.run(spec := write(tmp_path, known(prices()), {"ignore": ["day"]}))
+    assert "day" not in hedgerow.load(spec).columns
+
+
+def test_whole_periods_carry_a_trend_too(tmp_path):
+    table = prices().assign(day=lambda rows: (rows["day"] - rows["day"].min()).dt.days // 60)
+    record = hedgerow.run(spec := write(tmp_path, table[table["day"] < 25]))
+    later = table[table["day"] >= 25]
+    assert record.model.fitted_through == "24" and "a period" in record.model.description
+    assert hedgerow.load(spec).predict(later)["prediction"].mean() == pytest.approx(
+        later["y"].mean(), rel=0.04
+    )
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_reasons_add_up_and_one_row_scores_as_in_a_batch(name):
+    (spec, record), rows = run_of(name), awkward(name)
+    model = hedgerow.load(spec)
+    scores = model.predict(rows, reasons=9)
+    output = scores["probability_bad" if name == "drifting" else "prediction"]
+    usual = usual_outputs(read_model(record.artifacts["model"])[0])[0, -1]
+    added = usual + scores.filter(regex="^contribution_").sum(axis=1)
+    np.testing.assert_allclose(added[output != 0], output[output != 0], rtol=1e-9, atol=1e-9)
+    for at in (0, 1, 2, 4, 20):
+        row = {key: None if pd.isna(value) else value for key, value in rows.iloc[at].items()}
+        assert model.predict(row)[output.name].item() == output[at]
+
+
+def test_a_trend_is_damped_and_predict_says_how_far_it_goes(tmp_path):
+    spec, record = run_of("log")
+    rows = pd.DataFrame({"day": [FUTURE, "2028-01-01", "2200-01-01"], "town": "Ash", "size": 100})
+    near, far, farthest = hedgerow.load(spec).predict(rows)["prediction"]
+    assert near < far < 0.8 * near * np.exp(0.2 * 4) and farthest < 1.3 * near * np.exp(0.2 * 4)
+    rows[:2].to_csv(tmp_path / "new.csv", index=False)
+    said = command_here("predict", spec, tmp_path / "new.csv", "-o", tmp_path / "out.csv").stdout
+    assert f"4 years past {record.model.fitted_through}" in said and "damped" in said
+    assert "no trend runs wild" in command_here("explain", spec).stdout
+
+
+def test_a_monotone_rule_holds_under_a_trend(tmp_path):
+    table = known(prices()).assign(size=lambda rows: np.where(rows["size"] > 140, 30, rows["size"]))
+    record = hedgerow.run(spec := write(tmp_path, table, {"columns": {"size": {"monotone": "increasing"}}}))
+    sweep = pd.DataFrame({"day": "2024-06-01", "town": "Oak", "size": np.arange(10, 200)})
+    assert "trend" in record.model.description
+    assert np.diff(hedgerow.load(spec).predict(sweep)["prediction"]).min() >= 0
+
+
+def test_the_model_in_use_has_seen_every_row_and_the_score_is_the_tested_model_s(tmp_path):
+    (spec, record), table = copied("log", tmp_path), known(prices())
+    last = f"{table['day'].max():%Y-%m-%d}"
+    assert record.model.fitted_through == last and record.artifacts["model"].parent.name == "fit"
+    assert read_model(record.artifacts["model"])[0].digest == record.model.digest
+    tested = table[table["id"].isin(artifact(record, "test")["_key"].astype(int))]
+    assert record.test.metrics["rmse"].value == pytest.approx(
+        error_on(record.artifacts["tested_model"], tested)
+    )
+    said = " ".join(command_here("run", spec).stdout.split())
+    assert f"every usable row through {last}" in said and "Just after retraining, expect RMSE" in said
+    assert f"every usable row through {last}" in record.artifacts["report"].read_text()
+    again = Workspace.open(spec.with_suffix(".hedgerow")).record("2")
+    assert (again.test.look, again.model) == (1, record.model)
+    assert {states(again)[name] for name in ("follow_time", "backtest", "last_fit")} == {"cached"}
+
+
+def test_the_backtest_retrains_on_what_was_known_before_each_period(tmp_path):
+    record = run_of("log")[1]
+    table = artifact(record, "backtest")
+    assert list(table) == ["period", "fitted_through", "rows", "metric", "retrained", "frozen"]
+    assert (len(table), table["rows"].sum()) == (6, record.rows.test)
+    assert (table["fitted_through"] < table["period"].str[:10]).all()
+    whole = np.sqrt(np.average(table["frozen"] ** 2, weights=table["rows"]))
+    assert whole == pytest.approx(record.test.metrics["rmse"].value)
+
+    changed = known(prices())
+    changed.loc[changed["day"] >= table["period"][3][:10], "y"] *= 1.2
+    other = hedgerow.run(write(tmp_path, changed))
+    assert artifact(other, "backtest")[:3].equals(table[:3])
+    assert other.model.tested_digest == record.model.tested_digest
+    assert other.test.backtest.ageing > 0
+    assert other.test.metrics["rmse"].high > artifact(other, "backtest")["frozen"].max()
+
+
+def test_a_champion_is_compared_on_rows_that_neither_compared_model_saw(tmp_path):
+    spec, first = copied("log", tmp_path)
+    record = hedgerow.run(write(spec.parent, prices()))
+    fitted = pd.concat([artifact(first, part) for part in ("train", "validation")])
+    validation = artifact(record, "validation")
+    fair = validation[~validation["_key"].isin(fitted["_key"])]
+    comparison = record.changes.comparison
+    assert (record.champion, comparison.rows) == ("0002", len(fair))
+    assert comparison.champion == pytest.approx(error_on(first.artifacts["tested_model"], fair))
+
+
+@pytest.mark.parametrize("name", ["log", "drifting"])
+def test_a_last_fit_that_has_gone_wrong_is_not_promoted_and_the_advice_works(name, tmp_path):
+    table, first = known(TABLES[name]()).copy(), run_of(name)[1]
+    is_test = table["id"].isin(artifact(first, "test")["_key"].astype(int))
+    table.loc[is_test, "y"] = table["y"] * 100 if name == "log" else "bad"
+    record = hedgerow.run(write(tmp_path, table))
+    assert (record.status, record.champion) == ("rejected", None) and "last fit" in record.reasons[0]
+    assert record.digests["model"] == first.digests["tested_model"]
+    assert hedgerow.run(write(tmp_path, table, evaluate={"refit": False})).champion == "0002"
+
+
+def test_the_model_that_is_signed_off_is_the_one_that_was_tested_unless_a_refit_is_asked_for(tmp_path):
+    spec, first = copied("log", tmp_path)
+    manual = {"review": {"promote": "manual"}}
+    record = hedgerow.run(write(spec.parent, known(prices()), **manual))
+    assert record.model.digest == first.model.tested_digest and "tested_model" not in record.artifacts
+    assert record.model.fitted_through < first.model.fitted_through
+    asked = hedgerow.run(write(spec.parent, known(prices()), **manual, evaluate={"refit": True}))
+    assert (asked.model, asked.awaits_sign_off, asked.test.specs) == (first.model, True, 1)
+
+
+def test_the_last_fit_learns_from_the_gaps_and_its_cut_off_flags_the_share_asked_for(tmp_path):
+    table = known(drifting())
+    sections = {"split": {"time": "day", "gap": "60d"}, "decision": {"flag_share": 0.2, "calibrate": True}}
+    record = hedgerow.run(
+        spec := write(tmp_path, table, **sections, search=SEARCH | {"families": ["linear"]})
+    )
+    assert record.rows.unused and json.loads(record.artifacts["last_fit_summary"].read_text())["rows"] == len(
+        table
+    )
+    backtest = artifact(record, "backtest")
+    assert (
+        pd.to_datetime(backtest["period"].str[:10]) - pd.to_datetime(backtest["fitted_through"])
+    ).dt.days.min() >= 60
+    later = future(drifting())
+    scores = hedgerow.load(spec).predict(later)
+    assert (scores["prediction"] == "bad").mean() == pytest.approx(0.2, abs=0.12)
+    assert scores["probability_bad"].mean() == pytest.approx((later["y"] == "bad").mean(), abs=0.08)
+
+
+def test_the_monitor_leaves_out_what_the_last_fit_saw_and_holds_a_model_to_its_age(tmp_path, prefect_server):
+    (spec, record), table = copied("log", tmp_path), prices()
+    table[table["day"] >= "2023-12-01"].to_csv(tmp_path / "new.csv", index=False)
+    command_here("predict", spec, tmp_path / "new.csv", "-o", tmp_path / "out.csv", "--record")
+    seen, *live = hedgerow.monitor(spec, table[["id", "y"]]).periods
+    assert (seen.fitted, seen.labelled) == (seen.rows, 0)
+    assert live[0].metrics["rmse"].promised == pytest.approx(record.test.backtest.fresh)
+
+    promise = Baseline(Workspace.open(spec.with_suffix(".hedgerow")), "0001").promise()
+    ageing = promise.model_copy(update={"backtest": promise.backtest.model_copy(update={"ageing": 0.1})})
+    young, old, ancient = (
+        ageing.at(pd.Timestamp(day)).test["rmse"] for day in (FUTURE, "2024-07-01", "2040-01-01")
+    )
+    assert young.value < old.value < ancient.value < young.value + 0.1 * 365
+    assert old.high - old.value == pytest.approx(young.high - young.value)

@@ -123,8 +123,8 @@ def _column_line(name: str, cells: Cells) -> str:
         return f"# {yaml_text(name)}: has no values"
     kind = infer_type(cells)
     line = f"{yaml_text(name)}: {{type: {kind}}}"
-    doubted = {"category": doubts, "text": doubts, "number": suspicions}.get(kind)
-    if doubted and any(doubted(cells, name)):
+    doubted = suspicions(cells, name) if kind == "number" else doubts(cells, name)
+    if kind in ("category", "text", "number") and any(doubted):
         return f"# {line}  # in doubt: `hedgerow check` says why"  # Declaring it would silence that.
     if kind == "text" and pc.mean(pc.count_substring(cells.text, " ")).as_py() >= _SPACES_IN_PROSE:
         return f"{line}  # to learn from its words: {{type: text, use: words}}"

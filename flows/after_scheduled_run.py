@@ -13,13 +13,14 @@ from hedgerow.flows.run import Run
 from hedgerow.flows.ui import announce
 from hedgerow.schemas.job import Job
 from hedgerow.text import counted, redact
+from hedgerow.workspace.workspace import Workspace
 
 
 def keep_up(job: Job, run: Run) -> dict[str, str]:
     """Gives the error of each task that failed. It raises none, so that the run's own outcome stands."""
     serve, errors = job.spec.serve, dict[str, str]()
-    if serve.predict:
-        errors |= _attempt("predict", job, lambda: _predict(job, run))
+    if serve.predict and not serve.predict.cron:
+        errors |= _attempt("predict", job, lambda: score_and_tell(job, run.workspace, run.id))
     if serve.monitor:
         errors |= _attempt("monitor", job, lambda: _monitor(job, run))
     if keep := serve.keep:
@@ -52,10 +53,10 @@ def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
     return {}
 
 
-def _predict(job: Job, run: Run) -> str:
-    from hedgerow.serving.incoming import score_incoming
+def score_and_tell(job: Job, workspace: Workspace, run: str) -> str:
+    from hedgerow.serving.scheduled import score_as_asked
 
-    outcomes = list(score_incoming(job, run.workspace, run.id))
+    outcomes = list(score_as_asked(job, workspace, run))
     told = " ".join(outcome for outcome in outcomes if isinstance(outcome, str))
     if refused := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
         get_run_logger().info("%s", told)

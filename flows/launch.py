@@ -43,7 +43,9 @@ def run_here(
 ) -> RunRecord:
     """The record of a completed or rejected run. A failed one raises its error."""
     job = launch.job
-    if job.spec.data.source is None and launch.frame is None:
+    if job.spec.data.snapshots and launch.frame is not None:
+        raise InputError("data.snapshots makes the rows from the related tables' sources. Give no DataFrame.")
+    if job.spec.data.source is None and launch.frame is None and not job.spec.data.snapshots:
         raise InputError(f"{job.origin}: data.source is missing. Give the table's path.")
     if launch.frame is None:
         refuse_missing_files(job)

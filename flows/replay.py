@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from prefect import flow
 
 from hedgerow.flows.run import Run
-from hedgerow.flows.start import Sources
+from hedgerow.flows.start import Sources, with_labels
 from hedgerow.flows.steps import train_and_test
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.handles import AllRows
@@ -58,6 +58,9 @@ def replay(workspace: Path, run: str) -> Replayed:
     sources = Sources(rows("snapshot"), {name: rows(f"{name}.snapshot") for name in spec.data.related})
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
         again = Run(scratch, Job(spec=spec, folder=scratch.root), use_cache=False)
+        if spec.data.outcome:
+            source = None if spec.data.snapshots else rows("ingest/snapshot")
+            sources = sources._replace(snapshot=with_labels(again, source, sources.related).snapshot)
         train_and_test(again, sources, start, may_test=original.test is not None)
         return _compared(home, original, again)
 

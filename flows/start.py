@@ -11,11 +11,12 @@ from hedgerow.errors import HedgerowError
 from hedgerow.flows.run import Run
 from hedgerow.review.past import relied_on
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
-from hedgerow.schemas.features import as_data
+from hedgerow.schemas.data_spec import RelatedSpec
+from hedgerow.schemas.features import as_data, as_read
 from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.fingerprint import source_fingerprint
+from hedgerow.tasks.events import label
 from hedgerow.tasks.ingest import Ingested, Place, ingest, ingest_related
 from hedgerow.tasks.step import Aside
 from hedgerow.tasks.validate import Start
@@ -61,23 +62,35 @@ def _last_generation(workspace: Workspace) -> int:
 def read_sources(run: Run, place: Place) -> Sources:
     """A source with no fingerprint, such as a query, can only be known by reading it."""
     data = run.spec.data
-    asked = DataSpec(source=data.source, target=data.target, read=data.read)
-    fingerprint = source_fingerprint(asked, place.folder) if place.frame is None else None
-    main = run.do(replace(ingest, is_cached=bool(fingerprint)), asked, fingerprint, Aside(place))
+    main = None
+    if data.snapshots is None:
+        asked = as_read(data)
+        fingerprint = source_fingerprint(asked, place.folder) if place.frame is None else None
+        main = run.do(replace(ingest, is_cached=bool(fingerprint)), asked, fingerprint, Aside(place))
     others: dict[str, Ingested] = {}
     for name, table in data.related.items():
         theirs = RelatedSpec(source=table.source, key=table.key, read=table.read)
         fingerprint = source_fingerprint(as_data(theirs), place.folder)
         step = replace(ingest_related, is_cached=bool(fingerprint))
         others[name] = run.do(step, name, theirs, fingerprint, Aside(place))
-    for one in (main, *others.values()):
+    for one in filter(None, (main, *others.values())):
         run.add_findings(one.findings)
+    related = {name: one.snapshot for name, one in others.items()}
+    if data.outcome:
+        main = with_labels(run, main.snapshot if main else None, related)
+    assert main
     contract = relied_on(run.workspace)
     return Sources(
         main.snapshot,
-        {name: one.snapshot for name, one in others.items()},
+        related,
         contract if contract and _has_lost_a_column(contract, main, others.values()) else None,
     )
+
+
+def with_labels(run: Run, source: AllRows | None, related: dict[str, AllRows]) -> Ingested:
+    made = run.do(label, source, related, run.spec.table)
+    run.add_findings(made.findings)
+    return made
 
 
 def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[Ingested]) -> bool:

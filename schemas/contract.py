@@ -140,6 +140,9 @@ class Contract(Record):
     forms: dict[str, Form] = Field(default_factory=dict)
     """Of the source's columns. A model's show its fitted rows' blanks and codes; early ones have none."""
 
+    row_key: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """The columns that name a row together with `moment`, where its id is made from them."""
+
     derived: dict[str, Expression] = Field(default_factory=dict)
     where: Expression | None = None
     related: dict[str, RelatedContract] = Field(default_factory=dict)

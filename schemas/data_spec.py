@@ -4,13 +4,18 @@ import re
 from os.path import normpath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.fields import Choices, Duration, Moment, Several, Text, Window
+from hedgerow.schemas.fields import Choices, Duration, Moment, Several, Text, Window, usual_length
+from hedgerow.text import did_you_mean
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "boolean", "date", "time", "text"]
+AS_OF = "as_of"
+"""The column of a snapshot's date."""
+ROW_ID = "snapshot_id"
+"""The id of a row that is named by its key and date."""
 
 
 class Query(Record):
@@ -68,7 +73,7 @@ class ColumnSpec(Record):
         return self
 
 
-def _as_pairs(key: Any) -> Any:
+def as_pairs(key: Any) -> Any:
     names = key if isinstance(key, list | tuple) else [key]
     return {name: name for name in names} if all(isinstance(name, str | int) for name in names) else key
 
@@ -79,7 +84,7 @@ class RelatedSpec(Record):
     key: Annotated[
         dict[Text, Text],
         Field(min_length=1),
-        BeforeValidator(_as_pairs),
+        BeforeValidator(as_pairs),
         WithJsonSchema({"type": ["string", "array", "object"]}),
     ]
     """The column or columns that both tables have, or a mapping from our names to theirs."""
@@ -109,9 +114,47 @@ class RelatedSpec(Record):
         return self
 
 
+class SnapshotsSpec(Record):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    of: Text
+    """A table under related. Its key is the row's key."""
+    every: Duration
+    """How far apart the dates are, as in 1w or 1mo."""
+    start: Moment | None = Field(default=None, alias="from")
+    """The first date. Default: the first Monday or first of a month that has active_within of history."""
+    active_within: Duration | None = None
+    """A key gets a row if it has an event this long before the date. Default: any earlier event."""
+
+    @model_validator(mode="after")
+    def _lasting(self) -> Self:
+        if not self.every or (self.active_within is not None and not self.active_within):
+            raise ValueError("every and active_within must be longer than zero, as in 1mo.")
+        return self
+
+
+class OutcomeSpec(Record):
+    of: Text
+    """A table under related."""
+    within: Duration
+    """The events from as_of until this much later count, as in 90d."""
+    value: Text
+    """SQL over those events, as in count(*) = 0. NULL leaves the row unlabelled."""
+
+    @model_validator(mode="after")
+    def _lasting(self) -> Self:
+        if not self.within:
+            raise ValueError("within must be longer than zero, as in 90d.")
+        return self
+
+
 class DataSpec(Record):
     source: str | Query | None = None
-    """A path, a glob, an fsspec URL or a query. Required unless a DataFrame is given in Python."""
+    """A path, a glob, an fsspec URL or a query. Required, but for snapshots or a DataFrame in Python."""
+    snapshots: SnapshotsSpec | None = None
+    """In place of source: a row for each active key and date, whose column is `as_of`."""
+    outcome: OutcomeSpec | None = None
+    """Makes the target from each row's later events. The id, the split by time and its gap follow."""
     target: Text
     """The column to predict."""
     task: Task | None = None
@@ -147,6 +190,38 @@ class DataSpec(Record):
     """Types and rules by column name. A row that breaks one is quarantined."""
     max_quarantined: float = Field(default=0.05, ge=0, le=1)
     """The share of all rows, and of the new ones, that may be quarantined before the run is refused."""
+
+    @property
+    def logs(self) -> list[str]:
+        """The related tables that the rows and their labels are made from."""
+        return list(dict.fromkeys(made.of for made in (self.snapshots, self.outcome) if made))
+
+    @property
+    def url_env(self) -> str | None:
+        """Of the spec's database: the main table's, or else the first related table's that has one."""
+        sources = (self.source, *(table.source for table in self.related.values()))
+        return next((source.url_env for source in sources if isinstance(source, Query)), None)
+
+    @model_validator(mode="after")
+    def _made_from_events(self) -> Self:
+        for key, made in (("snapshots", self.snapshots), ("outcome", self.outcome)):
+            if made and made.of not in self.related:
+                hint = did_you_mean(made.of, self.related) if self.related else "Describe it there."
+                raise ValueError(f'{key}.of is "{made.of}", which is not a table under related. {hint}')
+            if made and self.related[made.of].time is None:
+                raise ValueError(f"{key} needs the events' dates. Set related.{made.of}.time.")
+        if self.snapshots and self.source:
+            raise ValueError("source and snapshots each give the rows. Keep one of them.")
+        if self.snapshots and not self.outcome:
+            raise ValueError(
+                "snapshots have no target of their own. Set outcome to make one from the events."
+            )
+        if self.snapshots and (self.as_of or AS_OF, self.id or ROW_ID) != (AS_OF, ROW_ID):
+            raise ValueError("a snapshot is named by its key and its date, as_of. Remove id and as_of.")
+        wait = self.outcome_after
+        if self.outcome and wait is not None and usual_length(wait) < usual_length(self.outcome.within):
+            raise ValueError("outcome_after is shorter than outcome.within. Remove it.")
+        return self
 
     def is_own_history(self, related: str) -> bool:
         """Whether that related table is the main table itself."""

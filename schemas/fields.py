@@ -92,7 +92,7 @@ def _parse_window(value: Any) -> str:
     return window
 
 
-def _parse_moment(value: Any) -> datetime:
+def parse_moment(value: Any) -> datetime:
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError:
@@ -102,7 +102,7 @@ def _parse_moment(value: Any) -> datetime:
 
 def _parse_time(value: Any) -> Time:
     try:
-        return _parse_moment(value)
+        return parse_moment(value)
     except ValueError:
         if re.fullmatch(r"-?\d{1,18}", str(value)):
             return int(value)
@@ -165,6 +165,6 @@ Duration = Annotated[
     PlainSerializer(spell_duration),
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
-Moment = Annotated[datetime, BeforeValidator(_parse_moment), WithJsonSchema({"type": "string"})]
+Moment = Annotated[datetime, BeforeValidator(parse_moment), WithJsonSchema({"type": "string"})]
 Boundary = Annotated[Time, BeforeValidator(_parse_time), WithJsonSchema({"type": ["string", "integer"]})]
 Window = Annotated[str, BeforeValidator(_parse_window)]

@@ -1,11 +1,12 @@
 """The spec: everything that a user says about a pipeline."""
 
-from typing import Annotated, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.schemas.data_spec import AS_OF, ROW_ID, DataSpec, as_pairs
 from hedgerow.schemas.fields import Boundary, Duration, Months, Seed, Several, Text, listed_from, named_in
 from hedgerow.schemas.findings import DOUBTS, DROPPABLE
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
@@ -156,10 +157,28 @@ class EvaluateSpec(Record):
 
 
 class ServePredict(Record):
-    source: str
-    """A path or glob of files to score with the champion after each scheduled run."""
-    output: str
-    """Where the scores go; {run} stands for the run's id."""
+    source: str | None = None
+    """A path or glob of files for the champion to score. Default, with snapshots: all active today."""
+    query: str | None = None
+    """In place of source, a SELECT on the spec's database."""
+    output: str | None = None
+    """The file that the scores go to; {run} stands for the run's id."""
+    table: Text | None = None
+    """In place of output, a table that hedgerow makes in the database."""
+    url_env: str | None = None
+    """The environment variable that holds that database's URL. Default: the one under data."""
+    keep: Several[Text] = ()
+    """Columns to copy from the rows to their scores."""
+    cron: str | None = None
+    """When to score, as a cron line. Default: after each scheduled run."""
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if self.source is not None and self.query is not None:
+            raise ValueError("source and query each give the rows. Keep one of them.")
+        if bool(self.output) == bool(self.table):
+            raise ValueError("the scores need one place. Set either output or table.")
+        return self
 
 
 class ServeSpec(Record):
@@ -209,6 +228,34 @@ class Spec(Record):
     review: ReviewSpec = ReviewSpec()
     evaluate: EvaluateSpec = EvaluateSpec()
     serve: ServeSpec = ServeSpec()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied(cls, written: Any) -> Any:
+        """What follows from `data.outcome`, where the spec does not say otherwise."""
+        if not isinstance(written, dict):
+            return written
+        data, split = written.get("data"), written.get("split") or {}
+        if not (isinstance(data, dict) and isinstance(split, dict) and isinstance(data.get("outcome"), dict)):
+            return written
+        data, split = ({key: one for key, one in part.items() if one is not None} for part in (data, split))
+        as_of = data.get("as_of", AS_OF if "snapshots" in data else split.get("time", AS_OF))
+        data = {"id": ROW_ID, "as_of": as_of, "outcome_after": data["outcome"].get("within")} | data
+        if "column" not in split and ("snapshots" in data or not split.get("group")):
+            split = {"time": as_of} | split
+        if "snapshots" in data:
+            split = {"copies": "independent"} | split
+            with suppress(KeyError, TypeError):  # Validation names the fault.
+                first, *_ = as_pairs(data["related"][data["snapshots"]["of"]]["key"]) or [None]
+                split = {"group": first} | split if "time" in split else split
+        return written | {"data": data, "split": split}
+
+    @model_validator(mode="after")
+    def _scorable(self) -> Self:
+        asked = self.serve.predict
+        if asked and not (asked.source or asked.query or self.data.snapshots):
+            raise ValueError("serve.predict needs rows to score. Set its source or its query.")
+        return self
 
     @model_validator(mode="after")
     def _dated(self) -> Self:

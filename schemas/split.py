@@ -41,6 +41,8 @@ class SplitState(Record):
     copies: CopyRule
     classes: tuple[str, ...] = ()
     boundaries: Boundaries = Boundaries()
+    outcome: str | None = None
+    """How the target is made from events, if it is."""
     memory: str
     """The digest of the memory's file."""
 

@@ -31,7 +31,7 @@ PLAIN = Spec.model_validate({"data": {"target": "y"}})
 SHAPING = {
     "seed",
     "data.target", "data.task", "data.positive", "data.weight", "data.ignore", "data.missing", "data.columns",
-    "data.as_of", "data.outcome_after",
+    "data.snapshots", "data.outcome", "data.as_of", "data.outcome_after",
     "data.features", "data.where", "data.derive", "data.related",
     "audit.drop",
     "search.families", "search.effort", "search.metric", "search.select", "search.folds",

@@ -15,10 +15,10 @@ from prefect.runtime import flow_run
 
 from hedgerow.flows.pipeline import pipeline
 from hedgerow.flows.runtime import settings
+from hedgerow.flows.scoring import scoring
 
-__all__ = ["ENTRYPOINT", "ending_runs_with_this_process", "pipeline"]
+__all__ = ["ending_runs_with_this_process", "pipeline", "scoring"]
 
-ENTRYPOINT = f"{__name__}.pipeline"
 _LIFELINE = "HEDGEROW_SERVE_LOCK"
 
 

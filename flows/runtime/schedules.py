@@ -3,11 +3,12 @@
 import asyncio
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -34,8 +35,13 @@ ANSWER_SECONDS = 10
 UNANSWERED = (httpx.HTTPError, PrefectException, TimeoutError)
 
 
-def schedule_of(job: Job) -> Schedule:
-    serve = job.spec.serve
+def schedule_of(job: Job, for_scoring: bool = False) -> Schedule:
+    serve, key = job.spec.serve, "serve.cron"
+    if for_scoring and serve.predict:
+        serve, key = (
+            serve.model_copy(update={"cron": serve.predict.cron, "interval": None}),
+            "serve.predict.cron",
+        )
     zone = serve.timezone or "UTC"
     if zone not in (zones := available_timezones()):
         hint = did_you_mean(zone, sorted(zones))
@@ -54,7 +60,7 @@ def schedule_of(job: Job) -> Schedule:
         return Cron(serve.cron, timezone=zone)
     except ValueError:
         raise InputError(
-            f'{job.origin}: serve.cron "{serve.cron}" is not a cron line, or never comes due. Give the '
+            f'{job.origin}: {key} "{serve.cron}" is not a cron line, or never comes due. Give the '
             'minute, hour, day, month and weekday, as in "0 6 * * MON".'
         ) from None
 
@@ -81,20 +87,30 @@ def deployments_of(jobs: Sequence[tuple[Path, Job]]) -> list[RunnerDeployment]:
         if name in named:
             raise InputError(f'{named[name]} and {path} are both named "{name}". Set name in one of them.')
         named[name] = path
-    return [_deployment(path, job) for path, job in jobs]
+    return [one for path, job in jobs for one in _deployments(path, job)]
 
 
-def _deployment(path: Path, job: Job) -> RunnerDeployment:
+def _deployments(path: Path, job: Job) -> Iterator[RunnerDeployment]:
+    """A spec may score on a schedule and be trained by hand."""
+    serve, name = job.spec.serve, job.spec.name
+    scores_apart = bool(serve.predict and serve.predict.cron)
+    if serve.cron or serve.interval or not scores_apart:
+        yield _deployment("pipeline", name, schedule_of(job), {"spec": str(path), "scheduled": True})
+    if scores_apart:
+        yield _deployment("scoring", f"{name} scores", schedule_of(job, True), {"spec": str(path)})
+
+
+def _deployment(flow: str, name: str, schedule: Schedule, parameters: dict[str, Any]) -> RunnerDeployment:
     deployment = RunnerDeployment.from_flow(
-        scheduled_entrypoint.pipeline,
-        name=job.spec.name,
-        schedule=schedule_of(job),
-        parameters={"spec": str(path), "scheduled": True},
+        getattr(scheduled_entrypoint, flow),
+        name=name,
+        schedule=schedule,
+        parameters=parameters,
         tags=["hedgerow"],
         version=version("hedgerow"),
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    deployment.entrypoint = scheduled_entrypoint.ENTRYPOINT
+    deployment.entrypoint = f"{scheduled_entrypoint.__name__}.{flow}"
     return deployment
 
 

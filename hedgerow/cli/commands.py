@@ -49,7 +49,9 @@ def _options(
 
 
 @app.command()
-def demo(name: Annotated[str, typer.Argument(help="credit, wine, loans or flights.")] = "credit") -> None:
+def demo(
+    name: Annotated[str, typer.Argument(help="credit, wine, loans, flights or churn.")] = "credit",
+) -> None:
     """Copy a shipped example into a new folder here, and run it."""
     from hedgerow.cli import running
 
@@ -59,7 +61,9 @@ def demo(name: Annotated[str, typer.Argument(help="credit, wine, loans or flight
 @app.command()
 def init(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The table.")],
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column to predict. A log of events needs none.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="SPEC", help="Default: the table's name, here.")
     ] = None,
@@ -160,8 +164,8 @@ def explain(
 def predict(
     spec: SpecOrModel,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUTPUT", help="A .parquet or .csv file.")
-    ],
+        Path | None, typer.Option("--output", "-o", metavar="OUTPUT", help="A .parquet or .csv file.")
+    ] = None,
     source: Annotated[
         str | None, typer.Argument(metavar="[INPUT]", help="The table to score: a path, glob or URL.")
     ] = None,
@@ -182,18 +186,45 @@ def predict(
     related: Annotated[
         list[str] | None, typer.Option(metavar="NAME=SOURCE", help="Read a related table from here instead.")
     ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE|today", help="In place of INPUT, all who are active then.")
+    ] = None,
+    to_table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In place of -o, a table that hedgerow makes.")
+    ] = None,
+    url_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="Holds its database's URL. Default: the spec's.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Copy an input column to the output.")
+    ] = None,
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli import predictions
 
-    predictions.predict(spec, output, source, reasons, adverse, interval, run, record, query, related)
+    predictions.predict(
+        spec,
+        output,
+        source,
+        reasons,
+        adverse,
+        interval,
+        run,
+        record,
+        query,
+        related,
+        as_of,
+        to_table,
+        url_env,
+        keep,
+    )
 
 
 @app.command()
 def monitor(
     spec: SpecPath,
     outcomes: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A table of ids and outcomes. Default: data.source.")
+        str | None, typer.Option(metavar="FILE", help="A table of ids and outcomes. Default: the spec's.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -9,15 +9,16 @@ from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import RelatedTables, query_on
 from hedgerow.monitoring.watch import Watch
 from hedgerow.scoring.chosen import ChosenModel
-from hedgerow.scoring.score_file import check_output, write_scores
+from hedgerow.scoring.score_file import check_output
 from hedgerow.scoring.scorer import Scorer
+from hedgerow.serving.active import active_on, date_of
 from hedgerow.serving.choice import choose_model
-from hedgerow.text import counted
+from hedgerow.serving.destination import deliver, score_table
 
 
 def predict(
     spec: Path,
-    output: Path,
+    output: Path | None,
     source: str | None,
     reasons: int,
     adverse: bool,
@@ -26,20 +27,38 @@ def predict(
     record: bool,
     query: str | None,
     related: list[str] | None,
+    as_of: str | None = None,
+    to_table: str | None = None,
+    url_env: str | None = None,
+    keep: list[str] | None = None,
 ) -> None:
-    if (source is None) == (query is None):
-        raise InputError("Give the rows to score in one way: as INPUT, or with --query.")
+    if sum(way is not None for way in (source, query, as_of)) != 1:
+        raise InputError("Give the rows to score in one way: as INPUT, with --query or with --as-of.")
+    if (output is None) == (to_table is None) or (url_env and output):
+        raise InputError(
+            "Give the scores one place: a file with -o, or a table with --to-table and --url-env."
+        )
     chosen, given = model_to_use(spec, run), _named_sources(related or [])
-    for read in (source, *given.values()):
-        check_output(output, chosen.job, read, Path.cwd())
+    place = output or score_table(to_table or "", url_env, chosen.job, Path.cwd())
+    if output:
+        for read in (source, *given.values()):
+            check_output(output, chosen.job, read, Path.cwd())
     tables = RelatedTables.of(chosen.contract, chosen.job, given)
-    scorer = Scorer(chosen.model, chosen.contract, reasons, adverse, interval, related=tables)
-    watch = Watch.of(chosen, scorer, source or "a query", record)
-    chunks = scorer.chunks(
-        *(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd()))
+    scorer = Scorer(
+        chosen.model, chosen.contract, reasons, adverse, interval, related=tables, keep=keep or ()
     )
-    write_scores(watch.over(chunks) if watch else chunks, output)
-    done = f"Wrote {counted(scorer.rows, 'row')} to {output}, scored by {chosen.title}."
+    watch = Watch.of(chosen, scorer, source or ("a query" if query else "the events"), record)
+    date = None if as_of is None else date_of(as_of, chosen.job)
+    if date:
+        active = active_on(date, chosen, tables)
+        for warning in active.warnings:
+            typer.echo(printable(f"Warning: {warning}"), err=True)
+        chunks = scorer.chunks(active.rows, Path.cwd())
+    else:
+        chunks = scorer.chunks(
+            *(query_on(chosen.job, query) if query is not None else (source or "", Path.cwd()))
+        )
+    done = deliver(watch.over(chunks) if watch else chunks, scorer, chosen, place, date)
     typer.echo(printable("\n".join([done, *scorer.notes(), *(watch.notes() if watch else ())])))
     for warning in watch.warnings() if watch else ():
         typer.echo(printable(f"Warning: {warning}"), err=True)

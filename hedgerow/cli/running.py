@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import date
 from importlib.resources import as_file, files
 from itertools import count
 from pathlib import Path
@@ -36,7 +37,16 @@ def demo(name: str) -> None:
         )
     spec = folder / f"{name}.yaml"
     typer.echo(f"Copied the example to {folder}/", err=True)
+    is_a_log = load_job(spec).spec.data.snapshots is not None
+    if is_a_log:
+        from hedgerow.events.example_log import order_log
+
+        order_log(date.today()).to_csv(folder / "orders.csv", index=False)
     run(spec, as_json=False, no_test=False, no_cache=False, resplit=False, dask=None)
+    if is_a_log:
+        from hedgerow.cli.predictions import predict
+
+        predict(spec, folder / "scores.csv", None, 2, False, None, None, True, None, None, as_of="today")
     typer.echo(f"{'Next':<12}hedgerow explain {spec}")
 
 

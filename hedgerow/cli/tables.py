@@ -6,11 +6,14 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import typer
 
 from hedgerow.audit.proposals import identifiers, propose
 from hedgerow.cli.terminal import print_labelled, print_table
 from hedgerow.errors import InputError
+from hedgerow.events.starter import starter_for_log
+from hedgerow.events.table import by_date, made_table
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related, related_overview
 from hedgerow.holdout.compatibility import refuse_new_settings
@@ -20,18 +23,20 @@ from hedgerow.holdout.periods import fine_durations
 from hedgerow.holdout.split import rehearse
 from hedgerow.review.past import relied_on
 from hedgerow.review.resolve import resolve
+from hedgerow.schemas.features import as_read
+from hedgerow.schemas.job import Job
 from hedgerow.spec_file import load_job
 from hedgerow.tables.overview import overview
-from hedgerow.tables.reading.sources import read_source
+from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.tables.starter import starter_spec
-from hedgerow.text import yaml_text
+from hedgerow.text import percent, spell_number, yaml_text
 from hedgerow.workspace.parquet import read_frame
 from hedgerow.workspace.workspace import Workspace
 
 
 def init(
     file: str,
-    target: str,
+    target: str | None,
     output: Path | None,
     encoding: str | None,
     sheet: str | None,
@@ -46,7 +51,10 @@ def init(
     listed = names and [name.strip() for name in next(csv.reader([names], skipinitialspace=True))]
     given = {"encoding": encoding, "sheet": sheet, "separator": separator, "header_row": header_row}
     read = {key: value for key, value in {**given, "names": listed}.items() if value}
-    text = starter_spec(file, target, output.absolute(), propose, **read)
+    if target is None:
+        text = starter_for_log(file, output.absolute(), **read)
+    else:
+        text = starter_spec(file, target, output.absolute(), propose, **read)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     typer.echo(f"Wrote {output}. Read it, then: hedgerow check {shlex.quote(str(output))}")
@@ -55,18 +63,20 @@ def init(
 def check(spec: Path, as_json: bool) -> None:
     job = load_job(spec)
     state = Workspace.open(job.workspace).split_state() if Workspace(job.workspace).exists else None
-    snapshot = read_source(job.spec.data, job.folder)
+    data = job.spec.data
+    events = {name: read_related(name, asked, job.folder).frame for name, asked in data.related.items()}
+    snapshot = _main_table(job, events)
     if state is not None:
         refuse_new_settings(job.spec.table, state, snapshot.frame.columns)
     remembered, relied = (state.contract, relied_on(Workspace(job.workspace))) if state else (None, None)
     table, others = prepare(snapshot.frame, job.spec.table, remembered, relied), {}
-    for name, asked in job.spec.data.related.items():
-        theirs = read_related(name, asked, job.folder).frame
-        table, related = with_related(table, name, theirs, job.spec.data, remembered, relied)
+    for name, asked in data.related.items():
+        table, related = with_related(table, name, events[name], job.spec.data, remembered, relied)
         others[name] = related_overview(name, related, table, asked)
     facts = overview(snapshot, table, identifiers(table.rows, table.contract))
     facts["findings"] += [found for theirs in others.values() for found in theirs.pop("findings")]
     facts |= {"related": others} if others else {}
+    facts |= {"dates": by_date(table, data)} if data.outcome else {}
     facts["findings"] += [
         found.model_dump(mode="json") for found in fine_durations(table.rows, table.contract, job.spec.table)
     ]
@@ -79,6 +89,29 @@ def check(spec: Path, as_json: bool) -> None:
     # These refuse whatever a run would.
     rows, summary, _ = admit(table, job.spec.data.max_quarantined, state, memory)
     resolve(job.spec, rehearse(rows, summary, job.spec.table, state, memory))
+
+
+def _main_table(job: Job, events: dict[str, pd.DataFrame]) -> Snapshot:
+    data = job.spec.data
+    if data.outcome is None:
+        return read_source(data, job.folder)
+    source = None if data.snapshots else read_source(as_read(data), job.folder).frame
+    return made_table(source, events, job.spec.table)
+
+
+def _print_dates(dates: list[dict[str, Any]]) -> None:
+    label = dates[0]["class"]
+
+    def cells(date: dict[str, Any]) -> list[str]:
+        outcome = "immature" if date["immature"] == date["rows"] else "-"
+        if date["outcome"] is not None:
+            outcome = percent(date["outcome"]) if label else spell_number(date["outcome"])
+        return [date["date"], f"{date['rows']:,}", f"{date['labelled']:,}", outcome]
+
+    print_table(
+        ["Date", "Rows", "Labelled", f'Share "{label}"' if label else "Mean outcome"], map(cells, dates)
+    )
+    typer.echo()
 
 
 def _print_columns(facts: dict[str, Any], heading: str) -> None:
@@ -107,6 +140,8 @@ def _print_check(facts: dict[str, Any]) -> None:
         _print_columns(theirs, f"Column of {name}")
         matched = f"{theirs['matched']:,} of the main table's rows found a match"
         related.append(("Related", "bold", f"{name}: {_counts(theirs)}; {matched}"))
+    if "dates" in facts:
+        _print_dates(facts["dates"])
     notes = [
         ("Warning" if f["severity"] == "warning" else "Note", "bold", f["message"]) for f in facts["findings"]
     ]

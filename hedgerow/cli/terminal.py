@@ -18,6 +18,7 @@ _DOING = {
     "ingest": "Reading the source",
     "validate": "Checking the rows",
     "ingest_related": "Reading the related tables",
+    "label": "Labelling the rows",
     "features": "Computing features",
     "champion_features": "Computing the champion's features",
     "without_undated": "Scoring without the tables that have no time",

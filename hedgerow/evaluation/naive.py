@@ -196,4 +196,4 @@ class _History:
 
 
 def _mid_month(times: np.ndarray) -> np.ndarray:
-    return times.astype("datetime64[M]").astype(times.dtype) + np.timedelta64(14, "D")
+    return np.asarray(times.astype("datetime64[M]").astype(times.dtype) + np.timedelta64(14, "D"))

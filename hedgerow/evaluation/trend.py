@@ -32,9 +32,8 @@ def missed_trend(known: pd.DataFrame, later: Scored, problem: Problem) -> str | 
     miss = np.average(later.target - later.predicted[:, -1], weights=later.weight)
     if abs(slope) < _STEADY or not is_clear or miss * slope <= 0:
         return None
-    what, spell = (f'"{problem.target}"', spell_number)
-    if problem.classes:
-        what, spell = f'The rate of "{problem.positive}"', percent
+    what = f'The rate of "{problem.positive}"' if problem.classes else f'"{problem.target}"'
+    spell = percent if problem.classes else spell_number
     return (
         f"{what} has been {'rising' if slope > 0 else 'falling'}, from {spell(levels[0])} in the oldest rows "
         f"to {spell(levels[-1])} in the newest that were fitted on, and the model lags behind that trend. "

@@ -15,6 +15,8 @@ _WEEKS_COMPARED = 4
 _THIN = 0.75
 """Of what the same weekdays held in the weeks before."""
 _BEYOND_CHANCE = 4.0**2
+_MARGIN = 2
+"""Chance blurs the day on which a longer tail begins."""
 _QUIET = 0.05
 """A tail is not thin if this share of the last year's stretches of its length held as little."""
 
@@ -47,12 +49,16 @@ def _thin_days(counts: Ints) -> int:
     counts = counts[-365 - _LONGEST_TAIL :]
     clearest, found = _BEYOND_CHANCE, 0
     for length in range(1, min(_LONGEST_TAIL, len(counts) // 3) + 1):
-        sums = np.convolve(counts, np.ones(length), "valid")
-        before = sums[-1::-7][-(-length // 7) :][:_WEEKS_COMPARED]
-        if not len(before):
-            continue
-        held, usual = sums[-1], float(np.median(before))
-        if held < _THIN * usual and held < np.quantile(sums[:-length], _QUIET):
+        weeks = min((len(counts) - length) // 7, _WEEKS_COMPARED)
+        if not weeks:
+            break
+        weekdays = counts[-length - 7 * weeks : -length].reshape(weeks, 7).mean(axis=0)
+        tail, due = counts[-length:], np.resize(weekdays, length)
+        held, usual = tail.sum(), due.sum()
+        earlier = np.convolve(counts[:-length], np.ones(length), "valid")
+        # A season fades slowly, and a delivery breaks off.
+        is_abrupt = tail[:7].sum() < _THIN * due[:7].sum()
+        if is_abrupt and held < _THIN * usual and held < np.quantile(earlier, _QUIET):
             deviance = 2 * (xlogy(held, held / usual) + usual - held)
             clearest, found = max((clearest, found), (deviance, length))
-    return found
+    return min(found + _MARGIN, len(counts) - 1) if found > 1 else found

@@ -25,7 +25,7 @@ from hedgerow.tables.typing.roles import KEYS, Roles
 from hedgerow.text import did_you_mean
 
 OUTSIDE = "the row is outside data.where"
-_SEALED: dict[str, Any] = {
+SEALED: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -70,7 +70,7 @@ class Evaluator:
 
     def __init__(self, rows: pd.DataFrame, columns: Mapping[str, ColumnContract]) -> None:
         """Both may gain columns later."""
-        self._rows, self._columns, self._database = rows, columns, duckdb.connect(config=_SEALED)
+        self._rows, self._columns, self._database = rows, columns, duckdb.connect(config=SEALED)
 
     def close(self) -> None:
         self._database.close()

@@ -13,7 +13,7 @@ from hedgerow.errors import InputError
 from hedgerow.features.delivery import delivered_until
 from hedgerow.features.related import Related, validate_related
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression, RelatedContract
-from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
+from hedgerow.schemas.data_spec import ROW_ID, ColumnSpec, DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import RESERVED, find, fold, resolve, tidy
@@ -83,8 +83,10 @@ def with_related(
     contract = table.contract.model_copy(
         update={"related": table.contract.related | {name: related.contract}}
     )
+    if data.id == ROW_ID and data.logs[:1] == [name]:
+        contract = contract.model_copy(update={"row_key": tuple(related.contract.key)})
     until = table.complete_until
-    if until and related.contract.time and data.complete_until is None:
+    if until and related.contract.time and data.complete_until is None and data.outcome is None:
         until = max(until, delivered_until(related.rows[related.contract.time]) or until)
     findings = (*table.findings, *related.findings)
     return replace(table, contract=contract, findings=findings, complete_until=until), related

@@ -17,7 +17,7 @@ from hedgerow.features.timeline import Timeline, respelled, respelling_advice
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions, RelatedSpec
 from hedgerow.schemas.job import Job
-from hedgerow.tables.names import resolve
+from hedgerow.tables.names import find, resolve
 from hedgerow.tables.rules import describe_rule
 from hedgerow.text import counted, percent
 
@@ -40,6 +40,8 @@ class RelatedTables:
 
     sources: dict[str, _Source] = field(default_factory=dict)
     quarantined: dict[str, int] = field(default_factory=dict)
+    written_keys: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Of each table that has been read, as its source has them."""
     _read: dict[str, Timeline] = field(default_factory=dict)
     _asked: Mapping[str, RelatedSpec] = field(default_factory=dict)
 
@@ -87,6 +89,9 @@ class RelatedTables:
         with about(name):
             related = read_as_fitted(snapshot.frame, table, contract, self._asked.get(name))
         self.quarantined[name] = related.quarantine["_row"].nunique()
+        self.written_keys[name] = snapshot.frame[
+            [find(key, snapshot.frame.columns) for key in table.key.values()]
+        ]
         return Timeline(related.rows, table, contract)
 
 

@@ -88,6 +88,8 @@ def _classes(labels: pd.Series, spec: TableSpec, remembered: tuple[str, ...]) ->
             )
         return tuple(names)
     wanted = spec.data.positive
+    if wanted is None and spec.data.outcome:  # The spec asks whether something is so.
+        wanted = next((name for name in names if name.casefold() == "true"), None)
     if wanted is None:
         rarer = min(reversed(names), key=lambda name: counts[name])
         wanted = remembered[1] if len(remembered) == 2 else _affirmative(names) or rarer

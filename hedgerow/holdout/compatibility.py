@@ -9,7 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.holdout.memory import TEST, positions, valid_rows
 from hedgerow.learners.interface import Flags, Ints
 from hedgerow.schemas.contract import ROW_ORDER, Contract
-from hedgerow.schemas.fields import spell_time
+from hedgerow.schemas.fields import spell_duration, spell_time
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import FURTHEST_PART, Boundaries, SplitState
@@ -30,6 +30,7 @@ def refuse_new_settings(spec: TableSpec, state: SplitState, header: Iterable[str
         name_roles([*columns, *spec.data.derive], spec, "the table")
     was = _settings(state.settings.model_dump(mode="json"), state.contract.id, state.contract.target)
     now = _settings(spec.split.model_dump(mode="json"), spec.data.id, spec.data.target)
+    was["data.outcome"], now["data.outcome"] = state.outcome or "unset", outcome_of(spec) or "unset"
     changed = [
         f"{name} was {was[name]} and is now {now[name]}"
         for name in was
@@ -37,6 +38,13 @@ def refuse_new_settings(spec: TableSpec, state: SplitState, header: Iterable[str
     ]
     if changed:
         raise InputError(f"The split's settings changed: {'; '.join(changed)}. Put them back, or {RESPLIT}.")
+
+
+def outcome_of(spec: TableSpec) -> str | None:
+    """Another outcome is another target."""
+    if (made := spec.data.outcome) is None:
+        return None
+    return f"{' '.join(made.value.split())} of {made.of} within {spell_duration(made.within)}"
 
 
 def refuse_lost_key_columns(contract: Contract, state: SplitState) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hedgerow.holdout.audit_context import AuditContext, audit_context
 from hedgerow.holdout.classes import define_problem, spelled_as_before
-from hedgerow.holdout.compatibility import refuse_lost_test_rows
+from hedgerow.holdout.compatibility import outcome_of, refuse_lost_test_rows
 from hedgerow.holdout.hashing import mix, row_digests
 from hedgerow.holdout.keys import later_columns
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, updated
@@ -18,6 +18,7 @@ from hedgerow.holdout.summary import (
     date_spans,
     measure_protections,
     move_findings,
+    relabelled,
     split_findings,
     split_method,
 )
@@ -110,6 +111,7 @@ def divide(
             copies=table.copy_rule,
             classes=problem.classes,
             boundaries=placement.boundaries,
+            outcome=outcome_of(spec),
             memory="",
         ),
         contract=with_gaps(contract, rows, (placed["part"] > TEST).to_numpy()),
@@ -126,11 +128,17 @@ def divide(
             spans=date_spans(rows, assignments["part"], contract),
             gap=problem.gap,
             findings=(
-                *split_findings(placement, protections, spec.split, generation),
+                *(
+                    found
+                    for found in split_findings(placement, protections, spec.split, generation)
+                    if not (
+                        spec.data.snapshots and found.kind == "group_overlap"
+                    )  # That is what they are for.
+                ),
                 *fine_durations(rows, contract, spec),
             ),
         ),
-        events=Findings(findings=tuple(move_findings(placed, spec.split))),
+        events=Findings(findings=(*move_findings(placed, spec.split), *relabelled(placed, memory, spec))),
     )
 
 

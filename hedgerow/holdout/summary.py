@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.hashing import Digests
-from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION
+from hedgerow.holdout.hashing import MISSING, Digests
+from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.placement import PART_NAMES, Placement
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.spec import SplitSpec
+from hedgerow.schemas.spec import SplitSpec, TableSpec
 from hedgerow.schemas.split import Method, Protection, Spans
 from hedgerow.text import counted
 
@@ -103,6 +103,24 @@ def move_findings(placed: pd.DataFrame, settings: SplitSpec) -> Iterator[Finding
         yield Finding(kind="moved_rows", severity="info", message=message)
 
 
+def relabelled(placed: pd.DataFrame, memory: pd.DataFrame, spec: TableSpec) -> Iterator[Finding]:
+    """Of the labels that are made from events, and were taken to be final."""
+    if spec.data.outcome is None or memory.empty:
+        return
+    known = valid_rows(memory)
+    found = positions(placed["key"], known["key"])
+    before = np.append(known["label"].to_numpy(), MISSING)[found]
+    is_final = (before != MISSING) & ~placed["immature"].to_numpy()
+    if count := int(np.sum(is_final & (before != placed["label"].to_numpy()))):
+        name, labels = spec.data.outcome.of, counted(np.count_nonzero(is_final), "label")
+        message = (
+            f'Late or corrected events in "{name}" changed {count:,} of {labels} '
+            f"since the last run. The rows keep their parts. If events often come late, set "
+            f"data.related.{name}.known_after to how late."
+        )
+        yield Finding(kind="late_events", severity="info", message=message, evidence={"rows": count})
+
+
 def date_spans(rows: pd.DataFrame, parts: pd.Series, contract: Contract) -> Spans | None:
     """By the column that dates the rows; failing that, by one that the split follows, or else the first."""
     dated = [name for name, column in contract.columns.items() if column.type == "date" and name in rows]
@@ -110,6 +128,6 @@ def date_spans(rows: pd.DataFrame, parts: pd.Series, contract: Contract) -> Span
     found = []
     for name in [declared] if declared else dated if contract.part else dated[:1]:
         ends = rows[name].groupby(parts.array).agg(["min", "max"]).dropna()
-        spans = {part: tuple(ends.loc[part].tolist()) for part in _PARTS if part in ends.index}
+        spans = {part: (*ends.loc[part],) for part in _PARTS if part in ends.index}
         found += [Spans(column=name, parts=spans)] if spans else []
     return max(found, key=lambda one: one.is_out_of_time, default=None)

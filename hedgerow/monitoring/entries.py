@@ -22,7 +22,10 @@ def read_entries(batches: Sequence[Batch], outcomes: Outcomes | None, wait: Span
     entries["batch"] = np.repeat(np.arange(len(batches), dtype=np.int32), [batch.rows for batch in batches])
     entries["repeat"] = _repeats(entries, batches)
     del entries["prediction_key"]
-    entries["outcome"] = positions(entries["id"], outcomes.rows["id"]) if outcomes else -1
+    if outcomes and outcomes.places is not None:
+        entries["outcome"] = outcomes.places
+    else:
+        entries["outcome"] = positions(entries["id"], outcomes.rows["id"]) if outcomes else -1
     entries["immature"] = False
     if wait and entries["as_of"].notna().any():
         entries["immature"] = entries["as_of"] + wait > _known_until(entries["as_of"].max(), outcomes)

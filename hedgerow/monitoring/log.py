@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hedgerow.errors import HedgerowError
+from hedgerow.events.snapshots import row_ids
 from hedgerow.holdout.hashing import mix, row_digests, value_digests
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.fitted import FittedModel
@@ -26,6 +27,7 @@ from hedgerow.workspace.workspace import Workspace
 
 INPUT = "input."
 """Before the name of each of the table's own columns, which could otherwise be one of the log's."""
+_KEY = "key."
 _ABOUT = b"hedgerow"
 _FOLDER = "monitoring/scores"
 
@@ -46,6 +48,14 @@ class Batch:
     def read(self, columns: Sequence[str]) -> pa.Table:
         with _explained(self.path), pq.ParquetFile(self.path) as file:
             return file.read(list(columns))
+
+    def keys(self, names: Sequence[str], moment: str) -> pd.DataFrame:
+        """Those that were logged of these keys to related tables, the `moment`, and the id as `_key`."""
+        with _explained(self.path):
+            held = [_KEY + name for name in names if _KEY + name in pq.read_schema(self.path).names]
+        rows: pd.DataFrame = self.read(["id", "as_of", *held]).to_pandas()
+        rows.columns = pd.Index(["_key", moment, *(name.removeprefix(_KEY) for name in held)])
+        return rows.reindex(columns=["_key", moment, *names])
 
     def inputs(self, rows: Ints) -> pd.DataFrame:
         """The table's own columns at these rising positions, read a row group at a time."""
@@ -98,6 +108,9 @@ class BatchWriter:
         if rows.empty:
             return
         contract, inputs = self._contract, [name for name in self._model.sources if name in rows]
+        if contract.id and contract.row_key and contract.id not in rows:
+            rows = rows.assign(**{contract.id: row_ids(rows, contract.row_key, contract)})
+        keys = {name for table in contract.related.values() for name in table.key} & set(rows.columns)
         named = [name for name in (contract.id, contract.moment) if name and name in rows]
         whole = row_digests(rows, list(dict.fromkeys([*named, *inputs])))
         self._content += int(whole.sum(dtype=np.uint64))  # A sum, so that the rows' order does not count.
@@ -119,8 +132,9 @@ class BatchWriter:
             "exposure": column(self._model.problem.exposure, "float64"),
             **{f"output_{position}": values for position, values in enumerate(outputs.T)},
             **{
-                INPUT + name: rows[name].astype("str") if rows[name].dtype == "category" else rows[name]
-                for name in inputs
+                prefix + name: rows[name].astype("str") if rows[name].dtype == "category" else rows[name]
+                for prefix, names in ((INPUT, inputs), (_KEY, sorted(keys)))
+                for name in names
             },
         }
         if rules := self._model.output.rules:

@@ -35,7 +35,13 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
     baselines = {batch.about.run: Baseline(workspace, batch.about.run) for batch in logged}
     promises = {run: baseline.promise() for run, baseline in baselines.items()}
     newest = promises[max(promises, key=int)]
-    outcomes = read_outcomes(job, newest, given)
+    outcomes: Outcomes | None
+    if job.spec.data.outcome and given is None and newest.contract.moment:
+        from hedgerow.monitoring.from_events import outcomes_from_events  # DuckDB loads slowly.
+
+        outcomes = outcomes_from_events(job, newest, logged)
+    else:
+        outcomes = read_outcomes(job, newest, given)
     entries = read_entries(logged, outcomes, job.spec.data.outcome_after)
 
     dated: list[tuple[pd.Timestamp, Period]] = []
@@ -62,7 +68,8 @@ def _notes(
     reasons = {
         "unscored": "with no prediction",
         "fitted": "that the model was fitted on",
-        "immature": "too young for an outcome, under data.outcome_after",
+        "immature": "too young for an outcome"
+        + ("" if newest.contract.row_key else ", under data.outcome_after"),
     }
     left_out = {why: sum(getattr(period, name) for period in periods) for name, why in reasons.items()}
     for why, count in left_out.items():

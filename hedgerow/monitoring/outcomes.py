@@ -8,7 +8,7 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.memory import positions
-from hedgerow.learners.interface import UNSEEN
+from hedgerow.learners.interface import UNSEEN, Ints
 from hedgerow.model.features import targets
 from hedgerow.monitoring.baseline import Promise
 from hedgerow.schemas.data_spec import Query
@@ -29,6 +29,8 @@ class Outcomes:
     """The table's latest as_of, if it has that column."""
     is_source: bool
     unreadable: int
+    places: Ints | None = None
+    """For each row of the log, its position in `rows` or -1. None where they are matched by id."""
 
 
 def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
@@ -70,6 +72,8 @@ def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
         rows["outcome"] = rows["outcome"].astype("category")
     _check(rows, promise, where)
     latest = max((moment for moment in moments if pd.notna(moment)), default=None)
+    if data.complete_until and given is None:
+        latest = pd.Timestamp(data.complete_until)
     return Outcomes(rows, latest, given is None, unreadable)
 
 

@@ -34,7 +34,9 @@ class Watch:
         self._every, self._is_new = 1, False
         self._held: set[str] = set()
         contract = scorer.contract
-        scorer.also = [name for name in (contract.moment, contract.group, contract.weight) if name and logs]
+        keys = (name for table in contract.related.values() for name in table.key)
+        logged = (contract.moment, contract.group, contract.weight, *keys)
+        scorer.also = [name for name in logged if name and logs]
         scorer.watch = self._see
 
     @classmethod
@@ -62,7 +64,7 @@ class Watch:
         if not self._logs or not self._scorer.rows:
             return
         yield "Recorded for `hedgerow monitor`." if self._is_new else "These scores were already recorded."
-        if contract.id not in self._held:
+        if contract.id not in self._held and not contract.row_key:
             lack = f'there is no "{contract.id}" column' if contract.id else "the spec has no data.id"
             yield f"Outcomes cannot be matched to them, since {lack}."
         if contract.moment and contract.moment not in self._held:

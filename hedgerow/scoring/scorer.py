@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import ColumnMaker, RelatedTables
 from hedgerow.learners.interface import UNSEEN, Floats, Ints
 from hedgerow.model.caution import cautions, watched_columns
@@ -22,7 +23,8 @@ from hedgerow.model.outputs import check_interval, columns_read, id_name, output
 from hedgerow.model.reasons import ADVERSE_REASONS, adverse_columns, check_adverse, reason_columns
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions
-from hedgerow.tables.scoring_input import Departures, read_for_scoring
+from hedgerow.tables.names import find, fold
+from hedgerow.tables.scoring_input import KEPT, Departures, read_for_scoring
 from hedgerow.text import counted, quoted_list
 
 _CELLS_AT_ONCE = 2**22
@@ -70,6 +72,8 @@ class Scorer:
     also: Sequence[str] = ()
     """Further columns to read for it, if the table has them."""
     related: RelatedTables = field(default_factory=RelatedTables)
+    keep: Sequence[str] = ()
+    """Columns of the input to copy to the output."""
 
     def __post_init__(self) -> None:
         if self.adverse:
@@ -81,11 +85,38 @@ class Scorer:
     def _maker(self) -> ColumnMaker:
         return ColumnMaker(self.contract, columns_read(self.model), self.related)
 
+    @property
+    def _naming(self) -> list[str]:
+        contract = self.contract
+        names = [*contract.row_key, contract.moment or ""] if contract.row_key else []
+        return [name for name in names if name not in contract.made]
+
+    @property
+    def _kept(self) -> list[str]:
+        """The id and a snapshot's date are in the output already, as they were typed."""
+        typed = {
+            fold(self.contract.id or ""),
+            *(fold(name) for name in self._naming if name == self.contract.moment),
+        }
+        names: dict[str, str] = {}
+        for name in (*self._naming, *self.keep):
+            names.setdefault(fold(name), name)
+        return [name for folded, name in names.items() if folded not in typed]
+
+    @property
+    def kept_columns(self) -> list[str]:
+        """As `watch` sees them."""
+        return [KEPT + name for name in self._kept]
+
     def chunks(self, source: str | Path | pd.DataFrame | Query, folder: Path) -> Iterator[pd.DataFrame]:
         """One at least, even of no rows. Their index counts the input's rows from 0."""
         step = _CELLS_AT_ONCE // (len(self.model.features) + len(self.model.problem.classes) + 1)
         needed = self.contract.raw_columns(columns_read(self.model))
-        typed = read_for_scoring(source, self.contract, needed, folder, self.also, self.departures)
+        if self.contract.row_key:  # They head the output, and say whose outcome to look for.
+            needed = list(dict.fromkeys([*needed, *self.contract.raw_columns(self._naming)]))
+        typed = read_for_scoring(
+            source, self.contract, needed, folder, self.also, self.departures, self._kept
+        )
         for rows in self._maker.completed(_read_ahead(typed)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
@@ -149,6 +180,10 @@ class Scorer:
             columns |= reason_columns(model, values, predicted, self.reasons)
         scores = pd.DataFrame(columns, index=sound.index).reindex(rows.index)
         scores.insert(place, "problem", problems)
+        for place, name in enumerate(dict.fromkeys([*self._naming, *self._kept])):
+            if find(name, scores.columns):
+                raise InputError(f'"{name}" cannot be kept, since the scores have a column of that name.')
+            scores.insert(place, name, rows.get(KEPT + name, rows.get(name)))
         if self.contract.id in rows:
             scores.insert(0, id_name(model, self.contract), rows[self.contract.id].astype("str"))
 

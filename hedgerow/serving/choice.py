@@ -7,6 +7,8 @@ from pathlib import Path
 from hedgerow.errors import InputError
 from hedgerow.model.file import read_model
 from hedgerow.model.reasons import with_reasons
+from hedgerow.schemas.job import Job
+from hedgerow.schemas.run import RunRecord
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import reading_as
 from hedgerow.workspace.named import SpecLike, job_named
@@ -21,7 +23,10 @@ def choose_model(named: SpecLike, run: str | None = None, *, prefer_champion: bo
         return ChosenModel(*read_model(path), path)
     job = job_named(named)
     workspace = Workspace.open(job.workspace)
-    record = workspace.finished_run(run, prefer_champion=prefer_champion)
+    return model_of(job, workspace, workspace.finished_run(run, prefer_champion=prefer_champion))
+
+
+def model_of(job: Job, workspace: Workspace, record: RunRecord) -> ChosenModel:
     path = workspace.artifact(record, "model").path
     model, contract = read_model(path)
     is_champion = record.run == workspace.ledger.champion()

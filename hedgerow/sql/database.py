@@ -23,6 +23,8 @@ _READ_ONLY = {
     **dict.fromkeys(("mysql", "mariadb"), "set session transaction read only"),
 }
 """Stops a function that writes, where SQLAlchemy has no option for that."""
+_BEGIN = {"sqlite": "begin immediate"}
+"""Where the driver would leave the making of a table outside the transaction."""
 _PACKAGES = {
     "MySQLdb": "mysqlclient", "mysql": "mysql-connector-python", "psycopg": '"psycopg[binary]"',
     "psycopg2": "psycopg2-binary",
@@ -57,6 +59,16 @@ def read_query(query: Query, folder: Path) -> Iterator[tuple[list[str], Sequence
         yield header, []
         for rows in result.partitions(_BATCH_ROWS):
             yield header, rows
+
+
+@contextmanager
+def writing(variable: str, folder: Path) -> Iterator[sqlalchemy.Connection]:
+    """In a transaction, which the caller commits."""
+    url = _url(variable, folder, may_be_new=True)
+    with _connected(url, variable, "The table is as it was.") as connection:
+        if begin := _BEGIN.get(url.get_backend_name()):
+            connection.exec_driver_sql(begin)
+        yield connection
 
 
 @contextmanager
@@ -118,9 +130,9 @@ def _keep_odd_times_as_text(connection: Any) -> None:
         connection.adapters.register_loader(name, Lenient)
 
 
-def _url(variable: str, folder: Path) -> sqlalchemy.URL:
+def _url(variable: str, folder: Path, may_be_new: bool = False) -> sqlalchemy.URL:
     if not re.fullmatch(r"\w+", variable):
-        raise InputError("data.source.url_env takes the name of an environment variable, not the URL itself.")
+        raise InputError("url_env takes the name of an environment variable, not the URL itself.")
     example = "such as postgresql://user:password@host/database"
     if not os.environ.get(variable):
         raise InputError(f"The environment variable {variable} is not set. Set it to a URL {example}.")
@@ -137,7 +149,7 @@ def _url(variable: str, folder: Path) -> sqlalchemy.URL:
     dialect = BACKENDS.get(url.get_backend_name())
     if dialect and dialect.is_a_file and url.database and "uri" not in url.query:
         path = folder / url.database
-        if not path.is_file():
+        if not (path.is_file() or (may_be_new and path.parent.is_dir())):
             raise InputError(f"{path}, the database in {variable}, does not exist. Check the path.")
         return url.set(database=str(path))
     return url

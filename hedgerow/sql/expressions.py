@@ -142,6 +142,20 @@ def columns_read(sql: str, key: str) -> list[str]:
     return list(map(column_name, tree.find_all(exp.Column, bfs=False)))
 
 
+def parse_summary(sql: str, key: str) -> exp.Expr:
+    """An expression that sums up some rows. Refuses whatever could see more than those."""
+    tree = parse(sql, key)
+    for node in reversed(list(tree.walk())):
+        if isinstance(node, exp.Window | exp.Query | exp.Exists):
+            raise InputError(f"{key}: {shown(node)} reads beyond one window. Use aggregates, as in count(*).")
+        is_counted = isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)
+        if not (is_counted or isinstance(node, exp.AggFunc)) and (danger := _danger(node)):
+            raise InputError(f"{key}: {shown(node)} {danger}")
+    if isinstance(tree, exp.Column | exp.Command | exp.DDL | exp.DML):
+        raise InputError(f"{key} must sum up the events, as in count(*) = 0 or coalesce(sum(amount), 0).")
+    return tree
+
+
 def column_name(column: exp.Column) -> str:
     """A name with dots, as R writes them, needs no quotes."""
     return ".".join(part.name for part in column.parts)

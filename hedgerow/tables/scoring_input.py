@@ -12,7 +12,7 @@ import pyarrow as pa
 from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.data_spec import Query
-from hedgerow.tables.arrow_types import TEXT, as_text
+from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, as_text, simplified
 from hedgerow.tables.names import fold
 from hedgerow.tables.reading.files import FRAME_NAME, SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
@@ -30,6 +30,8 @@ from hedgerow.tables.typing.columns import (
 from hedgerow.tables.typing.forms import departures, foreign, restored, units_of
 from hedgerow.tables.typing.numbers import MARKS, POINT, UNKNOWN
 from hedgerow.text import counted, quoted_list
+
+KEPT = "_kept."
 
 
 @dataclass
@@ -53,17 +55,20 @@ def read_for_scoring(
     folder: Path,
     also: Sequence[str] = (),
     noted: Departures | None = None,
+    keep: Sequence[str] = (),
 ) -> Iterator[pd.DataFrame]:
     """Chunks with `_row`, the `needed` columns, the id and those of `also` that are there, and `_problem`.
 
     Every input row comes back, in order. A value that cannot be typed is missing, and `_problem` says why.
+    Each column to `keep` comes as it is written too, under KEPT and its name.
     """
     wanted = list(dict.fromkeys([*([contract.id] if contract.id else []), *needed, *also]))
     options = contract.read.model_copy(update={"header_row": None})
-    request = Request(options, set(map(fold, wanted)), scoring=True, target=contract.target)
+    request = Request(options, set(map(fold, (*wanted, *keep))), scoring=True, target=contract.target)
     batches = read_blocks(source, folder, request)
     done, current, names = 0, None, None
     votes: Counter[str] = Counter()
+    kinds: dict[str, pa.DataType] = {}
     for batch in batches:
         held = {fold(name): name for name in batch.table.column_names}
         if batch.source != current:
@@ -74,6 +79,8 @@ def read_for_scoring(
                     f"{current}: lacks {quoted_list(lacking, most=15)}, which the model needs. "
                     "Add or rename the columns."
                 )
+            if lacking := [name for name in keep if fold(name) not in held]:
+                raise InputError(f"{current}: has no {quoted_list(lacking)} to keep. Check the name.")
             units = {name: units_of(batch.table, held[fold(name)]) for name in needed}
         elif not len(batch.table):
             continue
@@ -88,6 +95,10 @@ def read_for_scoring(
         done += len(batch.table)
         problems = _problems(batch, cells, converted, {name: contract.columns[name] for name in needed})
         columns = {name: column.values for name, column in converted.items()}
+        for name in keep:
+            written = _as_kept(batch.table[held[fold(name)]], kinds.get(name), name, batch.source)
+            kinds |= {name: written.type} if len(written) else {}
+            columns[KEPT + name] = pd.arrays.ArrowExtensionArray(written)
         is_scored = pd.isna(problems)
         for name in needed:
             if noted is None or (form := contract.forms.get(name)) is None:
@@ -97,6 +108,19 @@ def read_for_scoring(
             for phrase, rows in changes[name]:
                 noted.rows[name, phrase] += int(np.count_nonzero(rows & is_scored))
         yield pd.DataFrame({"_row": index.to_numpy() + 1, **columns, "_problem": problems}, copy=False)
+
+
+def _as_kept(column: pa.ChunkedArray, kind: pa.DataType | None, name: str, source: str) -> pa.ChunkedArray:
+    """In the `kind` of the rows before it, since one output has one type for each column."""
+    values = simplified(column.combine_chunks())
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(TIMESTAMP)
+    try:
+        return pa.chunked_array([as_text(values) if kind == TEXT else values.cast(kind or values.type)])
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(
+            f'{source}: "{name}" changes its type, so it cannot be kept. Make it text.'
+        ) from None
 
 
 def _converted(

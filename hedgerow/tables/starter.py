@@ -80,8 +80,6 @@ def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | Non
     task, close_call = infer_task(cells(target), target)
     other = "regression" if task == "classification" else "classification"
     lines = [_column_line(name, cells(name)) for name in names if name != target]
-    source = redact_url(file) if is_url(file) else _relative(file, spec_path)
-    settings = ", ".join(f"{key}: {_setting(value)}" for key, value in read.items())
     hints = dict(_ROLE_HINTS)
     if propose:
         dates = (
@@ -101,14 +99,22 @@ def starter_spec(file: str, target: str, spec_path: Path, propose: Propose | Non
                 hints[role] = f"{role}: {yaml_text(one.column)}  # proposed: it {one.why}"
     return _TEMPLATE.format(
         **hints,
-        source=yaml_text(source),
-        read=f"read: {{{settings}}}" if read else _READ_HINT,
+        source=spelled_source(file, spec_path),
+        read=f"read: {spelled_read(read)}" if read else _READ_HINT,
         target=yaml_text(target),
         task=task,
         other_task=f"a close call: it may be {other}" if close_call else f"or {other}",
         columns=("" if any(line[0] != "#" for line in lines) else " {}")
         + "".join(f"\n    {line}" for line in lines),
     )
+
+
+def spelled_source(file: str, spec_path: Path) -> str:
+    return yaml_text(redact_url(file) if is_url(file) else _relative(file, spec_path))
+
+
+def spelled_read(read: dict[str, Any]) -> str:
+    return "{" + ", ".join(f"{key}: {_setting(value)}" for key, value in read.items()) + "}"
 
 
 def _relative(file: str, spec_path: Path) -> str:

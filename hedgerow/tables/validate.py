@@ -25,6 +25,9 @@ from hedgerow.tables.typing.roles import Roles, find_roles, refuse_vanished, rem
 from hedgerow.tables.typing.typed_columns import PARTS, Typist
 from hedgerow.text import counted, quoted_list
 
+COMPLETE_UNTIL = "complete_until"
+"""In the `attrs` of a snapshot whose labels were made from events."""
+
 
 @dataclass(frozen=True)
 class Validated:
@@ -105,6 +108,8 @@ def validate(
     findings += changed_forms(contract, remembered)
     findings += _new_columns(contract, remembered, files, spec.data.derive)
     until = spec.data.complete_until
+    if until is None and COMPLETE_UNTIL in snapshot.attrs:
+        until = datetime.fromisoformat(snapshot.attrs[COMPLETE_UNTIL])
     if spec.data.outcome_after and contract.moment and until is None:
         until = rows[contract.moment].max().to_pydatetime()
     return Validated(rows, quarantine, contract, tuple(findings), complete_until=until)

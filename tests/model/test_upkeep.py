@@ -10,7 +10,7 @@ from model.making import client_model, clients, spec_with
 from pipelines import command_here
 
 from hedgerow.errors import InputError
-from hedgerow.serving import incoming
+from hedgerow.serving.scheduled import score_as_asked
 from hedgerow.spec_file import load_job
 from hedgerow.workspace.workspace import Workspace
 
@@ -29,7 +29,7 @@ def served(tmp_path):
 
         def score(run):
             """The log, and the rows of each file in this run's output."""
-            log = list(incoming.score_incoming(job, workspace, run))
+            log = list(score_as_asked(job, workspace, run))
             path = tmp_path / output.replace("{run}", run)
             read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
             return log, read(path)["_source"].value_counts().to_dict() if path.exists() else None

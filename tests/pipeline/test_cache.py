@@ -38,6 +38,15 @@ COUNTS = OTHER_TARGET | {"data.target": "late", "data.task": "regression"}
 LEAKING = {"data.ignore": ["customer", "opened", "own"]}
 SWAPPED = ["id", "customer", "opened", "debt", "income", "region", "outcome", "own", "late"]
 WITH_PAYMENTS = DATED | {"data.related": {"payments": PAYMENTS}}
+MONTHLY, PAYS = (
+    {"of": "payments", "every": "1mo"},
+    {"of": "payments", "within": "20d", "value": "count(*) > 0"},
+)
+FROM_EVENTS = {
+    "data": {"target": "pays", "related": {"payments": PAYMENTS}},
+    "data.snapshots": MONTHLY,
+    "data.outcome": PAYS,
+}
 
 
 def only(family, **grid):
@@ -57,6 +66,8 @@ CHANGES = {
     "data.as_of": ("opened", {}),
     "data.outcome_after": ("20d", DATED),
     "data.complete_until": ("2024-06-01", DATED | {"data.outcome_after": "20d"}),
+    "data.snapshots": (MONTHLY | {"every": "2w"}, FROM_EVENTS),
+    "data.outcome": (PAYS | {"within": "10d"}, FROM_EVENTS),
     "data.exposure": ("debt", COUNTS | only("linear")),
     "data.ignore": ([*DATA["ignore"], "debt"], {}),
     "data.features": (["income"], {}),

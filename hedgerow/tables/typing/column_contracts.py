@@ -163,6 +163,12 @@ class Decider:
             task = self.remembered.task
         if task is None and (declared.min is not None or declared.max is not None):
             task = "regression"
+        if (
+            task is None
+            and self.data.outcome
+            and len(np.unique(cells.numbers.values[cells.numbers.read])) > 2
+        ):
+            task = "regression"  # A count is no class, however few values it takes.
         if task is None:
             task, findings = infer_task(cells, name)
             self.findings.extend(findings)

@@ -1,0 +1,1 @@
+"""Rows and labels that are made from a log of events."""

@@ -51,7 +51,7 @@ def test_ten_weeks(tmp_path):
     assert command_here("promote", spec, "--run", "3").returncode == 0
     assert "Deleted 7 runs" in command_here("prune", spec, "--keep", "2").stdout
     assert workspace.run_ids() == ["0003", "0009", "0010"]
-    assert (workspace.ledger.promotions[-1].by, len(workspace.ledger.read().looks)) == ("hand", 9)
+    assert (workspace.ledger.promotions[-1].by, len(workspace.ledger.looks)) == ("hand", 9)
     idle = hedgerow.run(spec)
     assert "no_new_rows" in kinds(idle)
     assert (idle.run, idle.changes.since, idle.test.look) == ("0011", "0003", 9)

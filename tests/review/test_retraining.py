@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pipelines import command_here, kinds, loans, write_spec
+from pipelines import command_here, kinds, loans, states, write_spec
 
 import hedgerow
 from hedgerow.workspace.workspace import Workspace
@@ -109,7 +109,8 @@ def test_a_broken_feed_among_the_test_rows_stays_refused_until_it_is_accepted(tm
         assert (record.status, found(record, "broken_feed").columns) == ("rejected", ("income",))
         assert "200 rows that run 0002 first saw" in record.reasons[0]
         assert "look broken" in record.changes.comparison.message
-    assert [name for name, path in record.artifacts.items() if "check_feed" in path.parts] == ["feed_summary"]
+    assert "check_feed" in states(record)
+    assert not any("check_feed" in path.parts for path in record.artifacts.values()), "it hands on no file"
     assert run(grown(2)).champion == "0004"
 
     real = run(broken(grown(3), range(1400, 2000)))

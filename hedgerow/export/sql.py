@@ -109,7 +109,9 @@ def _typed_rows(
     query.add("trimmed", ids | {one.alias: one.trimmed("source") for one in raw})
     query.add("filled", {one.alias: one.filled for one in raw})
     makes_columns = contract.where is not None or len(raw) < len(inputs)
-    typed = {one.alias: one.typed for one in raw if makes_columns or one.name in used} | written
+    # Folding is slow, and an expression has no use for it.
+    needed = [one for one in raw if one.name in used or (makes_columns and not one.is_folded)]
+    typed = {one.alias: one.typed for one in needed} | written
     query.add("typed", typed | {"problem": problem_of(raw)})
     query.carried += ["problem", *typed]
     add_derived(query, inputs, contract)

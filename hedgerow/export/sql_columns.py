@@ -94,6 +94,10 @@ class InputColumn:
         )
 
     @property
+    def is_folded(self) -> bool:
+        return self.contract.type == "category" and self.case == "folded"
+
+    @property
     def in_expressions(self) -> tuple[str, ColumnType]:
         """Its alias and type. An expression sees a category unfolded, as `for_expressions` keeps it."""
         return self.alias + "_written" * (self.contract.type == "category"), self.contract.type

@@ -6,6 +6,8 @@ from functools import cache
 FOLDS = {"İ": "i\u0307", "ẞ": "ss", "ß": "ss", "ς": "σ", "µ": "μ", "ﬁ": "fi", "ﬂ": "fl"}
 """The letters in use that categories fold otherwise than to their lower case."""
 ACCENTS = "\u0300-\u036f\u3099-\u309a"
+COMMONEST = {one: one for one in "etaoinsrhldcumfpgwybvkxjqz0123456789"}
+"""Put first in a table, since a search for a letter that is not there reads all of it."""
 _CASED = range(0x80, 0x1F000)
 
 

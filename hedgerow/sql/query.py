@@ -10,6 +10,8 @@ from hedgerow.sql.parts import Parts, mentioned
 
 Columns = dict[str, str]
 """Expressions by alias."""
+_PLANNED_TOGETHER = 40
+"""PostgreSQL takes minutes to plan a chain of some hundred steps, unless it is cut."""
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Query:
         made = [f"{sql} AS {alias}" for alias, sql in columns.items()]
         self.steps[f"hedgerow_{name}"] = self._select(kept, made, f"{clauses} {self.sql.fence}")
         self.source = f"hedgerow_{name}"  # The prefix keeps a step from hiding the user's table.
-        self._joined |= {self.source} if is_joined else set()
+        self._joined |= {self.source} if is_joined or len(self.steps) % _PLANNED_TOGETHER == 0 else set()
         return self.source
 
     def add_with_parts(self, name: str, columns: Mapping[str, str], parts: Parts) -> str:

@@ -1,5 +1,7 @@
 """PostgreSQL, which raises an error where the others give infinity or NULL."""
 
+from collections.abc import Callable
+
 from hedgerow.sql import letters
 from hedgerow.sql.dialects.base import DIGITS, INTERVAL, PLAIN_TIME, SPAN, ZONED_TIME, Dialect
 
@@ -66,7 +68,10 @@ class Postgres(Dialect):
         )
 
     def lookups(self, sql: str) -> dict[str, str]:
-        tables = {"hedgerow_lower_case": letters.lower_case, "hedgerow_upper_case": letters.upper_case}
+        tables: dict[str, Callable[[], dict[str, str]]] = {
+            "hedgerow_lower_case": lambda: letters.COMMONEST | letters.lower_case(),
+            "hedgerow_upper_case": letters.upper_case,
+        }
         return {
             name: f"SELECT '{''.join(table())}' AS given, '{''.join(table().values())}' AS wanted"
             for name, table in tables.items()

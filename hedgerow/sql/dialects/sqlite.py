@@ -80,9 +80,9 @@ class SQLite(Dialect):
 
     def lookups(self, sql: str) -> dict[str, str]:
         tables: dict[str, Callable[[], dict[str, str]]] = {
-            "hedgerow_lower_case": letters.lower_case,
+            "hedgerow_lower_case": lambda: letters.COMMONEST | letters.lower_case(),
             "hedgerow_upper_case": letters.upper_case,
-            "hedgerow_folds": lambda: letters.lower_case() | letters.FOLDS,
+            "hedgerow_folds": lambda: letters.COMMONEST | letters.lower_case() | letters.FOLDS,
             "hedgerow_accents": letters.compositions,
         }
         return {

@@ -71,7 +71,7 @@ def smoothed_sum(tree: Tree, at: int, output: int, classes: Sequence[str]) -> st
 
     own, more, share, whole = parts(at) if node.branches else parts(at, tree.smoothed)
     said = f"= ({_amount(own)} + {_amount(more)} × {share:.3f}) / ({_amount(whole)} + {_amount(more)})"
-    if at and math.isclose(share, parts(at)[2]):
+    if at and not node.branches and math.isclose(share, parts(at)[2]):
         said += (
             f", where {share:.3f} = 0.9 × {chance(int(tree.layout.parent[at])):.3f} + 0.1 × {chance(0):.3f}"
         )

@@ -37,7 +37,7 @@ def data_section(evidence: Evidence) -> Section:
         _rows(evidence),
         *_quarantine(table),
         _columns(evidence),
-        *stability_table(evidence.stability, evidence.contract.moment),
+        *stability_table(evidence),
         *_made(evidence),
         *_words(evidence),
     ]

@@ -8,7 +8,7 @@ from hedgerow.report.blocks import Block, Section, Table
 from hedgerow.report.evidence import Evidence
 from hedgerow.report.phrases import direction, interval
 from hedgerow.review.drift import LARGE_PSI
-from hedgerow.schemas.decisions import Comparison, Decisions, Group, Policy, Stability, Swaps
+from hedgerow.schemas.decisions import Comparison, Decisions, Group, Policy, Swaps
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import ColumnDrift
 from hedgerow.schemas.run import Resolved
@@ -156,12 +156,12 @@ def _rules(policy: Policy, words: _Words) -> Table:
     )
 
 
-def stability_table(found: Stability | None, dated_by: str | None) -> Iterator[Table]:
-    if found is None:
+def stability_table(evidence: Evidence) -> Iterator[Table]:
+    if (found := evidence.stability) is None:
         return
     columns = sorted(found.columns, key=lambda one: -(one.psi or 0))
     latest = {
-        "dates": f'the latest {found.latest:,}, from "{dated_by}" {found.since} on',
+        "dates": f'the latest {found.latest:,}, from "{evidence.contract.moment}" {found.since} on',
         "unlabelled": f"the {found.latest:,} that have no outcome yet",
         "test": f"the {found.latest:,} test rows. The spec names no date, so that says nothing of time: set "
         "data.as_of for that",
@@ -176,7 +176,7 @@ def stability_table(found: Stability | None, dated_by: str | None) -> Iterator[T
             *(_shift(one.column, one) for one in columns[:_MOST_COLUMNS]),
         ],
         marked=[0],
-        shown=4,
+        shown=16 if evidence.decisions else 4,
         caption=sentences(
             f"The population stability index sets {counted(found.development, 'fitted row')} against "
             f"{latest}.",

@@ -24,9 +24,16 @@ def spec_block(spec: Spec, resolved: Resolved) -> Code:
     written = spec.model_dump(mode="json", exclude_none=True, exclude={"workspace"})
     written["data"] |= resolved.model_dump(include={"task", "positive"}, exclude_none=True)
     written["search"]["metric"] = resolved.metric
-    text = yaml.dump(_tidy(written), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    text = yaml.dump(
+        _tidy(written),
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+        width=110,
+    )
     caption = "With its defaults, and the task, class and metric as resolved. Secrets are redacted."
-    return Code(title="The resolved spec", text=text, caption=caption)
+    return Code(title="The resolved spec", text=text, caption=caption, wide=True)
 
 
 def provenance_section(record: RunRecord, spec: Code) -> Section:
@@ -50,7 +57,7 @@ def provenance_section(record: RunRecord, spec: Code) -> Section:
             command,
             Code(title="SHA-256 digests", text=digests, wide=True),
             spec,
-            Code(title="Versions", text=", ".join(map(" ".join, record.versions.items()))),
+            Code(title="Versions", text=", ".join(map(" ".join, record.versions.items())), wide=True),
         ],
     )
 

@@ -287,6 +287,23 @@ def test_stability_runs_from_the_fitted_rows_to_the_latest(tmp_path):
     )
 
 
+def test_by_time_the_model_in_use_keeps_the_rules_and_bins_and_the_benchmark_its_place(tmp_path):
+    table = loans(900).assign(arrears=np.random.default_rng(4).poisson(0.4, 900))
+    data = {"ignore": ["customer", "arrears"], "columns": {"income": {"bins": [40, 50, 60]}}}
+    asked = {"decision": {"rules": RULES, "flag_share": 0.4}, "evaluate": {"benchmark": "debt"}}
+    spec, record = card_run(tmp_path, table, data, split={"time": "opened"}, **asked)
+    assert "tested_model" in record.artifacts and record.test.benchmark.name == "debt"
+    scores = hedgerow.load(spec).predict(table)
+    assert (scores["rule"] == "R01 Arrears").tolist() == (table["arrears"] > 1).tolist()
+    assert (scores["prediction"] == "bad").mean() == pytest.approx(0.4, abs=0.08)
+    lines = re.findall(
+        r"^ +([+-]?\d+) +(\d+) .*  (over 40, up to 50)$", command_here("explain", spec).stdout, re.M
+    )
+    [(points, rows, label)] = lines
+    assert f"{label} {points} {rows} " in said(record, "model")
+    assert int(rows) == table["income"].between(40, 50, inclusive="right").sum()
+
+
 def test_a_new_split_counts_the_test_rows_that_the_old_one_fitted_on(tmp_path):
     first = hedgerow.run(write_spec(tmp_path, loans(300)))
     second = hedgerow.run(write_spec(tmp_path, split={"seed": 1}), resplit=True)

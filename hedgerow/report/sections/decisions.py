@@ -56,6 +56,7 @@ def decisions_section(evidence: Evidence, resolved: Resolved) -> Section:
         rows = f"{evidence.held_out_rows}. They chose the winner, and so flatter it"
     lead = sentences(
         f"The figures are from the {rows}.",
+        "They are the tested model's, from before the last fit." if evidence.last_fit else "",
         f'Shares and rates are weighted by "{weight}".' if (weight := evidence.contract.weight) else "",
     )
     return Section(title="Decisions", lead=lead, blocks=blocks)
@@ -180,6 +181,7 @@ def stability_table(evidence: Evidence) -> Iterator[Table]:
         caption=sentences(
             f"The population stability index sets {counted(found.development, 'fitted row')} against "
             f"{latest}.",
+            "It is of the tested model, from before the last fit." if evidence.last_fit else "",
             f"Under {_SMALL_PSI} is small, and from {LARGE_PSI} large.",
             f"The columns with a large shift are {quoted_list(moved)}." if moved else "",
             f"These are the highest {_MOST_COLUMNS} of {len(columns):,}." if columns[_MOST_COLUMNS:] else "",

@@ -244,6 +244,8 @@ def cutoff_table(evidence: Evidence) -> Iterator[Table]:
         return
     costs, has_points = decision.costs or Costs(), any(line.points is not None for line in lines)
     header = ["Cut-off", "Flagged", "Outcome rate among the rest", "Recall", "Precision", "Average cost"]
+    last = evidence.last_fit.cutoff if evidence.last_fit else used
+    moved = None if last == used else last
     is_folds = evidence.search.comparison.method == "folds"
     yield Table(
         title=f"The cut-off, on {'held-out' if is_folds else 'validation'} rows",
@@ -265,7 +267,9 @@ def cutoff_table(evidence: Evidence) -> Iterator[Table]:
         shown=len(lines),
         caption=sentences(
             f"It rests on {evidence.held_out_rows}, scored by the winner's settings fitted without them.",
-            f"A row is flagged above the cut-off. The marked one is in use, {_origin(decision)}.",
+            f"A row is flagged above the cut-off. The marked one {'was tested' if moved else 'is in use'}, "
+            f"{_origin(decision)}.",
+            f"The last fit chose its own in the same way: {spell_decimal(moved, 4)}." if moved else "",
             "Points are the fewest with which a row passes." * has_points,
             "The rules count in every line." * bool(decision.rules),
             _prices(decision.costs),

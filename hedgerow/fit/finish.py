@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from hedgerow.evaluation.scored import point_figures
@@ -47,7 +48,10 @@ def finish(
     ruled = None
     if policy:
         model = replace(model, output=model.output.model_copy(update={"rules": policy.rules}))
-        held_out, ruled = held_out.under(policy.ruled), policy.ruled[study.rows["_row"]].to_numpy("int64")
+        held_out, ruled = (
+            held_out.under(policy.ruled),
+            policy.ruled[study.rows["_row"]].to_numpy().astype(np.int64),
+        )
     model = with_output_stage(model, study.rows, held_out, decision, ranking, study.seed, ruled)
     held_out = held_out.through(model.output)
     is_changed = (decision.calibrate or decision.flag_share or policy) and len(held_out.rows)

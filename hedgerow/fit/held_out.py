@@ -29,7 +29,9 @@ class HeldOut:
 
     def under(self, ruled: "pd.Series[int]") -> Self:
         """`ruled` has the class that a policy rule gives each row, or -1, by `_row`."""
-        return replace(self, scored=replace(self.scored, ruled=ruled[self.rows["_row"]].to_numpy("int64")))
+        return replace(
+            self, scored=replace(self.scored, ruled=ruled[self.rows["_row"]].to_numpy().astype(np.int64))
+        )
 
     def through(self, stage: OutputStage) -> Self:
         scored = replace(self.scored, predicted=stage.apply(self.scored.predicted), cutoff=stage.cutoff)

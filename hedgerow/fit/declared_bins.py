@@ -10,7 +10,7 @@ from hedgerow.fit.readable import lone_scorecard
 from hedgerow.learners.additive.model import Curve
 from hedgerow.learners.additive.scorecard import FEWEST_ROWS, Evidence
 from hedgerow.model.bins import bin_labels
-from hedgerow.model.features import Cycle, Feature
+from hedgerow.model.features import Feature
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input
@@ -31,7 +31,7 @@ def bin_findings(model: FittedModel, fitted: pd.DataFrame) -> Iterator[Finding]:
         return
     for curve, evidence in zip(card.curves, card.evidence, strict=True):
         feature = model.features[curve.column]
-        if feature.source in declared and not isinstance(feature, Cycle):
+        if feature.source in declared and feature.takes_bins:
             labels = bin_labels(curve, feature, most=5)
             faults = [
                 *_unmet(declared[feature.source], fitted[feature.source]),

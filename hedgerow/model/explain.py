@@ -189,6 +189,7 @@ def how_curves_combine(additive: AdditiveModel, model: FittedModel) -> str:
         starts = ", ".join(f"{quoted(name)} at {one:g}" for name, one in zip(classes, start, strict=True))
         return f"Start {starts}. Add one line from each column, and softmax gives the probabilities."
     total = f"the log-odds of {quoted(classes[1])}" if classes else "the prediction"
+    total = "what the trend leaves" if model.trend and not classes else total
     return f"Start at {start[0]:.10g}, and add one line from each column. The sum is {total}."
 
 

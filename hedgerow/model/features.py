@@ -43,6 +43,11 @@ class _Feature(Record):
     def counts_days(self) -> bool:
         return self.kind == "days"
 
+    @property
+    def takes_bins(self) -> bool:
+        """Whether it is the column itself, which declared bins apply to, and not something made from it."""
+        return self.kind in ("number", "boolean", "category", "days", "clock")
+
     @classmethod
     @abstractmethod
     def learn(cls, rows: pd.DataFrame, column: Input) -> Iterable[Self]:
@@ -394,7 +399,7 @@ def _with_bins(features: Sequence[Feature], problem: Problem) -> tuple[Column, .
     declared = {one.name: one for one in problem.inputs if one.has_bins}
 
     def column(feature: Feature) -> Column:
-        if (bins := declared.get(feature.source)) is None or isinstance(feature, Cycle):
+        if (bins := declared.get(feature.source)) is None or not feature.takes_bins:
             return feature.column
         if bins.groups is None:
             return replace(feature.column, edges=bins.edges)

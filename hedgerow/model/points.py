@@ -70,7 +70,7 @@ def bins_for_spec(card: Scorecard, model: FittedModel) -> str:
     lines = [
         f"    {yaml_text(feature.source)}: {{bins: [{', '.join(_written(curve, feature))}]}}"
         for curve in card.curves
-        if (feature := model.features[curve.column]).kind not in ("month", "weekday", "hour", "words")
+        if (feature := model.features[curve.column]).takes_bins
     ]
     return "\n".join(["data:", "  columns:", *lines])
 

@@ -118,8 +118,10 @@ def test_leaves_follow_the_cut_off_that_the_costs_set(weeks):
 
 def test_regression_shows_losses_coefficients_and_residuals(regression):
     assert re.search(r"Loss functions .*squared linear", text(regression, "search"))
-    slope = re.search(r"income for each unit \+([\d,]+)", text(regression, "model"))[1]
-    assert int(slope.replace(",", "")) == pytest.approx(3_000, rel=0.05)
+    shown = text(regression, "model")
+    slopes = re.findall(r'income for each unit (\S+)|moves by (\S+) for each unit of "income"', shown)
+    assert sum(float("".join(one).replace(",", "")) for one in slopes) == pytest.approx(3_000, rel=0.05)
+    assert ("add up to the prediction" in shown) == (len(slopes) == 1)
     rows = artifact(regression, "predictions")
     bias = spell_number((rows["actual"] - rows["prediction"]).mean())
     assert f"The mean residual is {bias};" in text(regression, "test")

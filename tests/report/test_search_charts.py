@@ -2,9 +2,9 @@
 
 import pytest
 
-from hedgerow.report.sections.schedules import depth_by_schedule, schedule_charts, verdict
+from hedgerow.report.sections.schedules import depth_by_schedule, rate_chart, schedule_charts, verdict
 from hedgerow.report.sections.search import depth_chart
-from hedgerow.schemas.search_result import Trial
+from hedgerow.schemas.search_result import RateProbe, Trial
 from hedgerow.search.schedules import contests
 
 
@@ -84,3 +84,29 @@ def test_the_winning_schedule_is_named_with_what_it_gained_over_a_like_candidate
     ]
     (contest,) = contests(trials)
     assert said in verdict(contest)
+
+
+def test_a_schedule_that_the_winner_does_not_use_is_not_said_to_have_won():
+    trials = [
+        trial(1, "boosted", 1.0, steps=10, schedule="rising", max_depth=9).model_copy(update={"weight": 1}),
+        trial(2, "boosted", 1.9, steps=50, schedule="constant", max_depth=5),
+        trial(3, "boosted", 2.0, steps=50, schedule="rising", max_depth=5),
+    ]
+    said = verdict(*contests(trials))
+    assert "won" not in said and said.endswith("The run's winner uses rising.")
+
+
+@pytest.mark.parametrize("losses", [(), (50.0, 1e9)])
+def test_the_line_that_is_said_to_diverge_is_in_the_picture(losses):
+    runs = [(0.01, (1.0, 0.9)), (1, (0.8, 0.5)), (16, losses)]
+    [chart] = rate_chart([RateProbe(family="linear", rate=r, losses=one, diverged=r > 1) for r, one in runs])
+    assert {height for _, height in chart.series[2].points} == {100}
+    assert "drawn along the top" in chart.caption
+
+
+def test_a_flat_validation_score_is_called_flat():
+    scores = {1: (0.72, 0.711), 2: (0.78, 0.715), 4: (0.85, 0.714), 8: (0.93, 0.712)}
+    trials = [trial(d, "tree", held, train=fit, max_depth=d) for d, (fit, held) in scores.items()]
+    [chart] = depth_chart([one.model_copy(update={"metric": "roc_auc"}) for one in trials])
+    assert "Depth 1 is about as good, at 0.711" in chart.caption and "pattern" not in chart.caption
+    assert "fit the training rows better, and gain nothing" in chart.caption

@@ -16,6 +16,7 @@ from hedgerow.learners.linear.model import CategoryTerm, LinearModel, Scores
 from hedgerow.learners.metrics import METRICS
 from hedgerow.learners.trees.tree import Tree
 from hedgerow.model.explain import importance_in, working
+from hedgerow.model.explain_time import describe_time
 from hedgerow.model.fitted import FittedModel
 from hedgerow.report.blocks import Bars, Block, Code, Section, Table, Tones
 from hedgerow.report.evidence import Evidence
@@ -83,8 +84,9 @@ def _tree_blocks(tree: Tree, drawing: Drawing) -> Iterable[Block]:
 def _linear_blocks(linear: LinearModel, drawing: Drawing) -> Iterable[Block]:
     ranking, model = drawing.ranking, drawing.model
     places = [ranking.index(f.source) if f.source in ranking else len(ranking) for f in model.features]
+    whole = "what the trend leaves" if model.trend else "the prediction"
     yield _coefficients(
-        f"Coefficients{drawing.share}", linear, drawing.columns, model.problem.classes, places
+        f"Coefficients{drawing.share}", linear, drawing.columns, model.problem.classes, places, whole
     )
 
 
@@ -108,6 +110,9 @@ def _readable_part(evidence: Evidence) -> FittedModel | None:
 
 
 def _drawn(model: FittedModel, ranking: Sequence[str], tones: Tones) -> Iterator[Block]:
+    if lines := list(describe_time(model)):
+        rest = "What follows models only what the trend leaves." if model.trend else ""
+        yield Code(title="How it reads time", text="\n".join(lines), caption=rest, wide=True)
     for member in model.members:
         share = "" if member.weight == 1 else f" ({percent(member.weight)} of the blend)"
         yield from blocks_of(member.predictor, Drawing(model, share, ranking, tones))
@@ -147,9 +152,14 @@ def _importance(measured: Sequence[Importance], metric: str) -> Iterator[Bars]:
 
 
 def _coefficients(
-    title: str, model: LinearModel, columns: Sequence[Column], classes: Sequence[str], places: Sequence[int]
+    title: str,
+    model: LinearModel,
+    columns: Sequence[Column],
+    classes: Sequence[str],
+    places: Sequence[int],
+    whole: str,
 ) -> Table:
-    """`places` ranks the columns by importance."""
+    """`places` ranks the columns by importance. `whole` says what a regression gives."""
     terms: list[tuple[str, str, Scores]] = [("Intercept", "every row", model.intercept)]
     for at in sorted(range(len(columns)), key=places.__getitem__):
         column, term = columns[at], model.terms[at]
@@ -163,13 +173,13 @@ def _coefficients(
             terms.append((column.name, f"for each {step}", tuple(slope * term.unit for slope in term.slope)))
         if not np.allclose(term.missing, term.usual, rtol=1e-3, atol=0):
             terms.append((column.name, "is missing", term.missing))
-    heads, total = ["Coefficient"], f'the log-odds of "{classes[-1]}"' if classes else "the prediction"
+    heads, total = ["Coefficient"], f'the log-odds of "{classes[-1]}"' if classes else whole
     if len(classes) > 2:
         heads, total = list(classes[:_MOST_CLASSES]), "each class's score; the highest is the likeliest"
     if model.log:
         heads, total = (
             ["Coefficient", "Relativity"],
-            "the logarithm of the prediction, so relativities multiply",
+            f"the logarithm of {whole}, so relativities multiply",
         )
     is_cut = len(terms) > _MOST_TERMS or len(classes) > _MOST_CLASSES
     return Table(

@@ -1,0 +1,1 @@
+"""A package, so that benchmarks/features.py does not hide its shared tables."""

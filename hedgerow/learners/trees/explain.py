@@ -1,9 +1,8 @@
 """A tree and its working, in plain text."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-from hedgerow.learners.interface import Column, Floats
+from hedgerow.learners.interface import Column
 from hedgerow.learners.trees.criteria import CRITERIA
 from hedgerow.learners.trees.tree import Branch, Node, Tree
 from hedgerow.text import counted
@@ -55,27 +54,16 @@ def verdict(node: Node, classes: Sequence[str]) -> str:
 
 
 def smoothed_sum(tree: Tree, at: int, output: int, classes: Sequence[str]) -> str:
-    """What gives a smoothed probability, as in = (1 + 10 × 0.734) / (1 + 10), and what gives that share.
+    """What gives a smoothed probability, as in = (1 + 10 × 0.734) / (1 + 10).
 
-    A node that splits has a probability too, since its children inherit from it.
+    A node that splits has a probability too, from which its children's shares follow.
     """
-    node, name = tree.nodes[at], _printable(classes[output])
-
-    def parts(place: int, table: tuple[Floats, ...] = tree.inherited) -> tuple[float, float, float, float]:
-        totals, added, prior = (part[place] for part in table)
-        return totals[output], added[0], prior[output], tree.nodes[place].weight
-
-    def chance(place: int) -> float:
-        own, more, share, whole = parts(place)
-        return (own + more * share) / (whole + more)
-
-    own, more, share, whole = parts(at) if node.branches else parts(at, tree.smoothed)
-    said = f"= ({_amount(own)} + {_amount(more)} × {share:.3f}) / ({_amount(whole)} + {_amount(more)})"
-    if at and not node.branches and math.isclose(share, parts(at)[2]):
-        said += (
-            f", where {share:.3f} = 0.9 × {chance(int(tree.layout.parent[at])):.3f} + 0.1 × {chance(0):.3f}"
-        )
-    return f"{name} {chance(at):.3f} {said}" if node.branches else said
+    node = tree.nodes[at]
+    totals, added, prior = (part[at] for part in (tree.inherited if node.branches else tree.smoothed))
+    own, more, whole = (_amount(one) for one in (totals[output], added[0], node.weight))
+    said = f"= ({own} + {more} × {prior[output]:.3f}) / ({whole} + {more})"
+    chance = (totals[output] + added[0] * prior[output]) / (node.weight + added[0])
+    return f"{_printable(classes[output])} {chance:.3f} {said}" if node.branches else said
 
 
 def _amount(weight: float) -> str:

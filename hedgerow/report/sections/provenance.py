@@ -55,9 +55,9 @@ def provenance_section(record: RunRecord, spec: Code) -> Section:
         lead="The workspace keeps the data as it was read, the spec and the state that the run started from.",
         blocks=[
             command,
-            Code(title="SHA-256 digests", text=digests, wide=True),
+            Code(title="SHA-256 digests", text=digests),
+            Code(title="Versions", text=", ".join(map(" ".join, record.versions.items()))),
             spec,
-            Code(title="Versions", text=", ".join(map(" ".join, record.versions.items())), wide=True),
         ],
     )
 

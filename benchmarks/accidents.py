@@ -1,9 +1,9 @@
-"""Whether the audit names ordinary accidents, stays quiet without them, and gives cures that work.
+"""Whether ordinary accidents are cured with no edit to the spec, and sound tables left alone.
 
     python benchmarks/accidents.py [--seeds 20]      ten invented accidents and a control
-    python benchmarks/accidents.py --real FOLDER     every doubt about the real tables
+    python benchmarks/accidents.py --real FOLDER     the survey's doubts about the real tables
     python benchmarks/accidents.py --shapes FOLDER   other shapes of each accident, on the real tables
-    python benchmarks/accidents.py --rows 250000 1000000   the CPU time of the doubts
+    python benchmarks/accidents.py --rows 250000 1000000   the CPU time of the survey
 
 It calls the functions behind a run's steps, without Prefect.
 """
@@ -11,29 +11,27 @@ It calls the functions behind a run's steps, without Prefect.
 import argparse
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from accident_shapes import SHAPES, Base, accidents_of
 from accident_tables import ACCIDENTS, Accident, Settings, applicants, days_after
+from plain_runs import run_plainly
 from real_tables import RealTable, real_tables
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from hedgerow.audit.columns import find_unusable
+import hedgerow
 from hedgerow.audit.run import run_checks, subject_of
-from hedgerow.evaluation.assess import assess
-from hedgerow.evaluation.scored import constant_prediction, scored_rows
-from hedgerow.fit.refit import refit
+from hedgerow.audit.survey import survey
 from hedgerow.holdout.copies import find_copies
 from hedgerow.holdout.keys import admit
 from hedgerow.holdout.memory import empty_memory
 from hedgerow.holdout.split import Admitted, Division, divide
-from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.findings import DOUBTS, Finding
 from hedgerow.schemas.spec import Spec
-from hedgerow.search.run import run_search, try_locally
-from hedgerow.search.study import Study
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.validate import validate
 
@@ -43,6 +41,7 @@ SEARCH = {
     "folds": "holdout",
     "boosted": {"max_depth": [2, 8], "schedule": "constant"},
 }
+COLUMNS = ["cured", "other cures", "refused", "held", "shown", "true", "predicted", "rate"]
 SHAPED_ROWS = 3_000
 
 
@@ -52,62 +51,57 @@ def spec_of(settings: Settings) -> Spec:
     )
 
 
-def divided(table: pd.DataFrame, spec: Spec) -> Division:
+def admitted(table: pd.DataFrame, spec: Spec) -> Admitted:
     typed = validate(read_source(spec.data, Path(), table.reset_index(drop=True)).frame, spec, None)
     rows, summary, _ = admit(typed, spec.data.max_quarantined, None, empty_memory())
     copies, found = find_copies(rows, typed.contract, spec.split.copies, None)
-    admitted = Admitted(rows, summary, typed.quarantine["_key"], copies, found.rule)
-    return divide(admitted, spec, None, empty_memory(), 1, "0001")
+    return Admitted(rows, summary, typed.quarantine["_key"], copies, found.rule)
 
 
-def raised(train: pd.DataFrame, made: Division, spec: Spec) -> list[Finding]:
-    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.audit_context)
-    results = run_checks(subject, DOUBTS).values()
-    return [one for result in results for one in result.findings if one.severity == "warning"]
+def divided(table: pd.DataFrame, spec: Spec) -> Division:
+    return divide(admitted(table, spec), spec, None, empty_memory(), 1, "0001")
+
+
+def surveyed(table: pd.DataFrame, settings: Settings) -> tuple[list[Finding], float]:
+    """The survey's warnings, and its CPU seconds."""
+    spec = spec_of(settings)
+    typed, start = admitted(table, spec), time.process_time()
+    found, _ = survey(typed.rows, typed.copies, typed.summary, spec.table, spec.audit)
+    return [one for one in found if one.severity == "warning"], time.process_time() - start
 
 
 def doubts(table: pd.DataFrame, settings: Settings) -> tuple[list[Finding], float]:
-    """And the CPU seconds of the checks."""
+    """Those of the training rows under the spec's own split, and the CPU seconds of the checks."""
     spec = spec_of(settings)
     made = divided(table, spec)
     _, train = next(made.parts)
     start = time.process_time()
-    return raised(train, made, spec), time.process_time() - start
-
-
-def after_the_cure(accident: Accident) -> dict[str, Any]:
-    """The test ROC AUC, that of the fresh rows, and whether the test's interval holds it."""
-    spec = spec_of(accident.cure)
-    made = divided(accident.table if accident.original is None else accident.original, spec)
-    train, validation, test = dict(made.parts).values()
-    problem = made.problem.without(tuple(n for f in find_unusable(train, made.problem) for n in f.columns))
-    study = Study(train, validation, problem, spec.search, (), 0.5, 0)
-    model, _ = refit(study, run_search(study, try_locally(study)).summary.winner)
-    scored = scored_rows(test, model.score(test), problem, 0.5)
-    shown = assess(scored, constant_prediction(train, problem), problem.classes, 0).metrics["roc_auc"]
-    later = validate(read_source(spec.data, Path(), accident.fresh).frame, spec, made.state.contract).rows
-    actual = pd.Index(problem.classes).get_indexer(later["y"].astype("str")).astype(float)
-    true = METRICS["roc_auc"](actual, model.score(later), np.ones(len(later)))
-    assert shown.low is not None and shown.high is not None
-    is_quiet = not raised(train, made, spec)
-    return {
-        "quiet when cured": is_quiet,
-        "shown": shown.value,
-        "true": true,
-        "held": shown.low <= true <= shown.high,
-    }
+    subject, _ = subject_of(train, made.problem, spec.audit, spec.seed, made.audit_context)
+    found = (one for result in run_checks(subject, DOUBTS).values() for one in result.findings)
+    return [one for one in found if one.severity == "warning"], time.process_time() - start
 
 
 def try_accident(accident: Accident) -> dict[str, Any]:
-    kinds = {one.kind for one in doubts(accident.table, {})[0]}
-    is_right = accident.kind in kinds if accident.kind else not kinds
-    return {"right": is_right, "other doubts": bool(kinds - {accident.kind}), **after_the_cure(accident)}
+    """A whole run with only the target declared, and then its model on the fresh rows."""
+    with TemporaryDirectory() as folder:
+        spec = {"workspace": folder, "data": {"target": "y", "positive": 1}, "search": SEARCH}
+        record = run_plainly(spec, accident.table.reset_index(drop=True))
+        kinds = {cure.kind for cure in record.cures}
+        tried = {"cured": kinds >= {accident.kind} - {None}, "other cures": bool(kinds - {accident.kind})}
+        if record.test is None:
+            return tried | {"refused": True, "held": False}
+        fresh = accident.fresh.reset_index(drop=True)
+        chances = hedgerow.load(folder).predict(fresh.drop(columns="y"))["probability_1"].to_numpy()
+    shown, true = record.test.metrics["roc_auc"], roc_auc_score(fresh["y"], chances)
+    scores = {"shown": shown.value, "true": true, "predicted": chances.mean(), "rate": fresh["y"].mean()}
+    return tried | {"refused": False, "held": shown.low <= true <= shown.high} | scores
 
 
 def show_invented(seeds: int, only: list[str]) -> None:
     """Counts of seeds, and mean scores."""
     for number, make in enumerate(one for one in ACCIDENTS if not only or one.__name__ in only):
         tried = pd.DataFrame(try_accident(make(np.random.default_rng(seed))) for seed in range(seeds))
+        tried = tried.reindex(columns=COLUMNS)
         if not number:
             print("| accident | " + " | ".join(tried) + " |\n" + "|---" * (tried.shape[1] + 1) + "|")
         cells = (f"{c.sum()}" if c.dtype == bool else f"{c.mean():.3f}" for _, c in tried.items())
@@ -118,7 +112,7 @@ def show_real(tables: list[RealTable]) -> None:
     for table in tables:
         columns = {name: {"type": "date", "format": written} for name, written in table.dates.items()}
         data = {"target": table.target, "task": table.task, "ignore": table.ignore, "columns": columns}
-        found, seconds = doubts(table.read(), {"data": data})
+        found, seconds = surveyed(table.read(), {"data": data})
         print(f"{table.name}: {seconds:.2f} s", *(f"{one.kind}: {one.message}" for one in found), sep="\n  ")
 
 
@@ -154,7 +148,7 @@ def show_scale(counts: list[int]) -> None:
             agent_id=rng.integers(count // 8, size=count),
             **{f"x{at}": rng.normal(size=count).round(3) for at in range(13)},
         )
-        print(f"{count:,} rows: {doubts(table, {})[1]:.1f} s", flush=True)
+        print(f"{count:,} rows: {surveyed(table, {})[1]:.1f} s", flush=True)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 
+from hedgerow.audit.cures import cured_spec
 from hedgerow.errors import HedgerowError
 from hedgerow.evaluation.promises import broken_promises
 from hedgerow.flows.run import Run
@@ -22,6 +23,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Assessment
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import TestFacts
+from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.spec_keys import modelling_digest
 from hedgerow.tasks.evaluate import Predicted, evaluate
 from hedgerow.tasks.features import champion_features, unchosen_features
@@ -84,7 +86,9 @@ def take_look(
     spec, workspace, model = run.spec, run.workspace, fitted.facts.digest
     contract, resolved = load(parts.contract, Contract), run.facts.resolved
     assert resolved
-    attempt = Attempt(modelling_digest(spec), _inputs_digest(contract))
+    attempt = _attempt_before_cures(run, contract) or Attempt(
+        modelling_digest(spec), _inputs_digest(contract)
+    )
 
     def new_look(ledger: Ledger) -> Change:
         return run.change(look=(ledger.next_look(test, model, attempt, run.id), test.key_list))
@@ -126,6 +130,29 @@ def set_against_naive(run: Run, fitted: Fitted, on_test: Predicted, table: AllRo
     found = run.do(naive_forecast, fitted.model, rows, scores, table, parts, resolved.metric, run.spec.seed)
     facts = {"naive": found.benchmark, "benchmark": test.benchmark or found.benchmark}
     run.note(test=test.model_copy(update=facts))
+
+
+def _attempt_before_cures(run: Run, contract: Contract) -> Attempt | None:
+    """The last look's, if only cures have since changed the spec, or been written into it."""
+    workspace = run.workspace
+    if not workspace.ledger.looks:
+        return None
+    look = workspace.ledger.looks[-1]
+    with suppress(HedgerowError):  # It may have been pruned.
+        before = workspace.record(look.run)
+        if not (before.cures or run.facts.cures):
+            return None
+        theirs, columns = load(workspace.artifact(before, "spec"), Spec), contract.of_source.columns.keys()
+        pairs = [(cured_spec(theirs, before.cures), run.spec)]
+        if theirs.audit == run.declared.audit:
+            pairs.append((theirs, run.declared))
+        is_same = any(modelling_digest(one) == modelling_digest(other) for one, other in pairs)
+        if (
+            is_same
+            and load(workspace.artifact(before, "contract"), Contract).of_source.columns.keys() == columns
+        ):
+            return Attempt(look.spec, look.inputs or _inputs_digest(contract))
+    return None
 
 
 def _inputs_digest(contract: Contract) -> str:

@@ -56,6 +56,7 @@ def replay(workspace: Path, run: str) -> Replayed:
         state = load(home.artifact(original, "start_state"), SplitState)
         start = Start(generation=state.generation, state=state, memory=rows("start_memory"))
     sources = Sources(rows("snapshot"), {name: rows(f"{name}.snapshot") for name in spec.data.related})
+    sources = sources._replace(late=tuple(cure for cure in original.cures if cure.is_from_outside))
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
         again = Run(scratch, Job(spec=spec, folder=scratch.root), use_cache=False)
         if spec.data.outcome:

@@ -34,6 +34,8 @@ class Run:
         self, workspace: Workspace, job: Job, use_cache: bool = True, flow_run: str | None = None
     ) -> None:
         self.workspace, self.spec, self.use_cache = workspace, job.spec, use_cache
+        self.declared, self.folder = job.spec, job.folder
+        """The spec as the user wrote it. `spec` gains the cures."""
         self._kept: list[_Kept] = []
         self._turns: Counter[str] = Counter()
 

@@ -13,6 +13,7 @@ from hedgerow.review.past import relied_on
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import RelatedSpec
 from hedgerow.schemas.features import as_data, as_read
+from hedgerow.schemas.findings import Cured
 from hedgerow.schemas.handles import AllRows
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.fingerprint import source_fingerprint
@@ -31,6 +32,10 @@ class Sources(NamedTuple):
     related: dict[str, AllRows]
     relied_on: Contract | None = None
     """Where the sources have lost a column of it."""
+    carried: tuple[Cured, ...] = ()
+    """The cures that outlast a new split."""
+    late: tuple[Cured, ...] | None = None
+    """For a replay, which has only the run's own table: the cures whose evidence lay outside it."""
 
 
 def record_start(run: Run, resplit: bool) -> Start:
@@ -80,10 +85,12 @@ def read_sources(run: Run, place: Place) -> Sources:
         main = with_labels(run, main.snapshot if main else None, related)
     assert main
     contract = relied_on(run.workspace)
+    latest = next((record for record in run.workspace.records() if record.is_finished), None)
     return Sources(
         main.snapshot,
         related,
         contract if contract and _has_lost_a_column(contract, main, others.values()) else None,
+        carried=tuple(cure for cure in (latest.cures if latest else ()) if cure.is_from_outside),
     )
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
-from hedgerow.audit.doubts import too_good
 from hedgerow.errors import HedgerowError, explained
 from hedgerow.flows.as_task import stops_unmasked
 from hedgerow.flows.breakdowns import asked_of, break_down
+from hedgerow.flows.curing import Curing, Proposal
 from hedgerow.flows.judging import check_arrivals, review_model, set_against_naive, take_look
 from hedgerow.flows.page import page_of
 from hedgerow.flows.run import Run, mark_interrupted
@@ -19,7 +18,6 @@ from hedgerow.review.past import Past
 from hedgerow.review.policy import refit_gone_wrong
 from hedgerow.review.resolve import resolve
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.handles import SealedTest
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.run import Resolved
@@ -35,24 +33,13 @@ from hedgerow.tasks.ingest import Place
 from hedgerow.tasks.onward import Tested, backtest, last_fit
 from hedgerow.tasks.policy import Ruled, apply_rules
 from hedgerow.tasks.report import report
-from hedgerow.tasks.split import Copies, Parts, Split, find_copies, split
+from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import Aside
 from hedgerow.tasks.study import Searched, StudyPlan, check_search, follow_time
 from hedgerow.tasks.validate import Start, Validated, validate
 from hedgerow.text import redact
 from hedgerow.workspace.store import load
-from hedgerow.workspace.workspace import Remembered, Workspace
-
-
-class Proposal(NamedTuple):
-    """A split that is not yet the remembered one."""
-
-    validated: Validated
-    copies: Copies
-    split: Split
-    parts: Parts
-    """With their features, as is `test`."""
-    test: SealedTest
+from hedgerow.workspace.workspace import Workspace
 
 
 @contextmanager
@@ -83,22 +70,22 @@ def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) 
 
 def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> list[str]:
     """From the snapshots to the test score. Gives the reasons to reject the run."""
-    spec, past = run.spec, Past.of(run.workspace)
-    proposal = _propose_split(run, sources, start)
-    parts, rows = proposal.parts, proposal.validated.table.rows
-    for_champion = check_arrivals(run, past, proposal.validated, parts)
+    past, for_champion = Past.of(run.workspace), None
+
+    def check(proposal: Proposal) -> None:
+        nonlocal for_champion
+        for_champion = check_arrivals(run, past, proposal.validated, proposal.parts)
+        if asked_of(run.spec) != EvaluateSpec():
+            run.do(check_breakdowns, asked_of(run.spec), proposal.parts.contract)
+        run.do(check_search, run.spec.on_dask(None).search, load(proposal.parts.problem, Problem))
+
+    curing = Curing(run, past, sources, start)
+    proposal, audited = curing.settle(check)
+    spec, parts, rows = run.spec, proposal.parts, proposal.validated.table.rows
     problem = load(parts.problem, Problem)
-    if asked_of(spec) != EvaluateSpec():
-        run.do(check_breakdowns, asked_of(spec), parts.contract)
-    run.do(check_search, spec.on_dask(None).search, problem)
     run.note(resolved=(resolved := resolve(spec, problem)))
     ruled = run.do(apply_rules, rows, parts, spec.decision.rules) if spec.decision.rules else None
-
-    settled = AuditSpec(allow_leaks=spec.audit.allow_leaks, accept=spec.audit.accept)
-    audited = run.do(audit, parts.train, problem, proposal.split.context, settled, spec.seed)
-    run.add_findings(audited.findings)
-    run.note(unchecked=audited.unchecked)
-    _commit_split(run, proposal, sources)
+    curing.commit(proposal)
 
     plan, searched, fitted = learn(run, parts, problem.without(audited.unusable), resolved, ruled)
     reasons = review_model(run, past, parts, plan, fitted, for_champion)
@@ -128,41 +115,6 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     return reasons
 
 
-def _propose_split(run: Run, sources: Sources, start: Start) -> Proposal:
-    spec = run.spec.table
-    validated = run.do(validate, sources.snapshot, sources.related, spec, start, sources.relied_on)
-    run.note(rows=validated.counts)
-    run.add_findings([*validated.findings, *validated.news])
-    copies = run.do(find_copies, validated.table, spec.split.copies, start)
-    divided = run.do(split, validated.table, copies, spec, start, Aside(run.id))
-    run.note(rows=divided.counts)
-    run.add_findings([*copies.findings, *divided.findings, *divided.news])
-    if not (validated.related or spec.data.derive):
-        return Proposal(validated, copies, divided, divided.parts, divided.test)
-    made = run.do(features, validated.table.rows, validated.related, divided.parts, divided.test, spec.data)
-    run.add_findings(made.findings)
-    return Proposal(validated, copies, divided, made.parts, made.test)
-
-
-def _commit_split(run: Run, proposal: Proposal, sources: Sources) -> None:
-    """Before the search, since from then on a choice rests on which rows were fitted."""
-    validated, copies, divided, *_ = proposal
-    run.note(split=divided.facts)
-    run.workspace.commit(lambda _: run.change(split=Remembered(divided.state, divided.memory)))
-    # The same table gives the same parts from the new split, and no news: the next run need not check.
-    state, spec, remember = load(divided.state, SplitState), run.spec.table, run.workspace.store.remember
-    start = Start(generation=state.generation, state=state, memory=divided.memory)
-    remember(
-        validate.key(sources.snapshot, sources.related, spec, start, sources.relied_on),
-        validated.model_copy(update={"news": ()}),
-    )
-    remember(find_copies.key(validated.table, spec.split.copies, start), copies)
-    remember(
-        split.key(validated.table, copies, spec, start, Aside(run.id)),
-        divided.model_copy(update={"news": ()}),
-    )
-
-
 def learn(
     run: Run, parts: Parts, problem: Problem, resolved: Resolved, ruled: Ruled | None = None
 ) -> tuple[StudyPlan, Searched, Fitted]:
@@ -184,7 +136,6 @@ def learn(
     searched = run.do(search, plan, Aside(Venue(f"{spec.name} {run.id} trials", spec.search.dask)))
     run.note(validation=searched.validation)
     run.add_findings(searched.findings)
-    run.add_findings(too_good(run.facts, load(searched.summary, SearchSummary).importance, spec.audit))
     fitted = run.do(fit, plan, searched, parts.contract, spec.decision, ruled)
     run.note(
         model=fitted.facts,

@@ -21,8 +21,8 @@ from hedgerow.report.blocks import Chart, Drawn, Table
 from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
 from hedgerow.schemas.run import RunRecord
-from hedgerow.summaries import not_checked, score_on_test, score_on_validation, spell_doubts
-from hedgerow.text import counted, redact, sentences
+from hedgerow.summaries import not_checked, score_on_test, score_on_validation, spell_cure
+from hedgerow.text import counted, listed, redact, sentences
 from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
@@ -95,7 +95,8 @@ def _once_and_plain(entry: logging.LogRecord) -> bool:
 
 def score_line(record: RunRecord) -> str:
     untested = None if record.test else score_on_validation(record)
-    return sentences(score_on_test(record), untested, spell_doubts(record))
+    cured = record.cures and f"Cured: {listed(dict.fromkeys(cure.kind for cure in record.cures))}."
+    return sentences(score_on_test(record), untested, cured or None)
 
 
 def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | None) -> Iterator[Page]:
@@ -120,7 +121,7 @@ def _score(record: RunRecord, report_url: str | None) -> Page:
         f"## Run {record.run}: {record.status}",
         *map(as_text, record.reasons),
         f"**{as_text(score_on_test(record))}**",
-        as_text(spell_doubts(record)),
+        *(as_text(spell_cure(cure)) for cure in record.cures),
         as_text(score_on_validation(record)),
         as_text(not_checked(record)),
         as_text(record.model.description),

@@ -2,16 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Benchmark, Figure
-from hedgerow.schemas.findings import UNDATED
+from hedgerow.schemas.findings import DOUBTS, UNDATED, Cured, spell_lines
 from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
 from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import ModelFacts, Resolved, RunRecord, TestFacts
-from hedgerow.text import counted, listed, percent, quoted_list, spell_length, spell_number
+from hedgerow.text import counted, listed, percent, quoted_list, sentences, spell_length, spell_number
 
 Line = tuple[str, str, str]
 """A label, its style in a terminal, and the text."""
@@ -22,15 +22,6 @@ PERIOD_HEADER = [
 ]  # fmt: skip
 
 
-_DOUBTED = {
-    "target_leak": "the target may leak through {}",
-    "oversampled": "a class seems oversampled",
-    "near_copies": "the split divides near copies",
-    "hidden_groups": "the split divides rows that share {}",
-    "immature_labels": "the newest outcomes seem not to be known yet",
-    "time_matters": "the rows change with {}, which the split ignores",
-    "too_good": "the model seems too good to be true",
-}
 _SOUGHT = {
     "target_leak": "leaks",
     "oversampled": "oversampling",
@@ -45,6 +36,7 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
     assert record.rows and record.resolved and record.model and record.validation
     warnings = (f.message for f in record.findings if f.severity == "warning")
     yield from (("Warning", "bold yellow", text) for text in warnings if text not in " ".join(record.reasons))
+    yield from (("Cured", "bold cyan", spell_cure(cure)) for cure in record.cures)
     parts = ", ".join(f"{count:,} {name}" for name, count in record.rows if count and name != "read")
     yield "Rows", "bold", f"{record.rows.read:,} read: {parts}"
     yield "Task", "bold", _task(record.resolved)
@@ -56,7 +48,7 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
     yield "Winner", "bold", record.model.description
     name = record.resolved.metric
     label = METRICS[name].label
-    if name in record.validation.metrics:
+    if name in record.validation.metrics and not record.refusals:
         best = ", ".join(
             f"{family} {spell_number(score)}" for family, score in record.validation.families.items()
         )
@@ -66,16 +58,17 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
             "bold",
             f"{label} {score}, optimistic since it chose the winner. Best by family: {best}",
         )
-    if record.validation.readable_cost:
+    if record.validation.readable_cost and not record.refusals:
         yield "Readable", "bold", record.validation.readable_cost
     if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
-        yield "Champion", "bold", changes.comparison.message
+        yield from [] if record.refusals else [("Champion", "bold", changes.comparison.message)]
     if record.test:
         naive = record.test.naive
+        is_too_good = any((one.kind, one.severity) == ("too_good", "warning") for one in record.findings)
         is_beaten = naive is not None and naive.beats_the_model
         yield (
             "Test",
-            "bold yellow" if record.doubts or is_beaten else "bold green",
+            "bold yellow" if is_beaten or is_too_good else "bold green",
             f"{label} {spell_figure(record.test.metrics[name])}, {spell_looks(record.test)}",
         )
         if benchmark := record.test.declared_benchmark:
@@ -97,8 +90,6 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         yield "Backtest", "bold", spell_backtest(record.test.backtest)
     if fitted := spell_fitted_through(record.model):
         yield "In use" if record.champion == record.run else "Model", "bold", fitted
-    if doubts := spell_doubts(record):
-        yield "In doubt", "bold yellow", doubts
     yield from (("Depends on", "bold yellow", f.message) for f in record.findings if f.kind == UNDATED)
     if unchecked := spell_unchecked(record):
         yield "Not checked", "cyan", unchecked
@@ -163,14 +154,24 @@ def spell_fitted_through(model: ModelFacts) -> str:
     return through and f"Fitted{through}. It has not learned from the later rows."
 
 
-def spell_doubts(record: RunRecord) -> str:
-    """Empty if no doubt is unsettled."""
-    columns: dict[str, list[str]] = {}
-    for doubt in record.doubts:
-        columns.setdefault(doubt.kind, []).extend(doubt.columns)
-    causes = (f"{_DOUBTED[kind].format(quoted_list(names, 3))} ({kind})" for kind, names in columns.items())
-    said = "; ".join(causes)
-    return said and f"{said[0].upper()}{said[1:]}, so do not rely on this score until that is settled."
+def spell_cure(cure: Cured) -> str:
+    """
+    >>> spell_cure(Cured(kind="time_matters", message="Done.", spec={"split": {"time": "day"}}))
+    'Done. To declare it: split.time: day.'
+    """
+    scores = cure.metric and (
+        f"Uncured, a quick model shows {METRICS[cure.metric].label} {spell_number(cure.uncured)} in place of "
+        f"{spell_number(cure.cured)}."
+    )
+    return sentences(cure.message, scores, f"To declare it: {spell_lines(cure.spec)}.")
+
+
+def is_doubted(record: RunRecord, records: Iterable[RunRecord]) -> bool:
+    """Whether its score stood beside a doubt, or lacks a cure that the latest of these runs needed."""
+    latest = max((one for one in records if one.test), key=lambda one: int(one.run), default=record)
+    had = {(cure.kind, cure.columns) for cure in record.cures}
+    needed = {(cure.kind, cure.columns) for cure in latest.cures if cure.kind in DOUBTS}
+    return bool(record.doubts or (int(record.run) < int(latest.run) and needed - had))
 
 
 def spell_unchecked(record: RunRecord) -> str:
@@ -316,6 +317,8 @@ def score_on_test(record: RunRecord) -> str:
 
 def score_on_validation(record: RunRecord) -> str:
     if not (record.validation and record.resolved and record.resolved.metric in record.validation.metrics):
+        return ""
+    if record.refusals:
         return ""
     metric = record.resolved.metric
     score = spell_number(record.validation.metrics[metric].value)

@@ -126,6 +126,8 @@ class Contract(Record):
     weight: str | None = None
     exposure: str | None = None
     group: str | None = None
+    group_by: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """In place of `group`, where `split.group` is a list."""
     time: str | None = None
     part: str | None = None
     """The user's own split column."""
@@ -247,6 +249,10 @@ class Contract(Record):
         return self.time in self.columns and self.columns[self.time].type == "date"
 
     @property
+    def grouping(self) -> tuple[str, ...]:
+        return (self.group,) if self.group else self.group_by
+
+    @property
     def inputs(self) -> dict[str, ColumnContract]:
         """The columns with no other role, from which features are chosen."""
         taken = {
@@ -260,6 +266,8 @@ class Contract(Record):
             self.as_of,
             *self.ignored,
         }
+        if ROW_ORDER not in self.group_by:  # Of several columns, the numbers also measure what they mark.
+            taken |= {name for name in self.group_by if self.columns[name].type != "number"}
         if self.kept is not None:
             taken = (taken - {self.time, self.as_of}) | (self.columns.keys() - set(self.kept))
         return {name: column for name, column in self.columns.items() if name not in taken}

@@ -23,6 +23,7 @@ FRAMES = {
             "value": pa.Column(nullable=True),
         }
     ),
+    "scoring_rows": pa.DataFrameSchema(_ROW),
     "events": pa.DataFrameSchema(_ROW),
     "features": pa.DataFrameSchema(_KEYED),
     "champion_features": pa.DataFrameSchema(_KEYED),

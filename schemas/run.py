@@ -10,7 +10,7 @@ from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
 from hedgerow.schemas.evaluation import Benchmark, Figure
-from hedgerow.schemas.findings import DOUBTS, Finding
+from hedgerow.schemas.findings import DOUBTS, REFUSING, Cured, Finding
 from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
@@ -116,6 +116,7 @@ class RunRecord(Shown, Record):
     validation: ValidationFacts | None = None
     test: TestFacts | None = None
     changes: Changes | None = None
+    cures: tuple[Cured, ...] = ()
     findings: tuple[Finding, ...] = ()
     """Leaks, then other warnings, then the rest."""
     unchecked: dict[str, str] = Field(default_factory=dict)
@@ -140,6 +141,13 @@ class RunRecord(Shown, Record):
     def scored_model(self) -> str:
         """The artifact that may be compared on later rows: a last fit has seen them."""
         return "tested_model" if "tested_model" in self.digests else "model"
+
+    @property
+    def refusals(self) -> tuple[Finding, ...]:
+        """The warnings for which no score may be shown. The first release showed one all the same."""
+        if self.test or self.status == "completed":
+            return ()
+        return tuple(one for one in self.findings if one.kind in REFUSING and one.severity == "warning")
 
     def without_files(self) -> "RunRecord":
         return self.model_copy(update={"artifacts": {}})

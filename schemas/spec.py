@@ -3,19 +3,28 @@
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.data_spec import AS_OF, ROW_ID, DataSpec, as_pairs
-from hedgerow.schemas.fields import Boundary, Duration, Months, Seed, Several, Text, listed_from, named_in
-from hedgerow.schemas.findings import DOUBTS, DROPPABLE
+from hedgerow.schemas.data_spec import AS_OF, ROW_ID, DataSpec, Query, as_pairs
+from hedgerow.schemas.fields import Boundary, Choices, Duration, Months, Seed, Several, Text, listed_from, named_in
+from hedgerow.schemas.findings import ACCEPTABLE, DROPPABLE
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 
 Droppable = Annotated[str, named_in(lambda: DROPPABLE), listed_from(lambda: DROPPABLE)]
-Doubt = Annotated[str, named_in(lambda: DOUBTS), listed_from(lambda: DOUBTS)]
+Doubt = Annotated[str, named_in(lambda: ACCEPTABLE), listed_from(lambda: ACCEPTABLE)]
 Reason = Annotated[Text, Field(pattern=r"\S")]
 USUAL_PERIODS = 6
 CopiesSetting = Literal["auto", "together", "independent", "near"]
+
+
+class Oversampled(Record):
+    classes: Choices[Text]
+    """The classes that were filled up."""
+    trace: Literal["repeats", "decimals", "lines"] = "repeats"
+    """What gives a made row away: it repeats another, has more decimals, or lies between two others."""
+    decimals: dict[Text, Annotated[int, Field(ge=0, le=12)]] = Field(default_factory=dict)
+    """With trace: decimals, the most that a real row has, by column."""
 
 
 class SplitSpec(Record):
@@ -25,8 +34,9 @@ class SplitSpec(Record):
     """The share of rows sealed for the final score."""
     seed: Seed = 0
     """Decides which new rows are held out."""
-    group: Text | None = None
-    """Rows that share this column's value stay in one part and one fold."""
+    group: Text | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    """Rows that share this column's value, or all of these columns', stay in one part and one fold. With
+    `_row` in the list, only neighbouring rows do."""
     time: Text | None = None
     """A column of dates or whole periods, or _row for the rows' order: the latest rows are the test set."""
     gap: Duration | None = None
@@ -40,6 +50,25 @@ class SplitSpec(Record):
     copies: CopiesSetting = "auto"
     """Whether rows with the same features stay together: auto, unless chance explains them; near, even
     if they only nearly agree."""
+    oversampled: Oversampled | None = None
+    """Rows that were made up to fill a class are unused."""
+
+    @field_validator("group")
+    @classmethod
+    def _one_is_no_list(cls, group: Any) -> Any:
+        names = tuple(dict.fromkeys(group)) if isinstance(group, tuple) else (group,)
+        if names == ("_row",):
+            raise ValueError("_row needs the columns on which a run's rows agree, as in [_row, sex, born].")
+        return names[0] if len(names) == 1 else names
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        return (self.group,) if isinstance(self.group, str) else self.group or ()
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether it says what kind of split to make."""
+        return bool(self.group or self.time or self.column)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -63,7 +92,9 @@ class AuditSpec(Record):
     allow_leaks: dict[Text, Text] = Field(default_factory=dict)
     """Columns that look like leaks but are not, each with your reason."""
     accept: dict[Doubt, Reason] = Field(default_factory=dict)
-    """Doubts about the score that you have settled, by kind, each with your reason for the report."""
+    """Doubts that you have settled, by kind, each with your reason for the report. It undoes their cures."""
+    scoring_rows: str | Query | None = None
+    """Rows as they look at prediction. A column that is blank, constant or unlike there is left out."""
 
 
 class Costs(Record):

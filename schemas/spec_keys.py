@@ -11,7 +11,7 @@ HARMLESS = {
     "data.source", "data.id", "data.read", "data.max_quarantined", "data.complete_until",
     "split.validation", "split.test", "split.seed", "split.group", "split.time", "split.gap", "split.column",
     "split.copies", "split.validation_from", "split.test_from",
-    "audit.allow_leaks", "audit.accept",
+    "audit.allow_leaks", "audit.accept", "audit.scoring_rows", "split.oversampled",
     "search.dask",
     "review.gates", "review.promote",
     "evaluate.benchmark", "evaluate.refit", "evaluate.backtest", "evaluate.max_specs", "evaluate.segments",

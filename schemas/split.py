@@ -3,10 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
+from pydantic import Field
+
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.fields import Duration, Time, spell_time
-from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.findings import Cured, Finding
 from hedgerow.schemas.spec import SplitSpec
 
 Method = Literal["random", "group", "time", "column"]
@@ -31,6 +33,17 @@ class Boundaries(Record):
     test: Time | None = None
 
 
+class Precautions(Record):
+    """What hedgerow has added to the spec, and what its survey found. A later run starts from the same."""
+
+    cures: tuple[Cured, ...] = ()
+    surveyed: str | None = None
+    """A digest of the keys of the labelled rows that the survey read."""
+    findings: tuple[Finding, ...] = ()
+    """The survey's, less those that were cured."""
+    unchecked: dict[str, str] = Field(default_factory=dict)
+
+
 class SplitState(Record):
     """All that was decided once. With the memory of keys, it is the state that a run starts from."""
 
@@ -43,6 +56,7 @@ class SplitState(Record):
     boundaries: Boundaries = Boundaries()
     outcome: str | None = None
     """How the target is made from events, if it is."""
+    precautions: Precautions = Precautions()
     memory: str
     """The digest of the memory's file."""
 
@@ -51,13 +65,16 @@ class Arrangement(Record):
     """What the split already takes care of, so that the audit doubts only the rest."""
 
     part: str | None = None
+    is_grouped: bool = False
+    is_thinned: bool = False
+    """Whether `split.oversampled` is set."""
     copies: str = "auto"
     moment: str | None = None
     outcome_after: Duration | None = None
     test_length: timedelta | None = None
     """Under split.time, from the last date before the test period to the last in it."""
     apart: tuple[str, ...] = ()
-    """Under split.column, the columns whose held-out values the training rows lack."""
+    """The columns of split.group; under split.column, those whose held-out values the training rows lack."""
     ordered: tuple[str, ...] = ()
     """Under split.column, the dates by which the held-out rows are the later ones."""
 

@@ -5,7 +5,7 @@ from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.run import SplitFacts
 from hedgerow.schemas.spec import CopiesSetting, TableSpec
-from hedgerow.schemas.split import CopiesSummary, RowCounts, TableSummary
+from hedgerow.schemas.split import CopiesSummary, Precautions, RowCounts, TableSummary
 from hedgerow.tasks.step import Aside, Result, step
 from hedgerow.tasks.validate import Start, Table
 from hedgerow.workspace.store import Out, load
@@ -83,7 +83,9 @@ def find_copies(out: Out, table: Table, setting: CopiesSetting, start: Start) ->
 
 
 @step(sees_test_rows=True)
-def split(out: Out, table: Table, copies: Copies, spec: TableSpec, start: Start, run: Aside[str]) -> Split:
+def split(
+    out: Out, table: Table, copies: Copies, spec: TableSpec, start: Start, run: Aside[str], taken: Precautions
+) -> Split:
     """Assigns train, validation and test, and seals the test rows."""
     from hedgerow.holdout.split import Admitted, divide
     from hedgerow.workspace.parquet import read_frame
@@ -121,7 +123,9 @@ def split(out: Out, table: Table, copies: Copies, spec: TableSpec, start: Start,
             rows=counts.test,
             unused=AllRows.of(files["unused"]) if "unused" in files else None,
         ),
-        state=out.record("state", made.state.model_copy(update={"memory": memory.digest})),
+        state=out.record(
+            "state", made.state.model_copy(update={"memory": memory.digest, "precautions": taken})
+        ),
         memory=memory,
         summary=out.record("split_summary", summary),
         facts=SplitFacts(method=summary.method, generation=summary.generation),

@@ -44,6 +44,8 @@ class Validated(Result):
     related_quarantine: dict[str, AllRows]
     counts: RowCounts
     columns: int
+    labelled: str
+    """A digest of the labelled rows' keys, in any order."""
     news: tuple[Finding, ...]
     """What has happened since `start`, which a later run does not tell again."""
 
@@ -64,6 +66,8 @@ def validate(
     relied_on: Contract | None = None,
 ) -> Validated:
     """Types and derives the columns, applies the contract, and quarantines the rows that break it."""
+    from pandas.util import hash_pandas_object
+
     from hedgerow.features.preparation import prepare, with_related
     from hedgerow.holdout.compatibility import refuse_new_settings
     from hedgerow.holdout.keys import admit
@@ -80,6 +84,7 @@ def validate(
         refused[name] = out.all_rows(f"{name}.quarantine", typed.quarantine)
         del typed
     rows, summary, news = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
+    labelled = rows["_key"][rows[summary.contract.target].notna()]
     return Validated(
         table=Table(
             rows=out.all_rows("rows", rows),
@@ -90,6 +95,7 @@ def validate(
         related_quarantine=refused,
         counts=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered),
         columns=len(summary.contract.columns),
+        labelled=f"{hash_pandas_object(labelled, index=False, categorize=False).sum():x}",
         findings=summary.findings,
         news=news.findings,
     )

@@ -9,9 +9,9 @@ with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
     from accident_shapes import Base, accidents_of
     from accident_tables import ACCIDENTS, applicants, days_after, immature_zero, reloaded, snapshots
-    from accidents import divided, doubts, spec_of
+    from accidents import divided, doubts, spec_of, surveyed, try_accident
 
 __all__ = [
     "ACCIDENTS", "Base", "accidents_of", "applicants", "days_after", "divided", "doubts", "immature_zero",
-    "reloaded", "snapshots", "spec_of",
+    "reloaded", "snapshots", "spec_of", "surveyed", "try_accident",
 ]  # fmt: skip

@@ -1,9 +1,9 @@
 """What every check takes and gives."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,23 @@ class Subject:
     """The kinds of doubt that earlier checks raised."""
     related: Ints | None = None
     """The sets of rows that one of those found to belong together."""
+    is_by_time: bool = False
+    """Whether the survey has chosen a split by time, which the problem does not yet show."""
+    margin: float = 1
+    """How many times the usual gap a doubt needs. A table that grows must not cross the line by chance."""
+
+    def after(self, kind: str, related: Ints | None) -> Self:
+        """Each doubt is weighed in the light of the earlier ones, so that one accident draws one finding."""
+        related = self.related if self.related is not None else related
+        informed = replace(self, raised=(*self.raised, kind), related=related)
+        kept = {name: value for name, value in vars(self).items() if name not in ("folds", "strengths")}
+        vars(informed).update(kept | vars(informed))  # What is cached and does not depend on `related`.
+        return informed
+
+    @cached_property
+    def in_order(self) -> Ints:
+        """Row positions as the source has them."""
+        return np.argsort(self.rows["_row"].to_numpy(), kind="stable")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -73,10 +90,10 @@ class Subject:
 
     @property
     def split_by(self) -> str | None:
-        """The key by which the spec decides the split itself."""
-        return (
-            "split.time" if self.problem.time else "split.column" if self.context.arrangement.part else None
-        )
+        """The key that decides the split, unless it is at random."""
+        split = self.context.arrangement
+        keys = {"time": self.problem.time, "column": split.part, "group": split.is_grouped}
+        return next((f"split.{key}" for key, is_set in keys.items() if is_set), None)
 
     @property
     def related_rows(self) -> Ints:
@@ -165,8 +182,18 @@ class CheckResult:
     """None from a check that judges columns or the whole table."""
     related: Ints | None = None
     """A number for each row, shared by those that belong together although the split divides them."""
+    left_out: Callable[[pd.DataFrame], Flags] | None = None
+    """Which rows of a table the finding's cure would not use."""
     skipped: str | None = None
     """Why the check could not be made."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    columns: tuple[str, ...]
+    sentence: str
+    """Without its full stop."""
+    evidence: dict[str, int | float | str]
 
 
 @dataclass(frozen=True)

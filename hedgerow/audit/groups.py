@@ -1,78 +1,90 @@
 """Doubts a split that divides one person's rows, so that the model is tested on people whom it knows."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
-from hedgerow.audit.markers import Marker, find_markers, naming
+from hedgerow.audit.keyless import in_runs, repeating_together
+from hedgerow.audit.markers import Marker, find_markers
 from hedgerow.audit.near_copies import copy_evidence
-from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, dealt, measure_gap
+from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap
 from hedgerow.holdout.folds import Fold
-from hedgerow.schemas.findings import Finding, Severity
-from hedgerow.text import sentences, yaml_text
+from hedgerow.schemas.contract import ROW_ORDER
+from hedgerow.schemas.findings import Finding
+from hedgerow.tables.key_names import is_place, naming
+from hedgerow.text import quoted_list
 
 _MOST_MEASURED = 3
 _LIKENESS = 0.1
 _CLEAR_LIKENESS = 0.15
+_KEYLESS_KINSHIP = 0.3
 _NAMED_GAP = 0.02
 _UNNAMED_GAP = 0.08
-_LATE_SHARE = 0.4
+_PANEL_ERRORS = 2
 _PANEL_SHARE = 0.5
 
 
 def _check_groups(subject: Subject) -> CheckResult:
+    if subject.problem.time:  # The test rows bring known and new people in the mix that the future will.
+        return CheckResult()
     if skipped := subject.cannot_measure(after="oversampled"):
         return CheckResult(skipped=skipped)
-    notes = []
     for marker, likeness in _suspects(subject):
-        if (gap := _gap(subject, marker)) is None:
+        # Two fits differ by luck too, but only a real thing makes a model err alike on all its rows.
+        if (gap := _gap(subject, marker)) is None or gap.kinship * np.sqrt(gap.pairs) < ERRORS:
             continue
-        # Split by time, the test rows bring known and new people in the mix that the future will.
-        is_random = subject.problem.time is None
-        is_panel = is_random and _is_panel(marker, likeness, gap)
-        if is_panel or gap.exceeds(_NAMED_GAP if marker.is_named else _UNNAMED_GAP):
-            return CheckResult((_warning(subject, marker, gap),), related=marker.codes)
-        if is_random and marker.is_evident and likeness >= _LIKENESS:
-            message = (
-                f'Rows that share a "{marker.name}" have similar outcomes, but a quick model gains little '
-                f"from that. Held out by it, {gap.change}. To be safe, {_advice(subject, marker)}."
-            )
-            notes.append(_finding(subject, marker, gap, "info", message))
-    return CheckResult(tuple(notes[:1]))
+        least = subject.margin * (
+            _NAMED_GAP if marker.is_named and not subject.context.arrangement.is_grouped else _UNNAMED_GAP
+        )
+        is_panel = _is_panel(marker, min(likeness, gap.kinship) / subject.margin)
+        if gap.exceeds(least) or (
+            is_panel and (len(marker.columns) == 1 or gap.exceeds(least, _PANEL_ERRORS))
+        ):
+            return CheckResult((_finding(marker, gap),), related=marker.codes)
+    return CheckResult()
 
 
-def _is_panel(marker: Marker, likeness: float, gap: Gap) -> bool:
+def _is_panel(marker: Marker, likeness: float) -> bool:
     """A model can tell such people apart by their columns, and a patient one gains more than a quick one."""
     has_kin = np.bincount(marker.codes)[marker.codes] > 1
-    is_alike = min(likeness, gap.kinship) >= _CLEAR_LIKENESS
+    is_alike = likeness >= (_CLEAR_LIKENESS if len(marker.columns) == 1 else _KEYLESS_KINSHIP)
     return bool(marker.is_shown and marker.is_fine and is_alike and has_kin.mean() >= _PANEL_SHARE)
 
 
-def _suspects(subject: Subject) -> list[tuple[Marker, float]]:
+def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
     """The likeliest first, with how alike the outcomes of a value's rows are: else it gives none away."""
-    split = subject.context.arrangement
-    columns = subject.other_columns.drop(columns=[*split.apart, subject.problem.time], errors="ignore")
-    markers = find_markers(columns, subject.rows["_group"].to_numpy(), subject.seed)
-    likeness = {marker.name: marker.likeness(_target_places(subject, marker)) for marker in markers}
-    suspects = [one for one in markers if likeness[one.name] >= (0 if one.is_named else _CLEAR_LIKENESS)]
-    if not all(one.is_named for one in suspects) and (copies := copy_evidence(subject)):
-        # Copies share every value, so that any fine column seems to mark them.
-        are_plain = copies.are_plain(subject.twins)
-        suspects = [one for one in suspects if one.is_named or (one.is_shown and not are_plain)]
+    columns = subject.other_columns.drop(columns=[*subject.context.arrangement.apart], errors="ignore")
+    columns = columns.drop(columns=[name for name in columns if is_place(str(name))])
+    together = subject.rows["_group"].to_numpy()
+    markers = [one for one in find_markers(columns, together, subject.seed) if one.is_evident]
+    likeness = {one.columns: _likeness(subject, one) for one in markers}
+    suspects = [one for one in markers if likeness[one.columns] >= (0 if one.is_named else _LIKENESS / 4)]
+    # Copies share every value, so that any fine column seems to mark them.
+    are_copies = bool((copies := copy_evidence(subject)) and copies.are_plain(subject.twins))
+    suspects = [one for one in suspects if one.is_named or not are_copies]
     suspects.sort(
-        key=lambda one: (
-            likeness[one.name] < _LIKENESS,
-            -naming(one.name),
-            not one.is_shown,
-            -likeness[one.name],
-        )
+        key=lambda one: (likeness[one.columns] < _LIKENESS, -naming(one.columns[0]), -likeness[one.columns])
     )
-    return [(one, likeness[one.name]) for one in suspects[:_MOST_MEASURED]]
+    yield from ((one, likeness[one.columns]) for one in suspects[:_MOST_MEASURED])
+    if not (are_copies or subject.split_by):
+        for marker in _keyless(subject, columns, together):
+            if marker and (alike := _likeness(subject, marker)) >= _CLEAR_LIKENESS:
+                yield marker, alike
 
 
-def _target_places(subject: Subject, marker: Marker) -> np.ndarray:
+def _keyless(subject: Subject, columns: pd.DataFrame, together: np.ndarray) -> Iterator[Marker | None]:
+    columns = columns.drop(columns=[*subject.unusable, *columns.select_dtypes("datetime")], errors="ignore")
+    yield repeating_together(columns, together, subject.seed)
+    yield in_runs(columns, subject.in_order, subject.seed)
+
+
+def _likeness(subject: Subject, marker: Marker) -> float:
     target = subject.examples.target[marker.sample]
-    return target if subject.problem.classes else np.asarray(rankdata(target) / len(target))
+    places = target if subject.problem.classes else np.asarray(rankdata(target) / len(target))
+    return marker.likeness(places)
 
 
 def _gap(subject: Subject, marker: Marker) -> Gap | None:
@@ -80,52 +92,31 @@ def _gap(subject: Subject, marker: Marker) -> Gap | None:
     if len(rows) > ROWS:
         lots = np.random.default_rng(subject.seed).random(marker.codes.max() + 1)
         rows = rows[lots[marker.codes[rows]] < ROWS / len(rows)]
-    early = late = np.ones(len(rows), dtype=bool)
-    if subject.problem.time is not None:
-        times = subject.rows[subject.problem.time].iloc[rows]
-        late = (times >= max(times.quantile(1 - _LATE_SHARE), times[times > times.min()].min())).to_numpy()
-        early = ~late
 
     def folds(groups: np.ndarray) -> list[Fold]:
         fold = dealt(groups[rows], subject.seed)
-        return [Fold(rows[early & (fold != k)], rows[late & (fold == k)]) for k in range(FOLDS)]
+        return [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
 
     return measure_gap(subject, folds(subject.rows["_group"].to_numpy()), folds(marker.codes), marker.codes)
 
 
-def _warning(subject: Subject, marker: Marker, gap: Gap) -> Finding:
-    values = subject.other_columns[marker.name]
-    message = sentences(
-        f'"{marker.name}" seems to mark one person or thing across rows: {values.count():,} training rows '
-        f"hold {values.nunique():,} values.",
-        f"Held out by it, a quick model's {gap.change}."
-        if gap.share > 0
-        else "A quick model gains nothing from that, but a patient one can.",
-        f"Its errors on one value's rows go together, with a correlation of {gap.kinship:.2f}."
-        if gap.kinship >= _CLEAR_LIKENESS
-        else "",
-        "So the score speaks for those already in the table.",
-        f"To score for new ones, {_advice(subject, marker)}.",
-    )
-    return _finding(subject, marker, gap, "warning", message)
-
-
-def _finding(subject: Subject, marker: Marker, gap: Gap, severity: Severity, message: str) -> Finding:
-    values = subject.other_columns[marker.name]
+def _finding(marker: Marker, gap: Gap) -> Finding:
+    columns = tuple(name for name in marker.columns if name != ROW_ORDER)
+    rows, values = len(marker.codes), len(pd.unique(marker.codes))
+    if ROW_ORDER in marker.columns:
+        what = f"Neighbouring rows that agree on {quoted_list(columns)} seem to be one person or thing"
+    else:
+        verb = "seems" if len(columns) == 1 else "together seem"
+        what = f"{quoted_list(columns, 3)} {verb} to mark one person or thing"
     return Finding(
         kind="hidden_groups",
-        severity=severity,
-        columns=(marker.name,),
-        message=message,
-        evidence={"rows": int(values.count()), "values": values.nunique()},
+        severity="warning",
+        columns=columns,
+        message=f"{what}: {rows:,} rows hold only {values:,}.",
+        evidence={"rows": rows, "values": values, "kinship": gap.kinship, "hidden": gap.share},
         scores=gap.scores,
-        cure={} if subject.split_by else {"split": {"group": marker.name}},
+        cure={"split": {"group": columns[0] if len(marker.columns) == 1 else list(marker.columns)}},
     )
-
-
-def _advice(subject: Subject, marker: Marker) -> str:
-    rival = f" in place of {subject.split_by}" if subject.split_by else ""
-    return f"set split.group: {yaml_text(marker.name)}{rival}, and run with --resplit"
 
 
 HIDDEN_GROUPS = Check("Hidden groups", "People or things whose rows the split divides", _check_groups)

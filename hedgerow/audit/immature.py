@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,12 @@ from scipy.stats import hypergeom, norm
 from sklearn.isotonic import isotonic_regression
 
 from hedgerow.audit.check import FEWEST_MEASURED, Check, CheckResult, Subject
-from hedgerow.audit.time_order import as_dates, spell_as_dates
+from hedgerow.audit.time_order import as_dates
 from hedgerow.holdout.clocks import Clock, find_clocks
-from hedgerow.learners.interface import Floats
+from hedgerow.learners.interface import Flags, Floats
 from hedgerow.schemas.fields import usual_length
 from hedgerow.schemas.findings import Cure, Finding
-from hedgerow.text import percent, spell_number, yaml_text
+from hedgerow.text import percent, spell_number
 
 _NEWEST_SHARES = (0.025, 0.05, 0.1, 0.2, 0.3, 0.45)
 _MOST_CLASSES = 5
@@ -51,23 +52,25 @@ def _check_maturity(subject: Subject) -> CheckResult:
     for clock in clocks:
         for signal in _signals(subject, clock):
             if end := _faded_rows(signal):
-                return CheckResult((_finding(subject, clock, signal, end),))
+                age = _settling_age(signal) + _unseen_age(subject, clock, signal)
+                finding = _finding(subject, clock, signal, end, timedelta(microseconds=age))
+                return CheckResult((finding,), left_out=partial(_younger, clock.name, age))
     return CheckResult()
 
 
-def _finding(subject: Subject, clock: Clock, signal: _Signal, end: int) -> Finding:
+def _younger(dated_by: str, age: float, rows: pd.DataFrame) -> Flags:
+    [clock] = find_clocks(rows[[dated_by]])
+    return np.asarray(clock.moments > np.nanmax(clock.moments) - age)
+
+
+def _finding(subject: Subject, clock: Clock, signal: _Signal, end: int, age: timedelta) -> Finding:
     split = subject.context.arrangement
-    age = timedelta(microseconds=_settling_age(signal) + _unseen_age(subject, clock, signal))
     wait = _spell_wait(age + usual_length(split.outcome_after or timedelta(0)))
     newest, older = float(signal.values[:end].mean()), float(signal.values[len(signal.values) // 2 :].mean())
     spell, link = (percent, "of") if signal.is_share else (spell_number, "in")
-    dating = "" if split.moment else f"data.as_of: {yaml_text(clock.name)}{spell_as_dates(clock)} and "
     message = (
         f'The newest outcomes seem not to be known yet: by "{clock.name}", {signal.name} {spell(newest)} '
-        f"{link} the newest {end:,} rows outside the test set, against {spell(older)} {link} the older half. "
-        "A model learns from that what a row's age is, and not how it will end. Set "
-        f"{dating}data.outcome_after: {wait}, or however long an outcome really takes. "
-        "If these outcomes are final, the rows have changed over time."
+        f"{link} the newest {end:,} rows, against {spell(older)} {link} the older half."
     )
     dated_by: Cure = {} if split.moment else {"as_of": clock.name, **as_dates(clock)}
     return Finding(
@@ -76,7 +79,7 @@ def _finding(subject: Subject, clock: Clock, signal: _Signal, end: int) -> Findi
         columns=(clock.name,),
         message=message,
         evidence={"rows": end, "newest": newest, "older": older},
-        cure={"data": {**dated_by, "outcome_after": wait}},
+        cure={"data": {**dated_by, "outcome_after": wait}} if clock.is_complete else {},
     )
 
 

@@ -1,13 +1,15 @@
 """Columns that give the target away: alone, by being missing, in pairs, or in a small sum or product."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaln
 
-from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Subject, spell
+from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Leak, Subject, spell
 from hedgerow.audit.pairs import leaking_pairs
+from hedgerow.audit.quick_model import without
+from hedgerow.audit.traces import later_dates, parting_amounts, settling_flags
 from hedgerow.learners.interface import Floats
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
@@ -16,8 +18,9 @@ from hedgerow.text import did_you_mean, quoted_list
 _FEWEST_ROWS = 20
 _FEWEST_HITS = 10
 _BY_CHANCE = 1e-5
-_CLASS_STRENGTH = 0.8
-_NUMBER_STRENGTH = 0.97
+_STRONG = {"classification": 0.8, "regression": 0.99}
+_EXACT = {"classification": 0.97, "regression": 0.998}
+_REST = {"classification": 0.5, "regression": 0.8}
 _PURE_SHARE = 0.98
 _SUMMED_ROWS = 2_000
 _MOST_SUMS = 5
@@ -30,14 +33,7 @@ _KEPT_SHARE = 0.95
 # The share of the target's variance that may be left: by a plain sum or difference, and by any weights.
 _PLAIN_ERROR = 5e-3
 _WEIGHTED_ERROR = 1e-4
-
-
-@dataclass(frozen=True)
-class Leak:
-    columns: tuple[str, ...]
-    sentence: str
-    """Without its full stop."""
-    evidence: dict[str, int | float | str]
+_EXACT_ERROR = 1e-4
 
 
 def find_leaks(subject: Subject) -> list[Leak]:
@@ -50,8 +46,30 @@ def find_leaks(subject: Subject) -> list[Leak]:
                 if not named.issuperset(leak.columns):
                     leaks.append(leak)
                     named.update(leak.columns)
-        leaks.extend(_in_pairs(subject, named))
+        for later in (settling_flags, later_dates, _in_pairs, parting_amounts):
+            for leak in later(subject, frozenset(named)):
+                leaks.append(_with_its_parts(subject, leak, named))
+                named.update(leaks[-1].columns)
     return leaks
+
+
+def _with_its_parts(subject: Subject, leak: Leak, named: set[str]) -> Leak:
+    """The columns that add up to a leaking amount would rebuild it, so they leak as well."""
+    names = [one.source for one in subject.features if one.kind == "number"]
+    at = [at for at, one in enumerate(subject.features) if one.kind == "number"]
+    values = np.nan_to_num(subject.examples.values[np.ix_(subject.sample(_SUMMED_ROWS), at)])
+    found = list(leak.columns)
+    for name in found:  # It grows as parts are found.
+        left = [other for other in names if other not in (*found, *named)]
+        if name in names and left and len(found) < 2 * _MOST_TERMS:
+            terms = _find_sum(
+                values[:, [*map(names.index, left)]], values[:, names.index(name)], _EXACT_ERROR
+            )
+            found += [left[term] for term in terms]
+    if parts := found[len(leak.columns) :]:
+        sentence = f"{leak.sentence}, and {quoted_list(parts)} would give the same"
+        return replace(leak, columns=tuple(found), sentence=sentence)
+    return leak
 
 
 def leak_findings(leaks: list[Leak], allowed: Mapping[str, str], inputs: list[str]) -> list[Finding]:
@@ -59,16 +77,12 @@ def leak_findings(leaks: list[Leak], allowed: Mapping[str, str], inputs: list[st
     findings = []
     for leak in leaks:
         if names := tuple(name for name in leak.columns if name not in allowed):
-            message = (
-                f"{leak.sentence}. If that is not known when you predict, the score is too good to be true. "
-                f"Add {quoted_list(names)} to data.ignore, or to audit.allow_leaks with your reason."
-            )
             findings.append(
                 Finding(
                     kind="target_leak",
                     severity="warning",
                     columns=names,
-                    message=message,
+                    message=f"{leak.sentence}.",
                     evidence=leak.evidence,
                     cure={"data": {"ignore": list(names)}},
                 )
@@ -108,9 +122,17 @@ def _alone(subject: Subject) -> Iterator[Leak]:
     log_orders = gammaln(len(subject) + 1) - gammaln(counts + 1).sum()
     if log_orders < np.log(max(len(subject.features), 1) / _BY_CHANCE):
         return
-    limit = _CLASS_STRENGTH if subject.problem.classes else _NUMBER_STRENGTH
-    for at in subject.strongest(int((subject.strengths >= limit).sum())):
-        name, share = subject.features[at].source, subject.strengths[at]
+    task, strengths = subject.problem.task, subject.strengths
+    strong = subject.strongest(int((strengths >= _STRONG[task]).sum()))
+    leaking = [at for at in strong if strengths[at] >= _EXACT[task]]
+    if subject.problem.time and not subject.problem.classes:
+        return  # Last period's figure may foretell this one's all but exactly. A true copy is a sum.
+    if len(leaking) < len(strong):
+        # An honest strong column has kin that tell much the same. A leak stands alone.
+        gap = without(subject, {subject.features[at].source for at in strong})
+        leaking = list(strong) if gap and gap.explained < _REST[task] else leaking
+    for at in leaking:
+        name, share = subject.features[at].source, strengths[at]
         yield Leak(
             (name,),
             f'"{name}" alone explains {share:.1%} of the variation in "{subject.problem.target}"',
@@ -118,7 +140,7 @@ def _alone(subject: Subject) -> Iterator[Leak]:
         )
 
 
-def _in_pairs(subject: Subject, named: set[str]) -> Iterator[Leak]:
+def _in_pairs(subject: Subject, named: frozenset[str]) -> Iterator[Leak]:
     for pair, share in leaking_pairs(subject, named):
         first, second = (subject.features[at].source for at in (pair.first, pair.second))
         alone = max(0, subject.strengths[[pair.first, pair.second]].max())
@@ -183,8 +205,11 @@ def _check_leaks(subject: Subject) -> CheckResult:
         find_leaks(subject),
         [*(column.name for column in subject.problem.inputs), *subject.unusable],
     )
+    findings = leak_findings(leaks, subject.spec.allow_leaks, inputs)
+    leaking = {name for one in findings if one.cure for name in one.columns}
+    scores = gap.scores if leaking and (gap := without(subject, leaking)) else None
     return CheckResult(
-        tuple(leak_findings(leaks, subject.spec.allow_leaks, inputs)),
+        tuple(one.model_copy(update={"scores": scores}) if one.cure else one for one in findings),
         leak_examples(subject, leaks),
         skipped="there are too few rows" if len(subject) < _FEWEST_ROWS else None,
     )
@@ -193,7 +218,7 @@ def _check_leaks(subject: Subject) -> CheckResult:
 TARGET_LEAK = Check("Leaks", "Columns that give the target away", _check_leaks)
 
 
-def _find_sum(values: Floats, target: Floats) -> list[int]:
+def _find_sum(values: Floats, target: Floats, plain_error: float = _PLAIN_ERROR) -> list[int]:
     """The fewest columns that add up to the target in all but a few rows; none if there are no such."""
     # Least squares would chase a few wild rows: first the extreme targets go, then the worst misses.
     low, high = np.quantile(target, [0.02, 0.98])
@@ -214,7 +239,7 @@ def _find_sum(values: Floats, target: Floats) -> list[int]:
         return float(_fit(values[:, columns], target)[1].var() / target.var())
 
     # Dropping terms stops where the error jumps, so that a small part of an exact sum is still named.
-    limit = min(max(2 * error(terms), 1e-10), _PLAIN_ERROR)
+    limit = min(max(2 * error(terms), 1e-10), plain_error)
     while len(terms) > 1:
         fewer = min(([term for term in terms if term != dropped] for dropped in terms), key=error)
         if error(fewer) > limit:
@@ -223,7 +248,8 @@ def _find_sum(values: Floats, target: Floats) -> list[int]:
     if not 0 < len(terms) <= _MOST_TERMS:
         return []
     is_plain = np.allclose(np.abs(_fit(values[:, terms], target)[0]), 1, atol=0.05)
-    return sorted(terms) if error(terms) <= (_PLAIN_ERROR if is_plain else _WEIGHTED_ERROR) else []
+    # One column that is close to the target may be last month's figure.
+    return sorted(terms) if error(terms) <= (plain_error if is_plain and len(terms) > 1 else _WEIGHTED_ERROR) else []
 
 
 def _forward(values: Floats, target: Floats) -> list[int]:

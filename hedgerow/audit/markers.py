@@ -1,6 +1,5 @@
 """The columns whose value may mark one person or thing across rows, judged without any label."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +7,11 @@ import pandas as pd
 
 from hedgerow.holdout.copies import Profile
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.text import name_pieces
+from hedgerow.tables.key_names import is_place, naming
 
 _ROWS = 12_000
 _ROWS_OF_A_VALUE = 40
-_FEWEST_NAMED = 8
+_FEWEST_NAMED = 15
 _FEWEST_UNNAMED = 30
 _REPEATED_SHARE = 0.1
 _PLACEHOLDER_SHARE = 0.2
@@ -20,16 +19,12 @@ _FIXED = 0.99
 _LOOSE = 0.9
 _ALIKE = 0.5
 _MANY_VALUES = 500
-_KEY_PIECES = {"id", "key", "uuid", "guid", "no", "nr", "ref", "number", "code"}
-_THINGS = re.compile(
-    r"(cust(omer)?|client|user|person|patient|subject|participant|member|account|acct|household|family|"
-    r"employee|student|policy|borrower|device|machine|store|shop|company|firm|site|session|[pu]id)(id|no)?"
-)
 
 
 @dataclass(frozen=True)
 class Marker:
-    name: str
+    columns: tuple[str, ...]
+    """As `split.group` would have them."""
     codes: Ints
     """Each row's value as a number. A blank or a placeholder marks nothing, and gets a number of its own."""
     sample: Ints
@@ -53,29 +48,19 @@ class Marker:
 def find_markers(rows: pd.DataFrame, together: Ints, seed: int) -> list[Marker]:
     """Rows that share a number in `together` are already one thing, and do not count as repeats."""
     rng = np.random.default_rng(seed)
+    # Rows that share a place are neighbours, and the future brings more from the same places.
+    rows = rows.drop(columns=[name for name in rows if is_place(str(name))])
     profile = Profile.of(rows, list(rows.columns))
     found = (_as_marker(str(name), values, profile, together, rng) for name, values in rows.items())
     return [marker for marker in found if marker]
-
-
-def naming(name: str) -> int:
-    """2 for a name that says whose the row is, 1 for that of any other key, and otherwise 0.
-
-    >>> [naming(name) for name in ("customerID", "id", "Patient", "order_no", "account_age", "zip_code")]
-    [2, 2, 2, 1, 0, 0]
-    """
-    pieces = name_pieces(name) or [""]
-    rest = [piece for piece in pieces if piece not in {*_KEY_PIECES, "name", "email"}]
-    is_key = pieces[-1] in _KEY_PIECES or pieces[0] == "id"
-    if pieces == ["id"] or (rest and _THINGS.fullmatch(rest[-1]) and (is_key or len(rest) == 1)):
-        return 2
-    return int(is_key and pieces[-1] != "code")
 
 
 def _as_marker(
     name: str, values: pd.Series, profile: Profile, together: Ints, rng: np.random.Generator
 ) -> Marker | None:
     is_named = naming(name) > 0
+    if values.dtype.kind == "M" or (values.dtype.kind == "f" and (values % 1).any()):
+        return None  # A date or a price is nobody, however many rows share it.
     codes, distinct = pd.factorize(values)
     if len(distinct) < (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED):
         return None
@@ -88,7 +73,7 @@ def _as_marker(
     crosses = np.bincount(codes, together != some_group[codes]) > 0
     if crosses[codes].mean() < _REPEATED_SHARE:
         return None
-    sample = _sample(codes, rng)
+    sample = whole_values(codes, rng)
     is_varied = profile.ties[:, sample].mean(axis=1) < 1 - _REPEATED_SHARE
     others = profile.places[:, sample][is_varied & (np.array(profile.names) != name)]
     alike = _likeness(others.astype(np.float64), codes[sample])
@@ -96,16 +81,22 @@ def _as_marker(
     # A few large classes of rows, such as regions, are an ordinary category.
     is_fine = len(distinct) ** 2 >= len(values) * 2 or len(distinct) >= _MANY_VALUES
     is_shown = len(alike) > 1 and bool(fixed > 1 or np.median(alike) >= _ALIKE)
-    if values.dtype.kind == "M":
-        is_marker, is_shown = is_fine or is_shown, False
-    elif is_named or values.dtype.kind not in "iuf" or _is_issued(np.asarray(distinct, dtype=np.float64)):
-        is_marker = is_named or is_fine or is_shown
-    elif (np.asarray(distinct) % 1).any():
-        # An amount marks something if it fixes other columns. If it fixes nearly all, the rows are copies.
-        is_marker, is_shown = 0 < fixed < len(alike) / 2, False
+    if is_named or values.dtype.kind not in "iuf" or _is_issued(np.asarray(distinct, dtype=np.float64)):
+        is_shown = is_shown or (is_fine and any(_once_each(codes[sample], column) for column in others))
+        is_marker = naming(name) == 2 or is_fine or is_shown
     else:
         is_marker, is_shown = fixed > 0 and loose > 0, fixed > 1 and loose > 1
-    return Marker(name, codes, sample, is_named, is_shown, is_fine) if is_marker else None
+    return Marker((name,), codes, sample, is_named, is_shown, is_fine) if is_marker else None
+
+
+def _once_each(codes: Ints, occasions: Floats) -> bool:
+    """Whether each value has one row at most for each occasion, where chance would give it several."""
+    occasion, distinct = pd.factorize(occasions)
+    shuffled = np.random.default_rng(0).permutation(occasion)
+    found, by_chance = (
+        pd.Series(codes * len(distinct) + one).duplicated().mean() for one in (occasion, shuffled)
+    )
+    return bool(by_chance >= _REPEATED_SHARE and found <= by_chance / 20)
 
 
 def _is_issued(numbers: Floats) -> bool:
@@ -113,7 +104,7 @@ def _is_issued(numbers: Floats) -> bool:
     return not (numbers % 1).any() and bool(len(numbers) > np.ptp(numbers) / 2)
 
 
-def _sample(codes: Ints, rng: np.random.Generator) -> Ints:
+def whole_values(codes: Ints, rng: np.random.Generator) -> Ints:
     """A run of adjacent values, or all of them: rows drawn one by one would seldom share a value."""
     sizes = np.bincount(codes)
     wanted = np.minimum(sizes, max(_ROWS_OF_A_VALUE, _ROWS // len(sizes)))

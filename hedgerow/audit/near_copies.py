@@ -7,13 +7,14 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
+from hedgerow.audit.markers import find_markers
 from hedgerow.audit.quick_model import FOLDS, ROWS, Gap, measure_gap
 from hedgerow.holdout.copies import TWIN, Twins, near_digests
 from hedgerow.holdout.folds import Fold
 from hedgerow.holdout.hashing import row_digests
 from hedgerow.learners.interface import Flags
 from hedgerow.schemas.findings import Finding
-from hedgerow.text import percent, quoted_list, sentences
+from hedgerow.text import percent, quoted_list
 
 _LEVELS = (TWIN, 2 * TWIN, 4 * TWIN)
 _LEAST_SHARE = 0.03
@@ -52,43 +53,36 @@ def _check_near_copies(subject: Subject) -> CheckResult:
         return CheckResult()
     differing = twins.differing(evidence.has_twin)
     are_copies = evidence.discord <= _SAME_LABEL
-    if "hidden_groups" in subject.raised and not evidence.are_plain(twins):
+    is_by_time = bool(subject.problem.time or subject.is_by_time)
+    if (is_by_time or "hidden_groups" in subject.raised) and not evidence.are_plain(twins):
         return CheckResult()
+    together = subject.rows["_group"].to_numpy()
+    if is_by_time and any(
+        one.is_named for one in find_markers(subject.other_columns, together, subject.seed)
+    ):
+        return CheckResult()  # Snapshots of people who changed little, as the future's will have.
     gap = _gap(subject, twins, evidence.has_twin)
-    if not are_copies and not (gap and gap.exceeds(_GAP)):
+    if not are_copies and not (gap and gap.exceeds(subject.margin * _GAP)):
         return CheckResult()
-    message = sentences(
-        f"About {percent(evidence.has_twin.mean())} of the training rows have a near copy"
-        + (f", which differs mostly in {quoted_list(differing)}." if differing else "."),
-        f"Their targets differ {percent(evidence.discord)} as much as those of other close rows.",
-        f"With each row's copies held out too, a quick model's {gap.change}." if gap else "",
-        _advice(subject),
+    message = f"About {percent(evidence.has_twin.mean())} of the rows have a near copy" + (
+        f", which differs mostly in {quoted_list(differing, 3)}." if differing else "."
     )
-    is_slight = evidence.has_twin.mean() < _LARGE_SHARE and not (gap and gap.share >= _SLIGHT_GAP)
-    is_curable = not subject.split_by and subject.context.arrangement.copies != "near"
+    is_slight = evidence.has_twin.mean() < subject.margin * _LARGE_SHARE and not (
+        gap and gap.exceeds(subject.margin * _SLIGHT_GAP)
+    )
+    is_curable = not is_slight and subject.context.arrangement.copies != "near"
+    if subject.context.arrangement.copies == "near" and not (gap and gap.exceeds(subject.margin * _GAP)):
+        is_slight = True  # A few always escape the search for copies.
     finding = Finding(
         kind="near_copies",
         severity="info" if is_slight else "warning",
         columns=differing,
-        message=message,
+        message=f"{message} That hardly moves the score." if is_slight else message,
         evidence={"share": float(evidence.has_twin.mean()), "discord": evidence.discord},
         scores=gap.scores if gap else None,
         cure={"split": {"copies": "near"}} if is_curable else {},
     )
     return CheckResult((finding,), related=None if is_slight else _sets(subject, twins))
-
-
-def _advice(subject: Subject) -> str:
-    split = subject.context.arrangement
-    if split.copies == "near":
-        return "split.copies: near missed these, so remove them from the source, or give them a split.group."
-    if subject.split_by:
-        decider = "Dates decide" if subject.problem.time else "Your column decides"
-        return (
-            f"{decider} the split, so remove the copies from the source, or set split.copies: near to count "
-            "those that cross it."
-        )
-    return "Set split.copies: near, and run with --resplit."
 
 
 def _weigh(subject: Subject, twins: Twins, level: float) -> _Evidence | None:

@@ -1,6 +1,9 @@
 """Doubts a table in which a class was filled up with repeats, or with rows made from its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,22 +11,27 @@ from scipy.spatial.distance import cdist
 from scipy.stats import fisher_exact
 
 from hedgerow.audit.check import Check, CheckResult, Subject
+from hedgerow.audit.quick_model import quick_score
 from hedgerow.holdout.copies import TWIN
 from hedgerow.holdout.hashing import mix, value_digests
+from hedgerow.holdout.oversampling import MOST_DECIMALS, is_off_grid, made_up
 from hedgerow.learners.interface import Flags, Floats
-from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.findings import Finding, QuickScores
+from hedgerow.schemas.spec import Oversampled
 from hedgerow.text import percent, quoted_list
 
 _FEWEST_ROWS = 30
 _MOST_CLASSES = 8
 _ERRORS = 5
 _BY_CHANCE = 1e-7
-
+_FEWEST_REAL = 10
+_EVENED = 0.85
+_TIMES_AS_OFTEN = 2.5
+_NATURAL_REPEATS = 0.12
 
 _SAMPLED_ROWS = 20_000
 _ASKED = 80
 _NEIGHBOURS = 60
-_DECIMALS = 7
 _FINE_VALUES = 20
 _FINEST = 3
 _USUAL_SHARE = 0.05
@@ -36,31 +44,76 @@ def _check_oversampling(subject: Subject) -> CheckResult:
         return CheckResult(skipped="the target has no classes")
     if skipped := subject.cannot_measure():
         return CheckResult(skipped=skipped)
-    tests = {
+    if (found := _traces(subject)) is None:
+        return CheckResult()
+    trace, evidence = found
+    label, columns = next(iter(evidence)), [column.name for column in subject.problem.inputs]
+    share = float(np.mean(subject.examples.target == subject.problem.classes.index(label)))
+    how = _remedy(subject, trace, tuple(evidence))
+    left_out = partial(made_up, target=subject.problem.target, columns=columns, how=how) if how else None
+    if left_out and not _leaves_real_rows(subject, left_out(subject.rows)):
+        how = left_out = None
+    finding = Finding(
+        kind="oversampled",
+        severity="warning",
+        columns=(subject.problem.target,),
+        message=f'Class "{label}" seems to have been oversampled: {evidence[label]}.',
+        evidence={"class": label, "share": share, "trace": trace},
+        scores=_scores(subject, left_out(subject.rows)) if left_out else None,
+        cure={"split": {"oversampled": how.model_dump(mode="json", exclude_defaults=True)}} if how else {},
+    )
+    return CheckResult((finding,), related=pd.factorize(subject.row_digests)[0], left_out=left_out)
+
+
+def _traces(subject: Subject) -> tuple[str, dict[str, str]] | None:
+    """The first kind of trace that any class shows, and its evidence by class."""
+    tests: dict[str, Callable[[Subject, Flags, Flags], str | None]] = {
+        "decimals": _off_the_grid,
         "repeats": _repeats,
-        "off_the_grid": _off_the_grid,
-        "between_neighbours": _between_neighbours,
+        "lines": _between_neighbours,
         "near_repeats": _near_repeats,
     }
     for trace, test in tests.items():
-        for label, inside, outside in _classes(subject):
-            if evidence := test(subject, inside, outside):
-                is_two = len(subject.problem.classes) == 2
-                message = (
-                    f'Class "{label}" seems to have been oversampled: {evidence}. Its share of '
-                    f"{percent(inside.mean())} is then not the real one, so the probabilities will be too "
-                    f"high, and test rows made from fitted ones flatter the score. Give the table as it was"
-                    + (", and weigh the class with decision.costs: {false_negative: 5}." if is_two else ".")
-                )
-                finding = Finding(
-                    kind="oversampled",
-                    severity="warning",
-                    columns=(subject.problem.target,),
-                    message=message,
-                    evidence={"class": label, "share": float(inside.mean()), "trace": trace},
-                )
-                return CheckResult((finding,), related=pd.factorize(subject.row_digests)[0])
-    return CheckResult()
+        found = {label: test(subject, inside, outside) for label, inside, outside in _classes(subject)}
+        if evidence := {label: text for label, text in found.items() if text}:
+            return trace, evidence
+    return None
+
+
+def _remedy(subject: Subject, trace: Any, labels: tuple[str, ...]) -> Oversampled | None:
+    """None if real rows cannot be told from made ones."""
+    if trace == "near_repeats" or subject.context.arrangement.is_thinned:
+        return None
+    decimals: dict[str, int] = {}
+    for label, inside, outside in _classes(subject):
+        if label in labels and trace == "decimals":
+            decimals |= {name: count for name, (count, _) in _grids(subject, inside, outside).items()}
+        if label in labels and trace == "repeats":
+            # Where rows repeat by nature, leaving the repeats out would thin the real rows too.
+            distinct = len(pd.unique(subject.row_digests[inside]))
+            others = np.random.default_rng(subject.seed).permutation(subject.row_digests[outside])[:distinct]
+            if pd.Series(others).duplicated().mean() > _NATURAL_REPEATS:
+                return None
+    return Oversampled(classes=labels, trace=trace, decimals=decimals)
+
+
+def _leaves_real_rows(subject: Subject, made: Flags) -> bool:
+    """Enough of two classes must be left, with no trace among them."""
+    left = np.bincount(subject.examples.target.astype(np.int64), ~made)
+    if not made.any() or np.sort(left)[-2] < _FEWEST_REAL:
+        return False
+    rest = replace(subject, rows=subject.rows[~made], related=None)
+    return _traces(rest) is None
+
+
+def _scores(subject: Subject, made: Flags) -> QuickScores | None:
+    """With every row, and with the real ones alone."""
+    both = [quick_score(subject, among) for among in (None, ~made)]
+    return (
+        None
+        if both[0] is None or both[1] is None
+        else QuickScores(metric="roc_auc", uncured=both[0], cured=both[1])
+    )
 
 
 def _classes(subject: Subject) -> Iterator[tuple[str, Flags, Flags]]:
@@ -91,8 +144,11 @@ def _repeats(subject: Subject, inside: Flags, outside: Flags) -> str | None:
     if not _is_above(own, _log_counts(shuffled)):
         return None
     distinct, theirs = (len(pd.unique(digests[rows])) for rows in (inside, rival))
+    are_copied = subject.rows["_group"][rival].duplicated().mean() > _NATURAL_REPEATS
+    if are_copied and inside.sum() / distinct < _TIMES_AS_OFTEN * rival.sum() / theirs:
+        return None  # Every class has copies, and the split keeps them together.
     return (
-        f"its {inside.sum():,} training rows hold only {distinct:,} different ones, where "
+        f"its {inside.sum():,} rows hold only {distinct:,} different ones, where "
         f'the {rival.sum():,} of "{subject.problem.classes[int(target[rival][0])]}" hold {theirs:,}'
     )
 
@@ -109,8 +165,10 @@ def _is_above(own: np.ndarray, usual: np.ndarray) -> bool:
 
 def _near_repeats(subject: Subject, inside: Flags, outside: Flags) -> str | None:
     """Repeats with noise added, or with a new timestamp."""
-    twins = subject.twins
     target = subject.examples.target
+    if inside.sum() < _EVENED * np.bincount(target.astype(np.int64)).max():
+        return None  # Some classes repeat themselves by nature, as spam does. Oversampling evens the sizes.
+    twins = subject.twins
     has_twin = (twins.closeness[:, 0] > TWIN) & (target[twins.rows] == target[twins.neighbours[:, 0]])
     ours = has_twin[inside[twins.rows]]
     rivals = (has_twin[target[twins.rows] == at] for at in np.unique(target[outside]))
@@ -133,26 +191,30 @@ OVERSAMPLED = Check("Oversampling", "A class filled up with repeated or made-up 
 
 def _off_the_grid(subject: Subject, inside: Flags, outside: Flags) -> str | None:
     """Points between whole or rounded numbers are neither."""
+    odd = _grids(subject, inside, outside)
+    if len(odd) < 2:
+        return None
+    return (
+        f"{percent(max(share for _, share in odd.values()))} of its rows have decimals in "
+        f"{quoted_list(odd, 3)} that another class never has"
+    )
+
+
+def _grids(subject: Subject, inside: Flags, outside: Flags) -> dict[str, tuple[int, float]]:
+    """By column, the decimals that another class keeps to, and the share of this one's rows that has more."""
     rows = subject.sample(_SAMPLED_ROWS)
     names, values = _numbers(subject, rows)
     target = subject.examples.target[rows]
     rivals = [target == at for at in np.unique(target[outside[rows]])]
-    shares = {}
+    grids = {}
     for name, column in zip(names, values.T, strict=True):
-        for decimals in range(_DECIMALS):
-            with np.errstate(invalid="ignore"):
-                is_off = np.abs(column * 10**decimals - np.round(column * 10**decimals)) > 1e-4
+        for decimals in range(MOST_DECIMALS):
+            is_off = is_off_grid(column, decimals)
             # Every class has real rows, so the grid must hold for some of this one's too.
             if any((column[rival] != 0).sum() >= _ASKED and not is_off[rival].any() for rival in rivals):
-                shares[name] = is_off[inside[rows]].mean()
+                grids[name] = decimals, float(is_off[inside[rows]].mean())
                 break
-    odd = [name for name, share in shares.items() if 0.15 <= share < 0.995]
-    if len(odd) < 2:
-        return None
-    return (
-        f"{percent(max(shares[name] for name in odd))} of its rows have decimals in {quoted_list(odd, 3)} "
-        f"that another class never has"
-    )
+    return {name: grid for name, grid in grids.items() if 0.15 <= grid[1] < 0.995}
 
 
 def _between_neighbours(subject: Subject, inside: Flags, outside: Flags) -> str | None:

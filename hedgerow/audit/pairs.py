@@ -23,6 +23,8 @@ _CELLS = 8
 _CLASS_STRENGTH = 0.75
 _CROSSED_STRENGTH = 0.85
 _NUMBER_STRENGTH = 0.97
+_STRONG = 0.9
+_EXACT = 0.998
 _GAIN = 3
 _TIED_SHARE = 0.2
 _TIED_GAIN = 0.4
@@ -81,6 +83,16 @@ def leaking_pairs(subject: Subject, named: Collection[str]) -> Iterator[tuple[Pa
         if not names & taken and _leaks(subject, pair, made[at], float(strengths[at])):
             taken |= names
             yield pair, float(strengths[at])
+
+
+def strength_of(subject: Subject, values: Floats) -> float:
+    """The share of the target's variation that a difference explains, given for every row."""
+    rows, examples = subject.sample(_CONFIRMED_ROWS), subject.examples
+    table = Examples(
+        (Column(""),), values[rows, None], examples.target[rows], examples.weight[rows], examples.n_classes
+    )
+    by_bins = column_strengths(table, np.arange(len(rows)), subject.folds[rows])[0]
+    return max(float(by_bins), _by_one_cut(table, values[rows], subject.folds[rows]))
 
 
 def _candidates(subject: Subject, named: Collection[str]) -> Iterator[Pair]:
@@ -145,6 +157,8 @@ def _leaks(subject: Subject, pair: Pair, values: Floats, strength: float) -> boo
     alone = subject.strengths[[pair.first, pair.second]].clip(0)
     if not subject.problem.classes:
         limit = _NUMBER_STRENGTH
+        if alone.max() >= _STRONG:  # Two strong columns are stronger together, and no leak for that.
+            return strength >= _EXACT
     elif (
         pair.how == "difference between" and np.mean(values == 0) >= _TIED_SHARE and _is_pure(subject, values)
     ):

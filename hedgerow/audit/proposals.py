@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.audit.columns import is_identifier
-from hedgerow.audit.markers import find_markers, naming
+from hedgerow.audit.markers import find_markers
 from hedgerow.holdout.clocks import find_clocks
 from hedgerow.schemas.audit import Proposal
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input
+from hedgerow.tables.key_names import naming
 
 
 def identifiers(rows: pd.DataFrame, contract: Contract) -> list[str]:
@@ -24,7 +25,7 @@ def propose(rows: pd.DataFrame, contract: Contract) -> list[Proposal]:
     columns = rows[list(dict.fromkeys(names))].reset_index(drop=True)
     found = [
         _ids(columns, contract) if contract.id is None else iter(()),
-        _groups(columns) if contract.group is None else iter(()),
+        _groups(columns) if not contract.grouping else iter(()),
         _times(columns, contract) if contract.time is None and contract.part is None else iter(()),
     ]
     return [best for proposals in found if (best := next(proposals, None))]
@@ -52,15 +53,16 @@ def _ids(columns: pd.DataFrame, contract: Contract) -> Iterator[Proposal]:
 
 def _groups(columns: pd.DataFrame) -> Iterator[Proposal]:
     markers = [one for one in find_markers(columns, np.arange(len(columns)), seed=0) if one.is_evident]
-    for marker in sorted(markers, key=lambda one: (-naming(one.name), -one.codes.max())):
-        values = columns[marker.name]
+    for marker in sorted(markers, key=lambda one: (-naming(one.columns[0]), -one.codes.max())):
+        [name] = marker.columns
+        values = columns[name]
         if 2 * values.count() < len(values):
             continue
         why = (
             f"has {values.nunique():,} values in {values.count():,} rows; "
             "set it if the model will meet new ones"
         )
-        yield Proposal(key="split.group", column=marker.name, why=why)
+        yield Proposal(key="split.group", column=name, why=why)
 
 
 def _times(columns: pd.DataFrame, contract: Contract) -> Iterator[Proposal]:

@@ -1,6 +1,6 @@
 """Measures a doubt: one quick model predicts the same rows twice, as the split has it and more strictly."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import lightgbm
@@ -10,10 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from hedgerow.audit.check import Subject
 from hedgerow.holdout.folds import Fold
-from hedgerow.learners.interface import Floats, Ints
-from hedgerow.learners.metrics import METRICS
+from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import QuickScores
-from hedgerow.text import spell_number
 
 ROWS = 6_000
 FOLDS = 3
@@ -38,17 +36,17 @@ class Gap:
     """The size of that difference in standard errors."""
     kinship: float
     """The correlation between the stricter way's errors on two rows of one cluster."""
+    pairs: int
+    """How many such pairs there are."""
+    explained: float
+    """The share of the target's variation that the stricter way explains."""
+    fall: float
+    """How much more of it the laxer way explains."""
 
     @property
     def change(self) -> str:
         """As in "ROC AUC falls from 0.85 to 0.64"."""
-        label, first, second = METRICS[self.scores.metric].label, self.scores.uncured, self.scores.cured
-        before, after = spell_number(first), spell_number(second)
-        if self.scores.metric == "roc_auc":
-            before, after = f"{first:.2f}", f"{second:.2f}"
-            first, second = float(before), float(after)
-        verb = "goes" if first == second else "falls" if second < first else "rises"
-        return f"{label} {verb} from {before} to {after}"
+        return self.scores.change
 
     def exceeds(self, share: float, errors: float = ERRORS) -> bool:
         return self.share >= share and self.errors >= errors
@@ -60,7 +58,7 @@ def measure_gap(
     strict: Iterable[Fold],
     clusters: Ints,
     by_heart: bool = True,
-    withheld: Container[int] = (),
+    withheld: Collection[int] = (),
 ) -> Gap | None:
     """Both ways hold out the same rows. Those of one cluster count as one piece of evidence.
 
@@ -68,11 +66,10 @@ def measure_gap(
     The strict way does without the features at the `withheld` positions.
     """
     truth = outputs(subject)
-    leaf, features = 4 if by_heart else 20, np.sort(subject.strongest(_FEATURES)).tolist()
-    usual = _predictions(subject, truth, lax, features, leaf)
-    doubted = _predictions(
-        subject, truth, strict, [at for at in features if at not in withheld] or features, leaf
-    )
+    leaf, ranked = 4 if by_heart else 20, subject.strongest(len(subject.features)).tolist()
+    features = sorted([at for at in ranked if at not in withheld][:_FEATURES])
+    usual = _predictions(subject, truth, lax, sorted({*features, *withheld}), leaf)
+    doubted = _predictions(subject, truth, strict, features, leaf)
     scored = ~np.isnan(usual + doubted).any(axis=1)
     truth, usual, doubted = truth[scored], usual[scored], doubted[scored]
     if len(truth) < 2 or not np.ptp(truth, axis=0).any():
@@ -85,11 +82,55 @@ def measure_gap(
         varied = np.ptp(truth, axis=0) > 0
         first, second = (roc_auc_score(truth[:, varied], p[:, varied]) for p in (usual, doubted))
         scores = QuickScores(metric="roc_auc", uncured=first, cured=second)
-        if first - second < min(0.02, share / 4):  # The ranking held, and the probabilities did not.
-            scores = QuickScores(metric="brier", uncured=before.mean(), cured=after.mean())
     else:
         scores = QuickScores(metric="rmse", uncured=np.sqrt(before.mean()), cured=np.sqrt(after.mean()))
-    return Gap(scores, share, float(excess.sum() / (spread + 1e-300)), _kinship(truth - doubted, clusters))
+    variation = truth.var(axis=0).sum()
+    return Gap(
+        scores,
+        share,
+        errors=float(excess.sum() / (spread + 1e-300)),
+        kinship=_kinship(truth - doubted, clusters),
+        pairs=int((np.bincount(clusters) * (np.bincount(clusters) - 1)).sum() // 2),
+        explained=float(1 - after.mean() / variation),
+        fall=float(excess.mean() / variation),
+    )
+
+
+def without(subject: Subject, names: Collection[str]) -> Gap | None:
+    """The same folds either way, and the strict one lacks these columns."""
+    withheld = [at for at, feature in enumerate(subject.features) if feature.source in names]
+    folds = _random_folds(subject)
+    return measure_gap(subject, folds, folds, subject.related_rows, by_heart=False, withheld=withheld)
+
+
+def leaning_on(subject: Subject) -> tuple[float, pd.Series]:
+    """The share of the variation that one fit explains, and each column's part in that, largest first."""
+    truth, features = outputs(subject), sorted(subject.strongest(_FEATURES).tolist())
+    fold, gains = _random_folds(subject)[0], np.zeros(len(features))
+    predicted = _predictions(subject, truth, [fold], features, 10, gains)[fold.held_out]
+    truth = truth[fold.held_out]
+    shares = (
+        pd.Series(gains / (gains.sum() or 1)).groupby([subject.features[at].source for at in features]).sum()
+    )
+    variation = truth.var(axis=0).sum() if len(truth) else 0
+    explained = 1 - ((truth - predicted) ** 2).sum(axis=1).mean() / variation if variation else 0
+    return float(np.nan_to_num(explained)), shares.sort_values(ascending=False)
+
+
+def quick_score(subject: Subject, among: Flags | None) -> float | None:
+    """The ROC AUC within these rows, which are divided row by row."""
+    truth, rows = outputs(subject), subject.sample(ROWS, among)
+    fold, features = dealt(rows, subject.seed), sorted(subject.strongest(_FEATURES).tolist())
+    folds = [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
+    predicted, truth = _predictions(subject, truth, folds, features, 4)[rows], truth[rows]
+    varied = np.ptp(truth, axis=0) > 0
+    return float(roc_auc_score(truth[:, varied], predicted[:, varied])) if varied.any() else None
+
+
+def _random_folds(subject: Subject) -> list[Fold]:
+    rows = subject.sample(ROWS)
+    fold = dealt(subject.related_rows[rows], subject.seed)
+    return [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
 
 
 def dealt(groups: Ints, seed: int) -> Ints:
@@ -102,7 +143,8 @@ def _kinship(errors: Floats, clusters: Ints) -> float:
     errors, sizes = errors - errors.mean(axis=0), np.bincount(clusters)
     squares = (errors**2).sum()
     products = sum((np.bincount(clusters, output) ** 2).sum() for output in errors.T) - squares
-    return float(products / ((sizes * (sizes - 1)).sum() * squares / len(errors) + 1e-300))
+    pairs = (sizes * (sizes - 1)).sum()
+    return float(products / (pairs * squares / len(errors))) if pairs and squares else 0.0
 
 
 def outputs(subject: Subject) -> Floats:
@@ -115,13 +157,18 @@ def outputs(subject: Subject) -> Floats:
 
 
 def _predictions(
-    subject: Subject, truth: Floats, folds: Iterable[Fold], features: list[int], leaf: int
-) -> Floats:
+    subject: Subject, truth: Floats, folds: Iterable[Fold], features: list[int], leaf: int,
+    gains: Floats | None = None,
+) -> Floats:  # fmt: skip
+    """Adds what each feature gains the fits to `gains`."""
     examples = subject.examples
     categories = [at for at, feature in enumerate(features) if examples.columns[feature].categories]
     predicted = np.full(truth.shape, np.nan)
     for fold in folds:
         if len(fold.fitted) < 2 or not len(fold.held_out):
+            continue
+        if not features:
+            predicted[fold.held_out] = truth[fold.fitted].mean(axis=0)
             continue
         fitted, held_out = (examples.values[rows[:, None], features] for rows in (fold.fitted, fold.held_out))
         fitted[:, categories] += 1  # LightGBM takes no negative code.
@@ -133,6 +180,8 @@ def _predictions(
             model = lightgbm.train(
                 _SETTINGS | {"seed": subject.seed, "min_data_in_leaf": leaf}, data, _ROUNDS
             )
+            if gains is not None:
+                gains += model.feature_importance("gain") * scale**2
             guesses = centre + scale * np.asarray(model.predict(held_out, num_threads=1))
             predicted[fold.held_out, output] = guesses.clip(known.min(), known.max())
     return predicted

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
 from hedgerow.audit.conflicts import CONFLICTS
-from hedgerow.audit.doubts import settled
+from hedgerow.audit.cures import settled
 from hedgerow.audit.groups import HIDDEN_GROUPS
 from hedgerow.audit.immature import IMMATURE_LABELS
 from hedgerow.audit.labels import SUSPECT_LABELS
@@ -22,19 +22,21 @@ from hedgerow.audit.near_copies import NEAR_COPIES
 from hedgerow.audit.outliers import OUTLIERS
 from hedgerow.audit.oversampled import OVERSAMPLED
 from hedgerow.audit.time_order import TIME_MATTERS
+from hedgerow.audit.too_good import TOO_GOOD
 from hedgerow.holdout.audit_context import AuditContext
 from hedgerow.schemas.audit import AuditSummary
-from hedgerow.schemas.findings import DOUBTS, Finding
+from hedgerow.schemas.findings import DOUBTS, DROPPABLE, OF_THE_SPLIT, Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
 
 CHECKS = {
-    "oversampled": OVERSAMPLED,
-    "hidden_groups": HIDDEN_GROUPS,
-    "near_copies": NEAR_COPIES,
     "target_leak": TARGET_LEAK,
+    "oversampled": OVERSAMPLED,
     "immature_labels": IMMATURE_LABELS,
+    "hidden_groups": HIDDEN_GROUPS,
     "time_matters": TIME_MATTERS,
+    "near_copies": NEAR_COPIES,
+    "too_good": TOO_GOOD,
     "conflicts": CONFLICTS,
     "suspect_labels": SUSPECT_LABELS,
     "outliers": OUTLIERS,
@@ -63,10 +65,17 @@ def run_audit(
     spec: AuditSpec,
     seed: int,
     context: AuditContext | None = None,
+    weighed: Mapping[str, str] | None = None,
+    margin: float = 1,
 ) -> Audit:
-    """Flags rows and columns, and changes nothing."""
+    """Flags rows and columns, and changes nothing.
+
+    Where the survey has `weighed` the split, that holds the checks that it could not make.
+    """
     subject, column_findings = subject_of(train, problem, spec, seed, context or AuditContext())
-    results = run_checks(subject, CHECKS)
+    kinds = [kind for kind in CHECKS if weighed is None or kind not in OF_THE_SPLIT]
+    results = run_checks(replace(subject, margin=margin), kinds)
+    results = {kind: results.get(kind, CheckResult(skipped=(weighed or {}).get(kind))) for kind in CHECKS}
 
     of_rows = {kind: result.rows for kind, result in results.items() if result.rows}
     of_table = [
@@ -112,21 +121,20 @@ def run_checks(subject: Subject, kinds: Container[str]) -> dict[str, CheckResult
     checks = {kind: CHECKS[kind] for kind in CHECKS if kind in kinds}
     with steady_threads() as pool:
         _ = subject.examples  # Made once here, or each thread might make its own copy of the table.
-        others = {kind: pool.submit(one.run, subject) for kind, one in checks.items() if kind not in DOUBTS}
-        doubts = _weigh(subject, {kind: one for kind, one in checks.items() if kind in DOUBTS})
+        others = {kind: pool.submit(one.run, subject) for kind, one in checks.items() if kind in DROPPABLE}
+        doubts = _weigh(subject, {kind: one for kind, one in checks.items() if kind not in DROPPABLE})
         return {kind: doubts[kind] if kind in doubts else others[kind].result() for kind in checks}
 
 
 def _weigh(subject: Subject, doubts: Mapping[str, Check]) -> dict[str, CheckResult]:
-    """Each doubt is weighed in the light of the earlier ones, so that one accident draws one warning."""
-    results, informed = {}, subject
+    results = {}
     for kind, check in doubts.items():
-        results[kind] = result = check.run(informed)
-        if kind != "target_leak" and any(
-            one.kind in DOUBTS and one.severity == "warning" for one in result.findings
-        ):
-            related = informed.related if informed.related is not None else result.related
-            informed = replace(informed, raised=(*informed.raised, kind), related=related)
+        if "target_leak" in subject.raised and "target_leak" not in subject.spec.accept:
+            results[kind] = CheckResult()  # A leak hides the rest. They are weighed once it is left out.
+            continue
+        results[kind] = result = check.run(subject)
+        if any(one.kind in DOUBTS and one.severity == "warning" for one in result.findings):
+            subject = subject.after(kind, result.related)
     return results
 
 

@@ -1,21 +1,38 @@
 """Doubts a random split of rows that change over time, since the model will only ever meet later ones."""
 
 import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap, outputs
+from hedgerow.audit.sorting import is_sorted_by_column, is_sorted_by_target, jumpiness
 from hedgerow.holdout.clocks import Clock, find_clocks
 from hedgerow.holdout.folds import Fold
 from hedgerow.learners.interface import Flags, Floats, Ints
+from hedgerow.schemas.contract import ROW_ORDER
 from hedgerow.schemas.findings import Cure, Finding
-from hedgerow.text import percent, yaml_text
+from hedgerow.text import name_pieces
 
 _MOST_MEASURED = 3
 _LATE_SHARE = 0.35
 _GAP = 0.08
+_FALL = 0.02
 _MOVED_ERRORS = 4
 _ERRORS_ONCE_MOVED = 1.5
 _RUNNING = ("days", "number", "category")  # Unlike a month or a weekday, which comes round again.
+
+_WEEKS = 53
+_WORN = {"mileage", "odometer", "km", "kms", "make", "model", "horsepower"}
+
+_FEWEST_ORDERED = 200
+_ORDERED_ERRORS = 4
+_BLOCKS = 30
+_NEIGHBOURLY = 0.9
+_SMOOTH = 0.25
+_LONG = 2_000
+_SERIES_ERRORS = 2
+_SERIES_KINSHIP = 0.1
 
 
 def as_dates(clock: Clock) -> Cure:
@@ -23,56 +40,65 @@ def as_dates(clock: Clock) -> Cure:
     return {"columns": {clock.name: {"format": clock.format}}} if clock.format else {}
 
 
-def spell_as_dates(clock: Clock) -> str:
-    return (
-        f' with data.columns: {{{yaml_text(clock.name)}: {{format: "{clock.format}"}}}}'
-        if clock.format
-        else ""
-    )
-
-
 def _check_time(subject: Subject) -> CheckResult:
     split = subject.context.arrangement
     if subject.problem.time is not None or split.ordered:
         return CheckResult()
-    clocks = find_clocks(subject.other_columns)
-    if skipped := subject.cannot_measure(after="immature_labels") if clocks else "no column holds dates":
+    if skipped := subject.cannot_measure(after="immature_labels"):
         return CheckResult(skipped=skipped)
-    clocks.sort(key=lambda clock: clock.name != split.moment)
+    clocks = sorted(_clocks(subject.other_columns), key=lambda clock: clock.name != split.moment)
     for clock in clocks[:_MOST_MEASURED]:
-        rows = subject.sample(ROWS, among=~np.isnan(clock.moments))
-        is_late = _late(clock.moments[rows])
-        if gap := _clear_gap(subject, clock, rows, is_late):
-            message = (
-                f'The rows change with "{clock.name}". When the latest {percent(is_late.mean())} of the '
-                "training rows are predicted from earlier ones, and not from rows drawn at random, a quick "
-                f"model's {gap.change}. Future rows are likely to score worse than the test rows. "
-                f"{_advice(subject, clock)}, and run with --resplit."
+        if gap := _forward_gap(subject, clock):
+            found = (
+                f'The rows change with "{clock.name}", so later ones are harder to predict than random ones.'
             )
-            finding = Finding(
-                kind="time_matters",
-                severity="warning",
-                columns=(clock.name,),
-                message=message,
-                evidence={"latest_share": float(is_late.mean())},
-                scores=gap.scores,
-                cure=_cure(subject, clock),
-            )
-            return CheckResult((finding,))
+            return CheckResult((_finding(found, (clock.name,), gap, _cure(subject, clock)),))
+    # Where rows come in groups, their order is that of the groups.
+    if subject.split_by or "hidden_groups" in subject.raised or len(subject) < _FEWEST_ORDERED:
+        return CheckResult()
+    if gap := _gap_by_row_order(subject, clocks):
+        dated = next((one for one in clocks if one.is_date and _follows(subject, one)), None)
+        found = "The rows seem to be in order of time, and later ones are harder to predict than random ones."
+        cure = _cure(subject, dated) if dated else {"split": {"time": ROW_ORDER}}
+        return CheckResult((_finding(found, (dated.name,) if dated else (), gap, cure),))
     return CheckResult()
 
 
+def _clocks(columns: pd.DataFrame) -> list[Clock]:
+    """Less a car's year, and less the months of a table that tells its years or dates."""
+    pieces = {str(name): set(name_pieces(str(name))) for name in columns}
+    is_of_things = any(words & _WORN for words in pieces.values())
+    clocks = [one for one in find_clocks(columns) if not (is_of_things and pieces[one.name] & {"year", "yr"})]
+    if any(one.is_date for one in clocks):
+        return [one for one in clocks if one.is_date or np.nanmax(one.moments) > _WEEKS]
+    return clocks
+
+
+def _finding(message: str, columns: tuple[str, ...], gap: Gap, cure: Cure) -> Finding:
+    return Finding(
+        kind="time_matters",
+        severity="warning",
+        columns=columns,
+        message=message,
+        evidence={"hidden": gap.share},
+        scores=gap.scores,
+        cure=cure,
+    )
+
+
 def _cure(subject: Subject, clock: Clock) -> Cure:
-    if subject.split_by or not clock.can_split:
-        return {}
-    return {"split": {"time": clock.name}, **({"data": as_dates(clock)} if clock.format else {})}
+    if clock.can_split and clock.is_complete:
+        return {
+            "split": {"time": clock.name},
+            **({"data": as_dates(clock)} if clock.format == "%Y%m%d" else {}),
+        }
+    return {"split": {"time": ROW_ORDER}} if _follows(subject, clock) else {}
 
 
-def _advice(subject: Subject, clock: Clock) -> str:
-    if not clock.can_split:
-        return "Give the periods as dates for split.time, or mark the latest as test in split.column"
-    rival = " in place of split.column" if subject.context.arrangement.part else ""
-    return f"Set split.time: {yaml_text(clock.name)}{spell_as_dates(clock)}{rival}"
+def _follows(subject: Subject, clock: Clock) -> bool:
+    """Whether the rows are in this clock's order."""
+    moments = clock.moments[subject.in_order]
+    return bool((np.diff(moments[~np.isnan(moments)]) >= 0).all())
 
 
 def _late(moments: Floats) -> Flags:
@@ -81,7 +107,10 @@ def _late(moments: Floats) -> Flags:
     return np.asarray(moments >= starts[max(1, int(nearest)) % len(starts)])
 
 
-def _clear_gap(subject: Subject, clock: Clock, rows: Ints, is_late: Flags) -> Gap | None:
+def _forward_gap(subject: Subject, clock: Clock) -> Gap | None:
+    """The latest rows are predicted from earlier ones, and from as many that are drawn at random."""
+    rows = subject.sample(ROWS, among=~np.isnan(clock.moments))
+    is_late = _late(clock.moments[rows])
     rng, groups = np.random.default_rng(subject.seed), subject.related_rows
     fold, lax, strict = dealt(groups[rows], subject.seed), [], []
     for k in range(FOLDS):
@@ -95,7 +124,7 @@ def _clear_gap(subject: Subject, clock: Clock, rows: Ints, is_late: Flags) -> Ga
     # Once more without the date, since a tree carries the luck of its last few days into every later row.
     for withheld in ([], own) if own else ([],):
         gap = measure_gap(subject, lax, strict, groups, by_heart=False, withheld=withheld)
-        if gap is None or not gap.exceeds(_GAP, errors):
+        if gap is None or not gap.exceeds(subject.margin * _GAP, errors):
             return None
         gaps.append(gap)
     return min(gaps, key=lambda one: one.share)
@@ -109,6 +138,60 @@ def _has_moved(subject: Subject, rows: Ints, is_late: Flags) -> bool:
     return bool(
         (abs(truth[is_late].mean(axis=0) - truth[~is_late].mean(axis=0)) > _MOVED_ERRORS * noise).any()
     )
+
+
+def _gap_by_row_order(subject: Subject, clocks: list[Clock]) -> Gap | None:
+    rows = _stretches(subject.in_order)
+    columns = subject.other_columns.iloc[rows].drop(columns=list(subject.unusable))
+    if is_sorted_by_target(subject.examples.target[subject.in_order], len(subject.problem.classes)):
+        return None
+    if is_sorted_by_column(columns.drop(columns=[clock.name for clock in clocks], errors="ignore")):
+        return None
+    gap, jumps = None, jumpiness(pd.Series(subject.examples.target[rows]))
+    if jumps < _NEIGHBOURLY:
+        gap = _block_gap(subject, rows)
+    if not (gap and gap.exceeds(subject.margin * _GAP, _ORDERED_ERRORS)):
+        # Late rows also differ in a table that was sorted by something unseen. So the rows must run on from
+        # one another as a series does, or else the inputs must stay as they were, which sorting forbids.
+        is_series = bool(gap and gap.errors >= _SERIES_ERRORS and gap.kinship >= _SERIES_KINSHIP)
+        smooth = sum(jumpiness(values) < _SMOOTH for _, values in columns.select_dtypes("float").items())
+        is_series = is_series and smooth >= (1 if jumps < _SMOOTH else 2 if len(subject) >= _LONG else np.inf)
+        if any(_follows(subject, clock) for clock in clocks) or not (
+            is_series or _has_steady_inputs(subject)
+        ):
+            return None
+        gap = _forward_gap(subject, Clock(ROW_ORDER, subject.rows[ROW_ORDER].to_numpy(np.float64), False))
+    if gap is None or gap.errors < _ORDERED_ERRORS or gap.fall < _FALL:
+        return None
+    # A rate that only rises or falls along the table is what sorting by a score leaves.
+    return None if subject.problem.classes and gap.scores.uncured - gap.scores.cured < _FALL else gap
+
+
+def _has_steady_inputs(subject: Subject) -> bool:
+    values = subject.examples.values[
+        np.ix_(subject.in_order[:: 1 + len(subject) // ROWS], subject.strongest(3))
+    ]
+    places, cut = rankdata(np.nan_to_num(values), axis=0), int(len(values) * (1 - _LATE_SHARE))
+    noise = places.std(axis=0) * np.sqrt(1 / cut + 1 / (len(values) - cut))
+    return bool((abs(places[:cut].mean(axis=0) - places[cut:].mean(axis=0)) <= _MOVED_ERRORS * noise).all())
+
+
+def _stretches(order: Ints) -> Ints:
+    """Neighbours must stay neighbours, so a long table is sampled in unbroken stretches."""
+    return np.concatenate([block[: ROWS // _BLOCKS] for block in np.array_split(order, _BLOCKS)])
+
+
+def _block_gap(subject: Subject, rows: Ints) -> Gap | None:
+    """Rows are held out at random, and then in blocks of neighbours. Copies stay together either way."""
+    block = np.zeros(len(subject), dtype=np.int64)
+    block[rows] = np.arange(len(rows)) * _BLOCKS // len(rows)
+    groups = subject.related_rows[rows]
+    first = pd.Series(block[rows]).groupby(groups).transform("first").to_numpy()
+    lax, strict = (
+        [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
+        for fold in (dealt(groups, subject.seed), first % FOLDS)
+    )
+    return measure_gap(subject, lax, strict, block)
 
 
 TIME_MATTERS = Check("Time", "Change over time that a random split hides", _check_time)

@@ -6,7 +6,9 @@ import typer
 from pydantic_core import to_json
 
 from hedgerow.cli.terminal import print_labelled, print_table
+from hedgerow.errors import InputError
 from hedgerow.schemas.run import RunRecord
+from hedgerow.summaries import is_doubted
 from hedgerow.text import counted, spell_number
 from hedgerow.workspace.named import workspace_named
 from hedgerow.workspace.workspace import Workspace
@@ -31,13 +33,12 @@ def runs(spec: Path, as_json: bool) -> None:
         "Look",
         "Specs",
     ]
-    print_table(header, (_line(record, champion) for record in records))
+    print_table(header, (_line(record, champion, is_doubted(record, records)) for record in records))
 
 
-def _line(record: RunRecord, champion: str | None) -> list[object]:
-
+def _line(record: RunRecord, champion: str | None, in_doubt: bool) -> list[object]:
     metric = record.resolved.metric if record.resolved else "-"
-    validation = record.validation.metrics.get(metric) if record.validation else None
+    validation = record.validation.metrics.get(metric) if record.validation and not record.refusals else None
     line: list[object] = [
         record.run,
         f"{record.started:%Y-%m-%d %H:%M}",
@@ -52,7 +53,7 @@ def _line(record: RunRecord, champion: str | None) -> list[object]:
         return [*line, "-", "-", "-", "-"]
     test = record.test.metrics[metric]
     interval = "-" if test.low is None else f"{spell_number(test.low)} to {spell_number(test.high)}"
-    score = spell_number(test.value) + (", in doubt" if record.doubts else "")
+    score = spell_number(test.value) + (", in doubt" if in_doubt else "")
     return [*line, score, interval, record.test.look, record.test.specs]
 
 
@@ -71,6 +72,10 @@ def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
     with Workspace.locked(workspace_named(spec).root) as workspace:
         record = workspace.finished_run(run)
         workspace.artifact(record, "model")
+        if record.refusals:
+            raise InputError(
+                f"Run {record.run} was refused, and cannot be champion. {record.refusals[0].message}"
+            )
         before = workspace.ledger.champion()
         obstacle = sign_off(workspace, record, by, note)
         typer.echo(f"Run {record.run} is the champion" + (f", in place of run {before}." if before else "."))

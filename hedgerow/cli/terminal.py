@@ -23,6 +23,8 @@ _DOING = {
     "champion_features": "Computing the champion's features",
     "without_undated": "Scoring without the tables that have no time",
     "find_copies": "Finding copies",
+    "survey": "Finding the split that the table needs",
+    "read_scoring_rows": "Reading the rows to score",
     "split": "Splitting",
     "check_feed": "Checking the new rows",
     "audit": "Auditing the training rows",

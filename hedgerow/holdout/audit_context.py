@@ -31,17 +31,11 @@ def audit_context(
     part = placed["part"].to_numpy()
     train = np.flatnonzero(part == TRAIN)
     train = train[np.argsort(placed["digest"].to_numpy()[train], kind="stable")]
-    spoken_for = {*contract.inputs, contract.target, contract.id, contract.weight, contract.part}
-    others = [name for name in contract.columns if name in rows and name not in spoken_for]
+    others = _other_columns(rows, contract)
     untested = (part != TEST) & ~placed["immature"].to_numpy()
     timeline = rows[untested].drop(columns=contract.target)
     dates = [contract.moment] if contract.moment else [clock.name for clock in find_clocks(timeline)]
-    arrangement = Arrangement(
-        part=contract.part,
-        copies=spec.split.copies,
-        moment=contract.moment,
-        outcome_after=spec.data.outcome_after,
-    )
+    arrangement = _arrangement(contract, spec)
     if contract.time is not None and contract.moment and (part == TEST).any():
         moments = rows[contract.moment]
         length = max(moments[part == TEST].max() - moments[untested].max(), pd.Timedelta(0))
@@ -52,6 +46,34 @@ def audit_context(
         _told_alone(rows[["_key", *others]].take(train)),
         _told_alone(rows.loc[untested, [contract.target, *dates]].sort_values([*dates, contract.target])),
         arrangement,
+    )
+
+
+def whole_context(rows: pd.DataFrame, contract: Contract, spec: TableSpec) -> AuditContext:
+    """For the survey, which takes every labelled row for a training row."""
+    clocks = find_clocks(rows.drop(columns=contract.target))
+    dates = [contract.moment] if contract.moment else [clock.name for clock in clocks]
+    return AuditContext(
+        _told_alone(rows.loc[rows[contract.target].notna(), ["_key", *_other_columns(rows, contract)]]),
+        _told_alone(rows[[contract.target, *dates]]),
+        _arrangement(contract, spec),
+    )
+
+
+def _other_columns(rows: pd.DataFrame, contract: Contract) -> list[str]:
+    spoken_for = {*contract.inputs, contract.target, contract.id, contract.weight, contract.part}
+    return [name for name in contract.columns if name in rows and name not in spoken_for]
+
+
+def _arrangement(contract: Contract, spec: TableSpec) -> Arrangement:
+    return Arrangement(
+        part=contract.part,
+        is_grouped=bool(contract.grouping),
+        is_thinned=spec.split.oversampled is not None,
+        copies=spec.split.copies,
+        moment=contract.moment,
+        outcome_after=spec.data.outcome_after,
+        apart=contract.grouping,
     )
 
 
@@ -72,7 +94,7 @@ def _with_own_split(arrangement: Arrangement, rows: pd.DataFrame, part: np.ndarr
         and np.mean(clock.moments[is_held] < np.nanquantile(clock.moments[~is_held], 1 - _STRAY_SHARE))
         < _STRAY_SHARE
     ]
-    return arrangement.model_copy(update={"apart": tuple(apart), "ordered": tuple(ordered)})
+    return arrangement.model_copy(update={"apart": (*arrangement.apart, *apart), "ordered": tuple(ordered)})
 
 
 def _told_alone(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from hedgerow.text import name_pieces
 
 _FEWEST_MOMENTS = 3
 _FILLED_SHARE = 0.9
+_UNDATED_SHARE = 0.02
 _MOST_YEARS = 40
 _SAMPLED_ROWS = 2_000
 _OF_A_THING = {"birth", "birthday", "birthdate", "dob", "born", "built", "blt", "founded", "manufactured"}
@@ -31,6 +32,11 @@ class Clock:
     """What the spec must declare before the column is read as dates."""
     can_split: bool = True
     """False for periods written as text, such as 2024Q3, which `split.time` does not take."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether so few rows lack it that they may be quarantined."""
+        return bool(np.isnan(self.moments).mean() <= _UNDATED_SHARE)
 
 
 def find_clocks(rows: pd.DataFrame) -> list[Clock]:

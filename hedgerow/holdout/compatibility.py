@@ -83,7 +83,7 @@ def check_keys(keys: pd.Series, contract: Contract, state: SplitState, memory: p
         f"{counted(len(vanished), 'row')} that earlier models were fitted on vanished as {len(new):,} new "
         f"ones appeared. If they are the same rows edited, some may now be test rows. {advice}"
     )
-    return [Finding(kind="unstable_keys", severity="warning", message=message)]
+    return [Finding(kind="unstable_keys", severity="info", message=message)]
 
 
 def refuse_lost_test_rows(placed: pd.DataFrame, contract: Contract) -> None:
@@ -91,7 +91,7 @@ def refuse_lost_test_rows(placed: pd.DataFrame, contract: Contract) -> None:
     was_test = placed["was"] == TEST
     moved = int((was_test & (placed["part"] > TEST)).sum())
     if contract.time is None and contract.part is None and moved > max(FEW_MOVES, was_test.sum() / 2):
-        related = f'"{contract.group}" or their values' if contract.group else "their values"
+        related = f"{quoted_list(contract.grouping)} or their values" if contract.grouping else "their values"
         raise InputError(
             f"{moved:,} of the {was_test.sum():,} test rows now share {related} with fitted rows, and could "
             f"never be tested again. Check the table and data.ignore, or {RESPLIT}."

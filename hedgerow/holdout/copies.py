@@ -66,7 +66,7 @@ def find_copies(
     ignored = tuple(sorted(contract.ignored))
     if remembered and (remembered.ignored != ignored or not set(remembered.columns) <= set(rows.columns)):
         remembered = None  # What tells rows apart for the model has changed.
-    columns = remembered.columns if remembered else _telling_columns(rows, contract)
+    columns = remembered.columns if remembered else telling_columns(rows, contract)
     digests = row_digests(rows, columns)
     codes = pd.factorize(digests)[0]
     sizes = np.bincount(codes)
@@ -95,7 +95,7 @@ def find_copies(
     )
 
 
-def _telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:
+def telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:
     """The inputs, less those that name each row and so would hide every copy."""
     return tuple(name for name in contract.inputs if not _names_each_row(rows[name]))
 

@@ -180,13 +180,16 @@ def fine_durations(rows: pd.DataFrame, contract: Contract, spec: TableSpec) -> I
             advice = (
                 f"If you mean months, write {written}o: m is minutes."
                 if written[-1] == "m"
-                else "Lengthen it."
+                else "It does next to nothing."
             )
             message = (
                 f'{key} is {written}, which is finer than the dates in "{column}": they lie at least '
                 f"{spell_duration(step)} apart. {advice}"
             )
-            yield Finding(kind="fine_gap", severity="warning", columns=(column,), message=message)
+            is_slip = written[-1] == "m"
+            yield Finding(
+                kind="fine_gap", severity="warning" if is_slip else "info", columns=(column,), message=message
+            )
     if window and gap is not None and usual_length(gap) < 0.97 * usual_length(window):
         message = (
             f"split.gap is shorter than the {spell_duration(window)} that an outcome takes, so the model "

@@ -11,8 +11,11 @@ from scipy.sparse.csgraph import connected_components
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT, refuse_leap, refuse_reordered
+from hedgerow.holdout.copies import telling_columns
+from hedgerow.holdout.groups import group_digests, spell_group
 from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
+from hedgerow.holdout.oversampling import made_up
 from hedgerow.holdout.periods import boundaries_in_rows, parts_by_time, roll_boundaries, timing_of, too_young
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.schemas.contract import ROW_ORDER, Contract
@@ -53,6 +56,9 @@ def place_rows(
     placed = _recalled(rows, copies, contract, memory, run)
     placed["immature"] = _immature(rows, contract, spec.data.outcome_after, complete_until)
     labelled = (rows[contract.target].notna().to_numpy()) & ~placed["immature"].to_numpy()
+    if settings.oversampled:
+        columns = telling_columns(rows[labelled], contract.of_source)
+        labelled[labelled] = ~made_up(rows[labelled], contract.target, columns, settings.oversampled)
     active, rows = placed[labelled], rows[labelled]
     was = active["was"].to_numpy(np.int64)
     past = memory[memory[FURTHEST_PART] > UNPLACED]
@@ -68,6 +74,8 @@ def place_rows(
             boundaries = roll_boundaries(rows, timing, settings, before)
         refuse_leap(rows[contract.time], before, boundaries)
         part = parts_by_time(rows, timing, was, boundaries)
+        if settings.copies in ("together", "near"):
+            part = _without_later_copies(part, active["copy"].to_numpy())
     elif contract.part is not None:
         numbers = {name: number for number, name in PART_NAMES.items()}
         part = np.asarray(rows[contract.part].astype("str").map(numbers), np.int64)
@@ -95,6 +103,12 @@ def place_rows(
     return Placement(placed, boundaries, undivided)
 
 
+def _without_later_copies(part: Ints, copy: Digests) -> Ints:
+    """Dates decide the parts, so a row that repeats one of an earlier part can only be left out."""
+    earliest = pd.Series(part).groupby(copy).transform("max").to_numpy()
+    return np.where((copy != 0) & (part < earliest), UNPLACED, part)
+
+
 def _immature(
     rows: pd.DataFrame, contract: Contract, outcome_after: Span | None, until: datetime | None
 ) -> NDArray[np.bool_]:
@@ -117,8 +131,8 @@ def _recalled(
     found = positions(rows["_key"], memory["key"])
     no_link = np.uint64(0)
     group = np.full(len(rows), no_link)
-    if contract.group is not None:
-        group = np.where(rows[contract.group].isna(), no_link, mix(value_digests(rows[contract.group])))
+    if contract.grouping:
+        group = group_digests(rows, contract.grouping)
     return pd.DataFrame(
         {
             "key": rows["_key"].array,
@@ -162,9 +176,9 @@ def _refuse_leaky_column(
     is_cut = pd.Series(part).groupby(group).transform("nunique").to_numpy() > 1
     if is_cut.any():
         raise InputError(
-            f'split.column "{contract.part}" puts rows of one "{contract.group}" in different parts: '
-            f"{quoted_list(rows[contract.group][is_cut].unique())}. Give each group one part, or remove "
-            f"split.group."
+            f'split.column "{contract.part}" puts rows of one {spell_group(contract.grouping)} in different '
+            f"parts: {quoted_list(rows[contract.grouping[-1]][is_cut].unique())}. Give each group one part, "
+            "or remove split.group."
         )
     is_reused = (part == TEST) & (furthest > TEST)
     if is_reused.any():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from hedgerow.holdout.groups import spell_group
 from hedgerow.holdout.hashing import MISSING, Digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.placement import PART_NAMES, Placement
@@ -18,7 +19,9 @@ _PARTS = ("train", "validation", "test")
 
 
 def split_method(contract: Contract) -> Method:
-    return "time" if contract.time else "column" if contract.part else "group" if contract.group else "random"
+    return (
+        "time" if contract.time else "column" if contract.part else "group" if contract.grouping else "random"
+    )
 
 
 def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract) -> Iterator[Protection]:
@@ -38,8 +41,8 @@ def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Cont
         question = "Test rows that are copies of a fitted row"
         is_ours = method in ("random", "group")
         yield Protection(name="copies", question=question, crossing=shared("copy"), enforced=is_ours)
-    if contract.group:
-        question = f'Test rows whose "{contract.group}" is also a fitted row\'s'
+    if contract.grouping:
+        question = f"Test rows whose {spell_group(contract.grouping)} is also a fitted row's"
         yield Protection(
             name="groups", question=question, crossing=shared("group"), enforced=method != "time"
         )
@@ -63,10 +66,11 @@ def split_findings(
         yield Finding(kind="copies", severity="warning", message=message)
     if crossing.get("groups"):
         message = (
-            f'{counted(crossing["groups"], "test row")} share their "{settings.group}" with a fitted row, '
-            "because dates decide the split. The score speaks for later rows, not for groups never seen."
+            f"{counted(crossing['groups'], 'test row')} share their {spell_group(settings.grouping)} with a "
+            "fitted row, because dates decide the split. The score speaks for later rows, not for groups "
+            "never seen."
         )
-        yield Finding(kind="group_overlap", severity="info", columns=(settings.group or "",), message=message)
+        yield Finding(kind="group_overlap", severity="info", columns=settings.grouping, message=message)
     if placement.undivided:
         listed = [f'"{name}" ({counted(count, "row")})' for name, count in placement.undivided.items()]
         more = f" and {len(listed) - 10} more" if len(listed) > 10 else ""

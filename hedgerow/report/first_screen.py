@@ -9,13 +9,13 @@ from hedgerow.report.phrases import direction
 from hedgerow.report.plots import Scale
 from hedgerow.report.sections.fairness import widest_gap
 from hedgerow.schemas.evaluation import Figure
-from hedgerow.schemas.findings import UNDATED
+from hedgerow.schemas.findings import OF_THE_SPLIT, UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
 from hedgerow.summaries import (
     spell_backtest,
     spell_benchmark,
-    spell_doubts,
+    spell_cure,
     spell_fitted_through,
     spell_looks,
     spell_naive,
@@ -24,7 +24,6 @@ from hedgerow.summaries import (
 from hedgerow.text import percent, sentences, spell_number
 
 _STANDINGS = {"better": "Better", "no_different": "Within noise", "worse": "Worse"}
-_OF_THE_SPLIT = ("oversampled", "near_copies", "hidden_groups", "time_matters")
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,8 @@ class FirstScreen:
     """On which the figure, its interval and its baseline are drawn."""
     meaning: str
     doubt: str
-    """Why the figure cannot be relied on; empty if no doubt is unsettled."""
+    """Why the figure cannot be relied on. Only the first releases gave a score beside a doubt."""
+    cures: tuple[str, ...]
     facts: dict[str, str]
 
 
@@ -60,7 +60,7 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
             perfect = [METRICS[name].best]
             scale = Scale.over(direction(name), perfect + [mark for mark in marks if mark is not None])
     else:
-        figure = record.validation.metrics.get(name, Figure())
+        figure = Figure() if record.refusals else record.validation.metrics.get(name, Figure())
         heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
         meaning = _why_untested(record, figure)
     return FirstScreen(
@@ -70,7 +70,8 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
         figure,
         scale,
         meaning,
-        "" if figure.value is None else spell_doubts(record),
+        "Do not rely on this score: see the warnings." if record.test and record.doubts else "",
+        tuple(map(spell_cure, record.cures)),
         dict(_facts(record, evidence)),
     )
 
@@ -122,6 +123,8 @@ def _why_untested(record: RunRecord, validation: Figure) -> str:
     assert record.rows
     if not record.rows.test:
         why = "No row is held out for a test, so there is no fair estimate of how the model will do."
+    elif record.refusals:
+        why = "Any score would be false, so the test rows stay sealed. Do not rely on the figures below."
     elif record.status == "rejected":
         why = "The run was rejected, so the test rows stay sealed."
     else:
@@ -153,7 +156,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         protections = evidence.split.protections
         crossed = [f"{one.question}: {one.crossing:,}." for one in protections if one.crossing]
         clear = f"All {len(protections)} checks for exact overlap with this model's fitted rows pass."
-        if any(doubt.kind in _OF_THE_SPLIT for doubt in record.doubts):
+        if any(doubt.kind in OF_THE_SPLIT for doubt in record.doubts):
             clear = "In doubt: the test rows resemble the fitted ones more than new rows will."
         generation = evidence.split.generation
         again = (

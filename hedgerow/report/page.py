@@ -37,7 +37,11 @@ def render_page(record: RunRecord, evidence: Evidence, drawn: Drawn, records: It
         .render(
             run=record,
             screen=first_screen(record, evidence),
-            warnings=[finding for finding in record.findings if finding.severity == "warning"],
+            warnings=[
+                finding
+                for finding in record.findings
+                if finding.severity == "warning" and finding not in record.refusals
+            ],
             sections=sections,
         )
     )

@@ -34,6 +34,7 @@ _STATES = {
 
 
 _STARTS = 3
+_REKEYED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
         relabelled += odd_labels(champion.fitted, arrived, problem)
         relabelled += _unrelated(newcomer, arrived, theirs, usual, seed)
 
+    keys = newcomer.assignments["_key"]
+    are_many = len(arrived) and np.mean(positions(champion.fitted["_key"], keys) < 0) >= _REKEYED_SHARE
+    if are_many and (rekeyed := _rekeyed_rows(champion.fitted, arrived, keys, newcomer.contract)):
+        message = f"The champion's rows have new keys, so they may now be test rows. {rekeyed}"
+        relabelled.insert(0, Finding(kind="rekeyed_rows", severity="warning", message=message))
     findings = [
         *relabelled[:1],
         *no_skill(newcomer.skill(seed), usual, problem.task),

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from hedgerow.audit.cures import cured_spec
 from hedgerow.errors import HedgerowError
 from hedgerow.learners.metrics import METRICS
 from hedgerow.review.gates import broken_gates
@@ -17,12 +18,12 @@ from hedgerow.schemas.review import Changes, Comparison
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Gate, ServeSpec, Spec
 from hedgerow.schemas.spec_keys import modelling_digest
-from hedgerow.text import counted, quoted_list, spell_number
+from hedgerow.text import counted, spell_number
 from hedgerow.workspace.store import load
 
 NO_ROWS = "No rows have arrived since."
 _COMPARED = ("assignments", "train", "validation", "held_out")
-REJECTING = ("broken_feed", "labels_changed", "no_skill")
+REJECTING = ("broken_feed", "labels_changed", "rekeyed_rows", "no_skill")
 """The warnings that keep a run from replacing a champion."""
 
 
@@ -70,12 +71,13 @@ def rival_of(ours: RunRecord, spec: Spec, past: Past) -> Rival | Unmatched | Non
     if obstacle := _obstacle(ours, champion.facts):
         return Unmatched(_uncompared(name, metric, obstacle))
     try:
+        theirs = cured_spec(load(champion.file("spec"), Spec), champion.facts.cures)
         return Rival(
             run=name,
-            has_same_spec=modelling_digest(spec) == modelling_digest(load(champion.file("spec"), Spec)),
+            has_same_spec=modelling_digest(spec) == modelling_digest(theirs),
             files={file: champion.file(file) for file in _COMPARED}
             | {"model": champion.file(champion.facts.scored_model)},
-            leaks=tuple(sorted(_leaks(champion.facts))),
+            leaks=tuple(sorted(_leaks(champion.facts) | (_left_out(ours) - _left_out(champion.facts)))),
             metric=metric,
             is_feed_broken=any(finding.kind == "broken_feed" for finding in ours.findings),
         )
@@ -91,25 +93,20 @@ def unreadable(champion: str, metric: str, damage: str) -> Unmatched:
 
 def objections(record: RunRecord, gates: Mapping[str, Gate], past: Past) -> list[str]:
     """The reasons to reject the run that `record` describes so far."""
+    if record.refusals:  # Its figures are false, so no gate or comparison means anything.
+        return [finding.message for finding in record.refusals]
     reasons = broken_gates(gates, record.validation.metrics if record.validation else {})
-    if past.champion_id is None:
-        return reasons
     champion = past.champion.facts if past.champion else None
-    if champion is not None:
-        leaks = (f for f in record.findings if f.kind == "target_leak" and f.severity == "warning")
-        if new := sorted({name for finding in leaks for name in finding.columns} - _leaks(champion)):
-            reasons.append(
-                f"A leak that the champion's run did not have: {quoted_list(new)}. "
-                "Settle it with data.ignore or audit.allow_leaks."
-            )
     # The champion's own model, fitted again, takes nothing better away.
     excused = ["no_skill"] if champion and _has_same_model(record, champion) else []
-    faults = [f.message for f in record.findings if f.kind in REJECTING and f.kind not in excused]
+    rejecting = REJECTING if past.champion_id else ("no_skill",)
+    faults = [f.message for f in record.findings if f.kind in rejecting and f.kind not in excused]
     comparison = record.changes.comparison if record.changes else None
     if comparison and (comparison.verdict, comparison.basis) == ("worse", "new_rows"):
         faults.append(comparison.message)
     command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}"
-    return reasons + [f"{fault} If the change is real, accept it with `{command}`." for fault in faults]
+    way_out = "If the change is real, accept it" if past.champion_id else "To use it all the same, promote it"
+    return reasons + [f"{fault} {way_out} with `{command}`." for fault in faults]
 
 
 def too_many_specs(scored: int, limit: int | None) -> list[str]:
@@ -154,6 +151,10 @@ def below_constant(metric: str, figure: Figure) -> Iterator[Finding]:
 
 def _leaks(record: RunRecord) -> set[str]:
     return {name for finding in record.findings if finding.kind == "target_leak" for name in finding.columns}
+
+
+def _left_out(record: RunRecord) -> set[str]:
+    return {name for cure in record.cures if cure.kind == "target_leak" for name in cure.columns}
 
 
 def _has_same_model(ours: RunRecord, champion: RunRecord) -> bool:

@@ -95,6 +95,7 @@ def validate(
     contract = Contract(
         task="regression" if columns[roles.named["target"]].type == "number" else "classification",
         ignored=roles.ignored,
+        group_by=roles.group_by,
         columns=columns,
         missing=spec.data.missing,
         read=spec.data.read.model_copy(update={"separator": files[-1]["separator"]}),

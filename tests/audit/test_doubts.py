@@ -1,11 +1,8 @@
-"""Each ordinary accident draws its own warning, whose cure silences it. Sound tables draw none."""
-
-import re
+"""Each ordinary accident draws its own doubt, whose cure silences it. Sound tables draw none."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from accident_cases import (
     ACCIDENTS,
     Base,
@@ -18,6 +15,7 @@ from accident_cases import (
     reloaded,
     snapshots,
     spec_of,
+    surveyed,
 )
 from audit_tables import EXAMPLES
 
@@ -37,31 +35,18 @@ def audited(table, settings):
     return run_audit(dict(made.parts)["train"], made.problem, spec.audit, 0, made.audit_context).summary
 
 
-def advised(message):
-    """The settings that a warning names, as a spec."""
-    spec = {}
-    for section, key, value in re.findall(r"\b(data|split)\.(\w+): (\{.*?\}\}|\w+)", message):
-        spec.setdefault(section, {})[key] = yaml.safe_load(value)
-    return spec
-
-
 def credit():
     rows = pd.read_csv(EXAMPLES / "credit" / "german_credit.csv").rename(columns={"creditability": "y"})
     return Base(rows, "classification", np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("make", ACCIDENTS, ids=lambda make: make.__name__)
-def test_an_accident_draws_one_warning_and_its_advice_cures_it(make):
+def test_an_accident_draws_one_doubt_and_its_cure_silences_it(make):
     accident = make(np.random.default_rng(0))
-    found = warned(accident.table)
-    assert set(found) == {accident.kind} - {None}
-    if accident.original is not None:
-        assert not warned(accident.original)
-    elif accident.kind:
-        doubt = found[accident.kind]
-        ignoring = {"data": {"ignore": list(doubt.columns)}}
-        assert doubt.cure == (ignoring if doubt.kind == "target_leak" else advised(doubt.message))
-        assert doubt.evidence
+    found = (doubts if accident.kind == "target_leak" else surveyed)(accident.table, {})[0]
+    assert [one.kind for one in found] == [accident.kind] * bool(accident.kind)
+    for doubt in found:
+        assert doubt.evidence and doubt.cure
         assert not warned(accident.table, doubt.cure)
 
 
@@ -91,16 +76,14 @@ def test_the_wine_example_is_not_doubted_although_its_rows_repeat():
 def test_hidden_groups_are_measured():
     doubt = warned(snapshots(np.random.default_rng(1)).table)["hidden_groups"]
     known, new = doubt.scores.uncured, doubt.scores.cured
-    assert f"ROC AUC falls from {known:.2f} to {new:.2f}" in doubt.message
     assert {Finding.model_validate_json(doubt.model_dump_json()), doubt} == {doubt}
-    assert known > 0.75 > 0.7 > new
+    assert known > 0.7 > 0.65 > new
 
 
-def test_a_period_written_as_a_number_comes_with_the_format_that_its_cure_needs():
+def test_a_period_written_as_a_number_can_split():
     table = dict(accidents_of(credit(), "time_matters"))["yyyymm"].table
-    doubt = warned(table)["time_matters"]
-    cure = advised(doubt.message)
-    assert cure == doubt.cure == {"split": {"time": "p"}, "data": {"columns": {"p": {"format": "%Y%m"}}}}
+    cure = warned(table)["time_matters"].cure
+    assert cure == {"split": {"time": "p"}}
     assert "time_matters" not in warned(table, cure)
 
 
@@ -122,16 +105,7 @@ def test_an_accepted_doubt_keeps_its_evidence_beside_the_reason():
     [note] = [one for one in found if one.kind == "near_copies"]
     assert note.severity == "info"
     assert "Each load is scored" in note.message and "have a near copy" in note.message
-    assert note.cure == {"split": {"copies": "near"}} and "If this is as it should be" not in note.message
-
-
-def test_an_open_doubt_says_how_to_accept_it_and_no_cure_replaces_a_declared_split():
-    table = snapshots(np.random.default_rng(0)).table
-    table["part"] = np.where(np.arange(len(table)) % 7, "train", "test")
-    found = audited(table, {"split": {"column": "part"}}).findings
-    [doubt] = [one for one in found if one.kind == "hidden_groups"]
-    assert "in place of split.column" in doubt.message and not doubt.cure
-    assert doubt.message.endswith('say why in audit.accept: {hidden_groups: "your reason"}.')
+    assert note.cure == {"split": {"copies": "near"}}
 
 
 def test_a_finding_without_evidence_is_stored_as_in_the_first_release():
@@ -141,9 +115,7 @@ def test_a_finding_without_evidence_is_stored_as_in_the_first_release():
 
 def test_a_check_that_cannot_be_made_says_why():
     rng = np.random.default_rng(0)
-    assert audited(applicants(400, rng), {}).skipped == dict.fromkeys(
-        ("immature_labels", "time_matters"), "no column holds dates"
-    )
+    assert audited(applicants(400, rng), {}).skipped == {"immature_labels": "no column holds dates"}
     assert audited(applicants(60, rng), {}).skipped["hidden_groups"] == "there are too few rows"
 
 

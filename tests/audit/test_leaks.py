@@ -84,8 +84,7 @@ def test_an_allowed_column_is_noted_with_its_reason_and_its_partner_still_warns(
     leaks = find_leaks(subject({**NOISE, "y": NOISE["a"] + NOISE["b"]}))
     warning, allowed, typo = leak_findings(leaks, {"a": "known at sale", "cc": "a typo"}, list(NOISE))
     assert (warning.severity, warning.columns) == ("warning", ("b",))
-    assert "data.ignore" in warning.message
-    assert "audit.allow_leaks" in warning.message
+    assert warning.cure == {"data": {"ignore": ["b"]}}
     assert (allowed.severity, allowed.columns) == ("info", ("a",))
     assert allowed.message.endswith("known at sale")
     assert 'Did you mean "c"?' in typo.message

@@ -88,6 +88,8 @@ CHANGES = {
     "split.test_from": ("2024-07-01", BY_TIME),
     "split.column": ("own", {}),
     "split.copies": ("together", {"data.features": ["region"]}),
+    "split.oversampled": ({"classes": ["bad"]}, {}),
+    "audit.scoring_rows": ("fewer.csv", {}),
     "audit.drop": (["outliers"], {}),
     "audit.allow_leaks": ({"late": "It is known"}, LEAKING),
     "audit.accept": ({"target_leak": "It is known"}, LEAKING),

@@ -8,7 +8,7 @@ import pytest
 from pipelines import EVERY_FAMILY, artifact, loans, write_spec
 
 import hedgerow
-from hedgerow.flows import steps
+from hedgerow.flows import curing
 from hedgerow.flows.steps import started, train
 from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
 from hedgerow.schemas.problem import Problem
@@ -102,7 +102,7 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
     tested = artifact(hedgerow.run(spec), "test")["_row"]
     write_spec(tmp_path, pd.concat([loans(), loans(200, seed=1, first_id=400)]))
 
-    audit, gone = steps.audit, []
+    audit, gone = curing.audit, []
 
     def audit_with_the_parts_alone(*arguments) -> Audited:
         (tmp_path / "loans.csv").unlink()
@@ -118,7 +118,7 @@ def test_the_steps_from_audit_to_review_run_without_the_test_rows_or_anything_be
         rows = pd.read_parquet(path)
         return {"_row", "income"} <= set(rows) and rows["_row"].isin(tested).any()
 
-    monkeypatch.setattr(steps, "audit", replace(audit, work=audit_with_the_parts_alone))
+    monkeypatch.setattr(curing, "audit", replace(audit, work=audit_with_the_parts_alone))
     record = hedgerow.run(spec, no_test=True)
     assert record.status == "completed" and len(gone) >= 6
     assert record.changes.comparison.verdict != "not_compared"

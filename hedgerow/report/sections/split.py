@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hedgerow.holdout.groups import spell_group
 from hedgerow.report.blocks import Check, Checks, Facts, Section
 from hedgerow.report.evidence import Evidence
 from hedgerow.schemas.fields import spell_duration, spell_time
@@ -15,7 +16,8 @@ def split_section(evidence: Evidence) -> Section:
     lead = {
         "random": "Rows were assigned at random"
         + (", class by class." if contract.task == "classification" else "."),
-        "group": f'Rows were assigned at random, and those that share a "{contract.group}" stay together.',
+        "group": f"Rows were assigned at random, and those that share a "
+        f"{spell_group(contract.grouping)} stay together.",
         "time": f'Rows were divided by "{contract.time}": the latest are the test rows.',
         "column": f'Rows were assigned by the table\'s own column "{contract.part}".',
     }[split.method]

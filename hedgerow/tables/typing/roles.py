@@ -8,6 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ROW_ORDER, Contract
 from hedgerow.schemas.data_spec import ColumnSpec
 from hedgerow.schemas.spec import TableSpec
+from hedgerow.tables.key_names import naming
 from hedgerow.tables.names import find, fold, resolve
 from hedgerow.tables.typing.dates import check_format
 from hedgerow.text import quoted_list
@@ -32,6 +33,8 @@ class Roles:
     """The column of each role that the spec gives."""
     ignored: tuple[str, ...]
     declared: dict[str, ColumnSpec]
+    group_by: tuple[str, ...] = ()
+    """The columns of `split.group`, where it is a list."""
 
     def of(self, column: str) -> str | None:
         return next((role for role, name in self.named.items() if name == column), None)
@@ -53,7 +56,7 @@ def name_roles(columns: Sequence[str], spec: TableSpec, where: str) -> dict[str,
         data.id,
         data.weight,
         data.exposure,
-        split.group,
+        split.group if isinstance(split.group, str) else None,
         split.time,
         split.column,
         data.as_of,
@@ -93,7 +96,16 @@ def find_roles(columns: Sequence[str], spec: TableSpec, remembered: Contract | N
         if column.format is not None:
             check_format(column.format, f"data.columns.{name}.format")
         declared[found] = column
-    return Roles(named, ignored, declared)
+    several = spec.split.group if isinstance(spec.split.group, tuple) else ()
+    group_by = tuple(
+        name if name == ROW_ORDER else resolve(name, columns, "split.group", where) for name in several
+    )
+    if named["target"] in group_by:
+        raise InputError(f'split.group lists the target, "{named["target"]}". Remove it from the list.')
+    for name in set(group_by) - {*named.values(), *declared}:
+        if naming(name):  # Digits that name something are no amount.
+            declared[name] = ColumnSpec(type="category")
+    return Roles(named, ignored, declared, group_by)
 
 
 def refuse_vanished(

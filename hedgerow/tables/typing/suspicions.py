@@ -46,6 +46,7 @@ CODES = np.array([*_POSITIVE, *(-code for code in _POSITIVE), -1, -7, -8, -9, -3
 _DAYS = ["0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"]
 _DAYS += ["2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"]
 _DATE_CODES = np.array(_DAYS, "M8[D]").astype(np.float64)
+_LEAST_NEGATIVE_CODE = -9
 _FEWEST_ROWS = 3
 _NEIGHBOURS = 50
 _SPIKE = 5
@@ -132,7 +133,16 @@ def placeholders(cells: Cells, values: NDArray[Any], name: str, column: ColumnCo
             f"code for a missing value but is read as a real one. If it is a code, set "
             f"data.columns.{name}.missing: [{', '.join(listed)}]."
         )
-        yield Finding(kind="placeholder", severity="warning", columns=(name,), message=message)
+        real = distinct[known & ~np.isin(distinct, codes)]
+        # A high code may be a true cap, but no such date or negative amount is real.
+        is_sure = is_date or (max(codes) <= _LEAST_NEGATIVE_CODE and real.min() >= 0)
+        yield Finding(
+            kind="placeholder",
+            severity="warning" if is_sure else "info",
+            columns=(name,),
+            message=message,
+            cure={"data": {"columns": {name: {"missing": [*written]}}}} if is_sure else {},
+        )
 
 
 def _is_allowed(code: float, column: ColumnContract) -> bool:

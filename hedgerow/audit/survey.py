@@ -1,0 +1,89 @@
+"""Before a first split: which kind of split does this table need?
+
+The survey reads every row's label, so it hands on nothing but that choice, and only ever a more cautious one.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.audit.check import CheckResult, Subject
+from hedgerow.audit.leaks import find_leaks
+from hedgerow.audit.run import CHECKS, steady_threads, subject_of
+from hedgerow.holdout.audit_context import whole_context
+from hedgerow.holdout.classes import define_problem
+from hedgerow.holdout.hashing import text_digests
+from hedgerow.holdout.periods import too_young
+from hedgerow.schemas.findings import OF_THE_SPLIT, Finding
+from hedgerow.schemas.spec import AuditSpec, TableSpec
+from hedgerow.schemas.split import TableSummary
+
+_LEAK_ROUNDS = 3
+_COPIED_SHARE = 0.03
+
+
+def survey(
+    rows: pd.DataFrame, copies: pd.DataFrame, table: TableSummary, spec: TableSpec, audit: AuditSpec
+) -> tuple[list[Finding], dict[str, str]]:
+    """The doubts that a random split would deserve, and the checks that could not be made."""
+    contract, is_mature = table.contract, np.ones(len(rows), dtype=bool)
+    if spec.data.outcome_after and contract.moment and table.complete_until:
+        is_mature = ~too_young(rows[contract.moment], spec.data.outcome_after, table.complete_until)
+    sets = pd.factorize(copies["values"])[0]
+    rows = rows.assign(_group=np.where(copies["linked"], sets, len(rows) + np.arange(len(rows))))
+    # In the keys' order, so that the choice for a shuffled table is the same.
+    order = np.argsort(text_digests(rows["_key"].tolist()), kind="stable")
+    rows = rows.take(order[is_mature[order]])
+    if rows[contract.target].nunique() < 2:
+        return [], {}  # The split says why there is nothing to learn.
+    problem = define_problem(rows[contract.target].dropna(), contract, spec, ())
+
+    def subject_among(kept: pd.DataFrame, hidden: tuple[str, ...]) -> Subject:
+        kept = kept.drop(columns=list(hidden))
+        labelled = kept[kept[contract.target].notna()].reset_index(drop=True)
+        context = whole_context(kept, contract, spec)
+        return subject_of(labelled, problem.without(hidden), audit, spec.split.seed, context)[0]
+
+    results: dict[str, CheckResult] = {}
+    with steady_threads():
+        leaks: tuple[str, ...] = ()
+        subject = subject_among(rows, leaks)
+        # A leak predicts as well under any split, and would hide the rest. The audit decides on it later.
+        for _ in range(_LEAK_ROUNDS):
+            if not (found := {name for leak in find_leaks(subject) for name in leak.columns}):
+                break
+            leaks = (*leaks, *sorted(found))
+            subject = subject_among(rows, leaks)
+        for kind in OF_THE_SPLIT:
+            results[kind] = result = CHECKS[kind].run(subject)
+            if kind in audit.accept or not result.findings or result.findings[0].severity != "warning":
+                continue
+            if result.left_out is not None:
+                in_order = rows.sort_values("_row")
+                rows = rows.drop(index=in_order.index[result.left_out(in_order)])
+                subject = subject_among(rows, leaks)
+            else:
+                subject = subject.after(kind, result.related)
+            if kind == "time_matters":
+                subject = replace(subject, is_by_time=True)
+    doubts = {kind: result.findings[0] for kind, result in results.items() if result.findings}
+    skipped = {kind: result.skipped for kind, result in results.items() if result.skipped}
+    has_copies = spec.split.copies == "auto" and rows["_group"].duplicated().mean() >= _COPIED_SHARE
+    if has_copies and "near_copies" not in doubts and (time := doubts.get("time_matters")) and time.cure:
+        lines: Any = time.cure  # Dates alone would let copies into the test.
+        cure = lines | {"split": lines["split"] | {"copies": "together"}}
+        doubts["time_matters"] = time.model_copy(update={"cure": cure})
+    return _more_cautious(doubts, audit), skipped
+
+
+def _more_cautious(doubts: dict[str, Finding], audit: AuditSpec) -> list[Finding]:
+    """A split goes by groups or by time. It takes the one under which the quick model does worse."""
+    groups, time = (doubts.get(kind) for kind in ("hidden_groups", "time_matters"))
+    if groups and time and not audit.accept.keys() & {groups.kind, time.kind}:
+        if time.cure and float(time.evidence["hidden"]) > float(groups.evidence["hidden"]):
+            del doubts[groups.kind]  # Later rows bring known and new people in the mix that the future will.
+        else:
+            doubts[time.kind] = time.model_copy(update={"severity": "info", "cure": {}})
+    return list(doubts.values())

@@ -1,0 +1,132 @@
+"""The survey finds the split that a table needs, and leaves a sound table alone however it is sorted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from accident_cases import applicants, days_after, divided, doubts, spec_of, surveyed
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def chosen(table):
+    return [one.cure for one in surveyed(table, {})[0]]
+
+
+def parts(table, split):
+    return divided(table, spec_of({"split": split})).assignments["part"].to_numpy()
+
+
+def houses(rng, count=1500):
+    zips = rng.integers(60, size=count)
+    size, rate = rng.lognormal(5, 0.3, count).round(), rng.integers(40, size=count)
+    price = size * np.exp(rng.normal(0, 0.3, 60))[zips] * rng.lognormal(0, 0.15, count)
+    places = {"zip": [f"z{at}" for at in zips], "city": [f"c{at // 3}" for at in zips], "lat": zips / 10}
+    terms = {"rate": rate / 8 + 0.01, "grade": [f"g{at // 4}" for at in rate]}
+    return pd.DataFrame({**places, **terms, "size": size, "y": price.round(2)})
+
+
+def wandering(rng, count, memory=0.99):
+    steps = pd.Series(np.r_[0, rng.normal(size=count - 1)]).ewm(alpha=1 - memory, adjust=False).mean()
+    return (steps / steps.std()).to_numpy()
+
+
+def test_columns_that_repeat_together_become_the_group_and_stay_features():
+    rng = np.random.default_rng(0)
+    mixes = pd.DataFrame(rng.normal(size=(250, 4)).round(2), columns=[*"abcd"])
+    mixes["y"] = mixes["a"] + rng.normal(size=250)
+    table = pd.concat(mixes.assign(age=age, y=mixes["y"] + age / 2) for age in range(4))
+    table = table.assign(y=table["y"] + rng.normal(0, 0.5, 1000), lab=rng.normal(size=1000).round(2))
+    table = table.sample(frac=1, random_state=0)
+    assert chosen(table) == [{"split": {"group": [*"abcd"]}}]
+    made = divided(table, spec_of({"split": {"group": [*"abcd"]}}))
+    assert made.assignments.groupby(table.index.to_numpy())["part"].nunique().max() == 1
+    assert {column.name for column in made.problem.inputs} >= {*"abcd"}
+
+
+def test_several_columns_that_name_a_thing_are_no_features():
+    rng = np.random.default_rng(0)
+    table = applicants(400, rng).assign(account_no=rng.integers(20, size=400))
+    made = divided(table, spec_of({"split": {"group": ["region", "account_no"]}}))
+    assert made.assignments.groupby([table["region"], table["account_no"]])["part"].nunique().max() == 1
+    assert [column.name for column in made.problem.inputs] == ["age", "score", "debt", "income"]
+
+
+def test_runs_of_rows_with_no_key_stay_together():
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(300), 6)
+    fixed = {"sex": rng.choice(["f", "m"], 300)[who], "school": rng.integers(8, 18, 300)[who]}
+    years = rng.integers(30, size=300)[who] + np.tile(np.arange(6), 300)
+    hours = (rng.normal(size=300)[who] + rng.normal(0, 0.1, 1800)).round(3)
+    wage = years / 20 + rng.normal(size=300)[who] + rng.normal(0, 0.5, 1800)
+    table = pd.DataFrame({**fixed, "years": years, "hours": hours, "y": wage})
+    [cure] = chosen(table)
+    assert cure == {"split": {"group": ["_row", "sex", "school"]}}
+    assert pd.Series(parts(table, cure["split"])).groupby(who).nunique().max() == 1
+
+
+def test_a_series_with_no_date_is_split_by_its_order_unless_it_is_shuffled():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: wandering(rng, 2400) + rng.normal(0, 0.05, 2400) for name in "abcy"}).round(3)
+    assert chosen(table) == [{"split": {"time": "_row"}}]
+    assert chosen(table.sample(frac=1, random_state=0)) == []
+
+
+def test_a_relation_that_turns_along_the_rows_is_time_too():
+    rng = np.random.default_rng(0)
+    table, angle = applicants(2000, rng), np.linspace(0, np.pi, 2000)
+    table["y"] = np.cos(angle) * table["score"] + np.sin(angle) * table["debt"] + rng.normal(0, 0.5, 2000)
+    assert chosen(table) == [{"split": {"time": "_row"}}]
+
+
+@pytest.mark.parametrize("by", [None, "y", "size", "zip", "unseen"])
+def test_a_sorted_table_is_no_series_and_a_zip_code_or_a_rate_is_nobody(by):
+    rng = np.random.default_rng(0)
+    table = houses(rng)
+    table["unseen"] = table["y"] * rng.lognormal(0, 0.2, len(table))
+    assert chosen((table.sort_values(by) if by else table).drop(columns="unseen")) == []
+
+
+def test_copies_that_dates_would_put_in_a_later_part_are_unused():
+    table = pd.concat([applicants(200, np.random.default_rng(0))] * 2, ignore_index=True)
+    table = pd.concat([table, applicants(100, np.random.default_rng(1))], ignore_index=True)
+    placed = parts(table, {"time": "_row", "copies": "together"})
+    assert set(placed[300:400]) == {"unused"} and set(placed[400:]) == {"test"}
+
+
+def leaks(table):
+    return {name for one in doubts(table, {})[0] if one.kind == "target_leak" for name in one.columns}
+
+
+def test_flags_that_each_settle_a_few_rows_leak_together():
+    rng = np.random.default_rng(0)
+    table, cause = applicants(2000, rng, -2.5), rng.integers(4, size=2000)
+    flags = {f"fault{at}": table["y"] * (cause == at) for at in range(4)}
+    assert leaks(table.assign(**flags, rare=(rng.random(2000) < 0.01) * 1)) == set(flags)
+    assert leaks(table.assign(fault0=flags["fault0"])) == set()
+
+
+def test_a_date_leaks_against_one_that_is_written_in_parts():
+    rng = np.random.default_rng(0)
+    table, day = applicants(1500, rng), rng.integers(700, size=1500)
+    due = days_after("2022-01-01", day)
+    closed = days_after("2022-01-01", day + np.where(table["y"], -1, 1) * rng.integers(1, 9, 1500))
+    table = table.assign(due_year=due.year, due_month=due.month_name(), due_day=due.day, closed=closed)
+    assert leaks(table) == {"closed"}
+
+
+def test_amounts_that_part_by_the_outcome_leak_with_those_that_add_up_to_them():
+    rng = np.random.default_rng(0)
+    table, months = applicants(3000, rng, -3), rng.integers(3, 6, 3000)
+    due, missed = rng.lognormal(6, 0.6, 3000).round(2), (rng.random(3000) < 0.02) | (table["y"] == 1)
+    paid = due * (months - missed * rng.integers(1, 3, 3000))
+    interest = (paid * rng.uniform(0.1, 0.5, 3000)).round(2)
+    table = table.assign(issued=days_after("2024-06-01", -30 * months), due=due, paid=paid.round(2))
+    table = table.assign(interest=interest, principal=(paid - interest).round(2))
+    assert leaks(table) == {"due", "paid", "interest", "principal"}
+
+
+def test_a_strong_column_with_strong_kin_is_no_leak():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(0, 1, 1500)
+    noisy = {name: size * rng.lognormal(0, noise, 1500) for name, noise in (("staff", 0.05), ("plant", 0.2))}
+    assert leaks(pd.DataFrame({**noisy, "y": size})) == set()

@@ -157,7 +157,11 @@ class Curing:
             *contract.needs(contract.derived),
             *(find(name, contract.columns) for name in run.declared.data.columns),
         }
-        codes = [one for one in validated.findings if one.kind == "placeholder" and one.cure and free & {*one.columns}]
+        codes = [
+            one
+            for one in validated.findings
+            if one.kind == "placeholder" and one.cure and free & {*one.columns}
+        ]
         if "placeholder" not in self._settled.accept:
             self._follow([*self._taken.cures, *map(cure_of, codes)])
         if run.declared.split.is_declared:

@@ -21,13 +21,9 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.run import Resolved
-from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.schemas.spec import AuditSpec, EvaluateSpec
-from hedgerow.schemas.split import SplitState
-from hedgerow.tasks.audit import audit
+from hedgerow.schemas.spec import EvaluateSpec
 from hedgerow.tasks.breakdowns import Subject, check_breakdowns
 from hedgerow.tasks.evaluate import Predicted
-from hedgerow.tasks.features import features
 from hedgerow.tasks.fit import Fitted, fit, without_undated
 from hedgerow.tasks.ingest import Place
 from hedgerow.tasks.onward import Tested, backtest, last_fit
@@ -36,7 +32,7 @@ from hedgerow.tasks.report import report
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import Aside
 from hedgerow.tasks.study import Searched, StudyPlan, check_search, follow_time
-from hedgerow.tasks.validate import Start, Validated, validate
+from hedgerow.tasks.validate import Start
 from hedgerow.text import redact
 from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace

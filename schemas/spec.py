@@ -7,7 +7,17 @@ from pydantic import Field, field_validator, model_validator
 
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import AS_OF, ROW_ID, DataSpec, Query, as_pairs
-from hedgerow.schemas.fields import Boundary, Choices, Duration, Months, Seed, Several, Text, listed_from, named_in
+from hedgerow.schemas.fields import (
+    Boundary,
+    Choices,
+    Duration,
+    Months,
+    Seed,
+    Several,
+    Text,
+    listed_from,
+    named_in,
+)
 from hedgerow.schemas.findings import ACCEPTABLE, DROPPABLE
 from hedgerow.schemas.search_spec import MetricName, SearchSpec
 

@@ -249,7 +249,11 @@ def _find_sum(values: Floats, target: Floats, plain_error: float = _PLAIN_ERROR)
         return []
     is_plain = np.allclose(np.abs(_fit(values[:, terms], target)[0]), 1, atol=0.05)
     # One column that is close to the target may be last month's figure.
-    return sorted(terms) if error(terms) <= (plain_error if is_plain and len(terms) > 1 else _WEIGHTED_ERROR) else []
+    return (
+        sorted(terms)
+        if error(terms) <= (plain_error if is_plain and len(terms) > 1 else _WEIGHTED_ERROR)
+        else []
+    )
 
 
 def _forward(values: Floats, target: Floats) -> list[int]:

@@ -21,7 +21,10 @@ def panel():
     rng = np.random.default_rng(0)
     people = applicants(400, rng).assign(customer_id=[f"C{at:06d}" for at in range(400)])
     odds = 2 * people["score"] + rng.normal(0, 3, 400)
-    months = (people.assign(balance=rng.normal(size=400).round(2), y=1 * (odds > rng.logistic(size=400))) for _ in range(5))
+    months = (
+        people.assign(balance=rng.normal(size=400).round(2), y=1 * (odds > rng.logistic(size=400)))
+        for _ in range(5)
+    )
     return pd.concat(months, ignore_index=True)
 
 

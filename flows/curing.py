@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from hedgerow.audit.cures import cure_of, cured_spec, is_overruled, narrowed, refusal_of, settled, standing
+from hedgerow.audit.cures import (
+    beside_own_split,
+    cure_of,
+    cured_spec,
+    is_overruled,
+    narrowed,
+    refusal_of,
+    settled,
+    standing,
+)
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.flows.run import Run
 from hedgerow.flows.start import Sources
@@ -238,11 +247,10 @@ class Curing:
         run, finding = self._run, settled(finding, self._settled.accept)
         if not _is_open(finding):
             return finding
-        if (
-            run.spec.split.group
-            and not run.declared.split.group
-            and finding.kind in ("hidden_groups", "time_matters")
-        ):
+        if finding.kind == "time_matters" and run.declared.split.is_declared:
+            return beside_own_split(finding)
+        is_chosen = run.spec.split.group and not run.declared.split.group
+        if is_chosen and finding.kind in ("hidden_groups", "time_matters"):
             # The survey would choose these groups again, so there is no better split to ask for.
             return finding.model_copy(update={"severity": "info", "cure": {}})
         return refusal_of(finding, run.declared)

@@ -147,7 +147,10 @@ class RunRecord(Shown, Record):
         """The warnings for which no score may be shown. The first release showed one all the same."""
         if self.test or self.status == "completed":
             return ()
-        return tuple(one for one in self.findings if one.kind in REFUSING and one.severity == "warning")
+        kinds = set(REFUSING)
+        if any(one.kind in ("broken_feed", "labels_changed") for one in self.findings):
+            kinds -= {"time_matters", "immature_labels"}  # A bad delivery would pass for those.
+        return tuple(one for one in self.findings if one.kind in kinds and one.severity == "warning")
 
     def without_files(self) -> "RunRecord":
         return self.model_copy(update={"artifacts": {}})

@@ -72,6 +72,16 @@ def refusal_of(doubt: Finding, declared: Spec) -> Finding:
     return doubt.model_copy(update={"message": message})
 
 
+def beside_own_split(doubt: Finding) -> Finding:
+    """A declared split says what the score is for, and that may well be the table's own period."""
+    message = sentences(
+        doubt.message,
+        doubt.scores and f"On the latest rows, a quick model's {doubt.scores.change}.",
+        "Your split is kept, so the score speaks for the table's own period. For later rows, set split.time.",
+    )
+    return doubt.model_copy(update={"kind": "not_out_of_time", "message": message})
+
+
 def standing(
     cures: Iterable[Cured], declared: Spec, accepted: Container[str] | None = None
 ) -> tuple[Cured, ...]:

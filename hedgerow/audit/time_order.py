@@ -118,7 +118,8 @@ def _forward_gap(subject: Subject, clock: Clock) -> Gap | None:
         strict.append(Fold(earlier, held_out))
         lax.append(Fold(rng.permutation(rows[fold != k])[: len(earlier)], held_out))
     # A small table can hardly prove a gap, but it can prove that the target has moved.
-    errors = _ERRORS_ONCE_MOVED if _has_moved(subject, rows, is_late) else ERRORS
+    is_plain = subject.margin == 1 and _has_moved(subject, rows, is_late)
+    errors = _ERRORS_ONCE_MOVED if is_plain else subject.margin * ERRORS
     own = [at for at, one in enumerate(subject.features) if one.source == clock.name and one.kind in _RUNNING]
     gaps = []
     # Once more without the date, since a tree carries the luck of its last few days into every later row.

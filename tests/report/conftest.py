@@ -66,7 +66,8 @@ def regression(folder):
         "linear": {"epochs": 20, "loss": ["squared", "huber"]},
     }
     data = {"ignore": ["customer"]}
-    return hedgerow.run(write_spec(folder, table, data, search=search, split={"time": "opened", "gap": "5d"}))
+    split, audit = {"time": "opened", "gap": "5d"}, {"accept": {"target_leak": "it is a tariff"}}
+    return hedgerow.run(write_spec(folder, table, data, search=search, split=split, audit=audit))
 
 
 @made_once

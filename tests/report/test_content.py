@@ -127,8 +127,8 @@ def test_regression_shows_losses_coefficients_and_residuals(regression):
     assert f"The mean residual is {bias};" in text(regression, "test")
 
 
-def test_a_leak_casts_doubt_on_the_score_and_shows_training_rows(regression):
-    assert "do not rely on this score" in text(regression, "verdict")
+def test_an_accepted_leak_stands_beside_the_score_and_shows_training_rows(regression):
+    assert "target_leak: it is a tariff" in text(regression, "verdict")
     named = set(re.findall(r"L\d{5}", regression.artifacts["report"].read_text(encoding="utf-8")))
     assert named and named <= set(artifact(regression, "train")["_key"])
 

@@ -79,7 +79,7 @@ def test_a_worse_model_and_a_new_leak_are_rejected_and_the_champion_stays(tmp_pa
 
     table["written_off"] = (table["outcome"] == "bad") * table["debt"]
     leaky = hedgerow.run(write_spec(tmp_path, table, search=LINEAR))
-    assert (leaky.status, leaky.findings[0].kind) == ("rejected", "target_leak")
+    assert [(cure.kind, cure.columns) for cure in leaky.cures] == [("target_leak", ("written_off",))]
     assert leaky.changes.new_columns == ("written_off",)
 
     allowed = hedgerow.run(

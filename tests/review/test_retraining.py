@@ -78,13 +78,13 @@ def test_a_delivery_whose_own_labels_are_wrong_is_rejected(folder, labels, words
     assert (record.status, words in found(record, "labels_changed").message) == ("rejected", True)
 
 
-def test_a_model_without_skill_replaces_no_champion_but_may_be_the_first(folder, tmp_path):
+def test_a_model_without_skill_is_never_champion_even_as_the_first(folder, tmp_path):
     blind = {"ignore": ["customer", "opened", "income", "debt", "region"]}
     second = hedgerow.run(write_spec(folder, data=blind))
     assert (second.status, second.champion, second.test) == ("rejected", "0001", None)
     assert found(second, "no_skill").message in second.reasons[0]
     alone = hedgerow.run(write_spec(tmp_path, FIRST, blind))
-    assert (alone.champion, found(alone, "no_skill").severity) == ("0001", "warning")
+    assert (alone.status, alone.champion, alone.test) == ("rejected", None, None)
 
 
 def test_a_simpler_and_worse_spec_is_promoted_with_a_paired_warning(folder):

@@ -23,6 +23,7 @@ _SIMILAR_LABEL = 0.7
 _ERRORS = 4
 _GAP = 0.08
 _SLIGHT_GAP = 0.03
+_WITHIN_GROUPS = 0.8
 _LARGE_SHARE = 0.1
 _MOST_REGROUPED = 50_000
 
@@ -56,6 +57,10 @@ def _check_near_copies(subject: Subject) -> CheckResult:
     is_by_time = bool(subject.problem.time or subject.is_by_time)
     if (is_by_time or "hidden_groups" in subject.raised) and not evidence.are_plain(twins):
         return CheckResult()
+    if "hidden_groups" in subject.raised and subject.related is not None:
+        ours, theirs = subject.related[twins.rows], subject.related[twins.neighbours[:, 0]]
+        if (ours == theirs)[evidence.has_twin].mean() >= _WITHIN_GROUPS:
+            return CheckResult()  # They are one person's rows, which has been said.
     together = subject.rows["_group"].to_numpy()
     if is_by_time and any(
         one.is_named for one in find_markers(subject.other_columns, together, subject.seed)

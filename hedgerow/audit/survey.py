@@ -58,9 +58,9 @@ def survey(
             subject = subject_among(rows, leaks)
         for kind in OF_THE_SPLIT:
             results[kind] = result = CHECKS[kind].run(subject)
-            if kind in audit.accept or not result.findings or result.findings[0].severity != "warning":
+            if not result.findings or result.findings[0].severity != "warning":
                 continue
-            if result.left_out is not None:
+            if result.left_out is not None and kind not in audit.accept:
                 in_order = rows.sort_values("_row")
                 rows = rows.drop(index=in_order.index[result.left_out(in_order)])
                 subject = subject_among(rows, leaks)

@@ -1,6 +1,6 @@
 """The table contract: each column's type and rules, as declared or as inferred once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import not_
 from typing import Literal
 
@@ -10,6 +10,7 @@ from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, ReadOptions, Task
 from hedgerow.schemas.fields import Duration
 from hedgerow.schemas.problem import Input
+from hedgerow.text import quoted_list
 
 ROW_ORDER = "_row"
 """As `split.time`, the order in which the source has its rows."""
@@ -271,3 +272,14 @@ class Contract(Record):
         if self.kept is not None:
             taken = (taken - {self.time, self.as_of}) | (self.columns.keys() - set(self.kept))
         return {name: column for name, column in self.columns.items() if name not in taken}
+
+
+def spell_group(columns: Sequence[str]) -> str:
+    """
+    >>> spell_group(["customer"]), spell_group(["_row", "sex"])
+    ('"customer"', 'run of equal "sex"')
+    """
+    named = quoted_list([name for name in columns if name != ROW_ORDER])
+    return (
+        f"run of equal {named}" if ROW_ORDER in columns else named if len(columns) == 1 else f"set of {named}"
+    )

@@ -7,7 +7,6 @@ import pandas as pd
 
 from hedgerow.holdout.hashing import Digests, mix, row_digests, text_digests, value_digests
 from hedgerow.schemas.contract import ROW_ORDER
-from hedgerow.text import quoted_list
 
 
 def group_digests(rows: pd.DataFrame, columns: Sequence[str]) -> Digests:
@@ -20,14 +19,3 @@ def group_digests(rows: pd.DataFrame, columns: Sequence[str]) -> Digests:
         # A run is known by its first row, so that it is the same run when rows come before or after it.
         digests[order] = mix(text_digests(rows["_key"].iloc[order[starts]].tolist()))[np.cumsum(starts) - 1]
     return np.where(rows[named].isna().all(axis=1), np.uint64(0), digests)
-
-
-def spell_group(columns: Sequence[str]) -> str:
-    """
-    >>> spell_group(["customer"]), spell_group(["_row", "sex"])
-    ('"customer"', 'run of equal "sex"')
-    """
-    named = quoted_list([name for name in columns if name != ROW_ORDER])
-    return (
-        f"run of equal {named}" if ROW_ORDER in columns else named if len(columns) == 1 else f"set of {named}"
-    )

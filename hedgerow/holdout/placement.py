@@ -12,13 +12,13 @@ from scipy.sparse.csgraph import connected_components
 from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT, refuse_leap, refuse_reordered
 from hedgerow.holdout.copies import telling_columns
-from hedgerow.holdout.groups import group_digests, spell_group
+from hedgerow.holdout.groups import group_digests
 from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.oversampling import made_up
 from hedgerow.holdout.periods import boundaries_in_rows, parts_by_time, roll_boundaries, timing_of, too_young
 from hedgerow.learners.interface import Floats, Ints
-from hedgerow.schemas.contract import ROW_ORDER, Contract
+from hedgerow.schemas.contract import ROW_ORDER, Contract, spell_group
 from hedgerow.schemas.fields import Span, spell_duration, spell_time
 from hedgerow.schemas.spec import SplitSpec, TableSpec
 from hedgerow.schemas.split import FURTHEST_PART, Boundaries

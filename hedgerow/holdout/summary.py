@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hedgerow.holdout.groups import spell_group
 from hedgerow.holdout.hashing import MISSING, Digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.placement import PART_NAMES, Placement
-from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.contract import Contract, spell_group
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import SplitSpec, TableSpec
 from hedgerow.schemas.split import Method, Protection, Spans

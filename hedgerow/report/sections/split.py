@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from hedgerow.holdout.groups import spell_group
 from hedgerow.report.blocks import Check, Checks, Facts, Section
 from hedgerow.report.evidence import Evidence
+from hedgerow.schemas.contract import spell_group
 from hedgerow.schemas.fields import spell_duration, spell_time
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.split import Protection

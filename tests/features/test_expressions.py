@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from features.histories import with_features
 
+from features.histories import with_features
 from hedgerow.errors import InputError
 
 TABLE = pd.DataFrame(

@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, tables, with_features, with_payments
 
+from features.histories import linear_model, tables, with_features, with_payments
 from hedgerow.errors import InputError
 from hedgerow.features.choice import MOST_FEATURES
 from hedgerow.features.scoring_rows import RelatedTables

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import PAYMENTS, linear_model, tables, with_payments
 from pipelines import command_here, write_spec
 
+from features.histories import PAYMENTS, linear_model, tables, with_payments
 from hedgerow.errors import InputError
 from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.scoring.scorer import Scorer

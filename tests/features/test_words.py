@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from features.histories import linear_model, with_features
 from pipelines import command_here, kinds, write_spec
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
 import hedgerow
+from features.histories import linear_model, with_features
 from hedgerow.errors import InputError
 from hedgerow.export.formats import exporter_for
 from hedgerow.learners.words import tf_idf, vectoriser

@@ -14,7 +14,11 @@ _FILLED_SHARE = 0.9
 _UNDATED_SHARE = 0.02
 _MOST_YEARS = 40
 _SAMPLED_ROWS = 2_000
-_OF_A_THING = {"birth", "birthday", "birthdate", "dob", "born", "built", "blt", "founded", "manufactured"}
+_OF_A_THING = {
+    "birth", "birthday", "birthdate", "dob", "born", "built", "blt", "founded", "manufactured",
+    "since", "first", "earliest", "last", "expiry", "expires",
+}  # fmt: skip
+"""Words for a date that describes the row's subject, and does not say when the row happened."""
 _PERIODS = {"year", "yr", "quarter", "qtr", "month", "week", "day", "period", "wave", "vintage", "cohort"}
 _COUNTING = {"no", "nr", "num", "number", "id", "idx", "index", "time", "fiscal", "report", "snapshot"}
 _PERIOD_TEXT = re.compile(r"(?i)(?:FY)?((?:19|20)\d\d)\W?[QWHMP](\d\d?)|[QWHMP](\d\d?)\W?((?:19|20)\d\d)")

@@ -84,7 +84,7 @@ def doubts(table: pd.DataFrame, settings: Settings) -> tuple[list[Finding], floa
 def try_accident(accident: Accident) -> dict[str, Any]:
     """A whole run with only the target declared, and then its model on the fresh rows."""
     with TemporaryDirectory() as folder:
-        spec = {"workspace": folder, "data": {"target": "y", "positive": 1}, "search": SEARCH}
+        spec = {"workspace": folder, "data": {"target": "y", "positive": 1}, "search": SEARCH | {"folds": 3}}
         record = run_plainly(spec, accident.table.reset_index(drop=True))
         kinds = {cure.kind for cure in record.cures}
         tried = {"cured": kinds >= {accident.kind} - {None}, "other cures": bool(kinds - {accident.kind})}

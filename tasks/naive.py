@@ -28,10 +28,10 @@ def naive_forecast(
     """Belongs to the look that gave `scores`, and decides nothing."""
     import pandas as pd
 
-    from hedgerow.audit.markers import naming
     from hedgerow.evaluation.naive import naive_benchmark
     from hedgerow.evaluation.scored import scored_rows
     from hedgerow.model.file import read_model
+    from hedgerow.tables.key_names import naming
     from hedgerow.workspace.parquet import columns_of, read_frame
 
     fitted, contract = read_model(model.path)

@@ -65,7 +65,7 @@ def refusal_of(doubt: Finding, declared: Spec) -> Finding:
         advice = f"The remembered split is false for this table. Run with --resplit, which sets {lines}."
     message = sentences(
         doubt.message,
-        doubt.scores and f"Once that is allowed for, a quick model's {doubt.scores.change}.",
+        f"Once that is allowed for, a quick model's {doubt.scores.change}." if doubt.scores else None,
         advice,
         f'If this is as it should be, say why in audit.accept: {{{doubt.kind}: "your reason"}}.',
     )
@@ -76,7 +76,7 @@ def beside_own_split(doubt: Finding) -> Finding:
     """A declared split says what the score is for, and that may well be the table's own period."""
     message = sentences(
         doubt.message,
-        doubt.scores and f"On the latest rows, a quick model's {doubt.scores.change}.",
+        f"On the latest rows, a quick model's {doubt.scores.change}." if doubt.scores else None,
         "Your split is kept, so the score speaks for the table's own period. For later rows, set split.time.",
     )
     return doubt.model_copy(update={"kind": "not_out_of_time", "message": message})

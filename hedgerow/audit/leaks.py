@@ -57,7 +57,7 @@ def _with_its_parts(subject: Subject, leak: Leak, named: set[str]) -> Leak:
     """The columns that add up to a leaking amount would rebuild it, so they leak as well."""
     names = [one.source for one in subject.features if one.kind == "number"]
     at = [at for at, one in enumerate(subject.features) if one.kind == "number"]
-    values = np.nan_to_num(subject.examples.values[np.ix_(subject.sample(_SUMMED_ROWS), at)])
+    values = np.nan_to_num(subject.examples.values[subject.sample(_SUMMED_ROWS)[:, None], at])
     found = list(leak.columns)
     for name in found:  # It grows as parts are found.
         left = [other for other in names if other not in (*found, *named)]

@@ -59,7 +59,7 @@ def _check_time(subject: Subject) -> CheckResult:
     if gap := _gap_by_row_order(subject, clocks):
         dated = next((one for one in clocks if one.is_date and _follows(subject, one)), None)
         found = "The rows seem to be in order of time, and later ones are harder to predict than random ones."
-        cure = _cure(subject, dated) if dated else {"split": {"time": ROW_ORDER}}
+        cure: Cure = _cure(subject, dated) if dated else {"split": {"time": ROW_ORDER}}
         return CheckResult((_finding(found, (dated.name,) if dated else (), gap, cure),))
     return CheckResult()
 

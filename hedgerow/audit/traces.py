@@ -161,7 +161,7 @@ def _assembled_date(columns: pd.DataFrame) -> tuple[list[str], Floats] | None:
         return None
     table = pd.DataFrame({"day": 1} | {part: numbers for part, (_, numbers) in parts.items()})
     days = (pd.to_datetime(table, errors="coerce") - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    return [name for name, _ in parts.values()], days.to_numpy(np.float64, na_value=np.nan)
+    return [name for name, _ in parts.values()], np.asarray(days, np.float64)
 
 
 def _as_numbers(values: pd.Series) -> pd.Series:

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow.audit.markers import naming
 from hedgerow.errors import InputError
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
+from hedgerow.tables.key_names import naming
 from hedgerow.tables.names import RESERVED
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.starter import spelled_read, spelled_source

@@ -68,8 +68,7 @@ def between_others(values: Floats) -> Flags:
     steps = np.array([_step(column) for column in values.T])
     for _ in range(_MOST_PASSES):
         left = np.flatnonzero(~made & ~np.isnan(values).any(axis=1))
-        found = _on_a_line(values[left], steps) if len(left) > 2 else []
-        if not np.any(found):
+        if len(left) < 3 or not (found := _on_a_line(values[left], steps)).any():
             break
         made[left[found]] = True
     return made

@@ -29,7 +29,7 @@ from hedgerow.tasks.evaluate import Predicted, evaluate
 from hedgerow.tasks.features import champion_features, unchosen_features
 from hedgerow.tasks.fit import Fitted
 from hedgerow.tasks.naive import naive_forecast
-from hedgerow.tasks.review import check_feed, level_with, review
+from hedgerow.tasks.review import Delivered, check_feed, level_with, review
 from hedgerow.tasks.split import Parts
 from hedgerow.tasks.study import StudyPlan
 from hedgerow.tasks.validate import Validated
@@ -48,10 +48,18 @@ def check_arrivals(run: Run, past: Past, validated: Validated, parts: Parts) -> 
         if validated.related:
             before, now = (load(file, Contract) for file in (champion.file("contract"), parts.contract))
             unchosen = unchosen_features(before, now, run.spec.data)
-        if champion.facts.digests["rows"] != rows.digest:
-            theirs = AllRows.of(champion.file("rows")), champion.file("assignments"), champion.file("model")
+        files = {"rows": rows} | {f"{name}.events": file for name, file in validated.related.items()}
+        if any(champion.facts.digests.get(name) != file.digest for name, file in files.items()):
+            had = [name for name in validated.related if f"{name}.events" in champion.facts.digests]
+            delivered = Delivered(
+                rows=AllRows.of(champion.file("rows")),
+                events={name: AllRows.of(champion.file(f"{name}.events")) for name in had},
+                assignments=champion.file("assignments"),
+            )
+            theirs = delivered, champion.file("model")
     if theirs:
-        run.add_findings(run.do(check_feed, rows, parts, *theirs).findings)
+        ours = Delivered(rows=rows, events=validated.related, assignments=parts.assignments)
+        run.add_findings(run.do(check_feed, ours, parts.contract, *theirs).findings)
     return run.do(champion_features, rows, validated.related, parts, unchosen).features if unchosen else None
 
 

@@ -15,10 +15,11 @@ from hedgerow.monitoring.outcomes import Given
 from hedgerow.report.markdown import as_text, markdown_table
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import Monitored
-from hedgerow.summaries import PERIOD_HEADER, period_cells
+from hedgerow.summaries import period_table
 from hedgerow.text import counted, redact
 
 _SHOWN = 100
+_NARROW = ("Period", "Live score", "Promised", "Estimated", "Alerts")
 _asked: ContextVar[tuple[Job, Given]] = ContextVar("asked")
 """Beside the flow's parameters, which Prefect stores: these may hold a password or a table."""
 
@@ -59,7 +60,10 @@ def measure() -> Any:
 
 
 def _publish(found: Monitored) -> None:
-    periods = markdown_table(PERIOD_HEADER, [period_cells(period) for period in found.periods[::-1][:_SHOWN]])
+    header, rows = period_table(found.periods[::-1][:_SHOWN])
+    # A wider table runs under the UI's side panel.
+    shown = [at for at, name in enumerate(header) if name in _NARROW]
+    periods = markdown_table([header[at] for at in shown], [[row[at] for at in shown] for row in rows])
     notes = [as_text(text) for text in (*found.notes, f"Report: {found.report}")]
     pages = {
         "live-score": ("The live score by period", "\n\n".join([periods, *notes])),

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import HedgerowError, InputError
@@ -49,7 +50,12 @@ def load(spec_or_model: "SpecLike", run: str | int | None = None) -> "Model":
     chosen = choose_model(spec_or_model, None if run is None else str(run))
     if chosen.warning:
         warnings.warn(f"hedgerow {chosen.warning}", stacklevel=2)
-    return Model(chosen)
+    if chosen.record is None:
+        return Model(chosen)
+    from hedgerow.monitoring.guard import Guard
+    from hedgerow.monitoring.watch import Watch
+
+    return Model(chosen, partial(Watch, Guard(chosen), source="", logs=False))
 
 
 def runs(spec: "SpecLike") -> "pd.DataFrame":

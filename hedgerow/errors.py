@@ -16,6 +16,12 @@ class InputError(HedgerowError):
     exit_code = 2
 
 
+class BrokenBatchError(InputError):
+    """The rows to score, or a table that they draw on, are clearly broken."""
+
+    exit_code = 3
+
+
 class SourceUnavailableError(InputError):
     """A remote source did not answer, so another try may succeed."""
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
 from hedgerow.schemas.evaluation import Benchmark, Figure
@@ -17,8 +17,8 @@ Line = tuple[str, str, str]
 """A label, its style in a terminal, and the text."""
 
 PERIOD_HEADER = [
-    "Period", "Run", "Rows", "Flagged", "Labelled", "Live score", "95% interval", "Promised", "Actual",
-    "Expected", "Alerts",
+    "Period", "Run", "Rows", "Flagged", "Labelled", "Live score", "95% interval", "Promised", "Estimated",
+    "Actual", "Expected", "Coverage", "Alerts",
 ]  # fmt: skip
 
 
@@ -281,16 +281,29 @@ def period_cells(period: Period) -> list[str]:
     ]
     return [
         period.period,
-        period.run,
+        period.run + (f" and {len(period.other_runs)} more" if period.other_runs else ""),
         f"{period.rows:,}",
         "-" if period.flag_share is None else percent(period.flag_share),
         f"{period.labelled:,}",
         "-" if live.value is None else f"{METRICS[period.metric].label} {spell_number(live.value)}",
         "-" if live.low is None else f"{spell_number(live.low)} to {spell_number(live.high)}",
         spell_number(live.promised),
+        spell_number(live.estimated),
         *means,
-        ", ".join(dict.fromkeys(alert.kind for alert in period.alerts)) or "none",
+        "-" if period.coverage is None else percent(period.coverage),
+        ", ".join(alert.kind + ("" if alert.is_open else " (past)") for alert in period.alerts) or "none",
     ]
+
+
+def period_table(periods: Sequence[Period]) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows, without the columns that no period fills."""
+    rows = [period_cells(period) for period in periods]
+    shown = [
+        at
+        for at, name in enumerate(PERIOD_HEADER)
+        if name == "Live score" or any(row[at] != "-" for row in rows)
+    ]
+    return [PERIOD_HEADER[at] for at in shown], [[row[at] for at in shown] for row in rows]
 
 
 def monitored_lines(found: Monitored) -> Iterator[tuple[str, str]]:

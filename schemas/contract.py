@@ -101,6 +101,11 @@ class RelatedContract(Record):
     matched: float | None = None
     """The share of the training rows that found a match."""
 
+    def columns_read(self, names: Iterable[str]) -> list[str]:
+        """Its own columns, from which the features among these `names` are made."""
+        read = (self.features[name].column for name in names if name in self.features)
+        return list(dict.fromkeys(filter(None, read)))
+
 
 class Expression(Record):
     sql: str
@@ -158,6 +163,12 @@ class Contract(Record):
         return [*self.derived, *(name for table in self.related.values() for name in table.features)]
 
     @property
+    def joined_by(self) -> list[str]:
+        """The columns that say which related rows are a row's, and as of when."""
+        keys = (name for table in self.related.values() for name in table.key)
+        return list(dict.fromkeys([*keys, *filter(None, [self.moment])]))
+
+    @property
     def of_source(self) -> "Contract":
         """As it would be if the spec made no column and kept them all."""
         columns = dict(self.columns)
@@ -213,14 +224,18 @@ class Contract(Record):
         return None
 
     def steady(self, inputs: Iterable[Input]) -> list[Input]:
-        """Less the related features that pile up as time passes, and so drift however sound the feed is."""
-        piling = {
+        """Less the columns that move with the calendar, and so drift however sound the feed is."""
+        piling = ("count", "sum", "min", "max", "days_since_first", "days_since_latest")
+        moving = {
             name
             for table in self.related.values()
             for name, one in table.features.items()
-            if one.window == "all" and one.statistic in ("count", "sum", "min", "max", "days_since_first")
+            if (one.window == "all" and one.statistic in piling) or one.statistic == "count_vs_usual"
         }
-        return [column for column in inputs if column.name not in piling]
+        for name, expression in self.derived.items():
+            if {self.moment, *moving} & set(expression.reads):
+                moving.add(name)
+        return [column for column in inputs if column.name not in moving]
 
     @property
     def may_learn_from_time(self) -> bool:

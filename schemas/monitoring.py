@@ -1,5 +1,6 @@
 """What `hedgerow monitor` finds. Programs read it, so fields are only ever added."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -9,24 +10,38 @@ from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import ColumnDrift
+from hedgerow.text import counted
 
 
 class Alert(Record):
-    kind: Literal["drift", "broken_feed", "score_fell", "miscalibrated"]
+    kind: Literal["drift", "broken_feed", "score_fell", "miscalibrated", "coverage_fell"]
     columns: tuple[str, ...] = ()
     message: str
+    new: bool = True
+    """Whether no earlier monitoring has told of it."""
+    holds: bool = True
+    """Whether no later period has been free of it."""
+
+    @property
+    def is_open(self) -> bool:
+        """The rest are history."""
+        return self.new or self.holds
 
 
 class LiveFigure(Figure):
     promised: float | None = None
     """The run's test score."""
+    estimated: float | None = None
+    """What the period's inputs lead the model to expect. It cannot see a changed relation."""
 
 
 class Period(Record):
-    """The rows that one run scored for one month, or in one batch."""
+    """The rows that were scored for one month, or in one batch."""
 
     period: str
     run: str
+    """The one that scored most of them, and whose promise they are held to."""
+    other_runs: tuple[str, ...] = ()
     metric: str
     """The one that the run was chosen by."""
     sources: tuple[str, ...]
@@ -45,6 +60,9 @@ class Period(Record):
     expected: float | None = None
     """The labelled rows' mean outcome and mean prediction; for classes, the rate of `of_class`."""
     of_class: str | None = None
+    coverage: float | None = None
+    """The share of outcomes that lay inside their recorded range."""
+    promised_coverage: float | None = None
     alerts: tuple[Alert, ...] = ()
 
 
@@ -55,14 +73,19 @@ class Monitored(Shown, Record):
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
     report: Path
+    written: datetime | None = None
 
     @property
     def alerts(self) -> list[str]:
-        """Each in a sentence or two, the newest first."""
+        """What is new or still holds, the newest first. Periods with the same cause share one."""
+        causes: dict[object, list[tuple[Period, Alert]]] = {}
+        for period in reversed(self.periods):
+            for alert in (one for one in period.alerts if one.is_open):
+                causes.setdefault((alert.kind, alert.columns[:1]), []).append((period, alert))
         return [
             f"{period.period}, run {period.run}: {alert.message}"
-            for period in reversed(self.periods)
-            for alert in period.alerts
+            + (f" So it was in {counted(len(earlier), 'earlier period')} too." if earlier else "")
+            for (period, alert), *earlier in causes.values()
         ]
 
     def _shown(self) -> tuple[str, list[tuple[str, str]]]:

@@ -40,6 +40,8 @@ class ColumnDrift(Record):
     """Shares of the rows, as is `missing_before`."""
     new_categories: tuple[str, ...] = ()
     """The commonest few."""
+    effect: float | None = Field(default=None, exclude_if=lambda effect: effect is None)
+    """In monitoring, how far its change alone moves the mean score, in the score's standard deviations."""
     new_category_count: int = 0
 
 

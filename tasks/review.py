@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from hedgerow.review.policy import Rival
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.search_result import SearchSummary
-from hedgerow.tasks.split import Parts
 from hedgerow.tasks.step import Result, step
 from hedgerow.tasks.study import StudyPlan
 from hedgerow.workspace.store import Out, load
@@ -30,18 +30,28 @@ class Reviewed(Result):
         return comparison.message if comparison else "No champion was compared."
 
 
+class Delivered(Record):
+    """All that a run was given."""
+
+    rows: AllRows
+    events: dict[str, AllRows]
+    assignments: Artifact
+
+
 @step(sees_test_rows=True)
 def check_feed(
-    _: Out, rows: AllRows, parts: Parts, their_rows: AllRows, their_parts: Artifact, their_model: Artifact
+    _: Out, ours: Delivered, contract: Artifact, theirs: Delivered, their_model: Artifact
 ) -> Result:
     """Looks for a broken feed in the inputs of the rows that arrived. It hands on nothing but the finding."""
+    from hedgerow.features.timeline import Timeline
     from hedgerow.model.file import read_model
     from hedgerow.review.feed import breaks_since, broken_feed
-    from hedgerow.workspace.parquet import columns_of
+    from hedgerow.review.related_feed import UsualHistory
+    from hedgerow.workspace.parquet import columns_of, read_frame
 
     model, before = read_model(their_model.path)
-    now = load(parts.contract, Contract)
-    stored = set(columns_of(rows)) & set(columns_of(their_rows))
+    now = load(contract, Contract)
+    stored = set(columns_of(ours.rows)) & set(columns_of(theirs.rows))
     # A column that the spec now makes or reads in another way is no news about the feed.
     offered = {
         (name, column.type)
@@ -50,19 +60,25 @@ def check_feed(
     }
     inputs = [column for column in model.problem.inputs if (column.name, column.type) in offered]
     names = [column.name for column in inputs]
-    breaks = breaks_since(
-        _placed(their_rows, their_parts, names, before), _placed(rows, parts.assignments, names, now), inputs
-    )
+    champion, today = _placed(theirs, names, before), _placed(ours, names, now)
+    breaks = list(breaks_since(champion, today, before.steady(inputs)))
+    for name in sorted(ours.events.keys() & theirs.events.keys() & before.related.keys()):
+        old, new = before.related[name], now.related[name]
+        is_alike = (old.key, old.time, old.known_after) == (new.key, new.time, new.known_after)
+        if old.features and is_alike and before.moment == now.moment:
+            timeline = Timeline(read_frame(theirs.events[name]), old, before)
+            usual = UsualHistory(name, timeline, champion, old.columns_read(old.features))
+            breaks += usual.breaks_since(Timeline(read_frame(ours.events[name]), new, now), today, now.moment)
     return Result(findings=tuple(broken_feed(breaks, _ADVICE)))
 
 
-def _placed(rows: AllRows, assignments: Artifact, inputs: list[str], contract: Contract) -> "pd.DataFrame":
+def _placed(delivered: Delivered, inputs: list[str], contract: Contract) -> "pd.DataFrame":
     from hedgerow.review.feed import placed
     from hedgerow.workspace.parquet import read_frame
 
-    columns = dict.fromkeys(["_key", "_row", *inputs, *([contract.moment] if contract.moment else [])])
-    places = read_frame(assignments, ["_key", "part", "group", "first_run"])
-    return placed(read_frame(rows, list(columns)), places, contract.moment)
+    columns = dict.fromkeys(["_key", "_row", *inputs, *contract.joined_by])
+    places = read_frame(delivered.assignments, ["_key", "part", "group", "first_run"])
+    return placed(read_frame(delivered.rows, list(columns)), places, contract.moment)
 
 
 class Levelled(Result):
@@ -103,7 +119,10 @@ def review(out: Out, ours: Mapping[str, Artifact], rival: Rival | None, seed: in
     return Reviewed(
         changes=rival.fairly(measured.changes),
         drift=out.table("drift", pd.DataFrame(drift, columns=["column", "psi", "drifted"])),
-        findings=measured.findings,
+        # Labels stop following inputs that are broken, and are not to blame for it.
+        findings=tuple(
+            one for one in measured.findings if not (rival.is_feed_broken and one.kind == "labels_changed")
+        ),
     )
 
 

@@ -198,6 +198,7 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy an input column to the output.")
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Score a batch that is refused as broken.")] = False,
 ) -> None:
     """Score a table: one output row for each input row, in order."""
     from hedgerow.cli import predictions
@@ -217,6 +218,7 @@ def predict(
         to_table,
         url_env,
         keep,
+        force,
     )
 
 

@@ -31,6 +31,7 @@ def predict(
     to_table: str | None = None,
     url_env: str | None = None,
     keep: list[str] | None = None,
+    force: bool = False,
 ) -> None:
     if sum(way is not None for way in (source, query, as_of)) != 1:
         raise InputError("Give the rows to score in one way: as INPUT, with --query or with --as-of.")
@@ -47,7 +48,7 @@ def predict(
     scorer = Scorer(
         chosen.model, chosen.contract, reasons, adverse, interval, related=tables, keep=keep or ()
     )
-    watch = Watch.of(chosen, scorer, source or ("a query" if query else "the events"), record)
+    watch = Watch.of(chosen, scorer, source or ("a query" if query else "the events"), record, force)
     date = None if as_of is None else date_of(as_of, chosen.job)
     if date:
         active = active_on(date, chosen, tables)

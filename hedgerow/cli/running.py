@@ -14,7 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.flows.launch import Launch, monitor_here, replay_here, run_here
 from hedgerow.flows.runtime import serving
 from hedgerow.spec_file import load_job
-from hedgerow.summaries import PERIOD_HEADER, monitored_lines, period_cells, summary_lines
+from hedgerow.summaries import monitored_lines, period_table, summary_lines
 from hedgerow.text import did_you_mean
 from hedgerow.workspace.named import job_named, workspace_named
 
@@ -94,7 +94,7 @@ def monitor(spec: Path, outcomes: str | None, as_json: bool) -> None:
     if as_json:
         typer.echo(found.model_dump_json(indent=1))
     else:
-        print_table(PERIOD_HEADER, (period_cells(period) for period in found.periods))
+        print_table(*period_table(found.periods))
         typer.echo()
         print_labelled(
             (label, "bold red" if label == "Alert" else "bold", text)

@@ -30,6 +30,8 @@ from hedgerow.tables.typing.typed_columns import Typist
 from hedgerow.tables.validate import Validated, raw_table
 from hedgerow.text import counted
 
+_FEW_SLIPS = 5
+"""When scoring, so many bad rows pass in a table of any size, so that a row fares alone as in a batch."""
 _ON_STORED_RULES = (
     "The model holds these rules, so correct the source. If only its dates are written in a new way, give "
     "their format under data.columns."
@@ -195,7 +197,9 @@ def _validated(
     used = {name: column for name, column in columns.items() if name not in ignored}
     failed = failures(converted, used)
     quarantine = quarantine_of(raw, failed, None)
-    refuse_if_too_many(quarantine, len(raw), limit, "of its rows", _ON_STORED_RULES if as_fitted else None)
+    if not (as_fitted and limit and quarantine["_row"].nunique() <= _FEW_SLIPS):
+        advice = _ON_STORED_RULES if as_fitted else None
+        refuse_if_too_many(quarantine, len(raw), limit, "of its rows", advice)
     valid = ~np.any([*failed.values(), np.zeros(len(typist.file), bool)], axis=0)
     kept = {"_row": typist.sound("_row").to_numpy()[valid]}
     for name in used:

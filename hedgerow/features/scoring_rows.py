@@ -115,7 +115,7 @@ class ColumnMaker:
     def __init__(self, contract: Contract, names: Sequence[str], tables: RelatedTables) -> None:
         self.contract, self.needed, self._tables = contract, contract.needs(names), tables
         self._counts: Counter[tuple[str, str]] = Counter()
-        self._timelines: dict[str, Timeline] = {
+        self.timelines: dict[str, Timeline] = {
             name: tables.timeline(name, contract)
             for name, table in contract.related.items()
             if table.features.keys() & set(self.needed)
@@ -126,7 +126,7 @@ class ColumnMaker:
         waiting: list[pd.DataFrame] = []
         for chunk in chunks:
             waiting.append(chunk)
-            if not self._timelines or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            if not self.timelines or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
                 yield self._completed(waiting)
                 waiting = []
         if waiting:
@@ -139,12 +139,12 @@ class ColumnMaker:
             from hedgerow.features.derived import with_derived  # Only then are DuckDB and sqlglot needed.
 
             rows = with_derived(rows, contract, self.needed)
-        if any(timeline.table.time for timeline in self._timelines.values()):
+        if any(timeline.table.time for timeline in self.timelines.values()):
             undated = rows[contract.moment].isna() & rows["_problem"].isna()
             rows = rows.assign(
                 _problem=rows["_problem"].mask(undated, f"{contract.moment} {describe_rule('nullable')}")
             )
-        for name, timeline in self._timelines.items():
+        for name, timeline in self.timelines.items():
             lookup, sound = Lookup(timeline, rows), rows["_problem"].isna().to_numpy()
             wanted = {
                 feature: one for feature, one in timeline.table.features.items() if feature in self.needed
@@ -156,7 +156,7 @@ class ColumnMaker:
         return rows
 
     def notes(self) -> Iterator[str]:
-        for name, timeline in self._timelines.items():
+        for name, timeline in self.timelines.items():
             rows, matched = self._counts[name, "rows"], self._counts[name, "matched"]
             table = timeline.table
             said = f'{matched:,} of {counted(rows, "scored row")} found a match in "{name}"'

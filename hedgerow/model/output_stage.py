@@ -102,12 +102,17 @@ class Ranges(Record):
             )
         return self.reaches[at]
 
+    def sizes(self, values: Floats, predicted: Floats) -> Floats:
+        """How wide each row's range is, against the others'."""
+        spread = np.zeros(len(predicted))
+        for steps in self.spread:
+            spread += steps.at(predicted[:, 0] if steps.feature is None else values[:, steps.feature])
+        return np.exp(spread)
+
     def bounds(self, values: Floats, predicted: Floats, level: float) -> tuple[Floats, Floats]:
         """The low and high ends, from the rows' features and their one column of final predictions."""
-        number, spread = predicted[:, 0], np.zeros(len(predicted))
-        for steps in self.spread:
-            spread += steps.at(number if steps.feature is None else values[:, steps.feature])
-        width, floor = self.reach(level) * np.exp(spread), -np.inf if self.floor is None else self.floor
+        number, width = predicted[:, 0], self.reach(level) * self.sizes(values, predicted)
+        floor = -np.inf if self.floor is None else self.floor
         return np.maximum(number - self.below * width, floor), np.maximum(number + width, floor)
 
 

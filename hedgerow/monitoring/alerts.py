@@ -24,6 +24,9 @@ MISS = 3.3
 LEAST_MISS = 0.1
 """Actual less expected, as a share of the outcome's mean distance from its own mean."""
 LEAST_ROWS = 30
+LEAST_EFFECT = 0.1
+"""A column whose drift moves the mean score by less of its standard deviation is no cause to act."""
+LEAST_SHORTFALL = 0.03
 _Z95 = 1.96
 
 
@@ -130,14 +133,27 @@ def miscalibrated(found: Balance, rows: int) -> Iterator[Alert]:
         yield Alert(kind="miscalibrated", message=message)
 
 
+def coverage_fell(covered: float, level: float, units: int, promise: Promise) -> Iterator[Alert]:
+    # The ranges were learned from a sample too.
+    error = math.sqrt(level * (1 - level) * (1 / units + 1 / promise.fitted_rows))
+    if units >= LEAST_ROWS and level - covered > max(MISS * error, LEAST_SHORTFALL):
+        message = (
+            f"The ranges held {percent(covered)} of the outcomes, and should hold {percent(level)}. "
+            "Retrain on recent rows, which learns them again."
+        )
+        yield Alert(kind="coverage_fell", message=message)
+
+
 def drifted(columns: Sequence[ColumnDrift], score: ColumnDrift | None) -> Iterator[Alert]:
-    moved = sorted((column for column in columns if column.drifted), key=lambda column: -(column.psi or 0))
-    told = [*map(describe_drift, moved[:5]), *([counted(len(moved) - 5, "more column")] if moved[5:] else [])]
-    told += [f"the score (PSI {score.psi:.2f})"] if score and score.drifted else []
-    if told:
+    """Only if it reaches the scores. The column that moves them most comes first."""
+    moved = sorted((column for column in columns if column.drifted), key=lambda column: -(column.effect or 0))
+    shift = [f"the score (PSI {score.psi:.2f})"] if score and score.drifted else []
+    moved = [column for column in moved if (column.effect or 0) >= LEAST_EFFECT] or (moved if shift else [])
+    more = [counted(len(moved) - 5, "more column")] if moved[5:] else []
+    if told := [*map(describe_drift, moved[:5]), *more, *shift]:
         message = (
             f"These rows differ from the model's training rows in {'; '.join(told)}. "
-            "The promised score may not hold for them."
+            "That moves the scores, so check the cut-offs and volumes that depend on them."
         )
         yield Alert(kind="drift", columns=tuple(column.column for column in moved), message=message)
 

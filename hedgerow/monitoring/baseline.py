@@ -14,8 +14,11 @@ from hedgerow.evaluation.intervals import Jackknife, with_interval
 from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.metrics import METRICS
+from hedgerow.model.features import encode
 from hedgerow.model.file import read_model
-from hedgerow.review.changes import held_out_outputs
+from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import Calibration
+from hedgerow.monitoring.estimate import ErrorSizes
 from hedgerow.review.feed import MOST_ROWS, spread_over
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
@@ -44,6 +47,9 @@ class Promise(Record):
     fitted_rows: int
     backtest: Backtest | None = None
     fitted_through: datetime | None = None
+    calibration: Calibration | None = None
+    """What makes its probabilities true of the held-out rows."""
+    errors: ErrorSizes | None = None
 
     def at(self, moment: pd.Timestamp) -> Self:
         """With the test figure moved to what the backtest gives a model as old as this one then is."""
@@ -68,7 +74,7 @@ class Baseline:
         return load(self._path("promise.json"), Promise)
 
     def table(self, name: str) -> pd.DataFrame:
-        """`usual` rows, the model's `own` and `held_out` scores, or the `fitted` keys."""
+        """`usual` rows, the model's `own` and `held_out` scores, or the `fitted` and tested keys."""
         path = self._path(f"{name}.parquet")
         try:
             return pd.read_parquet(path)
@@ -88,6 +94,10 @@ class Baseline:
         if (workspace := self.workspace).files.get(self._name("promise.json")):
             return
         assert record.resolved and record.model
+        # Scoring alone needs neither, and they load slowly.
+        from hedgerow.fit.output import fit_calibration
+        from hedgerow.review.changes import held_out_outputs
+
         backtest = record.test.backtest if record.test else None
         through = record.model.fitted_through if backtest and backtest.unit == "day" else None
         model, contract = read_model(workspace.artifact(record, "model").path)
@@ -97,6 +107,7 @@ class Baseline:
         fitted = pd.concat([read_frame(workspace.artifact(record, part), roles) for part in _FITTED])
         held_out = read_frame(workspace.artifact(record, "held_out"))
         rows = fitted.iloc[positions(held_out["_key"], fitted["_key"])]
+        scored = scored_rows(rows, held_out_outputs(held_out), problem, model.cutoff)
         promise = Promise(
             run=record.run,
             problem=problem,
@@ -105,23 +116,39 @@ class Baseline:
             has_rules=bool(model.output.rules),
             metric=record.resolved.metric,
             test=record.test.metrics if record.test else {},
-            held_out=figures_of(scored_rows(rows, held_out_outputs(held_out), problem, model.cutoff)),
+            held_out=figures_of(scored),
+            calibration=fit_calibration(scored) if problem.classes and len(scored) else None,
+            errors=_error_sizes(model, scored, held_out["_key"], usual),
             fitted_rows=len(fitted),
             backtest=backtest,
             fitted_through=datetime.fromisoformat(through) if through else None,
         )
-        later = [name for name in ("test", "unused") if record.model.tested_digest and name in record.digests]
-        seen = [fitted[["_key"]], *(read_frame(workspace.artifact(record, name), ["_key"]) for name in later)]
+        parts = [name for name in (*_FITTED, "test", "unused") if name in record.digests]
+        seen = pd.concat(read_frame(workspace.artifact(record, name), ["_key"]) for name in parts)
+        if contract.moment:
+            dates = read_frame(workspace.artifact(record, "rows"), ["_key", contract.moment])
+            seen["as_of"] = dates[contract.moment].array.take(positions(seen["_key"], dates["_key"]))
         tables = {
             "usual": usual,
             "own": pd.DataFrame(model.score(usual)).add_prefix("output_"),
             "held_out": held_out.iloc[spread_over(len(held_out))],
-            "fitted": pd.concat(seen),
+            "fitted": seen,
         }
         for name, table in tables.items():
             workspace.store.put(self._name(f"{name}.parquet"), partial(table.to_parquet, index=False))
         # Last, since it says that the rest is there.
         workspace.store.put_record(self._name("promise.json"), promise)
+
+
+def _error_sizes(
+    model: FittedModel, held_out: Scored, keys: pd.Series, usual: pd.DataFrame
+) -> ErrorSizes | None:
+    at = positions(usual["_key"], keys)
+    if model.output.ranges is None or not (at >= 0).any():
+        return None
+    scored = held_out.take(at[at >= 0])
+    sizes = model.output.ranges.sizes(encode(usual[at >= 0], model.features), scored.predicted)
+    return ErrorSizes.of(scored, sizes)
 
 
 def usual_rows(workspace: Workspace, record: RunRecord, problem: Problem) -> pd.DataFrame:

@@ -14,15 +14,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError
 from hedgerow.events.snapshots import row_ids
 from hedgerow.holdout.hashing import mix, row_digests, value_digests
 from hedgerow.learners.interface import Floats, Ints
+from hedgerow.model.features import encode
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import USUAL_LEVEL
 from hedgerow.model.outputs import ruled_classes
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import Finding
+from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 INPUT = "input."
@@ -30,6 +35,7 @@ INPUT = "input."
 _KEY = "key."
 _ABOUT = b"hedgerow"
 _FOLDER = "monitoring/scores"
+_FORCED = "monitoring/forced"
 
 
 class About(Record):
@@ -37,6 +43,8 @@ class About(Record):
     model: str
     source: str
     recorded: datetime
+    level: float | None = None
+    """The share of outcomes that its ranges should hold, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,14 @@ class Batch:
     path: Path
     about: About
     rows: int
+    fault: Finding | None = None
+    """Why it would have been refused, had it not been forced."""
+
+    def column(self, name: str, absent: object) -> NDArray[Any]:
+        """One that not every batch has."""
+        with _explained(self.path):
+            is_held = name in pq.read_schema(self.path).names
+        return np.asarray(self.read([name])[name].to_numpy()) if is_held else np.full(self.rows, absent)
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         with _explained(self.path), pq.ParquetFile(self.path) as file:
@@ -77,9 +93,9 @@ def batches(workspace: Workspace) -> list[Batch]:
     for path in filter(None, map(workspace.files.get, workspace.files.names(_FOLDER))):
         with _explained(path):
             facts = pq.read_metadata(path)
-            found.append(
-                Batch(path, About.model_validate_json((facts.metadata or {})[_ABOUT]), facts.num_rows)
-            )
+            about = About.model_validate_json((facts.metadata or {})[_ABOUT])
+        fault = workspace.files.get(f"{_FORCED}/{path.stem}.json")
+        found.append(Batch(path, about, facts.num_rows, load(fault, Finding) if fault else None))
     return sorted(found, key=lambda batch: batch.about.recorded)
 
 
@@ -87,10 +103,21 @@ class BatchWriter:
     """Use it as a context: a batch that was not committed leaves nothing."""
 
     def __init__(
-        self, workspace: Workspace, model: FittedModel, contract: Contract, run: str, source: str
+        self,
+        workspace: Workspace,
+        model: FittedModel,
+        contract: Contract,
+        run: str,
+        source: str,
+        level: float | None = None,
     ) -> None:
+        """A model's ranges are logged at the `level` that was asked for, or else at the usual one."""
+        ranges = model.output.ranges
+        level = (level or min(USUAL_LEVEL, ranges.levels[-1])) if ranges else None
         self._model, self._contract = model, contract
-        self._about = About(run=run, model=model.digest, source=source, recorded=datetime.now(UTC))
+        self._about = About(
+            run=run, model=model.digest, source=source, recorded=datetime.now(UTC), level=level
+        )
         self._workspace = workspace
         self._open = ExitStack()
         self._writer: pq.ParquetWriter | None = None
@@ -121,12 +148,16 @@ class BatchWriter:
         ids, moments = column(contract.id, "str"), column(contract.moment, "datetime64[us]")
         # A row is the same prediction as another with its id and moment, or else its id and values.
         same = np.where(moments.notna(), mix(mix(value_digests(ids)) ^ value_digests(moments)), whole)
+        # Each model reads columns of its own, so only those that were delivered show a row to be the same.
+        given = [name for name in contract.raw_columns(contract.inputs) if name in rows]
+        delivered = whole if contract.related else row_digests(rows, list(dict.fromkeys([*named, *given])))
         groups = column(contract.group, "str")
         logged = {
             "run": pd.Series(self._about.run, rows.index, "str"),
             "id": ids,
             "as_of": moments,
             "prediction_key": np.where(ids.notna(), same, np.uint64(0)),
+            "delivery_key": delivered,
             "group_key": np.where(groups.notna(), value_digests(groups), np.uint64(0)),
             "weight": column(contract.weight, "float64"),
             "exposure": column(self._model.problem.exposure, "float64"),
@@ -137,6 +168,11 @@ class BatchWriter:
                 for name in names
             },
         }
+        if (ranges := self._model.output.ranges) and self._about.level:
+            ends, is_scored = np.full((3, len(rows)), np.nan), ~np.isnan(outputs[:, 0])
+            scored = encode(rows[is_scored], self._model.features), outputs[is_scored]
+            ends[:, is_scored] = *ranges.bounds(*scored, self._about.level), ranges.sizes(*scored)
+            logged |= dict(zip(("low", "high", "range_size"), ends, strict=True))
         if rules := self._model.output.rules:
             from hedgerow.features.policy import first_fitting  # Only then are DuckDB and sqlglot needed.
 
@@ -149,14 +185,16 @@ class BatchWriter:
             self._writer = self._open.enter_context(pq.ParquetWriter(self._draft, schema, compression="lz4"))
         self._writer.write_table(table)
 
-    def commit(self) -> bool:
+    def commit(self, fault: Finding | None = None) -> bool:
         """Whether the batch was new."""
         if self._writer is None:
             return False
         self._writer.close()
-        name = f"{_FOLDER}/{self._about.model[:16]}-{self._content % 2**64:016x}.parquet"
-        if self._workspace.files.get(name):
+        stem = f"{self._about.model[:16]}-{self._content % 2**64:016x}"
+        if self._workspace.files.get(name := f"{_FOLDER}/{stem}.parquet"):
             return False
+        if fault:  # First, so that a broken batch is never there without it.
+            self._workspace.store.put_record(f"{_FORCED}/{stem}.json", fault)
         self._workspace.files.put(name, self._draft)
         return True
 

@@ -1,22 +1,25 @@
 """The whole of `hedgerow monitor`: from the log and the outcomes to the periods and their page."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.monitoring.baseline import Baseline, Promise
 from hedgerow.monitoring.entries import read_entries
-from hedgerow.monitoring.log import batches
+from hedgerow.monitoring.log import Batch, batches
 from hedgerow.monitoring.outcomes import Given, Outcomes, read_outcomes
 from hedgerow.monitoring.page import render_monitor
-from hedgerow.monitoring.periods import RunLog
+from hedgerow.monitoring.periods import measure_periods
+from hedgerow.monitoring.run_log import RunLog
+from hedgerow.monitoring.standing import remember_told, with_standing
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import Monitored, Period
-from hedgerow.text import counted
+from hedgerow.text import counted, quoted_list
 from hedgerow.workspace.workspace import Workspace
 
-_PAGE = "monitoring/report.html"
+PAGE = "monitoring/report.html"
 
 
 def refuse_empty_log(job: Job) -> None:
@@ -44,30 +47,39 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
         outcomes = read_outcomes(job, newest, given)
     entries = read_entries(logged, outcomes, job.spec.data.outcome_after)
 
-    dated: list[tuple[pd.Timestamp, Period]] = []
+    logs = []
     for run, promise in promises.items():
         own = {number: batch for number, batch in enumerate(logged) if batch.about.run == run}
         rows = entries if len(own) == len(logged) else entries[entries["batch"].isin(own)]
         roles = [(one.contract.id, one.contract.target, one.problem.task) for one in (promise, newest)]
-        dated += RunLog(
-            baselines[run], promise, own, rows, outcomes if roles[0] == roles[1] else None
-        ).periods()
-    periods = tuple(period for _, period in sorted(dated, key=lambda pair: (pair[0], int(pair[1].run))))
+        logs.append(RunLog(baselines[run], promise, own, rows, outcomes if roles[0] == roles[1] else None))
+    periods = with_standing(list(measure_periods(logs)), workspace)
 
-    page = workspace.root / _PAGE
-    notes = _notes(periods, outcomes, newest, int(entries["repeat"].sum()))
-    found = Monitored(name=job.spec.name, periods=periods, notes=tuple(notes), report=page)
+    found = Monitored(
+        name=job.spec.name,
+        periods=periods,
+        notes=(*_notes(periods, outcomes, newest), *_of_repeats(entries, logged)),
+        report=workspace.root / PAGE,
+        written=datetime.now(UTC).replace(microsecond=0),
+    )
     content = render_monitor(found, workspace.ledger.promotions).encode()
-    workspace.store.put(_PAGE, lambda draft: draft.write_bytes(content))
+    workspace.store.put(PAGE, lambda draft: draft.write_bytes(content))
+    remember_told(periods, workspace)
     return found
 
 
-def _notes(
-    periods: Sequence[Period], outcomes: Outcomes | None, newest: Promise, repeats: int
-) -> Iterator[str]:
+def _of_repeats(entries: pd.DataFrame, logged: Sequence[Batch]) -> Iterator[str]:
+    if len(replaced := entries["batch"][entries["replaced"]]):
+        sources = quoted_list(dict.fromkeys(logged[number].about.source for number in replaced.unique()))
+        yield f"A corrected delivery has replaced {counted(len(replaced), 'score')} from {sources}."
+    if repeats := int(entries["repeat"].sum()) - len(replaced):
+        yield f"Each row counts once, as it was first scored, which leaves out {counted(repeats, 'repeat')}."
+
+
+def _notes(periods: Sequence[Period], outcomes: Outcomes | None, newest: Promise) -> Iterator[str]:
     reasons = {
         "unscored": "with no prediction",
-        "fitted": "that the model was fitted on",
+        "fitted": "that the model was fitted or tested on",
         "immature": "too young for an outcome"
         + ("" if newest.contract.row_key else ", under data.outcome_after"),
     }
@@ -75,8 +87,13 @@ def _notes(
     for why, count in left_out.items():
         if count:
             yield f"The live score leaves out {counted(count, 'row')} {why}."
-    if repeats:
-        yield f"Each row counts once, though {counted(repeats, 'row')} had been scored before."
+    if left_out[reasons["fitted"]] and not newest.contract.moment:
+        yield "If those are the same customers at a later date, set data.as_of, so that they count."
+    if any(figure.estimated is not None for period in periods for figure in period.metrics.values()):
+        yield (
+            "The estimated score needs no outcomes: it is what the model expects on the inputs that it met. "
+            "It cannot see a change in how outcomes follow from them."
+        )
     if outcomes is None:
         lack = (
             "data.source, and no outcomes were given"
@@ -88,6 +105,7 @@ def _notes(
     if outcomes.unreadable:
         yield f"{counted(outcomes.unreadable, 'outcome')} could not be read."
     if waiting := sum(period.rows - period.labelled for period in periods) - sum(left_out.values()):
-        yield f'No outcome was found yet, by "{newest.contract.id}", for {counted(waiting, "scored row")}.'
+        by = " and ".join(f'"{name}"' for name in (newest.contract.id, newest.contract.moment) if name)
+        yield f"No outcome was found yet, by {by}, for {counted(waiting, 'scored row')}."
     if not newest.test:
         yield f"Run {newest.run} has no test score, so its live score is held against its validation score."

@@ -1,4 +1,4 @@
-"""What came of the scored rows, by id: from the spec's source, or from a table of outcomes."""
+"""What came of the scored rows: from the spec's source, or from a table of outcomes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +24,14 @@ Given = str | Path | pd.DataFrame | None
 @dataclass(frozen=True)
 class Outcomes:
     rows: pd.DataFrame
-    """`id`, `outcome` and `weight` of the rows that have an outcome."""
+    """`id`, `as_of`, `outcome` and `weight` of the rows that have an outcome."""
     latest: pd.Timestamp | None
     """The table's latest as_of, if it has that column."""
     is_source: bool
     unreadable: int
     places: Ints | None = None
     """For each row of the log, its position in `rows` or -1. None where they are matched by id."""
+    where: str = "The outcomes"
 
 
 def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
@@ -60,9 +61,9 @@ def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
             ]
             outcome = known[contract.target].astype("str" if promise.problem.classes else "float64")
             weight = known.get(contract.weight or "", np.nan)
-            parts.append(
-                pd.DataFrame({"id": known[contract.id].astype("str"), "outcome": outcome, "weight": weight})
-            )
+            as_of = known.get(contract.moment or "", pd.Series(None, known.index, "datetime64[us]"))
+            columns = {"id": known[contract.id].astype("str"), "as_of": as_of}
+            parts.append(pd.DataFrame(columns | {"outcome": outcome, "weight": weight}))
     except InputError as error:
         raise InputError(str(error).replace("which the model needs", "by which outcomes are read")) from None
     rows = pd.concat(parts, ignore_index=True)
@@ -74,7 +75,7 @@ def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:
     latest = max((moment for moment in moments if pd.notna(moment)), default=None)
     if data.complete_until and given is None:
         latest = pd.Timestamp(data.complete_until)
-    return Outcomes(rows, latest, given is None, unreadable)
+    return Outcomes(rows, latest, given is None, unreadable, where=where)
 
 
 def _check(rows: pd.DataFrame, promise: Promise, where: str) -> None:
@@ -88,7 +89,10 @@ def _check(rows: pd.DataFrame, promise: Promise, where: str) -> None:
             f"and the model predicts {quoted_list(problem.classes)}. Spell the outcomes as in the training "
             "table, and leave those that are not known blank."
         )
-    if (disagree := codes != codes[positions(rows["id"], rows["id"])]).any():
+    same = pd.DataFrame({"id": positions(rows["id"], rows["id"]), "as_of": rows["as_of"], "code": codes})
+    if (same["id"] == same.index).all():
+        return
+    if (disagree := same.duplicated(["id", "as_of"]) & ~same.duplicated()).any():
         raise InputError(
             f"{where}: gives different outcomes for {counted(rows['id'][disagree].nunique(), 'id')}, such as "
             f"{quoted_list(rows['id'][disagree].unique(), 3)}. Keep one outcome for each."

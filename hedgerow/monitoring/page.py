@@ -10,9 +10,9 @@ from hedgerow.report.phrases import axis_label, interval
 from hedgerow.report.plots import Scale, chart, series
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.ledger import Promotion
-from hedgerow.schemas.monitoring import Monitored, Period
+from hedgerow.schemas.monitoring import LiveFigure, Monitored, Period
 from hedgerow.schemas.review import ColumnDrift
-from hedgerow.summaries import PERIOD_HEADER, period_cells
+from hedgerow.summaries import period_table
 from hedgerow.text import spell_number
 
 _CHARTED = 60
@@ -22,14 +22,21 @@ _COLUMNS_SHOWN = 25
 
 def render_monitor(found: Monitored, promotions: Sequence[Promotion]) -> str:
     periods = found.periods
-    scored = [
-        period for period in periods if period.metrics and period.metrics[period.metric].value is not None
+    figures = [(period, period.metrics.get(period.metric, LiveFigure())) for period in periods]
+    scored = [period for period, figure in figures if figure.value is not None]
+    awaited = [
+        period for period, figure in figures[-1:] if figure.value is None and figure.estimated is not None
     ]
     sections = {
         "score": Section(
             title="The live score",
             lead="Each period's scores against their outcomes, beside the test score that its run promised.",
             blocks=[*_charts(periods[-_CHARTED:]), _periods(periods), *_metrics(scored)],
+        ),
+        "history": Section(
+            title="Earlier alerts",
+            lead="What was told before, and has cleared in a later period.",
+            blocks=[_past_alerts(periods)],
         ),
         "drift": Section(
             title="Drift",
@@ -42,13 +49,16 @@ def render_monitor(found: Monitored, promotions: Sequence[Promotion]) -> str:
             blocks=[_champions(promotions)],
         ),
     }
+    if all(alert.is_open for period in periods for alert in period.alerts):
+        del sections["history"]
     return (
         page_templates()
         .get_template("monitor.html.j2")
         .render(
             found=found,
             latest=scored[-1] if scored else None,
-            label=METRICS[scored[-1].metric].label if scored else "",
+            awaited=awaited[0] if awaited else None,
+            labels={name: metric.label for name, metric in METRICS.items()},
             alerts=[Finding(kind="alert", severity="warning", message=message) for message in found.alerts],
             notes=[Finding(kind="note", severity="info", message=message) for message in found.notes],
             sections=sections,
@@ -66,8 +76,9 @@ def _charts(periods: Sequence[Period]) -> Iterator[Chart]:
     promised = [
         (at + side, f.promised) for at, f in figures.items() if f.promised is not None for side in (-0.5, 0.5)
     ]
-    if live:
-        up = Scale.over(axis_label(metric), (value for _, value in live + ends + promised))
+    estimated = [(at, figure.estimated) for at, figure in figures.items() if figure.estimated is not None]
+    if live or estimated:
+        up = Scale.over(axis_label(metric), (value for _, value in live + ends + promised + estimated))
         starts = [next(same)[0] for _, same in groupby(enumerate(periods), lambda pair: pair[1].run)]
         changes = [
             series(
@@ -82,6 +93,7 @@ def _charts(periods: Sequence[Period]) -> Iterator[Chart]:
         drawn = [
             *changes,
             series("Promised", promised, "dashed", 2),
+            series("Estimated", estimated, "joined", "muted"),
             series("", ends, "whiskers"),
             series("Live, with its 95% interval", live, "joined"),
             series("Alert", alerted, "ring", 1),
@@ -110,6 +122,11 @@ def _charts(periods: Sequence[Period]) -> Iterator[Chart]:
             series("Expected", means["expected"], "joined", 2),
         ]
         yield chart("Actual against expected", across, up, drawn, "Of the rows that have an outcome.")
+    if covered := [(at, p.coverage) for at, p in enumerate(periods) if p.coverage is not None]:
+        due = [(at + side, periods[at].promised_coverage or 0) for at, _ in covered for side in (-0.5, 0.5)]
+        drawn = [series("Promised", due, "dashed", 2), series("Live", covered, "joined")]
+        up = Scale.shares("Inside their range", 1)
+        yield chart("Coverage of the ranges", across, up, drawn, "Of the rows that have an outcome.")
     if flagged := [(at, p.flag_share) for at, p in enumerate(periods) if p.flag_share is not None]:
         up = Scale.shares("Predicted positive", max(share for _, share in flagged))
         yield chart("The share flagged", across, up, [series("", flagged, "joined")], "Of all scored rows.")
@@ -117,25 +134,36 @@ def _charts(periods: Sequence[Period]) -> Iterator[Chart]:
 
 def _periods(periods: Sequence[Period]) -> Table:
     newest = periods[::-1]
-    marked = [at for at, period in enumerate(newest) if period.alerts]
-    rows = [period_cells(period) for period in newest]
-    return Table(title="Periods", header=PERIOD_HEADER, align="llrrrrrrrrl", rows=rows, marked=marked)
+    alerted = [at for at, period in enumerate(newest) if any(alert.is_open for alert in period.alerts)]
+    header, rows = period_table(newest)
+    align = "ll" + "r" * (len(header) - 3) + "l"
+    return Table(title="Periods", header=header, align=align, rows=rows, marked=alerted, marks_faults=True)
+
+
+def _past_alerts(periods: Sequence[Period]) -> Table:
+    rows = [[p.period, p.run, one.message] for p in reversed(periods) for one in p.alerts if not one.is_open]
+    return Table(header=["Period", "Run", "Alert"], align="lll", rows=rows)
 
 
 def _metrics(scored: Sequence[Period]) -> Iterator[Block]:
     if scored:
         rows = [
-            [METRICS[name].label, spell_number(figure.value), interval(figure), spell_number(figure.promised)]
-            for name, figure in scored[-1].metrics.items()
+            [
+                METRICS[name].label,
+                spell_number(one.value),
+                interval(one),
+                *map(spell_number, (one.promised, one.estimated)),
+            ]
+            for name, one in scored[-1].metrics.items()
         ]
-        header = ["Metric", "Live", "95% interval", "Promised"]
-        yield Table(title=f"Every metric in {scored[-1].period}", header=header, align="lrrr", rows=rows)
+        header = ["Metric", "Live", "95% interval", "Promised", "Estimated"]
+        yield Table(title=f"Every metric in {scored[-1].period}", header=header, align="lrrrr", rows=rows)
 
 
 def _drift(periods: Sequence[Period]) -> Grid:
     by_name = [{column.column: column for column in period.drift} for period in periods]
     worst = sorted(
-        (column for period in periods for column in period.drift), key=lambda column: -(column.psi or 0)
+        (column for period in periods for column in period.drift), key=lambda column: -(column.effect or 0)
     )
     names = list(dict.fromkeys(column.column for column in worst))[:_COLUMNS_SHOWN]
     return Grid(
@@ -147,7 +175,7 @@ def _drift(periods: Sequence[Period]) -> Grid:
             ("The score", [_cell(period.score_drift) for period in periods]),
             *((name, [_cell(columns.get(name)) for columns in by_name]) for name in names),
         ],
-        caption="A shaded index is both large and beyond chance. The columns that moved most come first.",
+        caption="A shaded index is both large and beyond chance. Those that move the scores most come first.",
         wide=True,
     )
 
@@ -174,7 +202,7 @@ def _rows(periods: Sequence[Period]) -> Table:
         "Run",
         "Rows",
         "No prediction",
-        "Fitted on",
+        "Fitted or tested on",
         "Immature",
         "Labelled",
         "Waiting",

@@ -8,56 +8,69 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from hedgerow.errors import HedgerowError, InputError
+from hedgerow.errors import BrokenBatchError, HedgerowError, InputError
 from hedgerow.learners.interface import Floats
-from hedgerow.monitoring.baseline import Baseline, usual_rows
+from hedgerow.monitoring.baseline import Baseline
+from hedgerow.monitoring.guard import Guard
 from hedgerow.monitoring.log import BatchWriter
-from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed
-from hedgerow.schemas.run import RunRecord
+from hedgerow.review.feed import MOST_ROWS, broken_feed
+from hedgerow.review.symptoms import LEAST_VALUES
+from hedgerow.schemas.findings import Finding
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.scoring.scorer import Scorer
-from hedgerow.text import counted
 from hedgerow.workspace.workspace import Workspace
 
 DISTRUST = "Do not rely on these scores until the source has been checked."
+_REFUSED = (
+    "Nothing was scored. Correct the source or, if the change is real, score it with `hedgerow predict "
+    "--force` (in Python, force=True)."
+)
 
 
 class Watch:
-    def __init__(
-        self, workspace: Workspace, record: RunRecord, scorer: Scorer, source: str, logs: bool
-    ) -> None:
-        self._workspace, self._record, self._scorer = workspace, record, scorer
+    def __init__(self, guard: Guard, scorer: Scorer, source: str, logs: bool, force: bool = False) -> None:
+        """`force` lets a broken batch through, with a warning."""
+        self._guard, self._scorer, self._force = guard, scorer, force
         # A URL's folders and query may hold secrets.
         self._source, self._logs = PurePosixPath(source.partition("?")[0]).name, logs
         self._writer: BatchWriter | None = None
         self._sample: list[pd.DataFrame] = []
         self._every, self._is_new = 1, False
         self._held: set[str] = set()
+        self._warnings: list[str] = []
         contract = scorer.contract
-        keys = (name for table in contract.related.values() for name in table.key)
-        logged = (contract.moment, contract.group, contract.weight, *keys)
+        logged = (
+            contract.group,
+            contract.weight,
+            *contract.joined_by,
+            *contract.raw_columns(contract.inputs),
+        )
         scorer.also = [name for name in logged if name and logs]
         scorer.watch = self._see
 
     @classmethod
-    def of(cls, chosen: ChosenModel, scorer: Scorer, source: str, logs: bool) -> Self | None:
+    def of(
+        cls, chosen: ChosenModel, scorer: Scorer, source: str, logs: bool, force: bool = False
+    ) -> Self | None:
         """None for a model's file, which has neither training rows nor a workspace."""
         if chosen.job and chosen.record:
-            return cls(Workspace(chosen.job.workspace), chosen.record, scorer, source, logs)
+            return cls(Guard(chosen), scorer, source, logs, force)
         if logs:
             raise InputError(f"--record logs to a workspace, and {chosen.path} is one model. Give its spec.")
         return None
 
     def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        """The scorer's chunks. The log is committed as they end, so no output is ever there without it."""
+        """The scorer's chunks. The batch is judged and logged as they end, before any output is in place."""
         with ExitStack() as stack:
             if self._logs:
-                Baseline(self._workspace, self._record.run).keep(self._record)
-                model, contract = self._scorer.model, self._scorer.contract
-                writer = BatchWriter(self._workspace, model, contract, self._record.run, self._source)
+                workspace, record = Workspace(self._guard.root), self._guard.record
+                Baseline(workspace, record.run).keep(record)
+                model, contract, level = self._scorer.model, self._scorer.contract, self._scorer.interval
+                writer = BatchWriter(workspace, model, contract, record.run, self._source, level)
                 self._writer = stack.enter_context(writer)
             yield from chunks
-            self._is_new = self._writer is not None and self._writer.commit()
+            forced = self._judge()
+            self._is_new = self._writer is not None and self._writer.commit(forced)
 
     def notes(self) -> Iterator[str]:
         contract = self._scorer.contract
@@ -70,19 +83,26 @@ class Watch:
         if contract.moment and contract.moment not in self._held:
             yield f'There is no "{contract.moment}" column, so they count as one batch and not by month.'
 
-    def warnings(self) -> Iterator[str]:
-        if not self._sample:
-            return
-        problem = self._scorer.model.problem
-        watched = self._scorer.contract.steady(problem.inputs)
+    def warnings(self) -> list[str]:
+        return self._warnings
+
+    def _judge(self) -> Finding | None:
+        """Refuses a batch that is clearly broken or, if it is forced, gives what is wrong with it."""
+        if sum(map(len, self._sample)) < LEAST_VALUES:
+            return None
+        scorer = self._scorer
         try:
-            usual = UsualRows(usual_rows(self._workspace, self._record, problem), watched)
+            breaks = self._guard.breaks(pd.concat(self._sample), scorer.rows, scorer.maker.timelines)
         except HedgerowError as error:
-            yield f"These rows were not checked for a broken feed. {error}"
-            return
-        rows = self._scorer.rows
-        breaks = usual.breaks(pd.concat(self._sample), f"the {counted(rows, 'row')} scored", rows)
-        yield from (finding.message for finding in broken_feed(breaks, DISTRUST))
+            self._warnings.append(f"These rows were not checked for a broken feed. {error}")
+            return None
+        is_broken = any(one.is_clear for one in breaks)
+        if is_broken and not self._force:
+            place = f"{self._source}: " if self._source else ""
+            raise BrokenBatchError(place + next(broken_feed(breaks, _REFUSED)).message)
+        finding = next(broken_feed(breaks, DISTRUST), None)
+        self._warnings += [finding.message] if finding else []
+        return finding if is_broken else None
 
     def _see(self, rows: pd.DataFrame, outputs: Floats) -> None:
         self._held |= set(rows.columns)

@@ -82,6 +82,8 @@ class Table(Titled):
     align: str
     """For each column: l for text, r for figures, f for figures whose second line is small print."""
     marked: list[int] = Field(default_factory=list)
+    marks_faults: bool = False
+    """Whether the marked rows are the bad ones, and not the chosen ones."""
     shown: int = 12
     """Further rows are folded away, unless they are marked."""
     headings: dict[int, tuple[str, str]] = Field(default_factory=dict)

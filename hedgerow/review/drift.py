@@ -45,6 +45,16 @@ def measure_drift(
     )
 
 
+def effect_on_scores(column: Input, before: pd.Series, arrived: pd.Series, scores: Floats) -> float:
+    """How far the old rows' mean score would move, in its deviations, if their bins had the new shares."""
+    old, new = _bins(column, before, arrived)
+    rows, shares = np.bincount(old, minlength=_BINS), np.bincount(new, minlength=_BINS) / len(new)
+    standard = (scores - scores.mean(axis=0)) / np.where(np.ptp(scores, axis=0) > 0, scores.std(axis=0), 1)
+    return max(
+        abs(float(shares @ (np.bincount(old, one, _BINS) / np.maximum(rows, 1)))) for one in standard.T
+    )
+
+
 def score_drift(before: Floats, arrived: Floats) -> ColumnDrift:
     """Of one model's predictions: the number, the positive class's probability, or the most-moved class's."""
     if not len(before) or not len(arrived):

@@ -1,10 +1,10 @@
 """The model as users hold it in Python."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 from pandas.api.types import is_list_like
@@ -28,10 +28,20 @@ if TYPE_CHECKING:
 Rows = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
 
 
+class Watching(Protocol):
+    """Sees a scorer's rows go by, and refuses a broken batch as it ends."""
+
+    def over(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]: ...
+
+    def warnings(self) -> list[str]: ...
+
+
 class Model(Shown):
     """A fitted model with its preprocessing. Make one with `hedgerow.load`."""
 
-    def __init__(self, chosen: ChosenModel) -> None:
+    def __init__(self, chosen: ChosenModel, watch: Callable[..., Watching] | None = None) -> None:
+        """`watch` takes a scorer and `force`. A model's file has none, since it holds no training rows."""
+        self._watch = watch
         self._chosen, self._fitted, self._contract = chosen, chosen.model, chosen.contract
 
     def __repr__(self) -> str:
@@ -55,6 +65,7 @@ class Model(Shown):
         adverse: bool = False,
         interval: float | None = None,
         related: GivenTables | None = None,
+        force: bool = False,
     ) -> pd.DataFrame:
         """One row for each row of a DataFrame, under its index, or of a file.
 
@@ -66,18 +77,25 @@ class Model(Shown):
         `adverse` keeps the reasons that count against a row. `interval`, such as 0.9, adds `low` and `high`.
         `related` gives related tables by name, as DataFrames or paths. The others are read from the spec's
         sources as they are now, and `attrs["notes"]` then tells how many rows found a match.
+        A batch that is clearly broken raises InputError. `force` scores it, and `attrs["warnings"]` tells
+        what is wrong with it, as it does of lesser doubts.
         """
         if reasons < 0:
             raise InputError(f"reasons is {reasons}. Give how many to list for each row, or 0 for none.")
         tables = RelatedTables.of(self._contract, self._chosen.job, related)
         scorer = Scorer(self._fitted, self._contract, reasons, adverse, interval, related=tables)
+        watch = None
         if isinstance(data, Mapping) and not adverse and self._plain and (row := self._plain.typed(data)):
             scores = scorer.plain_row(row)
         else:
             source = as_source(data)
-            scores = pd.concat(scorer.chunks(source, Path.cwd()), ignore_index=True)
+            watch = self._watch(scorer, force=force) if self._watch else None
+            chunks = scorer.chunks(source, Path.cwd())
+            scores = pd.concat(watch.over(chunks) if watch else chunks, ignore_index=True)
             if isinstance(source, pd.DataFrame):
                 scores.index = source.index
+        if watch and watch.warnings():
+            scores.attrs["warnings"] = watch.warnings()
         scores.attrs["unseen"] = dict(scorer.unseen)
         scores.attrs["changed_form"] = scorer.departures.by_column()
         if self._contract.related or clock_of(self._fitted):

@@ -82,7 +82,7 @@ class Scorer:
             check_interval(self.model, self.interval)
 
     @cached_property
-    def _maker(self) -> ColumnMaker:
+    def maker(self) -> ColumnMaker:
         return ColumnMaker(self.contract, columns_read(self.model), self.related)
 
     @property
@@ -117,7 +117,7 @@ class Scorer:
         typed = read_for_scoring(
             source, self.contract, needed, folder, self.also, self.departures, self._kept
         )
-        for rows in self._maker.completed(_read_ahead(typed)):
+        for rows in self.maker.completed(_read_ahead(typed)):
             rows.index = rows["_row"].to_numpy() - 1
             for start in range(0, max(len(rows), 1), step):
                 yield self._score(rows.iloc[start : start + step])
@@ -136,7 +136,7 @@ class Scorer:
         return pd.DataFrame(columns, index=pd.RangeIndex(1), copy=False)
 
     def notes(self) -> Iterator[str]:
-        yield from self._maker.notes()
+        yield from self.maker.notes()
         if self.problems:
             yield (
                 f"No prediction for {counted(self.problems, 'row')}; the `problem` column says why. "

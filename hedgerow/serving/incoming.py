@@ -11,6 +11,7 @@ from hedgerow.disk import file_digest
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.model.outputs import id_name
+from hedgerow.monitoring.guard import Guard
 from hedgerow.monitoring.watch import Watch
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.job import Job
@@ -61,10 +62,10 @@ def score_incoming(
 
     with workspace.store.drafting() as scratch:
         # Each file is scored apart, so that one that fails half way adds no rows and stops no other.
-        parts = []
+        parts, guard = [], Guard(chosen)
         for number, name in enumerate([name for name in files if name not in done]):
             scorer = Scorer(chosen.model, chosen.contract, related=related, keep=asked.keep)
-            watch = Watch(workspace, record, scorer, name, logs=True)
+            watch = Watch(guard, scorer, name, logs=True)
             part, chunks = Path(scratch, f"{number}.parquet"), watch.over(_placed(scorer, name, files[name]))
             try:
                 deliver(chunks, scorer, chosen, part if asked.output else place)

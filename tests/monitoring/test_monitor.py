@@ -17,12 +17,11 @@ from hedgerow.flows.pipeline import pipeline
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.spec_file import load_job
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
 DATA = {"ignore": ["customer"], "as_of": "opened"}
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, prefect_server):
+def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     return folder, hedgerow.run(write_spec(folder, loans(2000), DATA))
 
@@ -53,7 +52,7 @@ def alerts(found):
     return [[alert.kind for alert in period.alerts] for period in found.periods]
 
 
-def test_the_command_sets_each_month_beside_the_promise_and_exits_3_on_a_fall(spec, trained):
+def test_the_command_sets_each_month_beside_the_promise_and_exits_3_on_a_fall(spec, trained, prefect_server):
     sound, fallen = month(1), month(2, 2000)
     assert "Warning" not in record(spec, sound).stderr
     scores = pd.read_csv("scores.csv")
@@ -93,15 +92,16 @@ def test_the_command_sets_each_month_beside_the_promise_and_exits_3_on_a_fall(sp
 
 def test_a_file_scored_twice_counts_once_and_a_corrected_row_replaces_the_broken_one(spec):
     rows = month(1)
-    warned = record(spec, rows.assign(income=rows["income"] * 100))
+    warned = record(spec, rows.assign(income=rows["income"] * 100), "--force")
     assert '"income" is about 100 times larger' in warned.stderr
-    assert alerts(monitored(spec))[0][0] == "broken_feed"
+    assert alerts(monitored(spec, rows)) == [["broken_feed"]]
     record(spec, rows)
     assert "already recorded" in record(spec, rows[::-1], name="copy.csv").stdout
     record(spec, pd.concat([rows, month(2)]))
     found = monitored(spec)
     assert [(period.rows, period.labelled) for period in found.periods] == [(1000, 0), (1000, 0)]
     assert alerts(found) == [[], []]
+    assert 'A corrected delivery has replaced 1,000 scores from "new.csv".' in found.notes
 
 
 def test_without_dates_each_batch_is_a_period_and_drift_is_no_broken_feed(spec):
@@ -118,11 +118,97 @@ def test_without_dates_each_batch_is_a_period_and_drift_is_no_broken_feed(spec):
 
 
 def test_fitted_and_immature_rows_are_left_out_and_outcomes_come_from_the_source(spec, trained):
-    table = pd.concat([loans(2000).assign(opened=pd.Timestamp(2030, 1, 1)), month(2), month(6)])
+    table = pd.concat([loans(2000), month(2), month(6)])
     record(spec, table)
     write_spec(spec.parent, table, DATA | {"outcome_after": "3mo"})
-    counts = [(one.fitted, one.immature, one.labelled) for one in monitored(spec).periods]
-    assert counts == [(1600, 0, trained[1].rows.test), (0, 0, 1000), (0, 1000, 0)]
+    *known, settled, young = [(one.fitted, one.immature, one.labelled) for one in monitored(spec).periods]
+    assert (np.sum(known, axis=0).tolist(), settled, young) == ([2000, 0, 0], (0, 0, 1000), (0, 1000, 0))
+    assert monitored(spec, month(6)).periods[-1].labelled == 1000
+
+
+def test_a_customer_who_is_scored_again_is_judged_by_the_outcome_of_that_date(spec):
+    march, july = (loans(1000, seed).assign(opened=pd.Timestamp(2031, seed, 1)) for seed in (3, 7))
+    record(spec, july)
+    scores = pd.read_csv("scores.csv")["probability_bad"]
+    (period,) = monitored(spec).periods
+    assert (period.fitted, period.labelled, period.metrics["roc_auc"].value) == (0, 0, None)
+    assert monitored(spec, july).periods[0].labelled == 1000
+    with pytest.raises(hedgerow.InputError, match="no outcome has the date"):
+        monitor_job(load_job(spec), march)
+    record(spec, march)
+    with pytest.raises(hedgerow.InputError, match="scored on several"):
+        monitored(spec, july)
+    periods = monitor_job(load_job(spec), pd.concat([march, july])).periods
+    assert [one.labelled for one in periods] == [1000, 1000]
+    assert periods[1].metrics["roc_auc"].value == pytest.approx(
+        roc_auc_score(july["outcome"] == "bad", scores)
+    )
+
+
+@pytest.mark.parametrize("lacking", [[], ["opened"], ["opened", "id"]])
+def test_a_new_champion_that_scores_old_rows_again_changes_no_live_score(spec, lacking):
+    first, rest = (rows.drop(columns=lacking) for rows in (month(1)[:600], month(1)[600:]))
+    record(spec, first)
+    acted_on = [pd.read_csv("scores.csv")]
+    write_spec(spec.parent, pd.concat([loans(2000), month(1)[:600]]), DATA)
+    assert hedgerow.run(spec).champion == "0002"
+    record(spec, first)
+    assert [(one.run, one.rows) for one in monitored(spec).periods] == [("0001", 600)]
+    if not lacking:
+        record(spec, rest)
+        scores, is_bad = pd.concat([*acted_on, pd.read_csv("scores.csv")]), month(1)["outcome"] == "bad"
+        (period,) = monitored(spec, month(1)).periods
+        assert (period.run, period.other_runs, period.labelled) == ("0001", ("0002",), 1000)
+        assert period.metrics["roc_auc"].value == pytest.approx(
+            roc_auc_score(is_bad, scores["probability_bad"])
+        )
+        assert period.flag_share == pytest.approx((scores["prediction"] == "bad").mean())
+
+
+def test_an_alert_stands_until_a_later_period_is_free_of_it(spec):
+    months = [month(1).assign(outcome=month(9)["outcome"]), month(2).assign(outcome=month(9)["outcome"])]
+    record(spec, pd.concat(months))
+    for is_new in (True, False):
+        found = monitored(spec, *months)
+        assert [alert.new for one in found.periods for alert in one.alerts[:1]] == [is_new, is_new]
+        assert "ROC AUC is" in found.alerts[0] and "1 earlier period" in found.alerts[0]
+    record(spec, month(3))
+    assert monitored(spec, *months).alerts
+    found = monitored(spec, *months, month(3))
+    assert (found.alerts, alerts(found)[0][0]) == ([], "score_fell")
+    assert "Earlier alerts" in found.report.read_text()
+
+
+def test_the_estimate_follows_the_inputs_before_any_outcome_is_known(spec):
+    rows = month(1, 20_000)
+    rows = rows[rows["income"].between(46, 54)]
+    record(spec, rows)
+    before, after = (
+        found.periods[0].metrics["roc_auc"] for found in (monitored(spec), monitored(spec, rows))
+    )
+    assert (before.value, before.estimated) == (None, after.estimated)
+    assert abs(before.estimated - after.value) < abs(after.promised - after.value) / 2
+
+
+def test_ranges_are_held_to_their_coverage_and_errors_are_estimated(tmp_path, monkeypatch):
+    def priced(rows, noise=1):
+        errors = np.random.default_rng(len(rows)).normal(size=len(rows)) * rows["debt"] * noise
+        return rows.assign(outcome=(500 + 3 * rows["income"] + errors).round(2))
+
+    monkeypatch.chdir(tmp_path)
+    spec = write_spec(tmp_path, priced(loans(2000)), DATA, search={"families": ["linear"], "effort": "quick"})
+    hedgerow.run(spec)
+    indebted, wild = priced(month(1, 6000).query("debt > 12")), priced(month(2), noise=2)
+    record(spec, indebted, "--interval", 0.8)
+    scores = pd.read_csv("scores.csv").set_axis(indebted.index)
+    record(spec, wild)
+    record(spec, usual := priced(month(3)))
+    first, second, third = monitored(spec, indebted, wild, usual).periods
+    assert first.coverage == pytest.approx(indebted["outcome"].between(scores["low"], scores["high"]).mean())
+    assert (first.promised_coverage, second.promised_coverage) == (0.8, 0.9)
+    assert "coverage_fell" in [alert.kind for alert in second.alerts] and not third.alerts
+    error = first.metrics["rmse"]
+    assert abs(error.estimated - error.value) < abs(error.promised - error.value) / 2
 
 
 def test_more_outcomes_than_expected_are_miscalibrated(spec):
@@ -138,6 +224,11 @@ def test_more_outcomes_than_expected_are_miscalibrated(spec):
         (lambda rows: rows.drop(columns="id"), 'lacks "id"'),
         (lambda rows: rows.assign(outcome=(rows["outcome"] == "bad") * 1), "Spell the outcomes"),
         (lambda rows: pd.concat([rows, rows.assign(outcome="bad")]), "different outcomes"),
+        (lambda rows: rows.assign(id="other" + rows["id"]), "no id is that of a recorded score"),
+        (
+            lambda rows: rows.assign(id=rows["id"].mask(rows.index < 5, rows["id"].str.lower())),
+            "spells 5 ids",
+        ),
     ],
 )
 def test_outcomes_that_cannot_be_used_are_refused(spec, spoil, message):
@@ -157,7 +248,9 @@ def test_with_nothing_recorded_or_no_workspace_it_says_what_to_do(spec, trained)
 
 
 @pytest.mark.slow
-def test_a_scheduled_run_records_monitors_and_prunes_and_the_pruned_run_is_still_measured(spec):
+def test_a_scheduled_run_records_monitors_and_prunes_and_the_pruned_run_is_still_measured(
+    spec, prefect_server
+):
     record(spec, month(1))
     month(2).drop(columns="outcome").to_csv("due.csv", index=False)
     serve = {"predict": {"source": "due.csv", "output": "due-scores.csv"}, "monitor": True, "keep": 1}

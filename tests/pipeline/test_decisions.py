@@ -256,7 +256,7 @@ def test_fairness_follows_the_favourable_class_and_spares_a_risk_grade(tmp_path,
         scores = model.predict(approvals, adverse=True)
         assert ((scores["points"] >= 490) == (scores["prediction"] == "approve")).all()
         assert approvals["income"][scores["reason_1"] == "income"].max() < 55
-        blanked = model.predict(approvals.assign(income=None, region="west"))
+        blanked = model.predict(approvals.assign(income=None, region="west"), force=True)
         assert (blanked["probability_approve"] <= scores["probability_approve"]).all()
 
 

@@ -1,0 +1,104 @@
+"""Which outcome is a scored row's: the one with its id and, where both have a date, of its day."""
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.errors import InputError
+from hedgerow.features.known import DAY, microseconds
+from hedgerow.holdout.memory import positions
+from hedgerow.learners.interface import Ints
+from hedgerow.monitoring.outcomes import Outcomes
+from hedgerow.text import counted, quoted_list
+
+
+def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
+    """Where each of `ours` is among `theirs`, or -1. Both have `id` and `as_of`; a blank date fits any."""
+    found = positions(ours["id"], theirs["id"])
+    dated = np.flatnonzero((found >= 0) & ours["as_of"].notna().to_numpy())
+    dated = dated[theirs["as_of"].notna().to_numpy()[found[dated]]]
+    if not len(dated):
+        return found
+    moments = microseconds(ours["as_of"])[dated], microseconds(theirs["as_of"])
+    if len(others := np.flatnonzero(moments[0] != moments[1][found[dated]])):
+        names, found = (found[dated[others]], positions(theirs["id"], theirs["id"])), found.copy()
+        found[dated[others]] = -1
+        for unit in (DAY, 1):  # The very moment wins over the day.
+            known = pd.MultiIndex.from_arrays([names[1], moments[1] // unit])
+            firsts = np.flatnonzero(~known.duplicated())
+            at = known[firsts].get_indexer(pd.MultiIndex.from_arrays([names[0], moments[0][others] // unit]))
+            found[dated[others][at >= 0]] = firsts[at[at >= 0]]
+    return found
+
+
+def match(entries: pd.DataFrame, outcomes: Outcomes) -> Ints:
+    """Each entry's position in `outcomes.rows`, or -1. Refuses outcomes that cannot be meant for them."""
+    if outcomes.places is not None:
+        return outcomes.places
+    rows, found = outcomes.rows, same_rows(entries, outcomes.rows)
+    _refuse_ambiguous(entries, outcomes, found)
+    _refuse_respelled(entries, outcomes, found)
+    if not outcomes.is_source and len(rows) and (found < 0).all():
+        scored = entries.dropna(subset="id")
+        if (known := rows[positions(rows["id"], scored["id"]) >= 0]).empty:
+            such = (
+                f"the scores have {quoted_list(scored['id'][:2])}" if len(scored) else "the scores have none"
+            )
+            raise InputError(
+                f"{outcomes.where}: no id is that of a recorded score. It has {quoted_list(rows['id'][:2])}, "
+                f"and {such}. Give the outcomes of the rows that were scored."
+            )
+        name, day = known.iloc[0][["id", "as_of"]]
+        ours = scored["as_of"][scored["id"] == name].iloc[0]
+        raise InputError(
+            f'{outcomes.where}: no outcome has the date of a recorded score. That of "{name}" is of '
+            f"{day:%Y-%m-%d}, and it was scored as of {ours:%Y-%m-%d}. "
+            "Date each outcome as its row was when it was scored."
+        )
+    return found
+
+
+def _refuse_ambiguous(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) -> None:
+    rows, matched = outcomes.rows, np.flatnonzero(found >= 0)
+    is_dated = entries["as_of"].notna().to_numpy()[matched]
+    loose = matched[is_dated & rows["as_of"].isna().to_numpy()[found[matched]]]
+    shared = loose[np.bincount(found[loose], minlength=1)[found[loose]] > 1]
+    days = entries["as_of"].iloc[shared].dt.normalize().groupby(found[shared]).nunique()
+    if len(names := rows["id"].iloc[days.index[days > 1]]):
+        raise InputError(
+            f"{outcomes.where}: has no date for {counted(len(names), 'id')} scored on several dates, "
+            f"such as {quoted_list(names, 3)}. Add the column of data.as_of, to say which score is meant."
+        )
+    if not is_dated.all() and rows["as_of"].notna().any():
+        codes = pd.factorize(rows["outcome"])[0]
+        varied = rows["id"][codes != codes[positions(rows["id"], rows["id"])]]
+        undated = entries["id"].iloc[matched[~is_dated]]
+        if len(names := undated[positions(undated, varied) >= 0].drop_duplicates()):
+            raise InputError(
+                f"{outcomes.where}: gives different outcomes for {counted(len(names), 'id')} scored "
+                f"without a date, such as {quoted_list(names, 3)}. Keep one outcome for each."
+            )
+
+
+def _refuse_respelled(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) -> None:
+    ours, theirs = entries["id"][found < 0].dropna(), outcomes.rows["id"]
+    if (ours := ours[positions(ours, theirs) < 0]).empty:
+        return
+    theirs = theirs[positions(theirs, entries["id"]) < 0]
+    twins = positions(_plain(ours), _plain(theirs))
+    # The source holds other rows too, so there a few likenesses may be chance.
+    if (count := int((twins >= 0).sum())) > (
+        max((found >= 0).sum(), len(ours) / 2) if outcomes.is_source else 0
+    ):
+        first = int((twins >= 0).argmax())
+        raise InputError(
+            f'{outcomes.where}: spells {counted(count, "id")} otherwise than the scored rows, as "'
+            f'{theirs.iloc[twins[first]]}" for "{ours.iloc[first]}". Spell them alike.'
+        )
+
+
+def _plain(ids: pd.Series) -> pd.Series:
+    """
+    >>> _plain(pd.Series(["007", "7.0", " Ab 1", "1,200"])).tolist()
+    ['7', '7', 'ab1', '1200']
+    """
+    return ids.str.lower().str.replace(r"^0+|\.0+$|[\s,]", "", regex=True)

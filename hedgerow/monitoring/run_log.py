@@ -1,0 +1,215 @@
+"""One run's logged scores, and what some of them show against that run's baseline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hedgerow.evaluation.scored import Scored, row_cutoffs, scored_rows
+from hedgerow.learners.interface import Flags, Floats, Ints
+from hedgerow.learners.metrics import decide
+from hedgerow.monitoring import alerts, estimate
+from hedgerow.monitoring.baseline import Baseline, Promise
+from hedgerow.monitoring.log import Batch
+from hedgerow.monitoring.matching import same_rows
+from hedgerow.monitoring.outcomes import Outcomes
+from hedgerow.monitoring.watch import DISTRUST
+from hedgerow.review.batch import UsualBatch
+from hedgerow.review.changes import held_out_outputs
+from hedgerow.review.drift import drift_of_scores, effect_on_scores, measure_drift
+from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed, spread_over
+from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.monitoring import Alert
+from hedgerow.schemas.review import ColumnDrift
+from hedgerow.text import counted
+
+_SAMPLED_CELLS = 20_000_000
+_LEAST_SAMPLE = 1_000
+
+
+class Drift(NamedTuple):
+    columns: tuple[ColumnDrift, ...]
+    score: ColumnDrift | None
+    alerts: tuple[Alert, ...]
+
+
+@dataclass(frozen=True)
+class RunLog:
+    """Its methods take `rows` as rising positions in `entries`."""
+
+    baseline: Baseline
+    promise: Promise
+    batches: Mapping[int, Batch]
+    """By their number among all runs' batches."""
+    entries: pd.DataFrame
+    """Of those batches, in order."""
+    outcomes: Outcomes | None
+
+    @cached_property
+    def stretches(self) -> dict[str, tuple[pd.Timestamp, Ints]]:
+        """By the period's name: the moment by which it is sorted, and its rows."""
+        found, counts = {}, ~self.entries["repeat"].to_numpy()
+        months = self.entries["as_of"].to_numpy().astype("datetime64[M]")
+        dated = np.flatnonzero(counts & ~np.isnat(months))
+        for month, rows in pd.Series(dated).groupby(months[dated].astype(np.int64)).indices.items():
+            start = pd.Timestamp(np.datetime64(int(str(month)), "M"))
+            found[f"{start:%Y-%m}"] = start, dated[rows]
+        undated = np.flatnonzero(counts & np.isnat(months))
+        for number, batch in self.batches.items():
+            if len(rows := undated[self._batch[undated] == number]):
+                found[f"batch {number + 1}"] = pd.Timestamp(batch.about.recorded).tz_localize(None), rows
+        return found
+
+    @cached_property
+    def states(self) -> dict[str, Flags]:
+        """A row is in at most one, and in none while it waits for its outcome."""
+        unscored = np.isnan(self._outputs[:, 0])
+        had = self.baseline.table("fitted").rename(columns={"_key": "id"})
+        fitted = ~unscored & (same_rows(self.entries, had if "as_of" in had else had.assign(as_of=None)) >= 0)
+        immature = ~unscored & ~fitted & self.entries["immature"].to_numpy()
+        is_known = (self.entries["outcome"].to_numpy() >= 0) & (self.outcomes is not None)
+        labelled = is_known & ~(unscored | fitted | immature)
+        return {"unscored": unscored, "fitted": fitted, "immature": immature, "labelled": labelled}
+
+    def sources(self, rows: Ints) -> list[str]:
+        return [self.batches[number].about.source for number in np.unique(self._batch[rows])]
+
+    def decisions(self, rows: Ints) -> Ints:
+        return decide(self._outputs[rows], row_cutoffs(self.promise.cutoff, self._ruled(rows)))
+
+    def scored(self, rows: Ints) -> Scored:
+        """Of labelled rows. Two classes carry their decisions, since another run may cut off elsewhere."""
+        assert self.outcomes
+        # Within one period, blocks of time would be too few and too alike.
+        problem = self.promise.problem.model_copy(update={"time": None})
+        known = self.outcomes.rows[["outcome", "weight"]].iloc[self.entries["outcome"].to_numpy()[rows]]
+        columns = {problem.target: known["outcome"].array, "_group": self._groups(rows)}
+        if problem.weight:
+            logged = self.entries["weight"].to_numpy()[rows]
+            columns[problem.weight] = _filled(np.where(known["weight"].isna(), logged, known["weight"]))
+        if problem.exposure:
+            columns[problem.exposure] = self.entries["exposure"].to_numpy()[rows]
+        scored = scored_rows(pd.DataFrame(columns), self._outputs[rows], problem, self.promise.cutoff)
+        return replace(scored, ruled=self.decisions(rows)) if len(problem.classes) == 2 else scored
+
+    def covered(self, rows: Ints, target: Floats) -> Floats:
+        """For each row that has a range, 1 if it held the outcome, and then the share that it promised."""
+        low, high, _ = self._ranges[:, rows]
+        levels = pd.Series({number: batch.about.level for number, batch in self.batches.items()}, dtype=float)
+        found = np.array([(low <= target) & (target <= high), levels[self._batch[rows]].to_numpy()])
+        return found[:, ~np.isnan(low)]
+
+    def estimated(self, rows: Ints) -> dict[str, float]:
+        promise = self.promise
+        rows = rows[~self.states["unscored"][rows] & ~self.states["fitted"][rows]]
+        rows = rows[spread_over(len(rows))]
+        outputs, weight = self._outputs[rows], _filled(self.entries["weight"].to_numpy()[rows])
+        if not weight.any():
+            return {}
+        if promise.problem.classes:
+            chances = promise.calibration.apply(outputs) if promise.calibration else outputs
+            return estimate.of_classes(outputs, chances, weight, promise.cutoff, self._ruled(rows))
+        if promise.errors is None or np.isnan(sizes := self._ranges[2, rows]).any():
+            return {}
+        return promise.errors.estimates(outputs[:, 0], sizes, weight)
+
+    def faults(self, period: str) -> list[Alert]:
+        """What its batches were forced past, or else what their inputs show."""
+        rows, sample, found = self.stretches[period][1], self._samples[period], list[Finding]()
+        for number, part in sample.groupby(self._batch[sample.index.to_numpy()]):
+            batch, count = self.batches[int(str(number))], int(np.sum(self._batch[rows] == number))
+            which = f"the {counted(count, 'row')} from {batch.about.source}"
+            found += (
+                [batch.fault] if batch.fault else broken_feed(self._feed.breaks(part, which, count), DISTRUST)
+            )
+        return [Alert(kind="broken_feed", columns=one.columns, message=one.message) for one in found]
+
+    def drift(self, period: str) -> Drift:
+        sample, usual, inputs = self._samples[period], self._usual, self.promise.problem.inputs
+        outputs = self._outputs[sample.index.to_numpy()]
+        outputs = outputs[~np.isnan(outputs[:, 0])]
+        own, held_out = self._usual_scores
+        score = drift_of_scores(own, held_out, outputs) if len(outputs) else None
+        by_name = {column.name: column for column in inputs}
+        measured = [
+            one.model_copy(update={"effect": effect_on_scores(by_name[name], usual[name], sample[name], own)})
+            for one in measure_drift(usual, sample, inputs)
+            for name in [one.column]
+        ]
+        steady = {column.name for column in self.promise.contract.steady(inputs)}
+        news = [one for one in measured if one.column in steady - self._moving]
+        # Scores that follow the calendar do what they were fitted to do.
+        is_due = (
+            any(one.drifted or by_name[one.column].type == "date" for one in measured if one not in news)
+            or (self.promise.problem.time or "") in sample
+        )
+        columns = tuple(one for one in measured if one.column in steady)
+        return Drift(columns, score, tuple(alerts.drifted(news, None if is_due else score)))
+
+    def _ruled(self, rows: Ints) -> Ints | None:
+        return self._classes_by_rule[rows] if self.promise.has_rules else None
+
+    def _groups(self, rows: Ints) -> Ints:
+        """The same in every run's log."""
+        keys = self.entries["group_key"].to_numpy()[rows]
+        return np.asarray(np.where(keys == 0, self.entries.index.to_numpy()[rows], keys.view(np.int64)))
+
+    def _logged(self, name: str) -> Floats:
+        return np.concatenate([batch.column(name, np.nan) for batch in self.batches.values()])
+
+    @cached_property
+    def _samples(self) -> dict[str, pd.DataFrame]:
+        """The inputs of some rows of each period, read in one pass."""
+        width = max(len(self.promise.problem.inputs) * len(self.stretches), 1)
+        most = int(np.clip(_SAMPLED_CELLS // width, _LEAST_SAMPLE, MOST_ROWS))
+        samples = {name: rows[spread_over(len(rows), most)] for name, (_, rows) in self.stretches.items()}
+        rows, parts, start = np.sort(np.concatenate(list(samples.values()))), [], 0
+        for batch in self.batches.values():
+            if len(own := rows[rows.searchsorted(start) : rows.searchsorted(start + batch.rows)]):
+                parts.append(batch.inputs(own - start))
+            start += batch.rows
+        inputs = pd.concat(parts).set_axis(pd.Index(rows)).assign(_group=self._groups(rows))
+        named = [one.name for one in self.promise.problem.inputs if one.type == "category"]
+        inputs = inputs.astype({name: "category" for name in named if name in inputs})
+        return {name: inputs.loc[sample] for name, sample in samples.items()}
+
+    @cached_property
+    def _classes_by_rule(self) -> Ints:
+        return self._logged("ruled").astype(np.int64)
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        return np.array([self._logged(name) for name in ("low", "high", "range_size")])
+
+    @cached_property
+    def _batch(self) -> Ints:
+        return self.entries["batch"].to_numpy()
+
+    @cached_property
+    def _outputs(self) -> Floats:
+        names = [f"output_{k}" for k in range(len(self.promise.problem.classes) or 1)]
+        return np.concatenate([np.column_stack(batch.read(names).columns) for batch in self.batches.values()])
+
+    @cached_property
+    def _usual(self) -> pd.DataFrame:
+        return self.baseline.table("usual")
+
+    @cached_property
+    def _usual_scores(self) -> tuple[Floats, Floats]:
+        return held_out_outputs(self.baseline.table("own")), held_out_outputs(self.baseline.table("held_out"))
+
+    @cached_property
+    def _feed(self) -> UsualBatch:
+        return UsualBatch(self._usual, self.promise.problem.inputs, self.promise.contract)
+
+    @cached_property
+    def _moving(self) -> set[str]:
+        return set(UsualRows(self._usual, self.promise.problem.inputs).moving)
+
+
+def _filled(weight: Floats) -> Floats:
+    is_given = weight >= 0
+    return np.where(is_given, weight, weight[is_given].mean() if is_given.any() else 1)

@@ -8,7 +8,7 @@ import pandas as pd
 _DAYS = 900
 
 
-def order_log(until: date, customers: int = 2_000, seed: int = 0) -> pd.DataFrame:
+def order_log(until: date, customers: int = 1_200, seed: int = 0) -> pd.DataFrame:
     """Up to the day before `until`. A customer who fades orders less often, spends less and needs coupons."""
     rng = np.random.default_rng(seed)
     days, age = pd.date_range(end=until, periods=_DAYS + 1)[:-1], np.arange(_DAYS)

@@ -151,7 +151,7 @@ def test_an_event_that_comes_twice_counts_once_and_an_ignored_column_can_be_read
 
 @pytest.mark.parametrize(("days", "share"), [(1, 0.1), (6, 0.3), (25, 0.1), (20, 0.5)])
 def test_days_that_are_partly_delivered_are_not_read_as_churn(days, share):
-    whole = order_log(date(2024, 6, 1)).rename(columns={"customer": "who", "ordered": "at"})
+    whole = order_log(date(2024, 6, 1), 2_000).rename(columns={"customer": "who", "ordered": "at"})
     is_late = pd.to_datetime(whole["at"]) >= pd.Timestamp("2024-06-01") - pd.Timedelta(days=days)
     partial = whole[~is_late | (np.random.default_rng(0).random(len(whole)) < share)]
     spec = spec_of(snapshots={"every": "2d", "from": "2024-04-01", "active_within": "30d"})

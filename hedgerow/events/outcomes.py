@@ -59,10 +59,12 @@ class Outcome:
     def labels(self, log: Timeline, rows: pd.DataFrame, moment: str, until: datetime) -> pa.ChunkedArray:
         """Null for a row without a key or a date, and for one whose window is open after `until`."""
         as_of, keys = rows[moment].fillna(until), log.find(rows)
-        starts, ends = (log.reach(keys, microseconds(end)) for end in (as_of, as_of + self.asked.within))
+        order = np.lexsort((microseconds(as_of), keys))  # Searches are far quicker in the timeline's order.
+        starts, ends = np.empty((2, len(rows)), np.int64)
+        for places, edge in ((starts, as_of), (ends, as_of + self.asked.within)):
+            places[order] = log.reach(keys[order], microseconds(edge)[order])
         is_known = (log.own_keys(rows)[0] >= 0) & ~too_young(as_of, self.asked.within, until)
-        eventful = np.flatnonzero(is_known & (ends > starts))
-        eventful = eventful[np.argsort(starts[eventful], kind="stable")]
+        eventful = order[(is_known & (ends > starts))[order]]
         sizes, moments = (ends - starts)[eventful], as_of.to_numpy("datetime64[us]")
         events = {f"c{at}": pa.array(log.rows[name], from_pandas=True) for at, name in enumerate(self.reads)}
 

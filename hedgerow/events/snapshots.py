@@ -46,15 +46,15 @@ def active_rows(log: Timeline, written: pd.DataFrame, dates: pd.Series, within: 
 
     A key is active if an event of its own was known in time, and so would count in its history.
     """
-    keys = np.asarray(log.keys.argsort())
+    keys, by_name = np.arange(len(log.keys)), np.asarray(log.keys.argsort())
     cutoffs = dates - log.table.known_after if log.table.known_after else dates
-    openings = microseconds(cutoffs - within) if within else np.full(len(dates), np.iinfo(np.int64).min)
-    active, count = [], 0
-    for opening, cutoff in zip(openings, microseconds(cutoffs), strict=True):
-        active.append(keys[log.reach(keys, cutoff) > log.reach(keys, opening)])
+    starts, active, count = log.start(keys), [], 0
+    for at, cutoff in enumerate(microseconds(cutoffs)):
+        opening = log.reach(keys, microseconds(cutoffs.iloc[[at]] - within)) if within else starts
+        active.append(by_name[(log.reach(keys, cutoff) > opening)[by_name]])
         if (count := count + len(active[-1])) > MAX_ROWS:
             raise InputError(f"data.snapshots gives more than {MAX_ROWS:,} rows, the limit. {_FEWER}")
-    first_events = log.rows["_row"].to_numpy()[log.order[log.start(np.concatenate(active))]] - 1
+    first_events = log.rows["_row"].to_numpy()[log.order[starts[np.concatenate(active)]]] - 1
     rows = pd.DataFrame(
         {
             ours: written[find(theirs, written.columns)].array.take(first_events)

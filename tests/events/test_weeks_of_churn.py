@@ -160,3 +160,46 @@ def test_files_and_queries_go_to_a_table_with_the_columns_that_are_kept(tmp_path
     assert (
         '"brunch"' in command_here("predict", spec, path, "-o", tmp_path / "x.csv", "--keep", "brunch").stderr
     )
+
+
+def test_a_table_that_has_its_rows_is_labelled_replayed_and_monitored_from_the_events(tmp_path):
+    log = order_log(date(2024, 7, 1), 200)
+    log.to_csv(tmp_path / "orders.csv", index=False)
+    calls = log[::3].rename(columns={"ordered": "called"})[["customer", "called", "channel"]]
+    calls[calls["called"] < "2024-03"].to_csv(tmp_path / "loans.csv", index=False)
+    (later := calls[calls["called"].between("2024-04", "2024-05")]).to_csv(tmp_path / "new.csv", index=False)
+    data = {
+        "related": {"orders": {"source": "orders.csv", "key": "customer", "time": "ordered"}},
+        "outcome": {"of": "orders", "within": "30d", "value": "count(*)"},
+        "as_of": "called",
+        "id": None,
+        "ignore": [],
+    }
+    spec = write_spec(tmp_path, None, data, search={"families": "tree", "tree": {"max_depth": [2]}})
+    assert hedgerow.run(spec).resolved.task == "regression"
+    assert "is reproduced" in succeeds("reproduce", spec)
+    succeeds("predict", spec, tmp_path / "new.csv", "-o", tmp_path / "scores.csv", "--record")
+    pairs = later.merge(log, on="customer")
+    days = (pd.to_datetime(pairs["ordered"]) - pd.to_datetime(pairs["called"])).dt.days
+    [april] = monitor_job(load_job(spec)).periods
+    assert april.actual == pytest.approx(days.between(0, 29).sum() / len(later))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prefect_server")
+def test_serve_scores_on_its_own_schedule_and_trains_nothing(tmp_path, monkeypatch):
+    database = connect(f"sqlite:///{tmp_path}/shop.db", monkeypatch)
+    order_log(date.today(), 200).to_sql("orders", database, index=False)
+    spec = write_churn(tmp_path, serve={"predict": {"table": "scores", "cron": "* * * * *"}})
+    hedgerow.run(spec)
+    line = [sys.executable, "-m", "hedgerow", "serve", spec]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as served:
+        try:
+            ending = next(
+                said for said in served.stdout if "Prefect UI" not in said and "next runs" not in said
+            )
+        finally:
+            served.terminate()
+    assert "Completed. Wrote" in ending
+    assert set(pd.read_sql("select run from scores", database)["run"]) == {"0001"}
+    assert len(hedgerow.runs(spec)) == 1

@@ -177,7 +177,7 @@ def test_after_a_change_to_any_one_key_a_cached_run_equals_a_fresh_one(key, plai
         shutil.rmtree(before / "runs")
         hedgerow.run(write(before, needs))
     folders = [shutil.copytree(before, tmp_path / name / "here") for name in ("cached", "fresh")]
-    if key.startswith("split.") or key in ("data.id", "data.target", "data.task"):
+    if key.startswith("split.") or key in ("data.id", "data.target", "data.task", "data.outcome"):
         for folder in folders:  # These need a new split, which a first run has, with the same cache keys.
             for name in ("ledger", "split", "runs"):
                 shutil.rmtree(folder / "runs" / name)

@@ -287,8 +287,8 @@ class Spec(Record):
         if "snapshots" in data:
             split = {"copies": "independent"} | split
             with suppress(KeyError, TypeError):  # Validation names the fault.
-                first, *_ = as_pairs(data["related"][data["snapshots"]["of"]]["key"]) or [None]
-                split = {"group": first} | split if "time" in split else split
+                key = list(as_pairs(data["related"][data["snapshots"]["of"]]["key"])) or None
+                split = {"group": key} | split if "time" in split else split
         return written | {"data": data, "split": split}
 
     @model_validator(mode="after")

@@ -39,7 +39,7 @@ def naive_forecast(
     roles = (problem.target, problem.weight, problem.exposure, problem.time, problem.window_from)
     own = list(dict.fromkeys(["_row", "_group", *filter(None, roles)]))
     # An ignored column may be a leak, so only one that is named as a key is tried.
-    named = [contract.group, *(name for one in contract.related.values() for name in one.key)]
+    named = [*contract.grouping, *(name for one in contract.related.values() for name in one.key)]
     named += [name for name in contract.ignored if naming(name)]
     offered = sorted(
         contract.inputs, key=lambda name: (-naming(name), contract.inputs[name].type == "number")

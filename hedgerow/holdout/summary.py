@@ -115,7 +115,7 @@ def relabelled(placed: pd.DataFrame, memory: pd.DataFrame, spec: TableSpec) -> I
     before = np.append(known["label"].to_numpy(), MISSING)[found]
     is_final = (before != MISSING) & ~placed["immature"].to_numpy()
     if count := int(np.sum(is_final & (before != placed["label"].to_numpy()))):
-        name, labels = spec.data.outcome.of, counted(np.count_nonzero(is_final), "label")
+        name, labels = spec.data.outcome.of, counted(int(np.count_nonzero(is_final)), "label")
         message = (
             f'Late or corrected events in "{name}" changed {count:,} of {labels} '
             f"since the last run. The rows keep their parts. If events often come late, set "

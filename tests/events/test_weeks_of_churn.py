@@ -203,3 +203,14 @@ def test_serve_scores_on_its_own_schedule_and_trains_nothing(tmp_path, monkeypat
     assert "Completed. Wrote" in ending
     assert set(pd.read_sql("select run from scores", database)["run"]) == {"0001"}
     assert len(hedgerow.runs(spec)) == 1
+
+
+def test_a_key_of_two_columns_heads_the_scores(tmp_path):
+    order_log(date(2024, 7, 1), 100).to_csv(tmp_path / "orders.csv", index=False)
+    spec = write_churn(tmp_path, "orders.csv")
+    spec.write_text(spec.read_text().replace("key: customer", "key: [customer, channel]"))
+    assert hedgerow.run(spec).status == "completed"
+    succeeds("predict", spec, "--as-of", "2024-07-01", "-o", tmp_path / "scores.csv")
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert list(scores.columns[:3]) == ["customer", "channel", "as_of"]
+    assert not scores.duplicated(["customer", "channel"]).any() and scores["prediction"].notna().all()

@@ -4,9 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hedgerow.errors import HedgerowError
 from hedgerow.flows.as_task import as_task
 from hedgerow.progress import listener
 from hedgerow.schemas.findings import Finding
@@ -18,6 +21,12 @@ from hedgerow.tasks.step import P, R, Step, handles_in
 from hedgerow.workspace.ledger import Ledger
 from hedgerow.workspace.versions import library_versions
 from hedgerow.workspace.workspace import Change, Workspace
+
+_MOST_AT_ONCE = 20
+
+
+class OvertakenError(HedgerowError):
+    """A run from another machine committed first, so what this one has done rests on the past."""
 
 
 class _Kept(NamedTuple):
@@ -52,7 +61,19 @@ class Run:
             return Change(record=self._facts)
 
         workspace.commit(claim)
-        self.id = self._facts.run
+        self.id, self._claimed = self._facts.run, self._facts
+        workspace.note_claim(self.id)
+        self.take_stock()
+
+    def take_stock(self) -> None:
+        """Notes the split and the champion that the run goes by. Commits fail if either then changes."""
+        ledger = self.workspace.ledger
+        self._splits, self._champion = {ledger.split}, ledger.champion()
+
+    def start_again(self) -> None:
+        self._facts, self._kept, self._turns = self._claimed, [], Counter()
+        self.note(champion=self.workspace.ledger.champion())
+        self.spec = self.declared
 
     def do(self, step: Step[P, R], /, *arguments: P.args, **keywords: P.kwargs) -> R:
         """Performs a step, as often as the flow likes. Its files become the run's; its findings do not."""
@@ -117,7 +138,13 @@ class Run:
 
     def change(self, **also: Any) -> Change:
         """Of the record as it stands, and of whatever must happen with it."""
-        return Change(record=self._stored, **also)
+        change, ledger = Change(record=self._stored, **also), self.workspace.ledger
+        self._splits |= {change.split.state.digest} if change.split else set()
+        if (change.split or change.look or change.promotion) and ledger.split not in self._splits:
+            raise OvertakenError("Another run changed the split.")
+        if change.promotion and ledger.champion() != self._champion:
+            raise OvertakenError("Another run became the champion.")
+        return change
 
     def finish(self) -> None:
         """One commit holds the record and the champion that it names."""
@@ -126,7 +153,7 @@ class Run:
         self.workspace.commit(lambda _: self.change(promotion=promotion))
 
     def abandon(self, status: Status, reason: str) -> None:
-        if self.workspace.record(self.id).status == "running":  # It may have been stopped as it finished.
+        if not self.workspace.record(self.id).is_finished:  # It may have been stopped as it finished.
             champion = self.workspace.ledger.champion()
             self.note(status=status, reasons=(reason,), champion=champion, awaits_sign_off=False)
             self.workspace.commit(lambda _: self.change())
@@ -155,15 +182,22 @@ class Run:
         return any(isinstance(file, AllRows) or file.digest in restricted for file in handles_in(arguments))
 
 
-def mark_interrupted(workspace: Workspace) -> RunRecord | None:
-    """The latest run, if it died before its last commit. Under the lock, it cannot be alive."""
-    last, ledger = next(workspace.records(), None), workspace.ledger
-    if last is None:
-        return None
-    # Formats 1 and 2 wrote the record and the champion apart.
-    is_promoted = last.champion != last.run or any(one.run == last.run for one in ledger.promotions)
-    if last.status != "running" and is_promoted:
-        return None
+def mark_interrupted(workspace: Workspace) -> list[RunRecord]:
+    """The recent runs that died before their last commit."""
+    ledger = workspace.ledger
+    promoted = {promotion.run for promotion in ledger.promotions}
     facts = {"status": "interrupted", "reasons": ("The process was killed.",), "champion": ledger.champion()}
-    workspace.commit(lambda _: Change(record=last.model_copy(update=facts)))
-    return last
+    dead = [
+        record
+        for age, record in enumerate(islice(workspace.records(), _MOST_AT_ONCE))
+        # Formats 1 and 2 wrote the record and the champion apart.
+        if (record.status == "running" and workspace.is_dead(record))
+        or (not age and record.champion == record.run and record.run not in promoted)
+    ]
+    for record in dead:
+        workspace.commit(partial(_change_to, record.model_copy(update=facts)))
+    return dead
+
+
+def _change_to(record: RunRecord, _: Ledger) -> Change:
+    return Change(record=record)

@@ -41,11 +41,13 @@ class Sources(NamedTuple):
 def record_start(run: Run, resplit: bool) -> Start:
     workspace, out = run.workspace, Out(run.workspace.store)
     run.keep("start", out.record("spec", _without_secrets(run.spec)))
+    run.take_stock()
     if resplit:
         return Start(generation=_last_generation(workspace) + 1)
     if restored := newer_split(workspace):
         workspace.commit(lambda _: Change(split=restored[0]))
         run.add_findings(restored[1:])
+        run.take_stock()
     if (state := workspace.split_state()) is None:
         return Start(generation=1)
     remembered = workspace.split_memory(state).path

@@ -9,10 +9,11 @@ from hedgerow.flows.breakdowns import asked_of, break_down
 from hedgerow.flows.curing import Curing, Proposal
 from hedgerow.flows.judging import check_arrivals, review_model, set_against_naive, take_look
 from hedgerow.flows.page import page_of
-from hedgerow.flows.run import Run, mark_interrupted
+from hedgerow.flows.run import OvertakenError, Run, mark_interrupted
 from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
 from hedgerow.flows.search import Venue, search
 from hedgerow.flows.start import Sources, read_sources, record_start
+from hedgerow.progress import listener
 from hedgerow.report.evidence import READABLE
 from hedgerow.review.past import Past
 from hedgerow.review.policy import refit_gone_wrong
@@ -38,12 +39,16 @@ from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
 
+_MOST_TRIES = 20
+
+
 @contextmanager
 def started(job: Job, use_cache: bool = True, flow_run: str | None = None) -> Iterator[Run]:
     """A new run, which has its workspace to itself."""
     with explained(), Workspace.locked(job.workspace) as workspace:
-        if (dead := mark_interrupted(workspace)) and dead.flow_run and flow_run:
-            mark_crashed(dead.flow_run)
+        for dead in mark_interrupted(workspace):
+            if dead.flow_run and flow_run:
+                mark_crashed(dead.flow_run)
         yield Run(workspace, job, use_cache, flow_run)
 
 
@@ -51,9 +56,17 @@ def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) 
     """The whole of a run, whose record is kept whatever happens."""
     try:
         with explained(), stops_unmasked():
-            start = record_start(run, resplit)
-            reasons = train_and_test(run, read_sources(run, place), start, may_test=not no_test)
-            _finish(run, reasons, may_promote=not no_test)
+            for tries_left in reversed(range(_MOST_TRIES)):
+                try:
+                    start = record_start(run, resplit)
+                    reasons = train_and_test(run, read_sources(run, place), start, may_test=not no_test)
+                    return _finish(run, reasons, may_promote=not no_test)
+                except OvertakenError as error:
+                    if not tries_left:
+                        raise
+                    listener.get().say(f"{error} This one starts again, and reuses what it can.")
+                    resplit = resplit and run.facts.split is None
+                    run.start_again()
     except BaseException as error:
         # On a full disk not even this can be written, and the next run marks the record instead.
         with suppress(OSError, HedgerowError):

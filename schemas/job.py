@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hedgerow.home import local_copy
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.spec import Spec
 
@@ -21,4 +22,7 @@ class Job(Record):
 
     @property
     def workspace(self) -> Path:
+        """For one in a bucket, this machine's copy."""
+        if "://" in self.spec.workspace:
+            return local_copy(self.spec.workspace)
         return (self.folder / Path(self.spec.workspace).expanduser()).resolve()

@@ -47,3 +47,5 @@ class Commit(Record):
     looks: tuple[Look, ...] = ()
     promotions: tuple[Promotion, ...] = ()
     pruned: tuple[str, ...] = ()
+    token: str = ""
+    """Random, so that a writer can tell its own entry from an equal one."""

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 # The server's plugin comes first: it sets the environment before Prefect is imported.
-pytest_plugins = ["prefect_server", "browser", "postgres", "mariadb"]
+pytest_plugins = ["prefect_server", "browser", "postgres", "mariadb", "s3_server"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -23,6 +23,8 @@ from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.client import api_problem, send_pending
 from hedgerow.flows.runtime.connection import without_secrets
 from hedgerow.flows.runtime.settings import API_URL
+from hedgerow.home import local_copy, url_of
+from hedgerow.workspace.workspace import Workspace
 
 try:
     import dask.config
@@ -183,6 +185,9 @@ def _check_workers(client: Client, workspace: Path) -> None:
 
     _refuse(client.run(installation_problem))
     api = {name: value for name, value in settings.user_settings().items() if name.startswith("PREFECT_API_")}
+    if url := url_of(workspace):
+        _refuse(client.run(_bucket_problem, url, api))
+        return
     workspace.mkdir(parents=True, exist_ok=True)
     # A folder of the same name is not enough: the worker must see a file that was made just now.
     with tempfile.NamedTemporaryFile(dir=workspace, prefix=".dask-") as marker:
@@ -196,6 +201,18 @@ def _versions() -> dict[str, str]:
 def _access_problem(marker: Path, api: dict[str, str]) -> str | None:
     if not (os.path.exists(marker) and os.access(marker.parent, os.W_OK)):
         return f"cannot see or write to the workspace {marker.parent}. Share it at the same path."
+    return _server_problem(api)
+
+
+def _bucket_problem(url: str, api: dict[str, str]) -> str | None:
+    try:
+        Workspace.open(local_copy(url))
+    except HedgerowError as error:
+        return f"needs its own AWS_ settings for the bucket. {error}"
+    return _server_problem(api)
+
+
+def _server_problem(api: dict[str, str]) -> str | None:
     send_pending()  # Its event stream may still lead to an earlier run's server.
     with settings.overridden(api):
         if problem := api_problem():

@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hedgerow.errors import HedgerowError
+from hedgerow.home import SET_HOME, home_path
 
 PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 # No other setting of the user's reaches the server, least of all their database.
@@ -22,14 +23,6 @@ INHERITED = (
     "PREFECT_SERVER_SERVICES_",
     "PREFECT_SERVER_EVENTS_",
 )
-_SET_HOME = "Set HEDGEROW_HOME to a folder that you can write to."
-
-
-def home_path() -> Path:
-    try:
-        return Path(os.environ.get("HEDGEROW_HOME") or "~/.hedgerow").expanduser().absolute()
-    except RuntimeError:
-        raise HedgerowError(f"This user has no home folder for Prefect's database. {_SET_HOME}") from None
 
 
 def home() -> Path:
@@ -40,7 +33,7 @@ def home() -> Path:
         (folder / "server.log").touch()
     except OSError as error:
         raise HedgerowError(
-            f"{folder}: cannot keep Prefect's database here ({error.strerror}). {_SET_HOME}"
+            f"{folder}: cannot keep Prefect's database here ({error.strerror}). {SET_HOME}"
         ) from error
     return folder
 

@@ -16,7 +16,7 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hedgerow.errors import HedgerowError
-from hedgerow.flows.runtime.own_server import home_path
+from hedgerow.home import home_path
 from hedgerow.workspace.workspace import Workspace
 
 _ROUTE = "/hedgerow/reports/{flow_run}/{run}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
+from hedgerow.home import local_copy
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.spec import Spec
 from hedgerow.spec_file import load_job
@@ -28,7 +29,8 @@ def job_named(spec: SpecLike) -> Job:
     if record is None:
         raise InputError(f"{root} holds no runs yet. Make one with `hedgerow run`.")
     stored = load(workspace.artifact(record, "spec").path, Spec)
-    return Job(spec=stored.model_copy(update={"workspace": str(root)}), folder=root.parent)
+    folder = Path.cwd() if workspace.url else root.parent
+    return Job(spec=stored.model_copy(update={"workspace": workspace.url or str(root)}), folder=folder)
 
 
 def _folder(spec: SpecLike) -> Path | None:
@@ -36,5 +38,7 @@ def _folder(spec: SpecLike) -> Path | None:
         return None
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f"A spec is a path or a dict, not {type(spec).__name__}.")
+    if isinstance(spec, str) and "://" in spec:
+        return local_copy(spec)
     path = Path(spec).expanduser()
     return path.resolve() if path.is_dir() else None

@@ -32,8 +32,10 @@ def shown_or_stored(path: Path, digest: str, store: Store) -> Path | None:
     """A whole copy. One at `path` that a kill or an edit has left behind its commit is put right."""
     if is_intact(path, digest):
         return path
-    if stored := store.find(digest):
+    # A folder that was copied into a bucket without its store has the run's own files there.
+    if stored := store.find(digest) or store.find(digest, path.relative_to(store.root).as_posix()):
         with suppress(OSError):  # A reader may have no right to write.
-            _link(stored, path)
+            if stored != path:
+                _link(stored, path)
             return path
     return stored

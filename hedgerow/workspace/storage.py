@@ -1,6 +1,7 @@
 """All that a workspace asks of the place that keeps it, and a folder that does so."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -27,6 +28,9 @@ class Files(Protocol):
 
     def names(self, folder: str) -> list[str]:
         """Of the files that lie directly in `folder`, each in full."""
+
+    def folders(self, folder: str) -> list[str]:
+        """Likewise, of the folders."""
 
     def delete(self, name: str) -> int:
         """Gives the bytes freed."""
@@ -59,11 +63,18 @@ class Folder:
         return path if (path := self.root / name).is_file() else None
 
     def names(self, folder: str) -> list[str]:
+        return self._listed(folder, os.DirEntry.is_file)
+
+    def folders(self, folder: str) -> list[str]:
+        return self._listed(folder, os.DirEntry.is_dir)
+
+    def _listed(self, folder: str, is_wanted: Callable[[os.DirEntry[str]], bool]) -> list[str]:
         try:
             with os.scandir(self.root / folder) as found:
-                return sorted(f"{folder}/{one.name}" for one in found if one.is_file() and one.name[0] != ".")
+                names = [one.name for one in found if is_wanted(one) and not one.name.startswith(".")]
         except (FileNotFoundError, NotADirectoryError):
             return []
+        return sorted(f"{folder}/{name}".lstrip("/") for name in names)
 
     def delete(self, name: str) -> int:
         size = (self.root / name).stat().st_size

@@ -2,9 +2,11 @@
 
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING, TypeVar
@@ -33,7 +35,8 @@ def load(file: Handle | Path, kind: type[R]) -> R:
 @dataclass(frozen=True)
 class Store:
     files: Files
-    scratch: Path
+    root: Path
+    """The workspace's folder on this machine."""
 
     def find(self, digest: str, *copies: str) -> Path | None:
         """The first whole file among the `copies`, by name, and the store's own."""
@@ -63,6 +66,12 @@ class Store:
         if not ((path := self.files.get(name)) and is_intact(path, file.digest)):
             self.put(name, lambda draft: shutil.copyfile(file.path, draft))
 
+    def restore(self, digests: Iterable[str]) -> None:
+        """Puts back from this machine's copy any file that another has pruned meanwhile."""
+        for name in (f"store/{digest}" for digest in digests):
+            if (self.root / name).is_file() and not self.files.get(name):
+                self.put(name, partial(shutil.copyfile, self.root / name))
+
     def recall(self, key: str, kind: type[R]) -> R | None:
         """The result remembered under `key`, if each of its files is whole."""
         if (entry := self.files.get(f"cache/{key}.json")) is None:
@@ -75,20 +84,23 @@ class Store:
     def remember(self, key: str, result: BaseModel) -> None:
         self.put_record(f"cache/{key}.json", result)
 
-    def keep_only(self, digests: Collection[str]) -> int:
-        """Deletes every other file, and the cache entries that name one. Gives the bytes freed."""
+    def keep_only(self, digests: Collection[str], is_quiet: Callable[[], bool]) -> int:
+        """Deletes every other file, and the cache entries that name one. Gives the bytes freed.
+
+        It stops as soon as the workspace is no longer quiet, since a run that begins may need any of them.
+        """
         unused = [name for name in self.files.names("store") if name.removeprefix("store/") not in digests]
         for name in self.files.names("cache"):
             entry = self.files.get(name)
             named = re.findall(r'"digest":"(\w+)","path"', entry.read_text(errors="replace")) if entry else []
             if not (named and all(digest in digests for digest in named)):
                 self.files.delete(name)
-        return sum(map(self.files.delete, unused))
+        return sum(map(self.files.delete, takewhile(lambda _: is_quiet(), unused)))
 
     @contextmanager
     def drafting(self) -> Iterator[Path]:
         """An empty folder on this machine, which is deleted afterwards, or by `sweep` after a kill."""
-        folder = self.scratch / token_hex(8)
+        folder = self.root / "scratch" / token_hex(8)
         try:
             with FileLock(folder.with_suffix(".lock")):
                 folder.mkdir()
@@ -98,7 +110,7 @@ class Store:
 
     def sweep(self) -> None:
         """Deletes the drafts of processes that have died. A living one holds its lock."""
-        for folder in [path for path in self.scratch.glob("*") if path.is_dir()]:
+        for folder in [path for path in self.root.glob("scratch/*") if path.is_dir()]:
             with suppress(Timeout):
                 with FileLock(folder.with_suffix(".lock"), timeout=0):
                     pass

@@ -4,15 +4,19 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple, Self
+from secrets import token_hex
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hedgerow.disk import write_whole
 from hedgerow.errors import HedgerowError, InputError
+from hedgerow.home import url_of
 from hedgerow.progress import listener
 from hedgerow.schemas.handles import AllRows, Artifact
 from hedgerow.schemas.ledger import Commit, Look, Promotion
@@ -25,7 +29,11 @@ from hedgerow.workspace.run_folders import show, shown_or_stored
 from hedgerow.workspace.storage import Files, Folder, Log, entry_name, lost
 from hedgerow.workspace.store import Out, Store, load
 
+if TYPE_CHECKING:
+    from hedgerow.workspace.bucket import Bucket
+
 FORMAT = 3
+_LONGEST_RUN = timedelta(days=1)
 _MARKER = "workspace.json"
 _MEND = "Restore it from a backup, or make a new champion with `hedgerow promote` or `hedgerow run`."
 
@@ -56,11 +64,11 @@ class Change:
 
 class Workspace:
     def __init__(self, root: Path) -> None:
-        self.root = root
-        folder = Folder(root)
-        self.files: Files = folder
-        self._log: Log = folder
-        self.store = Store(self.files, root / "scratch")
+        self.root, self.url = root, url_of(root)
+        self._bucket = _bucket(self.url, root) if self.url else None
+        self.files: Files = self._bucket or Folder(root)
+        self._log: Log = self._bucket or Folder(root)
+        self.store = Store(self.files, root)
         self._ledger = Ledger(self.store)
 
     @classmethod
@@ -69,18 +77,22 @@ class Workspace:
         workspace = cls(root)
         if not workspace.exists:
             workspace._refuse_remains()
-            raise InputError(f"{root} holds no runs yet. Make one with `hedgerow run`.")
+            raise InputError(f"{workspace.url or root} holds no runs yet. Make one with `hedgerow run`.")
         if (found := workspace._format or FORMAT) > FORMAT:
             raise HedgerowError(
-                f"{root} has format {found}, and this version reads {FORMAT}. Upgrade hedgerow."
+                f"{workspace.url or root} has format {found}, and this version reads {FORMAT}. Upgrade hedgerow."
             )
         return workspace
 
     @classmethod
     @contextmanager
     def locked(cls, root: Path) -> Iterator[Self]:
-        """The workspace, created or brought to this format if need be, with no other run in it."""
-        cls(root)._refuse_foreign_folder()
+        """The workspace, made or brought to this format if need be, with no other run from this machine.
+
+        Nothing locks a bucket. There, runs from several machines meet only in their commits.
+        """
+        workspace = cls(root)
+        workspace._refuse_foreign_folder()
         root.mkdir(mode=0o700, parents=True, exist_ok=True)  # A team shares one by making it beforehand.
         lock = FileLock(root / "lock")
         try:
@@ -89,8 +101,10 @@ class Workspace:
             listener.get().say(f"Another run is using {root.name}. Waiting for it to finish.")
             lock.acquire()
         try:
-            if not cls(root).exists:
-                cls(root)._log.append(0, Commit().model_dump_json(exclude_defaults=True).encode())
+            if workspace._bucket:
+                workspace._bucket.check_conditional_writes()
+            if not workspace.exists:
+                workspace._append(0, Commit())
             workspace = cls.open(root)
             workspace.store.sweep()
             workspace._bring_up_to_date()
@@ -114,27 +128,27 @@ class Workspace:
             return self._ledger
         if self._format == FORMAT and not self.files.get(earlier_formats.LEDGER):
             raise lost(self.root / entry_name(0))
-        return self._ledger.after([earlier_formats.as_one_commit(self.root)])
+        return self._ledger.after([earlier_formats.as_one_commit(self.files, self.root)])
 
     def commit(self, decide: Callable[[Ledger], Change]) -> Change:
         """Makes the change that `decide` asks for. It is asked again if another writer commits first."""
         while True:
             ledger = self.ledger
             change = decide(ledger)
+            outdated = self._split_files(ledger) - set(_names_of(change.split)) if change.split else set()
             if self._append(ledger.length, self._prepared(change)):
                 break
         if change.record:
             self._show(change.record)
-        if change.split:
-            for name in set(self.files.names("split")) - set(_names_of(change.split)):
-                self.files.delete(name)
+        for name in outdated:
+            self.files.delete(name)
         return change
 
     def split_state(self) -> SplitState | None:
         """None before the first split."""
         digest = self.ledger.split
         if not self._ledger.length:
-            return earlier_formats.earlier_split(self.root)
+            return earlier_formats.earlier_split(self.files, self.root)
         return load(self._of_the_split(f"{digest}.json"), SplitState) if digest else None
 
     def split_memory(self, state: SplitState) -> AllRows:
@@ -198,14 +212,31 @@ class Workspace:
         def older_runs(_: Ledger) -> Change:
             completed = (record.run for record in self.records() if record.status == "completed")
             spared = self._sound_champion() or next(completed, None)
-            return Change(pruned=tuple(run for run in self.run_ids()[:-keep] if run != spared))
+            alive = [one.run for one in self.records() if one.status == "running" and not self.is_dead(one)]
+            return Change(pruned=tuple(run for run in self.run_ids()[:-keep] if run not in (spared, *alive)))
 
         removed, runs = self.commit(older_runs).pruned, self.ledger.runs
         for folder in (self.root / "runs").glob("*"):
             if folder.name.isdecimal() and folder.name not in runs:
                 shutil.rmtree(folder)
-        needed = {digest for record in self.records() for digest in record.digests.values()}
-        return list(removed), self.store.keep_only({*needed, *runs.values()})
+        length, records = self.ledger.length, list(self.records())
+        if any(record.status == "running" and not self.is_dead(record) for record in records):
+            return list(removed), 0  # That run may need any file, and the next prune frees them.
+        needed = {*runs.values(), *(digest for record in records for digest in record.digests.values())}
+        return list(removed), self.store.keep_only(needed, lambda: self.ledger.length == length)
+
+    def is_dead(self, record: RunRecord) -> bool:
+        """Of a run that has not ended, asked under the lock. Another machine's may be alive for a day."""
+        is_ours = not self._bucket or self._claims.joinpath(record.run).exists()
+        return is_ours or datetime.now(UTC) - record.started > _LONGEST_RUN
+
+    def note_claim(self, run: str) -> None:
+        if self._bucket:
+            write_whole(self._claims / run, b"")
+
+    @property
+    def _claims(self) -> Path:
+        return self.root / "claimed"
 
     def _sound_champion(self) -> str | None:
         if champion := self.ledger.champion():
@@ -224,6 +255,16 @@ class Workspace:
                 return load(path, RunRecord).under(self.folder(run))
         return None
 
+    def _split_files(self, ledger: Ledger) -> set[str]:
+        """Those of that ledger's split alone, since another machine may be about to commit its own."""
+        if (
+            ledger.split is None
+            or (path := self.store.find(ledger.split, f"split/{ledger.split}.json")) is None
+        ):
+            return set()
+        named = {f"split/{ledger.split}.json", f"split/{load(path, SplitState).memory}.parquet"}
+        return named & set(self.files.names("split"))
+
     def _of_the_split(self, name: str) -> Path:
         if path := self.store.find(name.partition(".")[0], f"split/{name}"):
             return path
@@ -236,6 +277,7 @@ class Workspace:
         """Puts the files that the commit names, which do no harm if it is never made."""
         runs = {}
         if record := change.record:
+            self.store.restore(record.digests.values())
             folder = self.folder(record.run)  # Paths are stored from there, so that a workspace can be moved.
             paths = {name: (folder / path).relative_to(folder) for name, path in record.artifacts.items()}
             content = record.model_copy(update={"artifacts": paths}).model_dump_json(indent=1).encode()
@@ -254,7 +296,8 @@ class Workspace:
         )
 
     def _append(self, position: int, commit: Commit) -> bool:
-        return self._log.append(position, commit.model_dump_json(exclude_defaults=True).encode())
+        entry = commit.model_copy(update={"token": token_hex(8)}).model_dump_json(exclude_defaults=True)
+        return self._log.append(position, entry.encode())
 
     def _parsed(self, entry: bytes, position: int) -> Commit:
         try:
@@ -274,16 +317,15 @@ class Workspace:
 
     def _bring_up_to_date(self) -> None:
         """Takes into the log what an earlier format, or a ledger from an older backup, leaves outside it."""
-        ledger, on_disk = self.ledger, earlier_formats.records_in(self.root)
-        is_earlier = not self._ledger.length
-        state = earlier_formats.earlier_split(self.root) if is_earlier else None
+        ledger, is_earlier = self.ledger, not self._ledger.length
+        unknown = earlier_formats.records_in(self.files, after=0 if is_earlier else ledger.last_number)
+        state = earlier_formats.earlier_split(self.files, self.root) if is_earlier else None
         if self._format != FORMAT:  # First, since an earlier release must not write beside the log.
             write_whole(self.root / ".gitignore", b"*\n")  # It holds the table's rows.
             self.store.put_record(_MARKER, _Marker(format=FORMAT))
         runs = {
             run: self.store.add("run.json", partial(shutil.copyfile, path)).digest
-            for run, path in on_disk.items()
-            if is_earlier or int(run) > ledger.last_number
+            for run, path in unknown.items()
         }
         if is_earlier:
             first = Commit(runs=runs, looks=ledger.looks, promotions=ledger.promotions)
@@ -299,17 +341,26 @@ class Workspace:
 
     def _refuse_remains(self) -> None:
         """Runs without the ledger. Starting afresh would forget what they looked at."""
-        if earlier_formats.records_in(self.root):
+        if earlier_formats.records_in(self.files):
             raise lost(self.root / "ledger")
 
     def _refuse_foreign_folder(self) -> None:
-        if self.exists or not self.root.exists():
+        held = {*self.files.names(""), *self.files.folders("")}
+        if self.exists:  # Asked last, since another machine may be making it just now.
             return
         self._refuse_remains()
-        if not self.root.is_dir() or {path.name for path in self.root.iterdir()} - {"lock", "ledger"}:
+        if self.root.is_file() or held - {"lock", "ledger"}:
             raise InputError(
-                f"{self.root} holds other files, and no {_MARKER}. Set `workspace` to a new folder."
+                f"{self.url or self.root} holds other files, and no {_MARKER}. Set `workspace` to a new folder."
             )
+
+
+def _bucket(url: str, root: Path) -> "Bucket":
+    if find_spec("obstore") is None:
+        raise HedgerowError(f"{url} is in a bucket. Install hedgerow with its extra: hedgerow[s3].")
+    from hedgerow.workspace.bucket import Bucket
+
+    return Bucket(url, root)
 
 
 def _names_of(split: Remembered) -> tuple[str, str]:

@@ -258,7 +258,7 @@ class Spec(Record):
     name: Text = ""
     """Default: the spec's file name."""
     workspace: str = ""
-    """The folder, or s3://bucket/path, that holds the runs. Default: <spec's file name>.hedgerow, beside it."""
+    """The folder or s3://bucket/path of the runs. Default: <spec's file name>.hedgerow, beside it."""
     seed: Seed = 0
     """For the learners; the split has its own."""
     data: DataSpec

@@ -80,7 +80,8 @@ class Workspace:
             raise InputError(f"{workspace.url or root} holds no runs yet. Make one with `hedgerow run`.")
         if (found := workspace._format or FORMAT) > FORMAT:
             raise HedgerowError(
-                f"{workspace.url or root} has format {found}, and this version reads {FORMAT}. Upgrade hedgerow."
+                f"{workspace.url or root} has format {found}, and this version reads {FORMAT}. "
+                "Upgrade hedgerow."
             )
         return workspace
 
@@ -351,7 +352,8 @@ class Workspace:
         self._refuse_remains()
         if self.root.is_file() or held - {"lock", "ledger"}:
             raise InputError(
-                f"{self.url or self.root} holds other files, and no {_MARKER}. Set `workspace` to a new folder."
+                f"{self.url or self.root} holds other files, and no {_MARKER}. "
+                "Set `workspace` to a new folder."
             )
 
 

@@ -38,7 +38,6 @@ from hedgerow.text import redact
 from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
-
 _MOST_TRIES = 20
 
 

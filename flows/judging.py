@@ -73,8 +73,8 @@ def review_model(
     run.add_findings(stale_feed(parts.assignments, past.latest, spec.serve))
     rival, reviewed = rival_of(run.facts, spec, past), None
     if rival and not isinstance(rival, Unmatched):
+        extra = {"for_champion": lent} if lent else {}
         try:
-            extra = {"for_champion": lent} if lent else {}
             if plan.problem.time:
                 extra["held_out"] = run.do(level_with, plan, fitted.search, ours, rival).held_out
             reviewed = run.do(review, ours | extra, rival, spec.seed)
@@ -112,7 +112,15 @@ def take_look(
     assert look
     for_rules = table if spec.decision.rules else None
     evaluated = run.do(
-        evaluate, fitted.model, rows, parts, resolved.metric, spec.decision.costs, spec.seed, for_rules
+        evaluate,
+        fitted.model,
+        fitted.held_out,
+        rows,
+        parts,
+        resolved.metric,
+        spec.decision.costs,
+        spec.seed,
+        for_rules,
     )
     assessment, specs = load(evaluated.assessment, Assessment), len(ledger.specs_scored_on(test, attempt))
     run.note(

@@ -172,7 +172,7 @@ def _go_onward(run: Run, tested: Tested) -> list[str]:
         return []
     last = run.do(last_fit, tested, fresh, spec.decision)
     if last.model is None or last.facts is None:
-        return [refit_gone_wrong(str(last.fault))]
+        return [refit_gone_wrong(str(last.fault), None)]
     run.supersede("model.json", last.model, kept_as="tested_model.json")
     in_use = {
         "digest": last.facts.digest,
@@ -183,7 +183,7 @@ def _go_onward(run: Run, tested: Tested) -> list[str]:
         model=facts.model.model_copy(update=in_use | {"tested_digest": facts.model.digest}),
         resolved=facts.resolved.model_copy(update={"cutoff": last.facts.cutoff}),
     )
-    return []
+    return [refit_gone_wrong(last.fault, run.id)] if last.fault else []
 
 
 def _finish(run: Run, reasons: list[str], may_promote: bool) -> None:

@@ -37,6 +37,7 @@ class Predicted(Record):
 def evaluate(
     out: Out,
     model: Artifact,
+    held_out: Artifact,
     test: AllRows,
     parts: Parts,
     metric: str,
@@ -49,26 +50,33 @@ def evaluate(
 
     from hedgerow.evaluation.assess import assess, coverage
     from hedgerow.evaluation.cutoffs import average_cost
-    from hedgerow.evaluation.periods import across_periods
+    from hedgerow.evaluation.periods import across_periods, has_few_periods
     from hedgerow.evaluation.scored import constant_prediction, scored_rows
     from hedgerow.evaluation.trend import missed_trend
+    from hedgerow.fit.held_out import HeldOut
     from hedgerow.model.file import read_model
     from hedgerow.model.output_stage import USUAL_LEVEL
     from hedgerow.model.outputs import output_columns, range_columns, ruled_classes
+    from hedgerow.search.study import joined
     from hedgerow.workspace.parquet import read_frame
 
     fitted, contract = read_model(model.path)
     problem, rows = fitted.problem, read_frame(test)
     values, predicted, _ = fitted.predict(rows)
     outcomes = list(filter(None, [problem.target, problem.weight, problem.exposure, problem.time]))
-    known = pd.concat([read_frame(part, outcomes) for part in (parts.train, parts.validation)])
+    fitted_parts = parts.train, parts.validation
+    known = pd.concat([read_frame(part, outcomes) for part in fitted_parts])
     fitting = fitting_rules(fitted.output.rules, contract, (test,), table) if table else None
     scored = scored_rows(rows, predicted, problem, fitted.cutoff, ruled_classes(fitted, fitting))
     assessment = assess(scored, constant_prediction(known, problem), problem.classes, seed)
     if assessment.miscalibration:
         assessment = assessment.model_copy(update={"trend": missed_trend(known, scored, problem)})
     if problem.time:
-        figures = across_periods(assessment.metrics, scored, rows, problem.time, seed)
+        later = HeldOut(rows, scored)
+        if has_few_periods(rows[problem.time]):  # The search's forward folds then show how periods differ.
+            earlier = joined(*(read_frame(part, [*outcomes, "_row", "_group"]) for part in fitted_parts))
+            later = HeldOut.of(earlier, read_frame(held_out), problem, fitted.cutoff).then(later, problem)
+        figures = across_periods(assessment.metrics, later.scored, later.rows, problem.time, seed)
         assessment = assessment.model_copy(update={"metrics": figures})
     columns, ranges = output_columns(fitted, predicted, fitting), fitted.output.ranges
     if assessment.confusion and problem.positive is not None:

@@ -59,16 +59,16 @@ class Backtested(Result):
 
 class LastFit(Result):
     model: AllRows | None = None
-    """It has learned from test rows, so no step that chooses may take it. None if it went wrong."""
+    """It has learned from test rows, so no step that chooses may take it. None if it could not be fitted."""
     summary: Artifact | None = None
     facts: FitSummary | None = None
     fitted_through: str | None = None
     fault: str | None = None
 
     def told(self) -> str:
-        return (
-            f"Fitted on {counted(self.facts.rows, 'row')}." if self.facts else f"It went wrong: {self.fault}."
-        )
+        if self.fault or not self.facts:
+            return f"It went wrong: {self.fault}."
+        return f"Fitted on {counted(self.facts.rows, 'row')}."
 
 
 @step(sees_test_rows=True)
@@ -114,8 +114,7 @@ def last_fit(out: Out, tested: Tested, backtested: AllRows | None, decision: Dec
             model, summary = onward.last_fit(searched, fresh, decision, ruled)
         except InputError as error:
             return LastFit(fault=str(error).rstrip("."))
-        if fault := onward.departure(model):
-            return LastFit(fault=fault)
+        fault = onward.fault(model)
         latest = spell_time(onward.usable[problem.time].max()) if problem.time else None
         contract = with_made_forms(with_gaps(contract, onward.usable), onward.usable)
     return LastFit(
@@ -123,4 +122,5 @@ def last_fit(out: Out, tested: Tested, backtested: AllRows | None, decision: Dec
         summary=out.record("last_fit_summary", summary),
         facts=summary,
         fitted_through=latest,
+        fault=fault,
     )

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom, norm
+from scipy.stats import hypergeom, linregress, norm
 from sklearn.isotonic import isotonic_regression
 
 from hedgerow.audit.check import FEWEST_MEASURED, Check, CheckResult, Subject
@@ -51,7 +51,7 @@ def _check_maturity(subject: Subject) -> CheckResult:
         return CheckResult(skipped="there are too few rows" if clocks else "no column holds dates")
     for clock in clocks:
         for signal in _signals(subject, clock):
-            if end := _faded_rows(signal):
+            if (end := _faded_rows(signal)) and not (subject.problem.time and _is_a_trend(signal, end)):
                 age = _settling_age(signal) + _unseen_age(subject, clock, signal)
                 finding = _finding(subject, clock, signal, end, timedelta(microseconds=age))
                 return CheckResult((finding,), left_out=partial(_younger, clock.name, age))
@@ -126,6 +126,16 @@ def _faded_rows(signal: _Signal) -> int | None:
         if newest <= signal.limit * older.mean() and newest < lowest * _THINNED and chance < _ALONE_BY_CHANCE:
             return end
     return None
+
+
+def _is_a_trend(signal: _Signal, end: int) -> bool:
+    """Whether an amount was already falling that fast in the older half, as a price may."""
+    ages, values = (side[len(side) // 2 :] for side in (signal.ages, signal.values))
+    if signal.is_share or not np.ptp(ages):
+        return False
+    line = linregress(ages, values)
+    foreseen = line.intercept + line.slope * signal.ages[:end].mean()
+    return bool(line.pvalue < _BY_CHANCE and foreseen <= signal.values[:end].mean() + 0.1 * values.mean())
 
 
 def _chance(newest: Floats, older: Floats, is_share: bool) -> float:

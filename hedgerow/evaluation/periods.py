@@ -23,6 +23,11 @@ def periods_of(times: pd.Series, most: int) -> list[Ints]:
     return [np.flatnonzero(number == one) for one in np.unique(number)]
 
 
+def has_few_periods(times: pd.Series) -> bool:
+    """Too few to show how periods differ."""
+    return len(periods_of(times, USUAL_PERIODS)) < 3
+
+
 def across_periods(
     figures: dict[str, Figure], scored: Scored, rows: pd.DataFrame, time: str, seed: int
 ) -> dict[str, Figure]:

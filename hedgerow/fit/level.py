@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hedgerow.errors import InputError
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.fit.onward import unstaged
 from hedgerow.fit.refit import refit
@@ -24,7 +25,10 @@ def on_level_terms(
         is_behind[fold.held_out] = is_known.sum() > len(fold.fitted)
     if (rows := study.rows[is_behind & ~is_known]).empty:
         return held_out
-    caught_up = refit(study, winner, study.rows[is_known])[0]
+    try:
+        caught_up = refit(study, winner, study.rows[is_known])[0]
+    except InputError:  # Its own held-out predictions then stand, which can only favour the champion.
+        return held_out
     found = HeldOut.of(study.rows, held_out, study.problem, model.cutoff)
     found.scored.predicted[positions(rows["_key"], held_out["_key"])] = model.output.apply(
         unstaged(caught_up, rows)

@@ -14,6 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.evaluation.periods import periods_of
 from hedgerow.evaluation.scored import figure_of, scored_rows
 from hedgerow.fit.held_out import HeldOut
+from hedgerow.fit.newest import broken_outcomes
 from hedgerow.fit.output import with_output_stage
 from hedgerow.fit.refit import refit
 from hedgerow.holdout.periods import known_before
@@ -21,15 +22,17 @@ from hedgerow.learners.interface import UNSEEN, Floats, Ints
 from hedgerow.learners.losses import DEVIANCES
 from hedgerow.model.features import encode, exposures, targets, time_as_number
 from hedgerow.model.fitted import FittedModel
+from hedgerow.model.output_stage import LEAST_CHANCE
 from hedgerow.schemas.contract import ROW_ORDER
 from hedgerow.schemas.fields import spell_time
 from hedgerow.schemas.following import Backtest, BacktestPeriod
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
-from hedgerow.schemas.spec import DecisionSpec
+from hedgerow.schemas.spec import USUAL_PERIODS, DecisionSpec
 from hedgerow.search.study import Study, joined
-from hedgerow.text import spell_number
+from hedgerow.text import counted, spell_number
 
-_COMPARED_ROWS = 20_000
+_COMPARED_ROWS, _LEVELLINGS = 20_000, 10
+_MOST_LOST = 0.05
 _MOST_MOVED = 2.0
 """In standard deviations of the fitted rows' target."""
 _MOST_MOVED_CHANCE, _LEAST_AGREEMENT, _LEAST_SPREAD = 0.3, 0.25, 0.05
@@ -88,6 +91,7 @@ class Onward:
         frozen = self._held_out(unstaged(self.tested, self.test))
         recent = fresh or frozen
         recent = recent.take(np.flatnonzero(recent.rows["_row"].isin(self.usable["_row"])))
+        recent = _at_its_level(model, recent) if model.problem.time else recent
         ranking = [one.column for one in self.search.importance]
         classes, errors = None, searched.then(frozen, model.problem)
         if ruled is not None:
@@ -99,7 +103,18 @@ class Onward:
         cutoff = model.cutoff if model.problem.positive is not None else None
         return model, summary.model_copy(update={"digest": model.digest, "cutoff": cutoff})
 
-    def departure(self, model: FittedModel) -> str | None:
+    def fault(self, model: FittedModel) -> str | None:
+        """Why the last fit should not be used unseen, if there is a reason."""
+        problem = model.problem
+        lost = len(self.test) - int(self.test["_row"].isin(self.usable["_row"]).sum())
+        if not problem.classes and lost > _MOST_LOST * len(self.test):
+            return (
+                f'its settings cannot learn "{problem.target}" in {counted(lost, "row")}, where it is so low'
+            )
+        broken = broken_outcomes(self.usable, problem, len(self.test)) if problem.time else None
+        return broken or self._departure(model)
+
+    def _departure(self, model: FittedModel) -> str | None:
         """How the last fit's scores of the test rows lie too far from the tested model's, if they do."""
         rows = self.test.iloc[self.study.some_of(np.arange(len(self.test)), _COMPARED_ROWS)]
         now, was = model.score(rows), self.tested.score(rows)
@@ -134,7 +149,8 @@ class Onward:
         ]
         if any(not loss.allows(0) for loss in losses):
             return rows[target > 0]
-        return rows[target >= 0] if self.study.is_never_negative else rows
+        links = [one.settings.get("link") for one in self.search.winner.members]
+        return rows[target >= 0] if losses or "log" in (*links, self.study.following.scale) else rows
 
     def _held_out(self, outputs: Floats) -> HeldOut:
         return HeldOut(self.test, scored_rows(self.test, outputs, self.tested.problem, self.tested.cutoff))
@@ -171,6 +187,26 @@ class Onward:
             fresh=figure_of(metric, retrained.score(metric)).value,
             ageing=ageing if (ageing < 0) == metric.higher_is_better else 0.0,
         )
+
+
+def _at_its_level(model: FittedModel, forward: HeldOut) -> HeldOut:
+    """The last fit has learned each period's level, so its output stage must not correct for that again."""
+    own, predicted = unstaged(model, forward.rows), forward.scored.predicted.copy()
+    for period in periods_of(forward.rows[str(model.problem.time)], USUAL_PERIODS):
+        level = own[period].mean(axis=0)
+        if model.problem.classes:
+            for _ in range(_LEVELLINGS):
+                scaled = (
+                    predicted[period]
+                    * (level + LEAST_CHANCE)
+                    / (predicted[period].mean(axis=0) + LEAST_CHANCE)
+                )
+                predicted[period] = scaled / scaled.sum(axis=1, keepdims=True)
+        elif model.output.never_negative and predicted[period].any():
+            predicted[period] *= level / predicted[period].mean()
+        else:
+            predicted[period] += level - predicted[period].mean()
+    return replace(forward, scored=replace(forward.scored, predicted=predicted))
 
 
 def unstaged(model: FittedModel, rows: pd.DataFrame) -> Floats:

@@ -32,7 +32,8 @@ def refit(
     threads = 1 if alone else max(1, study.cores // at_once)
     with ThreadPoolExecutor(at_once) as pool:
         members = tuple(pool.map(lambda one: fit_member(one, examples, study.seed, threads), winner.members))
-    output = OutputStage(cutoff=study.cutoff, never_negative=study.is_never_negative)
+    never_negative = study.is_never_negative and bool(rows[study.problem.target].min() >= 0)
+    output = OutputStage(cutoff=study.cutoff, never_negative=never_negative)
     model = with_short_numbers(FittedModel(study.problem, features, output, members, trend), examples.values)
     check_monotone(model, examples.values, study.seed)
     model = narrowed(model)

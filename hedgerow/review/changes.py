@@ -13,7 +13,7 @@ from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.metrics import METRICS
 from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import compare_with_champion
-from hedgerow.review.drift import drift_findings, drift_of_scores, measure_drift
+from hedgerow.review.drift import dated_like, drift_findings, drift_of_scores, measure_drift
 from hedgerow.review.feed import spread_over
 from hedgerow.review.labels import changed_labels, odd_labels, unrelated_labels
 from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
@@ -65,9 +65,11 @@ class Contender:
         rows = np.flatnonzero(self.holds_out(self.fitted))
         return skill_of(self.scored(self.fitted.iloc[rows[spread_over(len(rows), _MOST_JUDGED)]]), seed)
 
-    def own_scores(self) -> Floats:
+    def own_scores(self, arrived: pd.DataFrame) -> Floats:
         """Of a sample of the rows that it was fitted on."""
-        return self.model.score(self.fitted.iloc[spread_over(len(self.fitted))])
+        return self.model.score(
+            dated_like(self.fitted.iloc[spread_over(len(self.fitted))], arrived, self.model.problem.time)
+        )
 
 
 def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int]:
@@ -101,7 +103,7 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
         comparison = no_comparison(metric, obstacle)
     else:
         own = champion.model.score(arrived)
-        moved = drift_of_scores(champion.own_scores(), held_out_outputs(champion.held_out), own)
+        moved = drift_of_scores(champion.own_scores(arrived), held_out_outputs(champion.held_out), own)
         predicted = in_order_of(problem, own, champion.model.problem)
         theirs = scored_rows(arrived, predicted, problem, newcomer.model.cutoff)
         on_new_rows = theirs.score(METRICS[metric])

@@ -75,6 +75,14 @@ def drift_of_scores(fitted: Floats, held_out: Floats, arrived: Floats) -> Column
     return min(drifts, key=lambda drift: (drift.drifted, drift.psi or 0))
 
 
+def dated_like(before: pd.DataFrame, arrived: pd.DataFrame, time: str | None) -> pd.DataFrame:
+    """Old rows at the new rows' dates, so that the trend and seasons that a model follows are no drift."""
+    if time not in before or time not in arrived or arrived.empty:
+        return before
+    drawn = np.random.default_rng(0).integers(len(arrived), size=len(before))
+    return before.assign(**{str(time): arrived[time].array[drawn]})
+
+
 def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = None) -> list[Finding]:
     """A warning for the columns that drifted, one for the score, and a note of new categories."""
     findings = []

@@ -119,10 +119,12 @@ def too_many_specs(scored: int, limit: int | None) -> list[str]:
     ]
 
 
-def refit_gone_wrong(fault: str) -> str:
+def refit_gone_wrong(fault: str, run: str | None) -> str:
+    """`run` is given if it holds that fit all the same."""
+    accept = f"accept it with `hedgerow promote --run {run}`, or " if run else ""
     return (
         f"The last fit, on the newest rows, went wrong: {fault}. Check the newest outcomes. If they are "
-        "right, set evaluate.refit: false to use the tested model."
+        f"right, {accept}set evaluate.refit: false to use the tested model."
     )
 
 

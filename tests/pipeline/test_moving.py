@@ -159,8 +159,60 @@ def test_a_last_fit_that_has_gone_wrong_is_not_promoted_and_the_advice_works(nam
     table.loc[is_test, "y"] = table["y"] * 100 if name == "log" else "bad"
     record = hedgerow.run(write(tmp_path, table))
     assert (record.status, record.champion) == ("rejected", None) and "last fit" in record.reasons[0]
-    assert record.digests["model"] == first.digests["tested_model"]
-    assert hedgerow.run(write(tmp_path, table, evaluate={"refit": False})).champion == "0002"
+    assert record.digests["tested_model"] == first.digests["tested_model"]
+    spec = write(tmp_path, table, evaluate={"refit": False})
+    assert hedgerow.run(spec).champion == "0002"
+    assert "hedgerow promote --run 0001" in record.reasons[0]
+    assert "0001 is the champion" in command_here("promote", spec, "--run", "0001").stdout
+
+
+@pytest.mark.parametrize(("factor", "said"), [(0, "holds one value"), (0.01, "another unit")])
+def test_a_broken_newest_month_does_not_replace_the_champion(factor, said, tmp_path):
+    spec, table = copied("log", tmp_path)[0], prices()
+    table = table[table["day"] < "2024-02-01"]
+    table = table.assign(y=table["y"].where(table["day"] < FUTURE, table["y"] * factor))
+    record = hedgerow.run(write(spec.parent, table))
+    assert (record.status, record.champion) == ("rejected", "0001") and said in record.reasons[0]
+
+
+def test_a_step_in_the_test_period_is_accepted_and_not_calibrated_for_twice(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"id": range(1_200), "day": np.repeat(range(2019, 2025), 200), "a": rng.normal(size=1_200)}
+    )
+    table["y"] = (
+        10 * table["a"] + rng.normal(size=1_200) + 5 * (table["day"] - 2000) + 10 * (table["day"] >= 2023)
+    )
+    past, later, levels = table[table["day"] < 2024], table[table["day"] == 2024], []
+    for calibrate in (False, True):
+        (folder := tmp_path / str(calibrate)).mkdir()
+        spec = write(folder, past, decision={"calibrate": calibrate})
+        assert hedgerow.run(spec).champion
+        levels.append(hedgerow.load(spec).predict(later)["prediction"].mean())
+    assert levels[1] == pytest.approx(levels[0], abs=2)
+
+
+def test_one_test_period_borrows_the_spread_of_earlier_ones(tmp_path):
+    rng, year = np.random.default_rng(0), np.repeat(range(12), 100)
+    table = pd.DataFrame({"id": range(1_200), "day": 2012 + year, "a": rng.normal(size=1_200)})
+    table["y"] = table["a"] + rng.normal(size=1_200) * np.where(year % 2, 1, 3)
+    split, search = {"time": "day", "test": 0.08}, SEARCH | {"folds": 3}
+    shown = hedgerow.run(write(tmp_path, table, split=split, search=search)).test.metrics["rmse"]
+    assert shown.value < 1.5 and shown.high > 2.5
+
+
+def test_a_level_that_falls_below_zero_in_the_test_period_is_followed_there(tmp_path):
+    table = prices()
+    table["y"] = (pd.Timestamp("2023-06-01") - table["day"]).dt.days / 30 + table["size"] / 100
+    spec = write(tmp_path, known(table))
+    assert hedgerow.run(spec).champion
+    assert error_on(spec, future(table)) < 2
+
+
+def test_a_trend_that_the_champion_follows_is_no_drift(tmp_path):
+    table = prices().assign(y=lambda rows: rows["size"] / 10 + (rows["day"] - rows["day"].min()).dt.days / 30)
+    hedgerow.run(write(tmp_path, known(table)))
+    assert not hedgerow.run(write(tmp_path, table)).changes.score_drift.drifted
 
 
 def test_the_model_that_is_signed_off_is_the_one_that_was_tested_unless_a_refit_is_asked_for(tmp_path):

@@ -63,9 +63,11 @@ def test_no_trend_is_named_in_a_table_that_stands_still():
             assert not missed_trend(rows, scored_rows(rows, np.full((1800, 1), guess), PRICES, 0.5), PRICES)
 
 
-def test_a_model_that_loses_says_so_and_the_trend_is_named(tmp_path):
-    rows = panel().drop(columns="_group")
-    rows["y"] = 100 + rows["n"] * 9 + rows.pop("step") * 3 + np.random.default_rng(1).normal(size=1800)
+def test_a_model_that_loses_says_so_and_boasts_of_nothing(tmp_path):
+    rows = panel().drop(columns=["_group", "step"])
+    walks = np.random.default_rng(1).normal(0.5, 3, size=(60, 30)).cumsum(axis=0)
+    walks[47:] += np.linspace(-30, 30, 30)  # Each shop jumps in the last month that is known.
+    rows["y"] = 100 + rows["n"] * 9 + walks.ravel()
     data = {"target": "y", "id": None, "ignore": []}
     search = {"families": ["tree"], "folds": "holdout", "tree": {"max_depth": [1]}}
     spec = write_spec(tmp_path, rows, data, split={"time": "day"}, search=search)

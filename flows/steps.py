@@ -167,8 +167,7 @@ def _go_onward(run: Run, tested: Tested) -> list[str]:
         backtested = run.do(backtest, tested, spec.evaluate.backtest)
         run.note(test=facts.test.model_copy(update={"backtest": backtested.backtest}))
         fresh = backtested.predictions
-    by_default = is_by_time and spec.review.promote != "manual"
-    if not (by_default if spec.evaluate.refit is None else spec.evaluate.refit):
+    if not spec.has_last_fit:
         return []
     last = run.do(last_fit, tested, fresh, spec.decision)
     if last.model is None or last.facts is None:

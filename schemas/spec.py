@@ -321,5 +321,10 @@ class Spec(Record):
     def benchmark(self) -> str | None:
         return self.evaluate.benchmark
 
+    @property
+    def has_last_fit(self) -> bool:
+        by_default = self.split.time is not None and self.review.promote != "manual"
+        return by_default if self.evaluate.refit is None else self.evaluate.refit
+
     def on_dask(self, where: str | None) -> Self:
         return self.model_copy(update={"search": self.search.model_copy(update={"dask": where})})

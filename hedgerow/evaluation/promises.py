@@ -30,7 +30,11 @@ def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spe
     if share and share.high is not None and share.high < _TOO_FEW:
         message = (
             f"The 90% ranges hold only {share.value:.0%} of the test rows' outcomes, since errors there are "
-            "larger than on validation rows. Expect the same of `hedgerow predict --interval` on new rows."
+            "larger than on validation rows. "
+        ) + (
+            "The last fit learns its ranges from those errors too."
+            if spec.has_last_fit
+            else "Expect the same of `hedgerow predict --interval` on new rows."
         )
         yield Finding(kind="narrow_ranges", severity="warning", message=message)
 

@@ -61,7 +61,7 @@ def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
     together = subject.rows["_group"].to_numpy()
     markers = [one for one in find_markers(columns, together, subject.seed) if one.is_evident]
     likeness = {one.columns: _likeness(subject, one) for one in markers}
-    suspects = [one for one in markers if likeness[one.columns] >= (0 if one.is_named else _LIKENESS / 4)]
+    suspects = [one for one in markers if likeness[one.columns] >= 0 or (one.is_shown and one.is_fine)]
     # Copies share every value, so that any fine column seems to mark them.
     are_copies = bool((copies := copy_evidence(subject)) and copies.are_plain(subject.twins))
     suspects = [one for one in suspects if one.is_named or not are_copies]

@@ -71,7 +71,7 @@ def in_runs(rows: pd.DataFrame, order: Ints, seed: int) -> Marker | None:
         return bool(rates[name] <= _LIKE_RATE * rates[leader] and coincides and is_own)
 
     leaders = [name for name in steady if varies[name] >= _LEADING and not runs_one_way(codes[name])]
-    for leader in leaders[:_ANCHORS]:
+    for leader in leaders[: 3 * _ANCHORS]:
         if witnesses := [name for name in steady if is_witness(name, leader)]:
             # A column that changes within a run would cut it; two runs taken for one do no harm.
             names = [leader, *witnesses[:2]]

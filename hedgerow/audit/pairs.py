@@ -20,6 +20,7 @@ _CONFIRMED = 12
 _AT_ONCE = 1_000
 _FEWEST_ROWS = 60
 _CELLS = 8
+_MOST_CELLS = 20
 _CLASS_STRENGTH = 0.75
 _CROSSED_STRENGTH = 0.85
 _NUMBER_STRENGTH = 0.97
@@ -106,7 +107,9 @@ def _candidates(subject: Subject, named: Collection[str]) -> Iterator[Pair]:
     for first, second in combinations(categorical, 2):
         if len(set(features[first].categories or ()) & set(features[second].categories or ())) > 1:
             yield Pair("match between", first, second)
-    for first, second in combinations(plain[:_MOST_CROSSED], 2):
+    # A category of many values, crossed with a date, only names each row's neighbours.
+    coarse = [at for at in plain if len(features[at].categories or ()) <= _MOST_CELLS]
+    for first, second in combinations(coarse[:_MOST_CROSSED], 2):
         yield Pair("combination of", *((second, first) if features[second].categories else (first, second)))
 
 

@@ -29,6 +29,7 @@ _FEWEST_ORDERED = 200
 _ORDERED_ERRORS = 4
 _BLOCKS = 30
 _NEIGHBOURLY = 0.9
+_SHUFFLED = 0.8
 _SMOOTH = 0.25
 _LONG = 2_000
 _SERIES_ERRORS = 2
@@ -173,6 +174,8 @@ def _has_steady_inputs(subject: Subject) -> bool:
         np.ix_(subject.in_order[:: 1 + len(subject) // ROWS], subject.strongest(3))
     ]
     places, cut = rankdata(np.nan_to_num(values), axis=0), int(len(values) * (1 - _LATE_SHARE))
+    if any(jumpiness(pd.Series(column)) < _SHUFFLED for column in places.T):
+        return False
     noise = places.std(axis=0) * np.sqrt(1 / cut + 1 / (len(values) - cut))
     return bool((abs(places[:cut].mean(axis=0) - places[cut:].mean(axis=0)) <= _MOVED_ERRORS * noise).all())
 

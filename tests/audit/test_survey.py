@@ -51,6 +51,14 @@ def test_several_columns_that_name_a_thing_are_no_features():
     assert [column.name for column in made.problem.inputs] == ["age", "score", "debt", "income"]
 
 
+def test_a_thing_with_one_row_for_each_occasion_is_a_group_whatever_its_column_is_called():
+    rng = np.random.default_rng(0)
+    who, age = np.divmod(np.arange(600), 12)
+    weight = 40 + age * rng.lognormal(2, 0.4, 50)[who] + rng.normal(size=600)
+    table = pd.DataFrame({"chick": [f"c{at}" for at in who], "age": age, "diet": who % 4, "y": weight})
+    assert chosen(table) == [{"split": {"group": "chick"}}]
+
+
 def test_runs_of_rows_with_no_key_stay_together():
     rng = np.random.default_rng(0)
     who = np.repeat(np.arange(300), 6)

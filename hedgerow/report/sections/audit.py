@@ -30,6 +30,8 @@ def audit_section(evidence: Evidence) -> Section:
     lead = f"The audit read the {rows}, and no test row."
     if "immature_labels" not in audit.skipped:
         lead += " To see whether outcomes have matured, it also read the dates and targets of the other rows."
+    if not evidence.spec.split.is_declared:
+        lead += " The survey that chose the kind of split read every row, and kept nothing else."
     return Section(title="Audit", lead=lead, blocks=blocks)
 
 

@@ -52,16 +52,16 @@ def scores_section(evidence: Evidence, tones: Tones) -> Section:
     lead = sentences(
         f"The winner alone was scored on {counted(assessment.rows, 'test row')}, which played no part in "
         "the search or the fit.",
-        _units(assessment, evidence.table.contract.group),
+        _units(assessment, evidence.table.contract.grouping),
         f'Rows are weighted by "{weight}".' if (weight := evidence.table.contract.weight) else "",
     )
     return Section(title="Test", lead=lead, blocks=blocks)
 
 
-def _units(assessment: Assessment, group: str | None) -> str:
+def _units(assessment: Assessment, grouping: tuple[str, ...]) -> str:
     if assessment.resampled_by == "row":
         return ""
-    if assessment.resampled_by == "group" and group is None:
+    if assessment.resampled_by == "group" and not grouping:
         return (
             "Some are copies of each other, so the intervals count "
             f"{counted(assessment.units, 'distinct row')}."

@@ -10,7 +10,8 @@ INTRODUCTION = """\
 
 <!-- Written by docs/generate_spec.py from the models in schemas/. Edit those. -->
 
-Only `data.source` and `data.target` are required. Paths are relative to the spec. An unknown key is an error.
+A table needs only `data.source` and `data.target`.
+Paths are relative to the spec. An unknown key is an error.
 
 Values are read as they are written, so `positive: yes` and `target: 010` mean those words. Where a key
 takes a list, one value may stand alone. A key left empty has its default. An editor can complete and check

@@ -182,7 +182,7 @@ def _go_onward(run: Run, tested: Tested) -> list[str]:
         model=facts.model.model_copy(update=in_use | {"tested_digest": facts.model.digest}),
         resolved=facts.resolved.model_copy(update={"cutoff": last.facts.cutoff}),
     )
-    return [refit_gone_wrong(last.fault, run.id)] if last.fault else []
+    return [refit_gone_wrong(last.fault, run.facts)] if last.fault else []
 
 
 def _finish(run: Run, reasons: list[str], may_promote: bool) -> None:

@@ -1,7 +1,6 @@
 """Results in a few labelled lines, for a terminal, a notebook, the UI and the report's first screen."""
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.learners.metrics import METRICS
@@ -104,7 +103,7 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         )
         yield "Run", "bold", f"{record.run} {record.status}. {standing}"
     if record.awaits_sign_off:
-        command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run} --by NAME"
+        command = f"{record.promote_command} --by NAME"
         yield "Sign-off", "bold yellow", f"It waits for `{command}`."
     yield "Report", "bold", str(record.artifacts["report"])
 

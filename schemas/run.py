@@ -1,5 +1,6 @@
 """run.json: the record of one run. Programs read it, so fields are only ever added."""
 
+import shlex
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -127,6 +128,10 @@ class RunRecord(Shown, Record):
     versions: dict[str, str] = Field(default_factory=dict)
     flow_run: str | None = None
     """Prefect's id for this run."""
+
+    @property
+    def promote_command(self) -> str:
+        return f"hedgerow promote {shlex.quote(self.spec_file or 'SPEC')} --run {self.run}"
 
     @property
     def is_finished(self) -> bool:

@@ -1,7 +1,6 @@
 """Whether a run may become the champion, and what is said of it. It loads no table unless rows changed."""
 
 import math
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -104,7 +103,7 @@ def objections(record: RunRecord, gates: Mapping[str, Gate], past: Past) -> list
     comparison = record.changes.comparison if record.changes else None
     if comparison and (comparison.verdict, comparison.basis) == ("worse", "new_rows"):
         faults.append(comparison.message)
-    command = f"hedgerow promote {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}"
+    command = record.promote_command
     way_out = "If the change is real, accept it" if past.champion_id else "To use it all the same, promote it"
     return reasons + [f"{fault} {way_out} with `{command}`." for fault in faults]
 
@@ -119,9 +118,9 @@ def too_many_specs(scored: int, limit: int | None) -> list[str]:
     ]
 
 
-def refit_gone_wrong(fault: str, run: str | None) -> str:
-    """`run` is given if it holds that fit all the same."""
-    accept = f"accept it with `hedgerow promote --run {run}`, or " if run else ""
+def refit_gone_wrong(fault: str, record: RunRecord | None) -> str:
+    """`record` is given if the run holds that fit all the same."""
+    accept = f"accept it with `{record.promote_command}`, or " if record else ""
     return (
         f"The last fit, on the newest rows, went wrong: {fault}. Check the newest outcomes. If they are "
         f"right, {accept}set evaluate.refit: false to use the tested model."

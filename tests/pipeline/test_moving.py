@@ -162,7 +162,7 @@ def test_a_last_fit_that_has_gone_wrong_is_not_promoted_and_the_advice_works(nam
     assert record.digests["tested_model"] == first.digests["tested_model"]
     spec = write(tmp_path, table, evaluate={"refit": False})
     assert hedgerow.run(spec).champion == "0002"
-    assert "hedgerow promote --run 0001" in record.reasons[0]
+    assert "sales.yaml --run 0001" in record.reasons[0]
     assert "0001 is the champion" in command_here("promote", spec, "--run", "0001").stdout
 
 

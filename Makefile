@@ -33,7 +33,7 @@ test-lowest: $(BIN)/uv
 	@# Most libraries are the same files as in .venv, so their bytecode serves here too.
 	cd .venv && find lib -name '*.pyc' ! -path '*/pip/*' | tar -cf - -T - | tar -xf - -C lowest
 	$(BIN)/uv pip compile --quiet --python .venv/lowest --resolution lowest-direct --no-deps pyproject.toml \
-		--extra dask --extra mlflow --extra onnx --output-file .venv/lowest/bounds.txt
+		--extra dask --extra mlflow --extra onnx --extra s3 --output-file .venv/lowest/bounds.txt
 	$(INSTALL) --python .venv/lowest --requirement .venv/lowest/bounds.txt
 	NUMBA_CACHE_DIR=.venv/lowest/numba .venv/lowest/bin/pytest $(TEST) -m "not slow" $(LOWEST_TESTS)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 _LIBRARIES = (
     "hedgerow", "duckdb", "lightgbm", "numba", "numpy", "pandas", "pandera", "prefect", "pyarrow",
     "python-calamine", "scikit-learn", "scipy", "sqlglot", "sqlalchemy", "pydantic", "pydantic-core",
-    "pyyaml", "jinja2", "markupsafe", "fsspec", "threadpoolctl",
+    "pyyaml", "jinja2", "markupsafe", "fsspec", "threadpoolctl", "regex", "tzdata",
 )  # fmt: skip
 """Every dependency that can shape a step's result."""
 _CODE = (".py", ".j2", ".css")

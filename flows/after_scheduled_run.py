@@ -8,24 +8,28 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from hedgerow.errors import InputError, explained
+from hedgerow.errors import HedgerowError, InputError, explained
 from hedgerow.flows.run import Run
-from hedgerow.flows.ui import announce
+from hedgerow.flows.ui import ALERTED, announce
 from hedgerow.schemas.job import Job
 from hedgerow.text import counted, redact
 from hedgerow.workspace.workspace import Workspace
 
 
+class AlertedError(HedgerowError):
+    """The work was done, and found something to act on."""
+
+
 def keep_up(job: Job, run: Run) -> dict[str, str]:
-    """Gives the error of each task that failed. It raises none, so that the run's own outcome stands."""
-    serve, errors = job.spec.serve, dict[str, str]()
+    """Gives what went wrong, by the name of the state that says so. It raises nothing."""
+    serve, troubles = job.spec.serve, dict[str, str]()
     if serve.predict and not serve.predict.cron:
-        errors |= _attempt("predict", job, lambda: score_and_tell(job, run.workspace, run.id))
+        troubles |= _attempt("predict", job, lambda: score_and_tell(job, run.workspace, run.id))
     if serve.monitor:
-        errors |= _attempt("monitor", job, lambda: _monitor(job, run))
+        troubles |= _attempt("monitor", job, lambda: _monitor(job, run))
     if keep := serve.keep:
-        errors |= _attempt("prune", job, lambda: _prune(run, keep))
-    return errors
+        troubles |= _attempt("prune", job, lambda: _prune(run, keep))
+    return troubles
 
 
 def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
@@ -45,11 +49,13 @@ def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
 
     try:
         as_task()
+    except AlertedError as alert:
+        return {ALERTED: str(alert)}
     except Exception as error:
         reason = redact(str(error)) or type(error).__name__
         with suppress(Exception):  # Prefect itself may be what failed.
             announce(f"{name}-failed", job.spec.name, reason)
-        return {name: reason}
+        return {f"{name.capitalize()}Failed": f"Then {name} failed: {reason}"}
     return {}
 
 
@@ -70,7 +76,9 @@ def _monitor(job: Job, run: Run) -> str:
 
     if not batches(run.workspace):
         return "Nothing was monitored: no scores have been recorded yet."
-    return f"Monitored, with {counted(len(run_monitor(job).alerts), 'alert')}."
+    if alerts := run_monitor(job).alerts:
+        raise AlertedError(f"Monitoring has {counted(len(alerts), 'alert')}. {alerts[0]}")
+    return "Monitored, with no alert."
 
 
 def _prune(run: Run, keep: int) -> str:

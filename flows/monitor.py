@@ -1,15 +1,18 @@
 """The flow that measures the live score. It trains nothing."""
 
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from hedgerow.errors import explained
-from hedgerow.flows.ui import announce, slug
+from hedgerow.flows.runtime.reports import LIVE, report_link
+from hedgerow.flows.ui import ALERTED, announce, in_red, slug
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
 from hedgerow.report.markdown import as_text, markdown_table
@@ -17,21 +20,34 @@ from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import Monitored
 from hedgerow.summaries import period_table
 from hedgerow.text import counted, redact
+from hedgerow.workspace.workspace import Workspace
 
 _SHOWN = 100
 _NARROW = ("Period", "Live score", "Promised", "Estimated", "Alerts")
-_asked: ContextVar[tuple[Job, Given]] = ContextVar("asked")
-"""Beside the flow's parameters, which Prefect stores: these may hold a password or a table."""
+
+
+@dataclass
+class _Request:
+    """Beside the flow's parameters, which Prefect stores: these may hold a password or a table."""
+
+    job: Job
+    outcomes: Given
+    found: Monitored | None = None
+
+
+_asked: ContextVar[_Request] = ContextVar("asked")
 
 
 def run_monitor(job: Job, outcomes: Given = None) -> Monitored:
-    token = _asked.set((job, outcomes))
+    token = _asked.set(request := _Request(job, outcomes))
     try:
-        # In a notebook's event loop the result would otherwise be a coroutine.
-        found: Monitored = monitor(job.spec.name, return_state=True).result(_sync=True)
+        if (state := monitor(job.spec.name, return_state=True)).name != ALERTED:
+            # In a notebook's event loop it would otherwise be a coroutine, and raise nothing.
+            state.result(_sync=True)
     finally:
         _asked.reset(token)
-    return found
+    assert request.found
+    return request.found
 
 
 @flow(name="hedgerow-monitor", flow_run_name="{name} live", persist_result=False, retries=0)
@@ -45,9 +61,7 @@ def monitor(name: str) -> Any:
     _publish(found)
     announce("alerted" if found.alerts else "completed", name, " ".join(found.alerts[:5]), "monitor")
     if found.alerts:
-        return Completed(
-            name="Alerted", message=f"{counted(len(found.alerts), 'alert')}. {found.alerts[0]}", data=found
-        )
+        return in_red(ALERTED, f"{counted(len(found.alerts), 'alert')}. {found.alerts[0]}")
     return Completed(message=f"No alert in {counted(len(found.periods), 'period')}.", data=found)
 
 
@@ -55,7 +69,8 @@ def monitor(name: str) -> Any:
 def measure() -> Any:
     """Reads the log and the outcomes, measures each period and writes the page."""
     with explained():
-        found = monitor_job(*_asked.get())
+        request = _asked.get()
+        request.found = found = monitor_job(request.job, request.outcomes)
     return Completed(message=f"Wrote {found.report}", data=found)
 
 
@@ -64,13 +79,16 @@ def _publish(found: Monitored) -> None:
     # A wider table runs under the UI's side panel.
     shown = [at for at, name in enumerate(header) if name in _NARROW]
     periods = markdown_table([header[at] for at in shown], [[row[at] for at in shown] for row in rows])
-    notes = [as_text(text) for text in (*found.notes, f"Report: {found.report}")]
+    link = report_link(Workspace(_asked.get().job.workspace), flow_run.get_id() or "", LIVE)
+    kept = as_text(found.report)
+    page = f"[Open the monitoring page]({link}), which is kept at {kept}" if link else f"Report: {kept}"
+    notes = list(map(as_text, found.notes))
     pages = {
-        "live-score": ("The live score by period", "\n\n".join([periods, *notes])),
+        "live-score": ("The live score by period", "\n\n".join([page, periods, *notes])),
         "live-alerts": (
             counted(len(found.alerts), "alert"),
             "\n\n".join(map(as_text, found.alerts[:_SHOWN])) or "There is no alert.",
         ),
     }
-    for title, (description, page) in pages.items():
-        create_markdown_artifact(page, key=f"{slug(found.name)}-{title}", description=description)
+    for title, (description, text) in pages.items():
+        create_markdown_artifact(text, key=f"{slug(found.name)}-{title}", description=description)

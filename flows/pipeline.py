@@ -8,15 +8,23 @@ from prefect import flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 
-from hedgerow.errors import HedgerowError
 from hedgerow.flows.after_scheduled_run import keep_up
 from hedgerow.flows.launch import REJECTED, Launch, launched
 from hedgerow.flows.steps import started, train
-from hedgerow.flows.ui import announce, log_errors_plainly, name_flow_run, publish, score_line
+from hedgerow.flows.ui import (
+    AWAITING_SIGN_OFF,
+    announce,
+    in_red,
+    log_errors_plainly,
+    name_flow_run,
+    publish,
+    score_line,
+)
 from hedgerow.schemas.run import RunRecord
 from hedgerow.spec_file import load_job
+from hedgerow.summaries import asking_for_sign_off
 from hedgerow.tasks.ingest import Place
 from hedgerow.text import redact, sentences
 
@@ -36,10 +44,11 @@ def pipeline(
         resplit: Start a new generation of the split.
         scheduled: Afterwards, do what the spec's `serve.predict` and `serve.keep` ask.
     """
-    # Retry in the UI reuses the flow run. As a subflow, it leaves the rejection visible.
-    if rejection := _earlier_rejection():
+    # Retry in the UI reuses the flow run. As a subflow, it leaves the failure visible.
+    if failure := _earlier_failure():
         retry = pipeline(spec, no_test, no_cache, resplit, scheduled, return_state=True)
-        return _rejected(f"{rejection} Its retry, a subflow, ended {retry.name}: {retry.message}")
+        told = f"{failure.message} Its retry, a subflow, ended {retry.name}: {retry.message}"
+        return in_red(failure.name or "Failed", told)
     launch = launched.get()
     try:
         launch = launch or Launch(load_job(spec))
@@ -49,36 +58,33 @@ def pipeline(
                 train(run, Place(launch.job.folder, launch.frame), no_test, resplit)
             finally:
                 launch.record = run.record
-                failures = keep_up(launch.job, run) if scheduled else {}
+                troubles = keep_up(launch.job, run) if scheduled else {}
     except Exception as error:
         announce("failed", launch.job.spec.name if launch else spec, redact(str(error)))
         raise
     record = run.record
     publish(record, run.workspace)
     announce(record.status, record.name, " ".join(record.reasons))
-    return _final_state(record, failures)
+    if record.awaits_sign_off:
+        announce("awaiting-sign-off", record.name, asking_for_sign_off(record))
+    return _final_state(record, troubles)
 
 
-def _final_state(record: RunRecord, failures: Mapping[str, str]) -> State[Any]:
-    """`failures` holds the error of each job that failed after the training."""
-    afterwards = [f"Then {job} failed: {error}" for job, error in failures.items()]
-    message = sentences(*record.reasons, score_line(record), *afterwards)
+def _final_state(record: RunRecord, troubles: Mapping[str, str]) -> State[Any]:
+    """`troubles` holds what went wrong after the training, by the name of its state."""
     if record.status == "rejected":
-        return _rejected(message)
-    name = next((f"{job.capitalize()}Failed" for job in failures), "Completed")
-    return Completed(name=name, message=f"Run {record.run} completed. {message}", data=record)
+        return in_red(REJECTED, sentences(*record.reasons, score_line(record), *troubles.values()))
+    waiting = asking_for_sign_off(record) if record.awaits_sign_off else None
+    message = sentences(f"Run {record.run} completed.", *troubles.values(), waiting, score_line(record))
+    if troubles:
+        return in_red(next(iter(troubles)), message)
+    return Completed(name=AWAITING_SIGN_OFF if waiting else "Completed", message=message, data=record)
 
 
-def _rejected(reason: str) -> State[Any]:
-    """Prefect raises a failed state's data, so that must be an error."""
-    return Failed(name=REJECTED, message=reason, data=HedgerowError(reason))
-
-
-def _earlier_rejection() -> str | None:
-    """Why this flow run was rejected, if it was and is now being retried."""
+def _earlier_failure() -> State[Any] | None:
+    """How this flow run first failed, if it did and is now being retried."""
     if flow_run.get_run_count() < 2:
         return None
     with get_client(sync_client=True) as client:
         states = client.read_flow_run_states(UUID(flow_run.get_id()))
-    first = min((s for s in states if s.name == REJECTED), key=lambda state: state.timestamp, default=None)
-    return first.message if first else None
+    return min((one for one in states if one.is_failed()), key=lambda state: state.timestamp, default=None)

@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 from weakref import WeakSet
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import State
 from prefect.events import emit_event
 from prefect.runtime import flow_run
+from prefect.states import Failed
 
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.runtime.reports import report_link
@@ -21,11 +23,18 @@ from hedgerow.report.blocks import Chart, Drawn, Table
 from hedgerow.report.markdown import as_text, markdown_chart, markdown_table
 from hedgerow.report.sections.history import history_blocks, runs_up_to
 from hedgerow.schemas.run import RunRecord
-from hedgerow.summaries import not_checked, score_on_test, score_on_validation, spell_cure
+from hedgerow.summaries import (
+    asking_for_sign_off,
+    not_checked,
+    score_on_test,
+    score_on_validation,
+    spell_cure,
+)
 from hedgerow.text import counted, listed, redact, sentences
 from hedgerow.workspace.store import load
 from hedgerow.workspace.workspace import Workspace
 
+ALERTED, AWAITING_SIGN_OFF = "Alerted", "AwaitingSignOff"
 _logged: WeakSet[HedgerowError] = WeakSet()
 _LEADERS = 15
 _MOST_FINDINGS = 100
@@ -50,9 +59,15 @@ def announce(status: str, name: str, reason: str, flow: str = "run") -> None:
     emit_event(f"hedgerow.{flow}.{status}", resource=resource, payload={"name": name, "reason": reason})
 
 
+def in_red(name: str, message: str) -> State[Any]:
+    """The UI colours a state by its type alone. Prefect raises a failed state's data, so that is an error."""
+    return Failed(name=name, message=message, data=HedgerowError(message))
+
+
 def publish(record: RunRecord, workspace: Workspace) -> None:
     assert record.flow_run
-    pages = pages_of(record, workspace.records(), report_link(workspace, record.flow_run, record.run))
+    link = report_link(workspace, record.flow_run, record.run)
+    pages = [champion_page(workspace), *pages_of(record, workspace.records(), link)]
 
     def create(page: Page) -> None:
         key = f"{slug(record.name)}-{page.title}"
@@ -114,12 +129,22 @@ def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | 
     yield _score(record, report_url)
 
 
+def champion_page(workspace: Workspace) -> Page:
+    promotions = workspace.ledger.promotions[::-1][:_LEADERS]
+    if not promotions:
+        return Page("champion", "There is no champion yet.", "There is no champion yet.")
+    told = f"Run {promotions[0].run} is the champion. {promotions[0].sentence}"
+    table = markdown_table(["Run", "Made champion"], [(one.run, one.sentence) for one in promotions])
+    return Page("champion", told, f"**{as_text(told)}**\n\n{table}")
+
+
 def _score(record: RunRecord, report_url: str | None) -> Page:
     assert record.model
     path = as_text(record.artifacts["report"])
     lines = [
         f"## Run {record.run}: {record.status}",
         *map(as_text, record.reasons),
+        as_text(asking_for_sign_off(record)) if record.awaits_sign_off else "",
         f"**{as_text(score_on_test(record))}**",
         *(as_text(spell_cure(cure)) for cure in record.cures),
         as_text(score_on_validation(record)),

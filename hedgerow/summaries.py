@@ -319,6 +319,11 @@ def monitored_in_notebook(found: Monitored) -> tuple[str, list[tuple[str, str]]]
     return f"{found.name}, live", [*periods, *monitored_lines(found)]
 
 
+def asking_for_sign_off(record: RunRecord) -> str:
+    standing = f"Run {record.champion} stays champion" if record.champion else "There is no champion"
+    return f"{standing} until someone signs this run off, with: {record.promote_command} --by NAME"
+
+
 def score_on_test(record: RunRecord) -> str:
     if not (record.test and record.resolved):
         return "The test rows were not scored."

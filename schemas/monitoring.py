@@ -12,6 +12,9 @@ from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import ColumnDrift
 from hedgerow.text import counted
 
+MONITORING_PAGE = "monitoring/report.html"
+"""In the workspace."""
+
 
 class Alert(Record):
     kind: Literal["drift", "broken_feed", "score_fell", "miscalibrated", "coverage_fell"]

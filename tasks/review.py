@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hedgerow.review.changes import Contender
 
 _ADVICE = "Correct those rows in the source or remove them, or list the column under data.ignore."
+_OF_RELATED = "Correct that table's source, and run again."
 
 
 class Reviewed(Result):
@@ -62,6 +63,7 @@ def check_feed(
     names = [column.name for column in inputs]
     champion, today = _placed(theirs, names, before), _placed(ours, names, now)
     breaks = list(breaks_since(champion, today, before.steady(inputs)))
+    advice = _ADVICE if breaks else _OF_RELATED
     for name in sorted(ours.events.keys() & theirs.events.keys() & before.related.keys()):
         old, new = before.related[name], now.related[name]
         is_alike = (old.key, old.time, old.known_after) == (new.key, new.time, new.known_after)
@@ -69,7 +71,7 @@ def check_feed(
             timeline = Timeline(read_frame(theirs.events[name]), old, before)
             usual = UsualHistory(name, timeline, champion, old.columns_read(old.features))
             breaks += usual.breaks_since(Timeline(read_frame(ours.events[name]), new, now), today, now.moment)
-    return Result(findings=tuple(broken_feed(breaks, _ADVICE)))
+    return Result(findings=tuple(broken_feed(breaks, advice)))
 
 
 def _placed(delivered: Delivered, inputs: list[str], contract: Contract) -> "pd.DataFrame":

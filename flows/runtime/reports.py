@@ -17,10 +17,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hedgerow.errors import HedgerowError
 from hedgerow.home import home_path
+from hedgerow.schemas.monitoring import MONITORING_PAGE
 from hedgerow.workspace.workspace import Workspace
 
 _ROUTE = "/hedgerow/reports/{flow_run}/{run}"
 """Under the API, where any other Prefect server answers 404."""
+LIVE = "live"
+"""In place of a run, the monitoring page."""
 _HEADERS = {
     # The page shares its origin with an API that runs code, so it may run none.
     "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
@@ -57,14 +60,19 @@ def with_reports(prefect: ASGIApp, password: str | None) -> ASGIApp:
         if password and not _knows(request, password):
             asking = {"www-authenticate": 'Basic realm="hedgerow", charset="UTF-8"'}
             return PlainTextResponse("This needs the server's user and password.", 401, asking)
-        response = _report(str(request.path_params["flow_run"]), f"{request.path_params['run']:04d}")
+        run = f"{request.path_params['run']:04d}" if "run" in request.path_params else LIVE
+        response = _report(str(request.path_params["flow_run"]), run)
         response.headers.update(_HEADERS)
         return response
 
-    route = Route("/api" + _ROUTE.format(flow_run="{flow_run:uuid}", run="{run:int}"), report)
+    routes = [
+        Route("/api" + _ROUTE.format(flow_run="{flow_run:uuid}", run=run), report)
+        for run in ("{run:int}", LIVE)
+    ]
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (route if route.matches(scope)[0] == Match.FULL else prefect)(scope, receive, send)
+        ours = (route for route in routes if route.matches(scope)[0] == Match.FULL)
+        await next(ours, prefect)(scope, receive, send)
 
     return app
 
@@ -81,6 +89,10 @@ def _report(flow_run: str, run: str) -> Response:
         return PlainTextResponse("This server knows no such report.", 404)
     try:
         workspace = Workspace(root)
+        if run == LIVE:
+            page = workspace.files.get(MONITORING_PAGE)
+            gone = f"The monitoring page is no longer in {root}."
+            return HTMLResponse(page.read_bytes()) if page else PlainTextResponse(gone, 410)
         if workspace.exists and run not in workspace.run_ids():
             return PlainTextResponse(f"Run {run} has been pruned, and its report with it.", 410)
         # A new workspace in the same place has other runs of the same numbers.

@@ -9,7 +9,7 @@ from hedgerow.cli.terminal import print_labelled, print_table
 from hedgerow.errors import InputError
 from hedgerow.schemas.run import RunRecord
 from hedgerow.summaries import is_doubted
-from hedgerow.text import counted, spell_number
+from hedgerow.text import counted, redact, spell_number
 from hedgerow.workspace.named import workspace_named
 from hedgerow.workspace.workspace import Workspace
 
@@ -67,6 +67,7 @@ def report(spec: Path, run: str | None, show: bool) -> None:
 
 
 def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
+    from hedgerow.flows.launch import show_promotion
     from hedgerow.flows.page import sign_off
 
     with Workspace.locked(workspace_named(spec).root) as workspace:
@@ -83,6 +84,10 @@ def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
             typer.echo(f"Warning: its report does not show this. {obstacle}", err=True)
     if record.test is None and record.rows and record.rows.test:
         typer.echo("It has no test score yet. `hedgerow run` on the same spec and table gives one.")
+    try:
+        show_promotion(record, workspace.root)
+    except Exception as error:  # The promotion stands, whatever Prefect says.
+        typer.echo(f"Warning: the Prefect UI does not show this. {redact(str(error))}", err=True)
 
 
 def prune(spec: Path, keep: int) -> None:

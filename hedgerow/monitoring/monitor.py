@@ -15,11 +15,9 @@ from hedgerow.monitoring.periods import measure_periods
 from hedgerow.monitoring.run_log import RunLog
 from hedgerow.monitoring.standing import remember_told, with_standing
 from hedgerow.schemas.job import Job
-from hedgerow.schemas.monitoring import Monitored, Period
+from hedgerow.schemas.monitoring import MONITORING_PAGE, Monitored, Period
 from hedgerow.text import counted, quoted_list
 from hedgerow.workspace.workspace import Workspace
-
-PAGE = "monitoring/report.html"
 
 
 def refuse_empty_log(job: Job) -> None:
@@ -59,11 +57,11 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
         name=job.spec.name,
         periods=periods,
         notes=(*_notes(periods, outcomes, newest), *_of_repeats(entries, logged)),
-        report=workspace.root / PAGE,
+        report=workspace.root / MONITORING_PAGE,
         written=datetime.now(UTC).replace(microsecond=0),
     )
     content = render_monitor(found, workspace.ledger.promotions).encode()
-    workspace.store.put(PAGE, lambda draft: draft.write_bytes(content))
+    workspace.store.put(MONITORING_PAGE, lambda draft: draft.write_bytes(content))
     remember_told(periods, workspace)
     return found
 

@@ -13,6 +13,7 @@ from hedgerow.schemas.findings import OF_THE_SPLIT, UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
 from hedgerow.summaries import (
+    asking_for_sign_off,
     spell_backtest,
     spell_benchmark,
     spell_cure,
@@ -187,6 +188,8 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
             f"Against run {changes.since}",
             f"{standing}, on {changes.comparison.rows:,} {which} held-out rows.",
         )
+    if record.awaits_sign_off:
+        yield "Sign-off", asking_for_sign_off(record)
     if record.sign_offs:
         yield "Signed off", " ".join(one.sentence for one in record.sign_offs)
 

@@ -55,7 +55,8 @@ class Unmatched(NamedTuple):
 
 
 def stale_feed(assignments: Artifact, latest: EarlierRun | None, serve: ServeSpec) -> Iterator[Finding]:
-    if latest and not _has_new_rows(assignments, latest):
+    # After a rejection, the same rows come again corrected.
+    if latest and latest.facts.status != "rejected" and not _has_new_rows(assignments, latest):
         message = f"No row was added since run {latest.facts.run}. If new rows were due, check the feed."
         is_due = serve.cron or serve.interval
         yield Finding(kind="no_new_rows", severity="warning" if is_due else "info", message=message)

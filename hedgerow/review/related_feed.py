@@ -64,9 +64,11 @@ class UsualHistory:
         silences, usual = _silences(today, rows), _silences(self._timeline, self._rows)
         if min(len(silences), len(usual)) < FEWEST_ROWS:
             return
-        longest = max(float(np.quantile(usual, 0.99)), _longest_pause(self._timeline))
-        if (days := float(np.median(silences))) > 2 * longest + _LATE_DAYS:
-            phrase = f"has no row at all from the {counted(int(days), 'day')} before most of them"
+        # A table that always lags ours shows it in our latest rows alone.
+        lag = np.median(usual[-FEWEST_ROWS:])
+        longest = float(max(np.quantile(usual, 0.99), lag, _longest_pause(self._timeline)))
+        if (days := float(np.quantile(silences, 0.75))) > 2 * longest + _LATE_DAYS:
+            phrase = f"has no row at all from the {counted(int(days), 'day')} before many of them"
             is_clear = days > 2 * max(longest, _longest_pause(today)) + _CLEARLY_LATE_DAYS
             yield Break(self._name, which, f"{phrase}, as if it had not been refreshed", is_clear)
 

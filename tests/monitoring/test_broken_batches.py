@@ -135,3 +135,11 @@ def test_the_command_and_the_schedule_write_nothing_of_a_broken_batch(spec):
     assert not [*spec.parent.glob("scores.csv"), *job.workspace.glob("monitoring/scores/*")]
     assert command_here(*line, "--force").returncode == 0
     assert len(pd.read_csv("scores.csv")) == len(NEW)
+
+
+def test_a_corrected_delivery_is_promoted_and_not_told_that_nothing_came(spec):
+    pd.concat([OLD, NEW]).to_csv("loans.csv", index=False)
+    assert hedgerow.run(spec).status == "rejected"
+    pd.concat([OLD_PAID, PAID]).to_csv("payments.csv", index=False)
+    record = hedgerow.run(spec)
+    assert (record.champion, "no_new_rows" in kinds(record)) == ("0003", False)

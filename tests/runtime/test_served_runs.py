@@ -93,7 +93,7 @@ def test_a_rejection_logs_its_reason_and_each_steps_result(served):
 def test_a_retry_and_its_rejection_both_stay_and_default_retries_add_no_run(served):
     first, second = served.run("0001"), served.run("0002")
     assert first["state_name"] == "Rejected" and "review.gates.roc_auc.min" in first["state"]["message"]
-    assert second["id"] != first["id"] and second["state_type"] == "COMPLETED"
+    assert second["id"] != first["id"] and second["state_name"] == "PredictFailed"
     assert sorted(os.listdir(served.spec.with_suffix(".hedgerow") / "runs")) == ["0001", "0002"]
 
 

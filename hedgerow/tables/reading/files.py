@@ -109,7 +109,7 @@ def _not_found(source: str, folder: Path) -> str:
     path = folder / os.path.expanduser(source.removeprefix("file://"))
     if os.path.isdir(path):
         return f"{path} is a folder. Name a file in it, or several, as in {source.rstrip('/')}/*.csv."
-    neighbours = local_files("*", path.parent)
+    neighbours = [name for name in local_files("*", path.parent) if not name.endswith((".yaml", ".yml"))]
     hint = did_you_mean(path.name, neighbours) if neighbours else "Check the path."
     return f"{path}: {'no file matches' if '*' in source else 'there is no such file'}. {hint}"
 

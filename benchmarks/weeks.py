@@ -11,7 +11,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle, product
@@ -24,7 +24,9 @@ from plain_runs import run_plainly
 from sklearn.metrics import roc_auc_score
 
 import hedgerow
-from hedgerow.flows import steps
+from hedgerow.errors import BrokenBatchError
+from hedgerow.features.scoring_rows import RelatedTables
+from hedgerow.flows import curing
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.watch import Watch
 from hedgerow.schemas.handles import Artifact
@@ -84,6 +86,7 @@ def loans(rng: np.random.Generator, week: int, rows: int, name: str, grouped: bo
 class Tally:
     bad_weeks: int = 0
     promoted: list[str] = field(default_factory=list)
+    scored: list[str] = field(default_factory=list)
     false_alarms: dict[int, list[str]] = field(default_factory=dict)
     """By clean week: what was said of it."""
     falls: int = 0
@@ -170,28 +173,105 @@ class Replay:
         """As `predict --record` does. The rows have no date, so that each batch is a period."""
         rows = self.loans(len(self.deliveries), LIVE_ROWS, name[0]).drop(columns="opened")
         self.live[name] = rows
+        return rows, *self.watched(rows, name)
+
+    def watched(self, rows: pd.DataFrame, name: str, logs: bool = True) -> tuple[pd.Series, list[str]]:
         chosen = choose_model(self.spec())
-        scorer = Scorer(chosen.model, chosen.contract)
-        watch = Watch.of(chosen, scorer, name, logs=True)
+        scorer = Scorer(chosen.model, chosen.contract, related=RelatedTables.of(chosen.contract, chosen.job))
+        watch = Watch.of(chosen, scorer, name, logs)
         scores = pd.concat(watch.over(scorer.chunks(rows.drop(columns="outcome"), self.folder)))
-        return rows, scores["probability_bad"], list(watch.warnings())
+        return scores["probability_bad"], watch.warnings()
 
     def note(self, week: int, said: list[str]) -> None:
         if said:
             self.tally.false_alarms.setdefault(week, []).extend(said)
 
 
+# Each takes the payments and which of them are the bad delivery's.
+RELATED_FAULTS = {
+    "payments in cents": lambda t, new: t.assign(amount=t["amount"].mask(new, t["amount"] * 100)),
+    "payments blank": lambda t, new: t.assign(amount=t["amount"].mask(new)),
+    "payments loaded twice": lambda t, new: pd.concat([t, t[new]]),
+    "payments not refreshed": lambda t, new: t[~new],
+    "payers renumbered": lambda t, _: t.assign(customer="x" + t["customer"]),
+}
+
+
+class HistoryReplay(Replay):
+    """The same customers borrow again and again, and their payments are a related table."""
+
+    CUSTOMERS = 1_500
+
+    def __post_init__(self) -> None:
+        self.habit = np.random.default_rng(self.seed).normal(size=self.CUSTOMERS)
+        self.rng, self.tally, self.live = np.random.default_rng(self.seed + 1), Tally(), {}
+        self.payments = [self.paid(week) for week in range(-10, FIRST_WEEKS)]
+        self.deliveries = [self.loans(week, self.rows, "T") for week in range(FIRST_WEEKS)]
+
+    def paid(self, week: int) -> pd.DataFrame:
+        who = self.rng.integers(self.CUSTOMERS, size=self.CUSTOMERS // 3)
+        days = pd.to_timedelta(7 * week + self.rng.integers(7, size=len(who)), "D")
+        amount = (100 - 15 * self.habit[who] + self.rng.normal(0, 10, len(who))).round(2)
+        return pd.DataFrame(
+            {
+                "customer": [f"C{one}" for one in who],
+                "paid": pd.Timestamp("2024-01-01") + days,
+                "amount": amount,
+            }
+        )
+
+    def loans(self, week: int, rows: int, name: str) -> pd.DataFrame:
+        table, who = loans(self.rng, week, rows, name, False), self.rng.integers(self.CUSTOMERS, size=rows)
+        fails = self.rng.random(rows) < 0.4 / (1 + np.exp(2 - 2 * self.habit[who]))
+        return table.assign(customer=[f"C{one}" for one in who], outcome=table["outcome"].mask(fails, "bad"))
+
+    def play(self, weeks: int, bad_every: int = 7, fall_every: int = 4) -> Tally:
+        self.deliver(pd.concat(self.payments))
+        self.retrain(pd.concat(self.deliveries))
+        faults = cycle(RELATED_FAULTS)
+        for week in range(1, weeks + 1):
+            self.payments.append(self.paid(len(self.deliveries)))
+            payments = pd.concat(self.payments, ignore_index=True)
+            self.live[f"clean {week}"] = rows = self.loans(len(self.deliveries), 2 * self.rows, "L")
+            table = self.grown()
+            if week % bad_every == 0:
+                is_new = payments.index >= len(payments) - len(self.payments[-1])
+                self.deliver(RELATED_FAULTS[fault := next(faults)](payments, is_new))
+                record = self.retrain(table)
+                self.tally.bad_weeks += 1
+                self.tally.promoted += [fault] if record.champion == record.run else []
+                with suppress(BrokenBatchError):
+                    warnings = self.watched(rows, fault, logs=False)[1]
+                    self.tally.scored.append(fault + ", with a warning" * bool(warnings))
+            self.deliver(payments)
+            self.note(week, self.watched(rows, f"clean {week}")[1])
+            self.note(week, list(self.retrain(table).reasons))
+        for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
+            self.note(int(period.sources[0].split()[1]), [alert.message for alert in period.alerts])
+        return self.tally
+
+    def deliver(self, payments: pd.DataFrame) -> None:
+        payments.to_parquet(self.folder / "payments.parquet", index=False)
+
+    def spec(self, ignored: list[str] | None = None) -> dict:
+        spec = super().spec(ignored)
+        payments = {"source": str(self.folder / "payments.parquet"), "key": "customer", "time": "paid"}
+        unused = [name for name in spec["data"]["ignore"] if name != "opened"]
+        spec["data"] |= {"as_of": "opened", "ignore": unused, "related": {"payments": payments}}
+        return spec
+
+
 @contextmanager
 def quick_runs() -> Iterator[Callable[[dict], RunRecord]]:
     """Gives a stand-in for `hedgerow.run` that needs no server, and audits only a workspace's first week."""
-    audit, audits = steps.audit.work, {}
+    audit, audits = curing.audit.work, {}
 
     def first_audit(out: Out, train: Artifact, *arguments: object) -> Audited:
         workspace = train.path.parents[1]
         audits[workspace] = audits.get(workspace) or audit(out, train, *arguments)
         return audits[workspace]
 
-    with mock.patch.object(steps, "audit", Step(first_audit)):
+    with mock.patch.object(curing, "audit", Step(first_audit)):
         yield run_plainly
 
 
@@ -203,6 +283,7 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--bad-every", type=int, default=7, help="clean weeks to each bad delivery")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--related", action="store_true", help="with payments, and customers who return")
     parser.add_argument("--whole", action="store_true", help="go through hedgerow.run, with every step")
     asked = parser.parse_args()
     print("split   family   bad weeks promoted  clean weeks alarmed  falls alerted  CPU s")
@@ -211,7 +292,8 @@ def main() -> None:
             began = time.process_time()
             seed = 100 * asked.seed + 10 * list(SPLITS).index(split) + list(FAMILIES).index(family)
             with tempfile.TemporaryDirectory() as folder:
-                replay = Replay(Path(folder), split, family, run, asked.rows, seed)
+                kind = HistoryReplay if asked.related else Replay
+                replay = kind(Path(folder), split, family, run, asked.rows, seed)
                 tally = replay.play(asked.weeks, asked.bad_every)
             shares = (
                 f"{len(tally.promoted)} of {tally.bad_weeks}",
@@ -222,6 +304,7 @@ def main() -> None:
                 f"{split:<8}{family:<9}{shares[0]:>18}{shares[1]:>21}{shares[2]:>15}"
                 f"{time.process_time() - began:>7.0f}",
                 *(f"  promoted: {fault}" for fault in tally.promoted),
+                *(f"  scored: {fault}" for fault in tally.scored),
                 *(f"  week {week}: {' '.join(said)}" for week, said in tally.false_alarms.items()),
                 *(f"  week {week}: the fall was missed" for week in tally.missed),
                 sep="\n",

@@ -79,9 +79,7 @@ def measure(path: Path, target: str, folder: Path) -> None:
     ours, assumed = np.mean(
         [np.abs([one.estimated - one.value, one.promised - one.value]) for one in figures], 0
     )
-    print(
-        f"{path.stem}: the estimate errs by {ours:.4g}, the test score {assumed:.4g}: {ours / assumed:.2f}"
-    )
+    print(f"{path.stem}: the estimate errs by {ours:.4g}, the test score {assumed:.4g}: {ours / assumed:.2f}")
     for said, made, wrong in (
         ("sound refused", sound_batches, True),
         ("broken scored", broken_batches, False),

@@ -19,8 +19,7 @@ def page_of(
     workspace: Workspace, record: RunRecord, files: Mapping[str, Handle], drawn: Artifact
 ) -> Artifact:
     evidence = Evidence({name: file.path for name, file in files.items()})
-    history = (earlier.without_files() for earlier in workspace.records())
-    page = render_page(record.without_files(), evidence, load(drawn, Drawn), history)
+    page = render_page(record.without_files(), evidence, load(drawn, Drawn), workspace.history())
     return workspace.store.add("report.html", lambda path: path.write_bytes(page.encode()))
 
 

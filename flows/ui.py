@@ -67,7 +67,7 @@ def in_red(name: str, message: str) -> State[Any]:
 def publish(record: RunRecord, workspace: Workspace) -> None:
     assert record.flow_run
     link = report_link(workspace, record.flow_run, record.run)
-    pages = [champion_page(workspace), *pages_of(record, workspace.records(), link)]
+    pages = [champion_page(workspace), *pages_of(record, workspace.history(), link)]
 
     def create(page: Page) -> None:
         key = f"{slug(record.name)}-{page.title}"

@@ -30,6 +30,8 @@ class Ledger:
     length: int = 0
     runs: Mapping[str, str] = field(default_factory=dict)
     """The digest of each run's record, by its id, less those that were pruned."""
+    pruned: Mapping[str, str] = field(default_factory=dict)
+    """The same for those, whose records stay for the score's history."""
     last_number: int = 0
     """The highest id ever used, so that none is used twice."""
     split: str | None = None
@@ -39,17 +41,17 @@ class Ledger:
     def after(self, commits: Iterable[Commit]) -> Self:
         runs, looks, promotions = dict(self.runs), list(self.looks), list(self.promotions)
         length, last, split = self.length, self.last_number, self.split
+        pruned = dict(self.pruned)
         for commit in commits:
             runs |= commit.runs
-            for run in commit.pruned:
-                runs.pop(run, None)
+            pruned |= {run: runs.pop(run) for run in commit.pruned if run in runs}
             looks += commit.looks
             promotions += commit.promotions
             named = [*commit.runs, *(one.run for one in commit.looks), *(p.run for p in commit.promotions)]
             length, last, split = length + 1, max([last, *map(int, named)]), commit.split or split
         return replace(
             self, length=length, runs=runs, last_number=last, split=split, looks=tuple(looks),
-            promotions=tuple(promotions),
+            promotions=tuple(promotions), pruned=pruned,
         )  # fmt: skip
 
     def champion(self) -> str | None:

@@ -183,6 +183,15 @@ class Workspace:
         runs = self.ledger.runs
         return filter(None, (self._record(run, runs[run]) for run in sorted(runs, key=int, reverse=True)))
 
+    def history(self) -> Iterator[RunRecord]:
+        """Newest first, with those that were pruned, and with no way to any file."""
+        ledger = self.ledger
+        for run in sorted({*ledger.runs, *ledger.pruned}, key=int, reverse=True):
+            if run in ledger.runs and (record := self._record(run, ledger.runs[run])):
+                yield record.without_files()
+            elif run in ledger.pruned and (path := self.store.find(ledger.pruned[run])):
+                yield load(path, RunRecord).without_files()
+
     def finished_run(self, run: str | None = None, *, prefer_champion: bool = False) -> RunRecord:
         """The named run, or else the latest one that has a model and a report."""
         run = run or (self.ledger.champion() if prefer_champion else None)
@@ -224,6 +233,7 @@ class Workspace:
         if any(record.status == "running" and not self.is_dead(record) for record in records):
             return list(removed), 0  # That run may need any file, and the next prune frees them.
         needed = {*runs.values(), *(digest for record in records for digest in record.digests.values())}
+        needed |= {*self.ledger.pruned.values()}
         return list(removed), self.store.keep_only(needed, lambda: self.ledger.length == length)
 
     def is_dead(self, record: RunRecord) -> bool:

@@ -55,6 +55,8 @@ def test_ten_weeks(tmp_path):
     idle = hedgerow.run(spec)
     assert "no_new_rows" in kinds(idle)
     assert (idle.run, idle.changes.since, idle.test.look) == ("0011", "0003", 9)
+    assert [one.run for one in workspace.history()] == [f"{run:04d}" for run in range(11, 0, -1)]
+    assert ">0001<" in idle.artifacts["report"].read_text()
     against_the_champion = ("check_feed", "review", "report")
     assert {step.state for step in idle.steps if step.name not in against_the_champion} == {"cached"}
 

@@ -110,14 +110,14 @@ def test_predict_gives_what_the_test_rows_got_from_any_source(first, tmp_path, m
 def test_the_date_format_that_predict_advises_for_a_related_table_works(copied):
     spec, _, loans, payments = copied
     payments = payments.assign(paid=payments["paid"].map(lambda day: day.replace(day=min(day.day, 12))))
-    expected = hedgerow.load(spec).predict(loans, related={"payments": payments})
+    expected = hedgerow.load(spec).predict(loans, related={"payments": payments}, force=True)
     rewritten = payments.assign(paid=payments["paid"].dt.strftime("%d/%m/%Y"))
     write(spec.parent, loans, rewritten)
     asked = ["predict", spec, spec.parent / "loans.csv", "-o", spec.parent / "out.parquet"]
     assert "data.related.payments.columns.paid.format" in command_here(*asked).stderr
     declared = PAYMENTS | {"columns": {"paid": {"format": "%d/%m/%Y"}}}
     write(spec.parent, loans, rewritten, related={"payments": declared})
-    assert command_here(*asked).returncode == 0
+    assert command_here(*asked, "--force").returncode == 0  # The moved dates look like a stale table.
     assert pd.read_parquet(asked[4])["probability_bad"].tolist() == expected["probability_bad"].tolist()
 
 

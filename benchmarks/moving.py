@@ -94,7 +94,7 @@ def fitted(known: pd.DataFrame, effort: str, folder: str):
     }
     began = time.process_time()
     record = run_plainly(spec, known)
-    return record, hedgerow.load(record.artifacts["model"]), time.process_time() - began
+    return record, hedgerow.load(folder), time.process_time() - began
 
 
 def numbers(folder: Path, effort: str, rehearse: float | None) -> None:
@@ -102,7 +102,8 @@ def numbers(folder: Path, effort: str, rehearse: float | None) -> None:
     for name, known, future in tables(folder, rehearse):
         with tempfile.TemporaryDirectory() as workspace:
             record, model, seconds = fitted(known, effort, workspace)
-        scores, shown = model.predict(future.drop(columns="y"), interval=0.9), record.test.metrics["rmse"]
+            scores = model.predict(future.drop(columns="y"), interval=0.9)
+        shown = record.test.metrics["rmse"]
         live = root_mean_squared_error(future["y"], scores["prediction"])
         hand = root_mean_squared_error(future["y"], by_hand(known, future, has_classes=False))
         line = {"table": name, "by hand": hand, "live": live, "ratio": live / hand, "shown": shown.value}
@@ -132,10 +133,8 @@ def classes(effort: str, seeds: range) -> None:
         known, future = table[table["day"] < "2023-07-01"], table[table["day"] >= "2023-07-01"]
         with tempfile.TemporaryDirectory() as workspace:
             record, model, _ = fitted(known, effort, workspace)
-        both = (
-            model.predict(future.drop(columns="y"))["probability_1"],
-            by_hand(known, future, has_classes=True),
-        )
+            chances = model.predict(future.drop(columns="y"))["probability_1"]
+        both = chances, by_hand(known, future, has_classes=True)
         (ours, theirs), losses = (
             [score(future["y"], one) for one in both] for score in (roc_auc_score, log_loss)
         )

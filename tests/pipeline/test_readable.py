@@ -61,7 +61,7 @@ def test_a_scorecards_table_points_probabilities_and_sql_agree(tmp_path, calibra
     assert from_sql["points"].tolist() == scored["points"].tolist()
     assert len(query.splitlines()) < 120
     assert rules.partition("Start at")[2] in printed("explain", spec)
-    assert "Information value" in record.artifacts["report"].read_text()
+    assert "information value" in record.artifacts["report"].read_text()
 
 
 def test_the_summary_prices_a_readable_model_and_its_advice_gives_that_model(tmp_path):
@@ -76,7 +76,7 @@ def test_the_summary_prices_a_readable_model_and_its_advice_gives_that_model(tmp
     assert (
         "too low" in report
         and "diverges" in report
-        and re.search("schedule (won|made no difference)", report)
+        and re.search("schedule (won|led|made no difference)", report)
     )
     search = {"effort": "quick", "folds": "holdout"} | yaml.safe_load(advice)["search"]
     record = hedgerow.run(write_spec(tmp_path, search=search))

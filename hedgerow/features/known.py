@@ -76,8 +76,12 @@ def known_at(events: pd.DataFrame, table: RelatedContract) -> Ints:
     times = microseconds(events[table.time])
     if table.zones:
         is_day = times % ZONE_STEP == 0
-    else:
-        is_day = times % DAY == 0 if table.daily else events[WRITTEN].to_numpy() >= Written.DAY
+    elif table.daily:
+        is_day = times % DAY == 0
+    elif WRITTEN in events:
+        is_day = events[WRITTEN].to_numpy() >= Written.DAY
+    else:  # As format 2 stored them, when every such time was a moment.
+        is_day = np.zeros(len(times), np.bool_)
     known = times + is_day * (DAY - 1)
     if table.zones:
         known[is_day] += _summer_time(times[is_day], table.zones, None)

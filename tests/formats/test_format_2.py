@@ -14,6 +14,8 @@ import pytest
 from pipelines import artifact, command_here
 
 import hedgerow
+from hedgerow.features.known import known_at, microseconds
+from hedgerow.model.file import read_model
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -61,3 +63,11 @@ def test_a_new_run_keeps_its_split_its_ledger_and_its_sign_off(folder, prefect_s
     assert (record.run, record.test.specs) == ("0002", 1)
     signed = Path(command_here("report", folder / "loans.yaml", "--run", 1).stdout.strip())
     assert "Model risk" in signed.read_text()
+
+
+def test_its_stored_events_can_be_read_as_moments_too(folder):
+    record = Workspace.open(folder / "loans.hedgerow").record("1")
+    [(name, table)] = read_model(record.artifacts["model"])[1].related.items()
+    events = artifact(record, f"{name}.events").dropna(subset=table.time)
+    known = known_at(events, table.model_copy(update={"daily": False}))
+    assert known.tolist() == microseconds(events[table.time]).tolist()

@@ -123,8 +123,9 @@ def test_a_recomputed_column_without_an_id_is_named_and_nothing_is_compared(tmp_
         table = grown(week).drop(columns="id")
         table["days_open"] = np.random.default_rng(0).integers(900, size=1400)[: len(table)] + 7 * week
         record = hedgerow.run(write_spec(tmp_path, table, {"id": None}))
-    assert (record.champion, record.changes.comparison.verdict) == ("0002", "not_compared")
+    assert (record.champion, record.changes.comparison.verdict) == ("0001", "not_compared")
     assert 'with another "days_open"' in record.changes.comparison.message
+    assert "new keys" in record.reasons[0]
 
 
 def test_a_test_score_below_the_constants_is_a_warning_on_the_first_screen(tmp_path):

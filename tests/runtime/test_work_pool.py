@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
+import psutil
 import pytest
 from pipelines import loans, write_spec
 from waiting import eventually, posted
@@ -91,6 +93,9 @@ def test_a_cron_time_comes_due_a_work_pool_runs_the_flow_and_a_webhook_hears_its
             }
             [run] = eventually(lambda: posted(f"{api}/flow_runs/filter", ended))
         finally:
-            worker.terminate()
+            # Asked to stop as the next minute's run begins, a worker can wait for ever.
+            for process in (parent := psutil.Process(worker.pid), *parent.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
     assert (run["auto_scheduled"], run["work_pool_name"]) == (True, "models")
     assert (tmp_path / "scores.csv").exists()

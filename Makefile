@@ -3,7 +3,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet
 # Files run in their own order: xdist would sort them by number of tests, which leaves the slow ones for last.
 TEST := -q -n 2 --dist loadfile --no-loadscope-reorder
-LOWEST_TESTS := tests/tables tests/export tests/python tests/features tests/model/test_predict.py \
+# s3fs works only with the fsspec of its own date, which is not the lowest.
+LOWEST_TESTS := --ignore tests/tables/test_buckets.py \
+	tests/tables tests/export tests/python tests/features tests/model/test_predict.py \
 	tests/learners/boosted/test_boosted.py tests/test_spec.py tests/test_docs.py
 
 # uv leaves compiling to the first import, which every process would repeat if it could not keep the result.

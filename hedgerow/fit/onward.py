@@ -4,6 +4,7 @@ Both come after the look, and choose nothing.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,8 +14,8 @@ import pandas as pd
 from hedgerow.errors import InputError
 from hedgerow.evaluation.periods import periods_of
 from hedgerow.evaluation.scored import figure_of, scored_rows
+from hedgerow.fit.gone_wrong import broken_outcomes, departure
 from hedgerow.fit.held_out import HeldOut
-from hedgerow.fit.newest import broken_outcomes
 from hedgerow.fit.output import with_output_stage
 from hedgerow.fit.refit import refit
 from hedgerow.holdout.periods import known_before
@@ -29,13 +30,10 @@ from hedgerow.schemas.following import Backtest, BacktestPeriod
 from hedgerow.schemas.search_result import FitSummary, SearchSummary
 from hedgerow.schemas.spec import USUAL_PERIODS, DecisionSpec
 from hedgerow.search.study import Study, joined
-from hedgerow.text import counted, spell_number
+from hedgerow.text import counted
 
 _COMPARED_ROWS, _LEVELLINGS = 20_000, 10
 _MOST_LOST = 0.05
-_MOST_MOVED = 2.0
-"""In standard deviations of the fitted rows' target."""
-_MOST_MOVED_CHANCE, _LEAST_AGREEMENT, _LEAST_SPREAD = 0.3, 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -64,14 +62,11 @@ class Onward:
         def retrained(period: Ints) -> tuple[pd.Series, Floats]:
             rows = self.test.iloc[period]
             known = usable[known_before(usable, self.tested.problem.timing, rows[time].min())]
-            if len(known) <= len(self.study.rows):
-                return self.study.rows[time], unstaged(self.tested, rows)
-            try:
-                return known[time], unstaged(
-                    refit(self.study, self.search.winner, known, alone=True)[0], rows
-                )
-            except InputError:  # It diverged, as the last fit then will, and say.
-                return self.study.rows[time], unstaged(self.tested, rows)
+            if len(known) > len(self.study.rows):
+                with suppress(InputError):  # It diverged, as the last fit then will, and say.
+                    model, _ = refit(self.study, self.search.winner, known, alone=True)
+                    return known[time], unstaged(model, rows)
+            return self.study.rows[time], unstaged(self.tested, rows)
 
         with ThreadPoolExecutor(self.study.concurrency) as pool:
             known, predicted = zip(*pool.map(retrained, periods[::-1]), strict=True)
@@ -111,32 +106,10 @@ class Onward:
             return (
                 f'its settings cannot learn "{problem.target}" in {counted(lost, "row")}, where it is so low'
             )
-        broken = broken_outcomes(self.usable, problem, len(self.test)) if problem.time else None
-        return broken or self._departure(model)
-
-    def _departure(self, model: FittedModel) -> str | None:
-        """How the last fit's scores of the test rows lie too far from the tested model's, if they do."""
+        if problem.time and (broken := broken_outcomes(self.usable, problem, len(self.test))):
+            return broken
         rows = self.test.iloc[self.study.some_of(np.arange(len(self.test)), _COMPARED_ROWS)]
-        now, was = model.score(rows), self.tested.score(rows)
-        if not np.isfinite(now).all():
-            return "some of its predictions are not finite"
-        if not model.problem.classes:
-            moved = float(np.sqrt(np.mean((now - was) ** 2)))
-            usual = float(targets(self.study.rows, model.problem).std())
-            said = f"its predictions lie {spell_number(moved)} from the tested model's"
-            return (
-                f"{said}, where the target's standard deviation was {spell_number(usual)}"
-                if moved > _MOST_MOVED * usual
-                else None
-            )
-        if (moved := float(np.abs(now - was).sum(axis=1).mean() / 2)) > _MOST_MOVED_CHANCE:
-            return f"its probabilities lie {moved:.2f} from the tested model's, on average"
-        now, was = now - now.mean(axis=0), was - was.mean(axis=0)
-        if was.std() > _LEAST_SPREAD and np.sum(now * was) < _LEAST_AGREEMENT * np.linalg.norm(
-            now
-        ) * np.linalg.norm(was):
-            return "it ranks the same rows in quite another order than the tested model"
-        return None
+        return departure(model.score(rows), self.tested.score(rows), self.study.rows, problem)
 
     def _learnable(self, rows: pd.DataFrame) -> pd.DataFrame:
         target = targets(rows, self.tested.problem)

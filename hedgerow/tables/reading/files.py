@@ -25,7 +25,7 @@ from hedgerow.tables.reading.delimited import read_delimited
 from hedgerow.tables.reading.fingerprint import is_url, local_files
 from hedgerow.tables.reading.layout import Request
 from hedgerow.tables.reading.packing import Sizes, unpacked
-from hedgerow.tables.reading.parquet import read_parquet
+from hedgerow.tables.reading.parquet import count_rows, read_parquet
 from hedgerow.text import did_you_mean
 
 BLOCK_CHARACTERS = 2**23
@@ -49,6 +49,8 @@ class SourceBlock:
     table: pa.Table
     separator: str | None = None
     """None for a typed format."""
+    rows_to_come: int = 0
+    """About how many more the file holds, where that can be told."""
 
 
 def read_blocks(
@@ -126,15 +128,15 @@ def _read_file(path: Path, name: str, request: Request, sizes: Sizes) -> Iterato
             sizes.check(path, name, is_held_whole=not request.scoring)
             stream, suffix = unpacked(file, name)
             stack.enter_context(stream)
-            separator = None
+            separator, in_all, rows = None, None, 0
             if suffix in _PARQUET:
-                tables = read_parquet(stream, name, size, request)
+                in_all, tables = count_rows(stream), read_parquet(stream, name, size, request)
             elif suffix in _WORKBOOKS:
                 from hedgerow.tables.reading.workbook import (
                     read_workbook,
                 )  # An MLflow folder lacks its library.
 
-                tables = read_workbook(stream, name, request)
+                in_all, tables = 0, read_workbook(stream, name, request)
             elif suffix in _JSON_LINES:
                 tables = _read_json_lines(_blocks(stream, name, request.options.encoding), name, request)
             elif suffix in _OTHER_FORMATS:
@@ -146,7 +148,10 @@ def _read_file(path: Path, name: str, request: Request, sizes: Sizes) -> Iterato
                     _blocks(stream, name, request.options.encoding), name, request
                 )
             for table in tables:
-                yield _checked(SourceBlock(name, table, separator))
+                rows += len(table)
+                reached = size if file.closed else file.tell()
+                expected = rows * size // max(reached, 1) if in_all is None else in_all
+                yield _checked(SourceBlock(name, table, separator, max(expected - rows, 0)))
     except UnicodeError:
         raise InputError(
             f"{name}: is not text in {request.options.encoding}. Set data.read.encoding (for init, "

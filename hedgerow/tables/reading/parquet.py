@@ -19,6 +19,10 @@ from hedgerow.tables.reading.layout import Request
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
+def count_rows(stream: IO[bytes]) -> int:
+    return int(pyarrow.parquet.read_metadata(stream).num_rows)
+
+
 def read_parquet(stream: IO[bytes], name: str, size: int, request: Request) -> Iterator[pa.Table]:
     coded = _check_size(pyarrow.parquet.ParquetFile(stream).metadata, name, size, request)
     # In nanoseconds, the default, the old encoding of timestamps wraps round after the year 2262.

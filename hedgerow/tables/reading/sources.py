@@ -19,6 +19,7 @@ from hedgerow.tables.arrow_types import TEXT, joined, repeats
 from hedgerow.tables.names import UNNAMED, fold, name_columns, tidy
 from hedgerow.tables.reading.files import SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
+from hedgerow.tables.reading.room import within_memory
 from hedgerow.text import quoted_list
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -40,7 +41,7 @@ def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None)
     source = (data.source or None) if frame is None else frame
     if source is None:
         raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
-    batches = _gathered(read_blocks(source, folder, Request(data.read, {fold(data.target)})))
+    batches = _gathered(within_memory(read_blocks(source, folder, Request(data.read, {fold(data.target)}))))
     columns = _columns(batches)
     faults = columns.pop("_fault")
     name_columns(list(columns), "The files together", None)

@@ -19,6 +19,7 @@ from proxy import refusing_proxy
 from waiting import posted
 
 import hedgerow
+from hedgerow.cli.terminal import _DOING
 from hedgerow.flows.runtime import own_server, settings
 from hedgerow.flows.runtime.connection import bypassing_proxy
 from hedgerow.flows.runtime.schedules import deployments_of, next_runs, run_deployments
@@ -74,7 +75,7 @@ def test_a_run_behind_a_proxy_ends_with_one_message_when_its_server_dies(
             run.wait(60)
         finally:
             run.kill()
-        said = [text for text in run.stdout if not text.startswith("Auditing")]
+        said = [text for text in run.stdout if not text.startswith(tuple(_DOING.values()))]
     assert (run.returncode, asked, len(said)) == (1, [], 1), said
     assert said[0].startswith("Error: The Prefect server at http://127.0.0.1:")
 

@@ -139,7 +139,7 @@ class Tree:
         """
         layout = self.layout
         observed = layout.observed
-        is_whole = self.n_classes and bool((observed == observed.round()).all())
+        is_whole = self.n_classes and bool(((observed == observed.round()) & (abs(observed) < 2**53)).all())
         return {
             "columns": self.n_columns,
             "classes": self.n_classes,

@@ -20,7 +20,8 @@ from threadpoolctl import threadpool_limits
 from hedgerow.audit.run import run_audit
 from hedgerow.holdout.classes import define_problem
 from hedgerow.learners.interface import Flags, Floats
-from hedgerow.model.features import learn_features, to_examples
+from hedgerow.model.examples import to_examples
+from hedgerow.model.features import learn_features
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec, Spec

@@ -14,7 +14,8 @@ from hedgerow.holdout.copies import Twins
 from hedgerow.holdout.folds import fold_numbers
 from hedgerow.holdout.hashing import Digests, row_digests
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
-from hedgerow.model.features import Feature, learn_examples
+from hedgerow.model.examples import learn_examples
+from hedgerow.model.features import Feature
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem

@@ -15,7 +15,8 @@ from hedgerow.evaluation.scored import Scored, figure_of
 from hedgerow.learners.additive.scorecard_fit import fit_logistic
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.metrics import METRICS, Metric
-from hedgerow.model.features import category_codes, targets, weights
+from hedgerow.model.examples import targets, weights
+from hedgerow.model.features import category_codes
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.decisions import Comparison, Reading, Swaps
 from hedgerow.schemas.evaluation import Benchmark, Figure

@@ -16,7 +16,7 @@ from hedgerow.evaluation.scored import Scored, scored_rows
 from hedgerow.holdout.periods import known_before
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.learners.metrics import Metric
-from hedgerow.model.features import exposures, targets, weights
+from hedgerow.model.examples import exposures, targets, weights
 from hedgerow.schemas.contract import ROW_ORDER
 from hedgerow.schemas.evaluation import Benchmark
 from hedgerow.schemas.problem import Problem

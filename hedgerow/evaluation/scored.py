@@ -10,7 +10,7 @@ import pandas as pd
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.learners.tallies import Outcomes, Tally
-from hedgerow.model.features import exposures, targets, weights
+from hedgerow.model.examples import exposures, targets, weights
 from hedgerow.schemas.evaluation import Figure, Unit
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import Costs

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.evaluation.scored import Scored
-from hedgerow.model.features import exposures, targets, weights
+from hedgerow.model.examples import exposures, targets, weights
 from hedgerow.schemas.problem import Problem
 from hedgerow.text import percent, spell_number
 

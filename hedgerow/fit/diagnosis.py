@@ -14,7 +14,8 @@ from hedgerow.evaluation.ratios import by_unit
 from hedgerow.evaluation.scored import MIN_UNITS, Scored
 from hedgerow.fit.held_out import HeldOut
 from hedgerow.learners.interface import Flags, Floats
-from hedgerow.model.features import BOOLEAN_NAMES, targets, weights
+from hedgerow.model.examples import targets, weights
+from hedgerow.model.features import BOOLEAN_NAMES
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.diagnosis import ColumnProfile, Diagnosis, Effect, EffectPoint, Slice, Slices
 from hedgerow.schemas.search_result import SearchSummary

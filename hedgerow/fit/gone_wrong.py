@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.interface import Floats
-from hedgerow.model.features import targets
+from hedgerow.model.examples import targets
 from hedgerow.review.feed import CHANCE
 from hedgerow.review.symptoms import LEAST_FACTOR
 from hedgerow.schemas.problem import Problem

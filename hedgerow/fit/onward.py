@@ -21,7 +21,8 @@ from hedgerow.fit.refit import refit
 from hedgerow.holdout.periods import known_before
 from hedgerow.learners.interface import UNSEEN, Floats, Ints
 from hedgerow.learners.losses import DEVIANCES
-from hedgerow.model.features import encode, exposures, targets, time_as_number
+from hedgerow.model.examples import exposures, targets
+from hedgerow.model.features import encode, time_as_number
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE
 from hedgerow.schemas.contract import ROW_ORDER

@@ -19,7 +19,8 @@ from hedgerow.learners.interface import CanTie, Floats, Ints
 from hedgerow.learners.links import LINKS
 from hedgerow.learners.metrics import Metric
 from hedgerow.learners.tallies import decisions
-from hedgerow.model.features import encode, learn_examples
+from hedgerow.model.examples import learn_examples
+from hedgerow.model.features import encode
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import LEAST_CHANCE, Calibration, Ranges
 from hedgerow.schemas.findings import Finding

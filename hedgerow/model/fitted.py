@@ -13,7 +13,8 @@ import pandas as pd
 from hedgerow.families import FAMILIES
 from hedgerow.families.family import Fitting
 from hedgerow.learners.interface import CanTie, Examples, Flags, Floats, Predictor
-from hedgerow.model.features import Feature, encode, exposures, read_features
+from hedgerow.model.examples import exposures
+from hedgerow.model.features import Feature, encode, read_features
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.model.trend import Trend
 from hedgerow.schemas.problem import Problem

@@ -9,7 +9,7 @@ import pandas as pd
 from hedgerow.errors import InputError
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import UNSEEN, Ints
-from hedgerow.model.features import targets
+from hedgerow.model.examples import targets
 from hedgerow.monitoring.baseline import Promise
 from hedgerow.schemas.data_spec import Query
 from hedgerow.schemas.job import Job

@@ -9,7 +9,8 @@ import pandas as pd
 
 from hedgerow.evaluation.periods import periods_of
 from hedgerow.learners.interface import Examples
-from hedgerow.model.features import Cycle, Drifting, Elapsed, Feature, learn_examples, time_as_number
+from hedgerow.model.examples import learn_examples
+from hedgerow.model.features import Cycle, Drifting, Elapsed, Feature, time_as_number
 from hedgerow.model.trend import Trend
 from hedgerow.schemas.following import Following
 from hedgerow.schemas.problem import Problem

@@ -17,7 +17,8 @@ from hedgerow.families.budget import Shape
 from hedgerow.holdout.folds import Fold, make_folds
 from hedgerow.learners.interface import Examples, Floats, Ints
 from hedgerow.learners.metrics import METRICS, default_metric
-from hedgerow.model.features import Feature, to_examples
+from hedgerow.model.examples import to_examples
+from hedgerow.model.features import Feature
 from hedgerow.model.trend import Trend
 from hedgerow.schemas.following import Following
 from hedgerow.schemas.problem import Problem

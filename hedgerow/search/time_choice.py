@@ -12,15 +12,8 @@ from hedgerow.families.family import Fitting
 from hedgerow.holdout.periods import known_before
 from hedgerow.learners.interface import Examples, Floats
 from hedgerow.learners.losses import DEVIANCES
-from hedgerow.model.features import (
-    Cycle,
-    Elapsed,
-    Feature,
-    learn_examples,
-    learn_features,
-    time_as_number,
-    to_examples,
-)
+from hedgerow.model.examples import learn_examples, to_examples
+from hedgerow.model.features import Cycle, Elapsed, Feature, learn_features, time_as_number
 from hedgerow.model.trend import Trend
 from hedgerow.schemas.following import Following, FollowingSummary, PathSetting
 from hedgerow.search.drifting import drifting_columns, straight_chances

@@ -10,7 +10,7 @@ from hedgerow.features.choice import attach
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related
 from hedgerow.holdout.classes import inputs_of
-from hedgerow.model.features import learn_examples
+from hedgerow.model.examples import learn_examples
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Problem

@@ -14,7 +14,8 @@ from features.histories import linear_model, with_features
 from hedgerow.errors import InputError
 from hedgerow.export.formats import exporter_for
 from hedgerow.learners.words import tf_idf, vectoriser
-from hedgerow.model.features import encode, learn_examples, read_features
+from hedgerow.model.examples import learn_examples
+from hedgerow.model.features import encode, read_features
 from hedgerow.model.fitted import FittedModel
 from hedgerow.schemas.problem import Input, Problem
 

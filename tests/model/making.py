@@ -9,7 +9,8 @@ import yaml
 
 from hedgerow.flows.run import Run
 from hedgerow.learners.metrics import default_metric
-from hedgerow.model.features import learn_features, to_examples
+from hedgerow.model.examples import to_examples
+from hedgerow.model.features import learn_features
 from hedgerow.model.file import write_model
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage

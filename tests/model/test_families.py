@@ -17,8 +17,9 @@ from hedgerow.export.formats import EXPORTERS, ExportRequest, exporter_for
 from hedgerow.families import FAMILIES
 from hedgerow.families.budget import BUDGETS, Shape
 from hedgerow.families.family import Folds
+from hedgerow.model.examples import to_examples
 from hedgerow.model.explain import working
-from hedgerow.model.features import learn_features, to_examples
+from hedgerow.model.features import learn_features
 from hedgerow.model.file import read_model, write_model
 from hedgerow.model.fitted import FittedModel, fit_member
 from hedgerow.model.output_stage import OutputStage

@@ -82,6 +82,8 @@ class RelatedContract(Record):
     columns: dict[str, ColumnContract]
     ignored: tuple[str, ...] = ()
     read: ReadOptions = ReadOptions()
+    forms: dict[str, Form] = Field(default_factory=dict, exclude_if=not_)
+    """The marks and units of its number columns."""
     daily: bool = False
     """Whether `time` holds days, so that midnight stands for some time that day."""
     zones: tuple[str, ...] = Field(default=(), exclude_if=not_)

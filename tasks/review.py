@@ -46,7 +46,7 @@ def check_feed(
     """Looks for a broken feed in the inputs of the rows that arrived. It hands on nothing but the finding."""
     from hedgerow.features.timeline import Timeline
     from hedgerow.model.file import read_model
-    from hedgerow.review.feed import breaks_since, broken_feed
+    from hedgerow.review.feed import breaks_since, broken_feed, in_other_currencies
     from hedgerow.review.related_feed import UsualHistory
     from hedgerow.workspace.parquet import columns_of, read_frame
 
@@ -63,10 +63,12 @@ def check_feed(
     names = [column.name for column in inputs]
     champion, today = _placed(theirs, names, before), _placed(ours, names, now)
     breaks = list(breaks_since(champion, today, before.steady(inputs)))
+    breaks += in_other_currencies(before.forms, now.forms, before.raw_columns(names))
     advice = _ADVICE if breaks else _OF_RELATED
     for name in sorted(ours.events.keys() & theirs.events.keys() & before.related.keys()):
         old, new = before.related[name], now.related[name]
         is_alike = (old.key, old.time, old.known_after) == (new.key, new.time, new.known_after)
+        breaks += in_other_currencies(old.forms, new.forms, old.columns_read(old.features), f"{name}.")
         if old.features and is_alike and before.moment == now.moment:
             timeline = Timeline(read_frame(theirs.events[name]), old, before)
             usual = UsualHistory(name, timeline, champion, old.columns_read(old.features))

@@ -14,6 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.features.aggregates import Lookup
 from hedgerow.features.event_ids import copies, find_id
 from hedgerow.features.known import WRITTEN, how_written, timing_findings, with_timing
+from hedgerow.features.related_forms import number_forms, without_other_currencies
 from hedgerow.features.timeline import Timeline, distinct_keys
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
@@ -25,6 +26,7 @@ from hedgerow.tables.quarantine import quarantine_of, refuse_if_too_many
 from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.tables.rules import failures
 from hedgerow.tables.typing.column_contracts import Decider
+from hedgerow.tables.typing.forms import changed_forms
 from hedgerow.tables.typing.roles import Roles, refuse_vanished
 from hedgerow.tables.typing.typed_columns import Typist
 from hedgerow.tables.validate import Validated, raw_table
@@ -155,7 +157,9 @@ def _validated(
     as_fitted: bool = False,
 ) -> Related:
     remembered = (
-        Contract(task=main.task, target="", columns=before.columns, read=before.read) if before else None
+        Contract(task=main.task, target="", columns=before.columns, read=before.read, forms=before.forms)
+        if before
+        else None
     )
     raw, files, place = raw_table(snapshot, remembered)
     names = [name for name in raw.column_names if name not in RESERVED]
@@ -195,6 +199,9 @@ def _validated(
         if time and c.type in ("date", "time", "text") and name not in declared
     ]
     used = {name: column for name, column in columns.items() if name not in ignored}
+    forms = number_forms(typist, used)
+    if as_fitted and before:
+        converted |= without_other_currencies(typist, converted, before.forms, _FEW_SLIPS)
     failed = failures(converted, used)
     quarantine = quarantine_of(raw, failed, None)
     if not (as_fitted and limit and quarantine["_row"].nunique() <= _FEW_SLIPS):
@@ -220,12 +227,14 @@ def _validated(
         columns=columns,
         ignored=tuple(ignored),
         read=asked.read.model_copy(update={"separator": files[-1]["separator"]}),
+        forms=forms,
         max_quarantined=limit,
     )
     if not time:
         _refuse_repeated_keys(rows, contract, main)
     # Some findings quote cells, which may be a test row's.
     findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
+    findings += changed_forms(Contract(task=main.task, target="", forms=forms), remembered)
     if as_fitted and before:
         contract = contract.model_copy(update={"id": event_id, "id_is_found": before.id_is_found})
     elif time:

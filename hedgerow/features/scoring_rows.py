@@ -40,6 +40,7 @@ class RelatedTables:
 
     sources: dict[str, _Source] = field(default_factory=dict)
     quarantined: dict[str, int] = field(default_factory=dict)
+    changed_forms: dict[str, list[str]] = field(default_factory=dict)
     written_keys: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Of each table that has been read, as its source has them."""
     _read: dict[str, Timeline] = field(default_factory=dict)
@@ -89,6 +90,7 @@ class RelatedTables:
         with about(name):
             related = read_as_fitted(snapshot.frame, table, contract, self._asked.get(name))
         self.quarantined[name] = related.quarantine["_row"].nunique()
+        self.changed_forms[name] = [one.message for one in related.findings if one.kind == "changed_form"]
         self.written_keys[name] = snapshot.frame[
             [find(key, snapshot.frame.columns) for key in table.key.values()]
         ]
@@ -164,6 +166,7 @@ class ColumnMaker:
             if table.time and timeline.rows[table.time].notna().any():
                 said += f" Its latest row is of {timeline.rows[table.time].max():%Y-%m-%d}."
             yield said
+            yield from (f'In "{name}": {change}' for change in self._tables.changed_forms[name])
             if count := self._tables.quarantined[name]:
                 yield f'{counted(count, "row")} of "{name}" broke the contract and gave no features.'
             if count := self._counts[name, "respelled"]:

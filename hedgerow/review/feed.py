@@ -3,7 +3,7 @@
 It reads inputs alone, and tells only what it found.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,11 @@ import pandas as pd
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Ints
 from hedgerow.review.symptoms import Symptom, Values, symptoms
+from hedgerow.schemas.contract import Form
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input
-from hedgerow.text import counted
+from hedgerow.tables.typing.forms import other_currencies
+from hedgerow.text import counted, quoted_list
 
 MOST_ROWS = 20_000
 """A sample of this size settles any change that counts as a break."""
@@ -142,6 +144,16 @@ def _moves_on(values: Values) -> bool:
     codes = pd.factorize(values.filled)[0]
     by_chance = 1 - np.sum((np.bincount(codes) / len(codes)) ** 2)
     return bool(np.mean(codes[lag:] != codes[:-lag]) < 0.3 * by_chance)
+
+
+def in_other_currencies(
+    before: Mapping[str, Form], now: Mapping[str, Form], names: Iterable[str], prefix: str = ""
+) -> Iterator[Break]:
+    """Dollars for euros are too close in size for the values to show it."""
+    for name in (name for name in names if name in before and name in now):
+        if new := other_currencies(now[name].marks, before[name]):
+            phrase = f"has amounts in {quoted_list(new)}, which the champion's rows had not"
+            yield Break(prefix + name, "this run's rows", phrase, is_clear=True)
 
 
 def broken_feed(breaks: Iterable[Break], advice: str) -> Iterator[Finding]:

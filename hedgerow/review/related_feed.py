@@ -17,12 +17,11 @@ from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags, Ints
 from hedgerow.review.batch import FEWEST_ROWS
 from hedgerow.review.feed import CHANCE, LATEST_ROWS, MOST_ROWS, Break, UsualRows, tails_of
+from hedgerow.review.rhythm import Rhythm, silence
 from hedgerow.review.symptoms import chance_of
 from hedgerow.schemas.problem import Input
 from hedgerow.text import counted, percent
 
-_LATE_DAYS, _CLEARLY_LATE_DAYS = 2, 7
-"""Beyond twice the longest silence that the table has known."""
 _DOUBLED = 0.25
 """A table that is loaded twice has one half."""
 
@@ -59,18 +58,14 @@ class UsualHistory:
         return [*self._stale(today, rows, which), *self._lost(Lookup(today, rows), rows, which)]
 
     def _stale(self, today: Timeline, rows: pd.DataFrame, which: str) -> Iterator[Break]:
-        if not (today.table.time and len(today.order) and len(self._timeline.order)):
+        if not today.table.time:
             return
-        silences, usual = _silences(today, rows), _silences(self._timeline, self._rows)
-        if min(len(silences), len(usual)) < FEWEST_ROWS:
-            return
-        # A table that always lags ours shows it in our latest rows alone.
-        lag = np.median(usual[-FEWEST_ROWS:])
-        longest = float(max(np.quantile(usual, 0.99), lag, _longest_pause(self._timeline)))
-        if (days := float(np.quantile(silences, 0.75))) > 2 * longest + _LATE_DAYS:
-            phrase = f"has no row at all from the {counted(int(days), 'day')} before many of them"
-            is_clear = days > 2 * max(longest, _longest_pause(today)) + _CLEARLY_LATE_DAYS
-            yield Break(self._name, which, f"{phrase}, as if it had not been refreshed", is_clear)
+        if found := silence(_rhythm(today), _due(today, rows), *self._timing):
+            phrase = (
+                f"has next to no rows from the {counted(found.days, 'day')} before the later ones, "
+                "as if it had not been refreshed"
+            )
+            yield Break(self._name, which, phrase, found.is_clear)
 
     def _lost(self, lookup: Lookup, rows: pd.DataFrame, which: str) -> Iterator[Break]:
         now, before = lookup.matched, self._lookup.matched[-LATEST_ROWS:]
@@ -119,6 +114,10 @@ class UsualHistory:
                 return
 
     @cached_property
+    def _timing(self) -> tuple[Rhythm, Ints]:
+        return _rhythm(self._timeline), _due(self._timeline, self._rows)
+
+    @cached_property
     def _lookup(self) -> Lookup:
         return Lookup(self._timeline, self._rows)
 
@@ -140,19 +139,10 @@ def _seen(lookup: Lookup) -> pd.DataFrame:
     return rows.assign(_group=row_digests(rows, list(timeline.table.key.values())))
 
 
-def _days(timeline: Timeline) -> Ints:
-    return np.unique(timeline.known // DAY)
+def _rhythm(timeline: Timeline) -> Rhythm:
+    return Rhythm.of(timeline.known // DAY)
 
 
-def _silences(timeline: Timeline, rows: pd.DataFrame) -> Ints:
-    """For each of our rows that has any, the days since anybody's last related row."""
-    days, due = _days(timeline), microseconds(timeline.moments(rows)[1]) // DAY
-    last = days.searchsorted(due, "right") - 1
-    return np.asarray((due - days[last])[last >= 0])
-
-
-def _longest_pause(timeline: Timeline) -> float:
-    """In its last year, leaving out the stray dates at either end."""
-    first, last = np.quantile(timeline.known // DAY, [0.01, 0.99])
-    days = _days(timeline)
-    return float(np.diff(days[(days >= max(first, last - 400)) & (days <= last)]).max(initial=1))
+def _due(timeline: Timeline, rows: pd.DataFrame) -> Ints:
+    """The day up to which each of our rows may read the table."""
+    return microseconds(timeline.moments(rows)[1]) // DAY

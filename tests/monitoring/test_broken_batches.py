@@ -113,6 +113,44 @@ def test_a_run_is_rejected_for_a_broken_related_table_and_for_no_other(spec, fau
     assert fault is None or ("payments" in record.reasons[0] and fault in record.reasons[0])
 
 
+def test_payments_in_another_currency_are_neither_scored_nor_learned_from(tmp_path):
+    def in_(sign, paid):
+        return paid.assign(amount=sign + paid["amount"].astype("str"))
+
+    spec, old = write_spec(tmp_path, OLD, DATA, search=LINEAR), in_("€", OLD_PAID)
+    old.to_csv(tmp_path / "payments.csv", index=False)
+    hedgerow.run(spec)
+    model = hedgerow.load(spec)
+    same = [model.predict(NEW, related={"payments": in_(sign, PAID)}) for sign in ("€", "EUR ", "")]
+    assert all(scores.equals(same[0]) for scores in same)
+    with pytest.raises(hedgerow.InputError, match=r'payments.*"amount" has 20 amounts in "GBP"'):
+        model.predict(NEW, related={"payments": pd.concat([old, in_("€", PAID[20:]), in_("£", PAID[:20])])})
+    pd.concat([OLD, NEW]).to_csv(tmp_path / "loans.csv", index=False)
+    pd.concat([old, in_("£", PAID)]).to_csv(tmp_path / "payments.csv", index=False)
+    record = hedgerow.run(spec)
+    assert '"payments.amount" has amounts in "GBP"' in record.reasons[0]
+    pd.concat([old, in_("EUR ", PAID)]).to_csv(tmp_path / "payments.csv", index=False)
+    assert hedgerow.run(spec).champion == "0003"
+
+
+def test_payments_that_gain_a_currency_are_scored_with_a_note(spec):
+    NEW.to_csv("new.csv", index=False)
+    PAID.assign(amount="£" + PAID["amount"].astype("str")).to_csv("payments.csv", index=False)
+    done = command_here("predict", spec, "new.csv", "-o", "scores.csv")
+    assert done.returncode == 0 and '"amount" is now written with GBP' in done.stdout + done.stderr
+
+
+def test_payments_that_are_one_week_stale_are_refused_but_not_for_a_few_rows(model):
+    rows = NEW.assign(opened=pd.Timestamp("2024-07-01") + pd.to_timedelta(NEW.index % 7, "D"))
+    paid = pd.concat([OLD_PAID, PAID])
+    paid["paid"] = pd.Timestamp("2024-04-01") + pd.to_timedelta(np.arange(len(paid)) % 98, "D")
+    assert "warnings" not in model.predict(rows, related={"payments": paid}).attrs
+    stale = {"payments": paid[paid["paid"] < "2024-07-01"]}
+    assert model.predict(rows[:20], related=stale)["prediction"].notna().all()
+    with pytest.raises(hedgerow.InputError, match=r"payments.*not been refreshed"):
+        model.predict(rows.assign(opened=pd.Timestamp("2024-07-08")), related=stale)
+
+
 def test_a_row_with_a_mistyped_payment_scores_alone_as_in_a_batch(model):
     paid = PAID.astype({"amount": "str"})
     paid.loc[0, "amount"] = "1O0"

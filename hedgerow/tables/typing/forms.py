@@ -138,10 +138,16 @@ def departures(
 def foreign(cells: Cells, form: Form) -> Mask:
     """The values in a currency that cannot be the model's."""
     found = np.zeros(len(cells.values), bool)
-    if known := _currencies(form.marks):
-        for name, values in cells.currencies.items():
-            found |= values & (not any(one_currency({name, other}) for other in known))
+    if _currencies(form.marks):
+        for name in other_currencies(cells.currencies, form):
+            found |= cells.currencies[name]
     return found
+
+
+def other_currencies(marks: Collection[str], before: Form) -> list[str]:
+    """Those that cannot be the one that a column was written in, if it named one."""
+    known = _currencies(before.marks)
+    return [name for name in _currencies(marks) if known and not any(one_currency({name, k}) for k in known)]
 
 
 def _gaps(column: pd.Series, among: Mask | slice) -> dict[str, object]:

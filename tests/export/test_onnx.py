@@ -7,7 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from features.histories import linear_model, tables, with_features, with_payments
-from model.making import CASES, DEBT, LABELS, MEMBERS, REGION, RULES, client_model, clients, fit
+from model.making import (
+    CASES,
+    DEBT,
+    LABELS,
+    MEMBERS,
+    RULES,
+    awkward_clients,
+    client_model,
+    clients,
+    fit,
+)
 
 from hedgerow.features.scoring_rows import RelatedTables
 from hedgerow.fit.readable import narrowed, with_points
@@ -54,27 +64,8 @@ def agreed(model, contract, table, fed=None, **options):
     return found
 
 
-def awkward_clients():
-    table = clients(rows=200, seed=1)
-    regions = [
-        "Mars",
-        " NoRtH\t",
-        "south\xa0",
-        "o'neill",
-        "ÎLE",
-        "I\u0302le",
-        "STRASSE",
-        "7.0",
-        "07",
-        "?",
-        "",
-        "#N/A",
-    ]
-    table.loc[: len(regions) - 1, REGION] = regions
-    table.loc[12:15, "age"] = [17.5, 110.5, -999, 18]
-    table.loc[16:19, DEBT] = [np.inf, 1e39, 1e30, -1e30]
-    table.loc[20:22, "plan"] = ["gold", None, " PLUS"]
-    table.loc[23, "opened"] = pd.Timestamp("1959-12-31 23:00")
+def with_awkward_owners():
+    table = awkward_clients(200).copy()
     table["owner"] = table["owner"].astype("str")
     table.loc[24:29, "owner"] = ["perhaps", "YES", "n", "1", "0.0", "NA"]
     return table
@@ -82,7 +73,7 @@ def awkward_clients():
 
 @pytest.mark.parametrize(("classes", "members"), CASES)
 def test_every_family_and_blend_agrees_with_predict(classes, members):
-    found = agreed(*client_model(classes, members), awkward_clients())
+    found = agreed(*client_model(classes, members), with_awkward_owners())
     assert found.index[found["problem"] != ""].tolist() == [12, 13, 16, 17, 20, 21, 23, 24]
     assert found["problem"][12] == "age is below the minimum, 18"
 
@@ -98,14 +89,14 @@ def test_every_family_and_blend_agrees_with_predict(classes, members):
 )
 def test_curves_and_log_links_agree_with_predict(classes, family, settings):
     made = fit(clients(classes), [(family, settings)], LABELS[classes], missing=["?"], columns=RULES)
-    assert agreed(*made, awkward_clients()).iloc[:, min(classes, 1)].nunique() > 10
+    assert agreed(*made, with_awkward_owners()).iloc[:, min(classes, 1)].nunique() > 10
 
 
 @pytest.mark.parametrize("member", [("scorecard", {}), MEMBERS["boosted"]])
 def test_points_are_an_output(member):
     model, contract = fit(clients(), [member], LABELS[2], columns=RULES)
     model = with_points(narrowed(model), Points(base=500, odds=10, double=40))
-    assert agreed(model, contract, awkward_clients())["points"].nunique() > 10
+    assert agreed(model, contract, with_awkward_owners())["points"].nunique() > 10
 
 
 def test_exposure_scales_the_prediction_which_is_never_negative():
@@ -137,7 +128,7 @@ def test_one_row_or_none(rows):
 def test_calibration_and_the_cutoff_are_in_the_graph(classes):
     model, contract = client_model(classes, ("tree",))
     curve = Calibration(slopes=(0.7, 1.4, 2.0)[: classes or 1], shifts=(0.3, -0.2, 0.1)[: classes or 1])
-    agreed(replace(model, output=OutputStage(cutoff=0.2, calibration=curve)), contract, awkward_clients())
+    agreed(replace(model, output=OutputStage(cutoff=0.2, calibration=curve)), contract, with_awkward_owners())
 
 
 def test_dates_are_read_over_the_whole_calendar():

@@ -11,7 +11,7 @@ import pandas as pd
 import psycopg
 import pytest
 import sqlglot
-from model.making import CASES, DEBT, MEMBERS, REGION, client_model, clients, fit
+from model.making import CASES, DEBT, MEMBERS, REGION, awkward_clients, client_model, clients, fit
 
 from hedgerow.errors import InputError
 from hedgerow.export.sql import to_sql
@@ -36,31 +36,6 @@ def agreed(database, model, contract, table, types=(), exact_problems=True, expe
         elif name != "problem" or exact_problems:
             assert found[name].dropna().tolist() == values.dropna().tolist(), name
     return found
-
-
-@cache
-def awkward_clients():
-    table = clients(rows=120, seed=1)
-    regions = [
-        "Mars",
-        " NORTH\t",
-        "south\xa0",
-        "o'neill",
-        "ÎLE",
-        "I\u0302le",
-        "STRASSE",
-        "7.0",
-        "07",
-        "?",
-        "",
-        "#N/A",
-    ]
-    table.loc[: len(regions) - 1, REGION] = regions
-    table.loc[12:15, "age"] = [17.5, 110.5, -999, 18]
-    table.loc[16:19, DEBT] = [np.inf, 1e39, 1e30, -1e30]
-    table.loc[20:22, "plan"] = ["gold", None, " PLUS"]
-    table.loc[23, "opened"] = pd.Timestamp("1959-12-31 23:00")
-    return table
 
 
 @cache

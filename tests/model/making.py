@@ -146,3 +146,28 @@ def spec_with(folder, *models, status="completed", **sections):
                 run.note(champion=run.id)
             run.finish()
     return spec
+
+
+@cache
+def awkward_clients(rows=120):
+    table = clients(rows=rows, seed=1)
+    regions = [
+        "Mars",
+        " NORTH\t",
+        "south\xa0",
+        "o'neill",
+        "ÎLE",
+        "I\u0302le",
+        "STRASSE",
+        "7.0",
+        "07",
+        "?",
+        "",
+        "#N/A",
+    ]
+    table.loc[: len(regions) - 1, REGION] = regions
+    table.loc[12:15, "age"] = [17.5, 110.5, -999, 18]
+    table.loc[16:19, DEBT] = [np.inf, 1e39, 1e30, -1e30]
+    table.loc[20:22, "plan"] = ["gold", None, " PLUS"]
+    table.loc[23, "opened"] = pd.Timestamp("1959-12-31 23:00")
+    return table

@@ -12,7 +12,7 @@ from hedgerow.errors import HedgerowError, InputError, explained
 from hedgerow.flows.run import Run
 from hedgerow.flows.ui import ALERTED, announce
 from hedgerow.schemas.job import Job
-from hedgerow.text import counted, redact
+from hedgerow.text import counted, redact, sentences
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -26,7 +26,8 @@ def keep_up(job: Job, run: Run) -> dict[str, str]:
     if serve.predict and not serve.predict.cron:
         troubles |= _attempt("predict", job, lambda: score_and_tell(job, run.workspace, run.id))
     if serve.monitor:
-        troubles |= _attempt("monitor", job, lambda: _monitor(job, run))
+        for name, told in _attempt("monitor", job, lambda: _monitor(job, run)).items():
+            troubles[name] = sentences(troubles.get(name), told)
     if keep := serve.keep:
         troubles |= _attempt("prune", job, lambda: _prune(run, keep))
     return troubles
@@ -60,6 +61,7 @@ def _attempt(name: str, job: Job, work: Callable[[], str]) -> dict[str, str]:
 
 
 def score_and_tell(job: Job, workspace: Workspace, run: str) -> str:
+    from hedgerow.monitoring.watch import Doubt
     from hedgerow.serving.scheduled import score_as_asked
 
     outcomes = list(score_as_asked(job, workspace, run))
@@ -67,6 +69,10 @@ def score_and_tell(job: Job, workspace: Workspace, run: str) -> str:
     if refused := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
         get_run_logger().info("%s", told)
         raise InputError(f"{counted(len(refused), 'file')} could not be scored. {' '.join(refused[:5])}")
+    if doubts := " ".join([outcome for outcome in outcomes if isinstance(outcome, Doubt)][:5]):
+        get_run_logger().info("%s", told)
+        announce("predict-alerted", job.spec.name, doubts)
+        raise AlertedError(f"The scores were written, with a warning. {doubts}")
     return told
 
 

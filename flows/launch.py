@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import InputError
-from hedgerow.flows.runtime.connection import Connection, has_lasting_server, prefect_connection
+from hedgerow.flows.runtime.connection import Connection, prefect_connection
 from hedgerow.progress import listener
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
@@ -133,13 +133,12 @@ def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
 
 
 def show_promotion(record: RunRecord, workspace: Path) -> None:
-    """No server is started for it: the next run says who is champion too."""
-    if has_lasting_server():
-        with prefect_connection() as connection:
-            from hedgerow.flows.promotion import promotion
+    """A temporary server will do, since the UI later reads the same database."""
+    with prefect_connection() as connection:
+        from hedgerow.flows.promotion import promotion
 
-            with _once_ready(connection):
-                promotion(record.name, record.run, workspace)
+        with _once_ready(connection):
+            promotion(record.name, record.run, workspace)
 
 
 def replay_here(workspace: Path, run: str) -> "Replayed":

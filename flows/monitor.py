@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from prefect import flow, task
-from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from hedgerow.errors import explained
 from hedgerow.flows.runtime.reports import LIVE, report_link
-from hedgerow.flows.ui import ALERTED, announce, in_red, slug
+from hedgerow.flows.ui import ALERTED, Page, announce, in_red
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
 from hedgerow.report.markdown import as_text, markdown_table
@@ -83,12 +82,6 @@ def _publish(found: Monitored) -> None:
     kept = as_text(found.report)
     page = f"[Open the monitoring page]({link}), which is kept at {kept}" if link else f"Report: {kept}"
     notes = list(map(as_text, found.notes))
-    pages = {
-        "live-score": ("The live score by period", "\n\n".join([page, periods, *notes])),
-        "live-alerts": (
-            counted(len(found.alerts), "alert"),
-            "\n\n".join(map(as_text, found.alerts[:_SHOWN])) or "There is no alert.",
-        ),
-    }
-    for title, (description, text) in pages.items():
-        create_markdown_artifact(text, key=f"{slug(found.name)}-{title}", description=description)
+    alerts = "\n\n".join(map(as_text, found.alerts[:_SHOWN])) or "There is no alert."
+    Page("live-score", "The live score by period", "\n\n".join([page, periods, *notes])).show(found.name)
+    Page("live-alerts", counted(len(found.alerts), "alert"), alerts).show(found.name)

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from prefect import flow
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
-from prefect.states import Completed
+from prefect.states import Cancelled, Completed
 
 from hedgerow.flows.after_scheduled_run import keep_up
 from hedgerow.flows.launch import REJECTED, Launch, launched
@@ -31,7 +31,18 @@ from hedgerow.text import redact, sentences
 log_errors_plainly()
 
 
-@flow(name="hedgerow", persist_result=False, retries=0)
+def _await_sign_off(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Takes the green from a run that waits. By now its caller has the record, and so meets no error.
+
+    Cancelled is the one type that is grey and final. A paused run would offer to resume with no process.
+    """
+    if state.result(_sync=True).awaits_sign_off:
+        with get_client(sync_client=True) as client:
+            waiting: State[Any] = Cancelled(name=AWAITING_SIGN_OFF, message=state.message)
+            client.set_flow_run_state(flow_run.id, waiting, force=True)
+
+
+@flow(name="hedgerow", persist_result=False, retries=0, on_completion=[_await_sign_off])
 def pipeline(
     spec: str, no_test: bool = False, no_cache: bool = False, resplit: bool = False, scheduled: bool = False
 ) -> Any:
@@ -78,7 +89,7 @@ def _final_state(record: RunRecord, troubles: Mapping[str, str]) -> State[Any]:
     message = sentences(f"Run {record.run} completed.", *troubles.values(), waiting, score_line(record))
     if troubles:
         return in_red(next(iter(troubles)), message)
-    return Completed(name=AWAITING_SIGN_OFF if waiting else "Completed", message=message, data=record)
+    return Completed(message=message, data=record)
 
 
 def _earlier_failure() -> State[Any] | None:

@@ -6,13 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from prefect import flow
-from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed
 
-from hedgerow.flows.ui import AWAITING_SIGN_OFF, announce, champion_page, slug
+from hedgerow.flows.ui import AWAITING_SIGN_OFF, announce, champion_page
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -21,7 +20,7 @@ def promotion(name: str, run: str, folder: Path) -> Any:
     """Says who is champion now, and on whose word."""
     workspace = Workspace.open(folder)
     page = champion_page(workspace)
-    create_markdown_artifact(page.markdown, key=f"{slug(name)}-{page.title}", description=page.description)
+    page.show(name)
     announce("promoted", name, page.description)
     if trained := workspace.record(run).flow_run:
         # It may have reported to another server.

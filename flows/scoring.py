@@ -7,8 +7,8 @@ from prefect import flow
 from prefect.states import Completed
 
 from hedgerow.errors import explained
-from hedgerow.flows.after_scheduled_run import score_and_tell
-from hedgerow.flows.ui import announce
+from hedgerow.flows.after_scheduled_run import AlertedError, score_and_tell
+from hedgerow.flows.ui import ALERTED, announce, in_red
 from hedgerow.spec_file import load_job
 from hedgerow.text import redact
 from hedgerow.workspace.workspace import Workspace
@@ -33,6 +33,8 @@ def scoring(spec: str) -> Any:
             # One champion scores many times, and each time needs a file of its own.
             turn = f"{workspace.ledger.champion()}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
             return Completed(message=score_and_tell(job, workspace, turn))
+    except AlertedError as alert:
+        return in_red(ALERTED, str(alert))
     except Exception as error:
         announce("predict-failed", name, redact(str(error)))
         raise

@@ -46,6 +46,11 @@ class Page(NamedTuple):
     """All that the UI's lists show of it."""
     markdown: str
 
+    def show(self, name: str) -> None:
+        """As an artifact of the spec of this name. The UI reads a description as Markdown too."""
+        key = f"{slug(name)}-{self.title}"
+        create_markdown_artifact(self.markdown, key=key, description=as_text(self.description))
+
 
 def name_flow_run(record: RunRecord) -> None:
     with get_client(sync_client=True) as client:
@@ -68,14 +73,9 @@ def publish(record: RunRecord, workspace: Workspace) -> None:
     assert record.flow_run
     link = report_link(workspace, record.flow_run, record.run)
     pages = [champion_page(workspace), *pages_of(record, workspace.history(), link)]
-
-    def create(page: Page) -> None:
-        key = f"{slug(record.name)}-{page.title}"
-        create_markdown_artifact(page.markdown, key=key, description=page.description)
-
     # Together, since each waits its turn behind the server's recording of the task runs.
     with ThreadPoolExecutor() as pool:
-        for created in [pool.submit(copy_context().run, create, page) for page in pages]:
+        for created in [pool.submit(copy_context().run, page.show, record.name) for page in pages]:
             created.result()
 
 
@@ -164,14 +164,15 @@ def _history(runs: list[RunRecord]) -> Page:
 
 
 def _findings(record: RunRecord) -> Page:
-    rows = [(finding.severity, finding.kind, finding.message) for finding in record.findings]
+    # No table, since the V1 UI does not wrap its cells.
+    told = [f"**{one.severity}**, {one.kind}: {as_text(one.message)}" for one in record.findings]
     warnings = sum(finding.severity == "warning" for finding in record.findings)
-    table = markdown_table(["Severity", "Kind", "Finding"], rows[:_MOST_FINDINGS])
-    rest = f"\n\nrun.json lists all {len(rows):,}." if len(rows) > _MOST_FINDINGS else ""
+    rest = f"run.json lists all {len(told):,}." if len(told) > _MOST_FINDINGS else ""
+    parts = [*(told[:_MOST_FINDINGS] or ["Nothing was found."]), rest, as_text(not_checked(record))]
     return Page(
         "findings",
-        f"{counted(warnings, 'warning')} and {counted(len(rows) - warnings, 'note')}.",
-        f"{table + rest if rows else 'Nothing was found.'}\n\n{as_text(not_checked(record))}".strip(),
+        f"{counted(warnings, 'warning')} and {counted(len(told) - warnings, 'note')}.",
+        "\n\n".join(filter(None, parts)),
     )
 
 

@@ -30,6 +30,7 @@ def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patch:
         if not {"prefect_server", "fresh_home", "migrated_database"} & set(getattr(item, "fixturenames", ())):
             patch.setattr("hedgerow.flows.launch.run_flow", run_plainly)
+            patch.setattr("hedgerow.flows.launch.show_promotion", lambda *_: None)
         return (yield)
 
 

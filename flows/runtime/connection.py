@@ -50,11 +50,6 @@ def prefect_connection() -> Iterator[Connection]:
         yield connection
 
 
-def has_lasting_server() -> bool:
-    """Whether there is a server whose UI somebody may be watching."""
-    return bool(settings.user_settings().get(API_URL) or lasting_api_url())
-
-
 @contextmanager
 def reporting_to(connection: Connection, chosen: Mapping[str, str]) -> Iterator[None]:
     values = {name: chosen.get(name, value) for name, value in settings.DEFAULTS.items()}

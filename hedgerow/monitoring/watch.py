@@ -10,6 +10,7 @@ import pandas as pd
 
 from hedgerow.errors import BrokenBatchError, HedgerowError, InputError
 from hedgerow.learners.interface import Floats
+from hedgerow.monitoring.alerts import unscored
 from hedgerow.monitoring.baseline import Baseline
 from hedgerow.monitoring.guard import Guard
 from hedgerow.monitoring.log import BatchWriter
@@ -25,6 +26,10 @@ _REFUSED = (
     "Nothing was scored. Correct the source or, if the change is real, score it with `hedgerow predict "
     "--force` (in Python, force=True)."
 )
+
+
+class Doubt(str):
+    """A line about scores that were written, which somebody should read before they are used."""
 
 
 class Watch:
@@ -85,6 +90,11 @@ class Watch:
 
     def warnings(self) -> list[str]:
         return self._warnings
+
+    def doubts(self) -> Iterator[Doubt]:
+        """For a schedule, where nobody reads the notes."""
+        lost = (alert.message for alert in unscored(self._scorer.problems, self._scorer.rows))
+        return (Doubt(f"{self._source}: {message}") for message in (*self._warnings, *lost))
 
     def _judge(self) -> Finding | None:
         """Refuses a batch that is clearly broken or, if it is forced, gives what is wrong with it."""

@@ -7,8 +7,9 @@ from html import escape
 
 from hedgerow.report.blocks import Chart, Point, Series
 
-_MARKUP = re.compile(r"[][\\`*<>|&#~$@{}^\x00-\x1f]|(?<![^\W_])_|_(?![^\W_])|:(?! |\d\d)|(?<=[wW]{3})\.")
-"""No more is escaped than must be, since Prefect's V1 UI shows an escape as it is written."""
+_MARKUP = re.compile(r"[][\\`*<>|&#~$@{}^]|(?<![^\W_])_|_(?![^\W_])|:(?! |\d\d)|(?<=[wW]{3})\.")
+"""Each gets a backslash, since Prefect's V1 UI shows an entity as it is written."""
+_BLANKS = re.compile(r"[\s\x00-\x1f]+")
 _WIDTH, _HEIGHT = 720, 360
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 700, 48, 290
 _COLOURS = {0: "#1d6b52", 1: "#c58a1f", 2: "#5b8fc7", 9: "#27406b"}
@@ -18,14 +19,14 @@ _LETTER = 6.8
 
 
 def as_text(value: object) -> str:
-    """Markdown that shows the value as it is written.
+    r"""Markdown that shows the value as it is written.
 
-    >>> as_text("<b>a|b</b>")
-    '&#60;b&#62;a&#124;b&#60;/b&#62;'
-    >>> as_text("ROC AUC: 0.8 (max_depth 3)"), as_text("_a_ [b](http://c)")
-    ('ROC AUC: 0.8 (max_depth 3)', '&#95;a&#95; &#91;b&#93;(http&#58;//c)')
+    >>> print(as_text("<b>a|b</b>"))
+    \<b\>a\|b\</b\>
+    >>> print(as_text("ROC AUC: 0.8 (max_depth 3)"), as_text("_a_ [b](http://c)"))
+    ROC AUC: 0.8 (max_depth 3) \_a\_ \[b\](http\://c)
     """
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", " ".join(str(value).split()))
+    return _MARKUP.sub(r"\\\g<0>", _BLANKS.sub(" ", str(value)).strip())
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

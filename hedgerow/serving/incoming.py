@@ -75,7 +75,8 @@ def score_incoming(
             parts.append(part)
             done[name] = digests[name]
             scored = f"Run {record.run} scored {counted(scorer.rows, 'row')} of {name}."
-            yield " ".join([scored, *scorer.notes(), *watch.warnings()])
+            yield " ".join([scored, *scorer.notes()])
+            yield from watch.doubts()
         if parts:
             if isinstance(place, Path):
                 write_scores((chunk for part in parts for chunk in _chunks(part)), place)

@@ -55,4 +55,5 @@ def score_as_asked(job: Job, workspace: Workspace, run: str) -> Iterator[str | I
     watch = Watch.of(chosen, scorer, "a query" if asked.query else "the events", logs=True)
     assert watch
     done = deliver(watch.over(scorer.chunks(rows, job.folder)), scorer, chosen, place, as_of)
-    yield " ".join([done, *scorer.notes(), *watch.warnings()])
+    yield " ".join([done, *scorer.notes()])
+    yield from watch.doubts()

@@ -10,7 +10,7 @@ import hedgerow
 
 pytestmark = pytest.mark.slow
 
-MARKUP = "<img src=x>|**b**"
+MARKUP = "<img src=x>|**b**&amp;[c]"
 DEPTHS = ONE_TREE | {"tree": ONE_TREE["tree"] | {"max_depth": [1, 2, 3]}}
 
 
@@ -69,7 +69,7 @@ def test_names_in_other_alphabets_have_their_own_keys(prefect_server, tmp_path):
 def test_the_browser_shows_the_artifacts_with_users_text_as_text(prefect_server, runs, page):
     from playwright.sync_api import expect
 
-    def show(title, run=0):
+    def show(title, run=0, version="/v2"):
         query = {
             "artifacts": {
                 "key": {"any_": [f"watched-{title}"]},
@@ -77,7 +77,7 @@ def test_the_browser_shows_the_artifacts_with_users_text_as_text(prefect_server,
             }
         }
         [artifact] = posted(f"{prefect_server}/artifacts/filter", query)
-        page.goto(f"{prefect_server.removesuffix('/api')}/v2/artifacts/artifact/{artifact['id']}")
+        page.goto(f"{prefect_server.removesuffix('/api')}{version}/artifacts/artifact/{artifact['id']}")
         return page.locator("main")
 
     expect.set_options(timeout=30_000)
@@ -89,4 +89,6 @@ def test_the_browser_shows_the_artifacts_with_users_text_as_text(prefect_server,
     )
     expect(show("depth").get_by_role("img", name="Tree depth")).to_have_js_property("naturalWidth", 720)
     expect(show("history", 1).get_by_role("img", name="history")).to_have_js_property("naturalWidth", 720)
-    expect(show("findings").get_by_role("cell", name=MARKUP)).to_be_visible()
+    expect(show("findings")).to_contain_text(MARKUP)
+    show("findings", version="")
+    expect(page.locator("article.artifact-data-markdown")).to_contain_text(MARKUP)

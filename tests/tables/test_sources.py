@@ -100,6 +100,12 @@ def test_a_missing_file_gets_a_suggestion(desk):
     assert "is a folder" in refusal(desk, source="in")[1]
 
 
+@pytest.mark.parametrize("spec", ["loans.yaml", "loans.yml"])
+def test_the_spec_is_not_offered_for_a_missing_table(desk, spec):
+    desk.save("data: {source: loans.csv}", spec)
+    assert "there is no such file. Check the path." in refusal(desk, source="loans.csv")[1]
+
+
 def test_the_fingerprint_follows_names_and_contents(desk):
     def fingerprint(source="*.csv"):
         return source_fingerprint(DataSpec(source=source, target="y"), desk.folder)

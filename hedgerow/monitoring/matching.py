@@ -7,8 +7,14 @@ from hedgerow.errors import InputError
 from hedgerow.features.known import DAY, microseconds
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Ints
+from hedgerow.model.features import targets
+from hedgerow.monitoring.alerts import LEAST_ROWS
 from hedgerow.monitoring.outcomes import Outcomes
+from hedgerow.schemas.problem import Problem
 from hedgerow.text import counted, quoted_list
+
+_RENEWED_CLASSES, _RENEWED_NUMBERS = 0.5, 0.25
+"""As shares of how far unrelated outcomes would differ."""
 
 
 def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
@@ -55,6 +61,21 @@ def match(entries: pd.DataFrame, outcomes: Outcomes) -> Ints:
             "Date each outcome as its row was when it was scored."
         )
     return found
+
+
+def are_later_outcomes(given: pd.DataFrame, fitted: pd.DataFrame, problem: Problem) -> bool:
+    """Whether they differ from those that were fitted on by far more than corrections would make them."""
+    at = positions(given["id"], fitted["_key"])
+    if np.sum(at >= 0) < LEAST_ROWS:
+        return False
+    now = targets(given[at >= 0][["outcome"]].set_axis([problem.target], axis=1), problem)
+    before = targets(fitted.iloc[at[at >= 0]], problem)
+    if not problem.classes:
+        # A number that was only rounded is the same outcome.
+        return bool(np.abs(now - before).mean() > _RENEWED_NUMBERS * np.abs(now - np.median(now)).mean())
+    shares = [pd.Series(side).value_counts(normalize=True) for side in (now, before)]
+    by_chance = 1 - (shares[0] * shares[1]).sum()
+    return bool(np.mean(now != before) > _RENEWED_CLASSES * by_chance)
 
 
 def _refuse_ambiguous(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) -> None:

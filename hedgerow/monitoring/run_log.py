@@ -14,7 +14,7 @@ from hedgerow.learners.metrics import decide
 from hedgerow.monitoring import alerts, estimate
 from hedgerow.monitoring.baseline import Baseline, Promise
 from hedgerow.monitoring.log import Batch
-from hedgerow.monitoring.matching import same_rows
+from hedgerow.monitoring.matching import are_later_outcomes, same_rows
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.monitoring.watch import DISTRUST
 from hedgerow.review.batch import UsualBatch
@@ -67,8 +67,7 @@ class RunLog:
     def states(self) -> dict[str, Flags]:
         """A row is in at most one, and in none while it waits for its outcome."""
         unscored = np.isnan(self._outputs[:, 0])
-        had = self.baseline.table("fitted").rename(columns={"_key": "id"})
-        fitted = ~unscored & (same_rows(self.entries, had if "as_of" in had else had.assign(as_of=None)) >= 0)
+        fitted = ~unscored & self._known_to_the_run()
         immature = ~unscored & ~fitted & self.entries["immature"].to_numpy()
         is_known = (self.entries["outcome"].to_numpy() >= 0) & (self.outcomes is not None)
         labelled = is_known & ~(unscored | fitted | immature)
@@ -148,6 +147,20 @@ class RunLog:
         )
         columns = tuple(one for one in measured if one.column in steady)
         return Drift(columns, score, tuple(alerts.drifted(news, None if is_due else score)))
+
+    def _known_to_the_run(self) -> Flags:
+        """Without a date, a known id is a later row only if its batch was handed outcomes that are news."""
+        had = self.baseline.table("fitted").rename(columns={"_key": "id"})
+        is_known = same_rows(self.entries, had if "as_of" in had else had.assign(as_of=None)) >= 0
+        if self.outcomes is None or self.outcomes.is_source:
+            return is_known
+        is_undated = self.entries["as_of"].isna().to_numpy() | ("as_of" not in had)
+        doubtful, places = np.flatnonzero(is_known & is_undated), self.entries["outcome"].to_numpy()
+        for number in np.unique(self._batch[doubtful]):
+            rows = doubtful[self._batch[doubtful] == number]
+            given = self.outcomes.rows.iloc[places[rows][places[rows] >= 0]]
+            is_known[rows] = not are_later_outcomes(given, self._usual, self.promise.problem)
+        return is_known
 
     def _ruled(self, rows: Ints) -> Ints | None:
         return self._classes_by_rule[rows] if self.promise.has_rules else None

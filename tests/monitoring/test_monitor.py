@@ -165,6 +165,18 @@ def test_a_new_champion_that_scores_old_rows_again_changes_no_live_score(spec, l
         assert period.flag_share == pytest.approx((scores["prediction"] == "bad").mean())
 
 
+def test_undated_customers_whom_the_run_knew_count_once_their_later_outcomes_are_handed_over(spec):
+    january, july = loans(2000), loans(2000, 7).drop(columns="opened")
+    assert set(july["id"]) == set(january["id"])
+    record(spec, july)
+    corrected = january.assign(outcome=january["outcome"].mask(january.index % 20 == 0, "bad"))
+    for stale in ([], [january], [corrected]):
+        assert [(one.fitted, one.labelled) for one in monitored(spec, *stale).periods] == [(2000, 0)]
+    (period,) = monitored(spec, july).periods
+    real = roc_auc_score(july["outcome"] == "bad", pd.read_csv("scores.csv")["probability_bad"])
+    assert (period.labelled, period.metrics["roc_auc"].value) == (2000, pytest.approx(real))
+
+
 def test_an_alert_stands_until_a_later_period_is_free_of_it(spec):
     months = [month(1).assign(outcome=month(9)["outcome"]), month(2).assign(outcome=month(9)["outcome"])]
     record(spec, pd.concat(months))

@@ -1,17 +1,17 @@
 """Replays a year of weekly retraining and live scoring, with bad deliveries between the clean weeks.
 
-The targets: no bad week promoted, at most 2 clean weeks in 52 rejected or alerted, and a fall of 0.08 in
-live ROC AUC on 2,000 rows alerted in its first period.
+The targets: no bad week promoted or scored, at most 1 clean week in 52 rejected or alerted, and a fall
+of 0.08 in live ROC AUC on 2,000 rows alerted in its first period.
 
-The steps are those of `hedgerow run`, with one candidate. To save time they are called without Prefect, draw
-no report and audit the first table only, unless --whole is given.
+The steps are those of `hedgerow run`, with one candidate. To save time they are called without Prefect, leave
+out what only the report shows, and audit the first table only, unless --whole is given.
 """
 
 import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle, product
@@ -26,7 +26,8 @@ from sklearn.metrics import roc_auc_score
 import hedgerow
 from hedgerow.errors import BrokenBatchError
 from hedgerow.features.scoring_rows import RelatedTables
-from hedgerow.flows import curing
+from hedgerow.fit import diagnosis
+from hedgerow.flows import curing, steps
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.watch import Watch
 from hedgerow.schemas.handles import Artifact
@@ -35,7 +36,8 @@ from hedgerow.scoring.scorer import Scorer
 from hedgerow.serving.choice import choose_model
 from hedgerow.spec_file import load_job
 from hedgerow.tasks.audit import Audited
-from hedgerow.tasks.step import Step
+from hedgerow.tasks.report import Reported
+from hedgerow.tasks.step import Result, Step
 from hedgerow.workspace.store import Out
 
 FALL, LIVE_ROWS, FIRST_WEEKS = 0.08, 2_000, 20
@@ -82,9 +84,15 @@ def loans(rng: np.random.Generator, week: int, rows: int, name: str, grouped: bo
     )
 
 
+def said_of(record: RunRecord) -> list[str]:
+    doubts = ("drift", "worse_than_champion", "below_constant")
+    return [*record.reasons, *(one.message for one in record.findings if one.kind in doubts)]
+
+
 @dataclass
 class Tally:
     bad_weeks: int = 0
+    bad_batches: int = 0
     promoted: list[str] = field(default_factory=list)
     scored: list[str] = field(default_factory=list)
     false_alarms: dict[int, list[str]] = field(default_factory=dict)
@@ -128,6 +136,10 @@ class Replay:
     def bad_fortnight(self, fault: str) -> None:
         """The fault comes with one delivery, and is still there when a sound one follows."""
         first = len(self.deliveries)
+        rows = self.loans(first, self.rows, "B").drop(columns="opened")
+        spoiled = FAULTS[fault](rows, rows["id"].notna())
+        if not spoiled[USEFUL].equals(rows[USEFUL]):
+            self.score_broken(spoiled, fault)
         for _ in range(2):
             table = self.grown()
             spoiled = FAULTS[fault](table, table["id"].isin(self.deliveries[first]["id"]))
@@ -136,9 +148,7 @@ class Replay:
             self.tally.promoted += [fault] if record.champion == record.run else []
 
     def clean_week(self, week: int, with_fall: bool) -> None:
-        record = self.retrain(self.grown())
-        doubts = ("drift", "worse_than_champion", "below_constant")
-        self.note(week, [*record.reasons, *(f.message for f in record.findings if f.kind in doubts)])
+        self.note(week, said_of(self.retrain(self.grown())))
         rows, scores, warnings = self.score(f"clean {week}")
         self.note(week, warnings)
         if with_fall:
@@ -181,6 +191,12 @@ class Replay:
         watch = Watch.of(chosen, scorer, name, logs)
         scores = pd.concat(watch.over(scorer.chunks(rows.drop(columns="outcome"), self.folder)))
         return scores["probability_bad"], watch.warnings()
+
+    def score_broken(self, rows: pd.DataFrame, fault: str) -> None:
+        self.tally.bad_batches += 1
+        with suppress(BrokenBatchError):
+            warnings = self.watched(rows, fault, logs=False)[1]
+            self.tally.scored.append(fault + ", with a warning" * bool(warnings))
 
     def note(self, week: int, said: list[str]) -> None:
         if said:
@@ -240,12 +256,10 @@ class HistoryReplay(Replay):
                 record = self.retrain(table)
                 self.tally.bad_weeks += 1
                 self.tally.promoted += [fault] if record.champion == record.run else []
-                with suppress(BrokenBatchError):
-                    warnings = self.watched(rows, fault, logs=False)[1]
-                    self.tally.scored.append(fault + ", with a warning" * bool(warnings))
+                self.score_broken(rows, fault)
             self.deliver(payments)
             self.note(week, self.watched(rows, f"clean {week}")[1])
-            self.note(week, list(self.retrain(table).reasons))
+            self.note(week, said_of(self.retrain(table)))
         for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
             self.note(int(period.sources[0].split()[1]), [alert.message for alert in period.alerts])
         return self.tally
@@ -271,7 +285,19 @@ def quick_runs() -> Iterator[Callable[[dict], RunRecord]]:
         audits[workspace] = audits.get(workspace) or audit(out, train, *arguments)
         return audits[workspace]
 
-    with mock.patch.object(curing, "audit", Step(first_audit)):
+    def no_report(out: Out, *_: object) -> Reported:
+        return Reported(sections=out.record("report_sections", Result()))
+
+    stand_ins = [
+        (curing, "audit", Step(first_audit)),
+        (steps, "report", Step(no_report, sees_test_rows=True)),
+        *((steps, name, lambda *_: None) for name in ("break_down", "set_against_naive", "page_of")),
+        *((diagnosis, name, lambda *_: ()) for name in ("effects", "profiles")),
+        (diagnosis, "worst_slices", lambda *_: None),
+    ]
+    with ExitStack() as stack:
+        for stand_in in stand_ins:
+            stack.enter_context(mock.patch.object(*stand_in))
         yield run_plainly
 
 
@@ -286,7 +312,7 @@ def main() -> None:
     parser.add_argument("--related", action="store_true", help="with payments, and customers who return")
     parser.add_argument("--whole", action="store_true", help="go through hedgerow.run, with every step")
     asked = parser.parse_args()
-    print("split   family   bad weeks promoted  clean weeks alarmed  falls alerted  CPU s")
+    print("split   family   bad weeks promoted    scored  clean weeks alarmed  falls alerted  CPU s")
     with nullcontext(hedgerow.run) if asked.whole else quick_runs() as run:
         for split, family in product(asked.splits, asked.families):
             began = time.process_time()
@@ -297,11 +323,12 @@ def main() -> None:
                 tally = replay.play(asked.weeks, asked.bad_every)
             shares = (
                 f"{len(tally.promoted)} of {tally.bad_weeks}",
+                f"{len(tally.scored)} of {tally.bad_batches}",
                 f"{len(tally.false_alarms)} of {asked.weeks}",
                 f"{tally.falls - len(tally.missed)} of {tally.falls}",
             )
             print(
-                f"{split:<8}{family:<9}{shares[0]:>18}{shares[1]:>21}{shares[2]:>15}"
+                f"{split:<8}{family:<9}{shares[0]:>18}{shares[1]:>10}{shares[2]:>21}{shares[3]:>15}"
                 f"{time.process_time() - began:>7.0f}",
                 *(f"  promoted: {fault}" for fault in tally.promoted),
                 *(f"  scored: {fault}" for fault in tally.scored),

@@ -7,7 +7,7 @@ from hedgerow.errors import InputError
 from hedgerow.features.known import DAY, microseconds
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Ints
-from hedgerow.model.features import targets
+from hedgerow.model.examples import targets
 from hedgerow.monitoring.alerts import LEAST_ROWS
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.schemas.problem import Problem

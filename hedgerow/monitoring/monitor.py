@@ -9,6 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.monitoring.baseline import Baseline, Promise
 from hedgerow.monitoring.entries import read_entries
 from hedgerow.monitoring.log import Batch, batches
+from hedgerow.monitoring.memo import Memo
 from hedgerow.monitoring.outcomes import Given, Outcomes, read_outcomes
 from hedgerow.monitoring.page import render_monitor
 from hedgerow.monitoring.periods import measure_periods
@@ -45,13 +46,15 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
         outcomes = read_outcomes(job, newest, given)
     entries = read_entries(logged, outcomes, job.spec.data.outcome_after)
 
-    logs = []
+    logs, memo = [], Memo(workspace)
     for run, promise in promises.items():
         own = {number: batch for number, batch in enumerate(logged) if batch.about.run == run}
         rows = entries if len(own) == len(logged) else entries[entries["batch"].isin(own)]
         roles = [(one.contract.id, one.contract.target, one.problem.task) for one in (promise, newest)]
-        logs.append(RunLog(baselines[run], promise, own, rows, outcomes if roles[0] == roles[1] else None))
+        theirs = outcomes if roles[0] == roles[1] else None
+        logs.append(RunLog(baselines[run], promise, own, rows, theirs, memo))
     periods = with_standing(list(measure_periods(logs)), workspace)
+    memo.save()
 
     found = Monitored(
         name=job.spec.name,

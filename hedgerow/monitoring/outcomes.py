@@ -1,12 +1,14 @@
 """What came of the scored rows: from the spec's source, or from a table of outcomes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
+from hedgerow.holdout.hashing import Digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import UNSEEN, Ints
 from hedgerow.model.examples import targets
@@ -32,6 +34,11 @@ class Outcomes:
     places: Ints | None = None
     """For each row of the log, its position in `rows` or -1. None where they are matched by id."""
     where: str = "The outcomes"
+
+    @cached_property
+    def digests(self) -> Digests:
+        """Of each row's outcome and weight. They last only as long as this version of pandas."""
+        return pd.util.hash_pandas_object(self.rows[["outcome", "weight"]], index=False).to_numpy()
 
 
 def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:

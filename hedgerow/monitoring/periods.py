@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from hedgerow.evaluation.scored import Scored
 from hedgerow.learners.interface import Ints
 from hedgerow.monitoring import alerts
 from hedgerow.monitoring.baseline import Promise, figures_of
+from hedgerow.monitoring.memo import key_of
 from hedgerow.monitoring.run_log import RunLog
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.evaluation import Figure
-from hedgerow.schemas.monitoring import LiveFigure, Period
+from hedgerow.schemas.monitoring import Alert, LiveFigure, Period
 
 Figures = Mapping[str, Figure]
 
@@ -27,6 +30,18 @@ class _Share(NamedTuple):
 
     def among(self, state: str) -> Ints:
         return np.asarray(self.rows[self.log.states[state][self.rows]])
+
+
+class _Measured(Record):
+    """What a period's outcomes show. All but the first two are fields of the period."""
+
+    figures: dict[str, Figure] = Field(default_factory=dict)
+    alerts: tuple[Alert, ...] = ()
+    actual: float | None = None
+    expected: float | None = None
+    of_class: str | None = None
+    coverage: float | None = None
+    promised_coverage: float | None = None
 
 
 def measure_periods(logs: Sequence[RunLog]) -> Iterator[Period]:
@@ -50,12 +65,12 @@ def _period(name: str, shares: Sequence[_Share], earlier: Sequence[Figures]) -> 
     counts: dict[str, Any] = {
         state: sum(len(share.among(state)) for share in shares) for state in lead.states
     }
-    drift, estimated, measured = lead.drift(name), _estimated(shares), _measured(shares, promise, earlier)
-    live: Figures = measured.pop("figures", {})
-    faults = [alert for share in shares for alert in share.log.faults(name)]
+    inputs, estimated, measured = lead.inputs[name], _estimated(shares), _measured(shares)
+    live = measured.figures
+    faults = [alert for share in shares for alert in share.log.inputs[name].faults]
     # A broken feed explains whatever else is seen, and retraining would only learn it.
     broken = [*faults, *alerts.unscored(counts["unscored"], rows)][:1]
-    found = measured.pop("alerts", [])
+    fallen = alerts.score_fell(live, promise, earlier) if counts["labelled"] >= alerts.LEAST_ROWS else ()
     return Period(
         period=name,
         run=promise.run,
@@ -64,8 +79,8 @@ def _period(name: str, shares: Sequence[_Share], earlier: Sequence[Figures]) -> 
         sources=tuple(dict.fromkeys(source for log, own in shares for source in log.sources(own))),
         rows=rows,
         flag_share=_flag_share(shares) if len(promise.problem.classes) == 2 else None,
-        drift=drift.columns,
-        score_drift=drift.score,
+        drift=inputs.drift,
+        score_drift=inputs.score_drift,
         metrics={
             metric: LiveFigure(
                 **live.get(metric, Figure(reason="No outcome is known yet.")).model_dump(),
@@ -74,8 +89,9 @@ def _period(name: str, shares: Sequence[_Share], earlier: Sequence[Figures]) -> 
             )
             for metric in {**live, **estimated}
         },
-        alerts=tuple(broken or [*found, *drift.alerts]),
-        **(counts | measured),
+        alerts=tuple(broken or [*fallen, *measured.alerts, *inputs.drifted]),
+        **counts,
+        **measured.model_dump(exclude={"figures", "alerts"}),
     )
 
 
@@ -91,22 +107,33 @@ def _estimated(shares: Sequence[_Share]) -> dict[str, float]:
     return {str(name): float((own * rows).sum() / rows[own.notna()].sum()) for name, own in each.items()}
 
 
-def _measured(shares: Sequence[_Share], promise: Promise, earlier: Sequence[Figures]) -> dict[str, Any]:
-    """What the outcomes show: `figures`, and fields of the period."""
-    parts = [(one.log, rows, one.log.scored(rows)) for one in shares if len(rows := one.among("labelled"))]
+def _measured(shares: Sequence[_Share]) -> _Measured:
+    lead = shares[0].log
+    labelled = [_Share(one.log, rows) for one in shares if len(rows := one.among("labelled"))]
+    key = key_of(lead.promise.run, [log.key_of_outcomes(rows) for log, rows in labelled])
+    return lead.memo.recall(key, _Measured, lambda: _measure(labelled, lead.promise))
+
+
+def _measure(labelled: Sequence[_Share], promise: Promise) -> _Measured:
+    parts = [(log, rows, log.scored(rows)) for log, rows in labelled]
     if not parts or not (scored := _joined([own for *_, own in parts])).weight.any():
-        return {}
-    figures, balance = figures_of(scored), alerts.balance(scored, promise)
-    found = [*alerts.score_fell(figures, promise, earlier)] if len(scored) >= alerts.LEAST_ROWS else []
-    found += alerts.miscalibrated(balance, len(scored))
-    measured = {"actual": balance.actual, "expected": balance.expected, "of_class": balance.of_class}
+        return _Measured()
+    balance, covered, level = alerts.balance(scored, promise), None, None
+    found = list(alerts.miscalibrated(balance, len(scored)))
     if not promise.problem.classes:
         ranged = np.hstack([log.covered(rows, own.target) for log, rows, own in parts])
         if count := ranged.shape[1]:
             covered, level = ranged.mean(axis=1).tolist()
-            measured |= {"coverage": covered, "promised_coverage": round(level, 6)}
             found += alerts.coverage_fell(covered, level, min(count, len(pd.unique(scored.units))), promise)
-    return measured | {"figures": figures, "alerts": found}
+    return _Measured(
+        figures=figures_of(scored),
+        alerts=tuple(found),
+        actual=balance.actual,
+        expected=balance.expected,
+        of_class=balance.of_class,
+        coverage=covered,
+        promised_coverage=level and round(level, 6),
+    )
 
 
 def _joined(parts: Sequence[Scored]) -> Scored:

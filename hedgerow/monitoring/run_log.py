@@ -1,9 +1,8 @@
 """One run's logged scores, and what some of them show against that run's baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,25 +14,30 @@ from hedgerow.monitoring import alerts, estimate
 from hedgerow.monitoring.baseline import Baseline, Promise
 from hedgerow.monitoring.log import Batch
 from hedgerow.monitoring.matching import are_later_outcomes, same_rows
+from hedgerow.monitoring.memo import Memo, key_of
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.monitoring.watch import DISTRUST
 from hedgerow.review.batch import UsualBatch
 from hedgerow.review.changes import held_out_outputs
 from hedgerow.review.drift import drift_of_scores, effect_on_scores, measure_drift
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed, spread_over
+from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.monitoring import Alert
 from hedgerow.schemas.review import ColumnDrift
 from hedgerow.text import counted
 
-_SAMPLED_CELLS = 20_000_000
+_SAMPLED_CELLS, _PERIODS_AT_ONCE = 20_000_000, 12
 _LEAST_SAMPLE = 1_000
 
 
-class Drift(NamedTuple):
-    columns: tuple[ColumnDrift, ...]
-    score: ColumnDrift | None
-    alerts: tuple[Alert, ...]
+class Inputs(Record):
+    """What a period's inputs show, whatever their outcomes."""
+
+    faults: tuple[Alert, ...]
+    drift: tuple[ColumnDrift, ...]
+    score_drift: ColumnDrift | None
+    drifted: tuple[Alert, ...]
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class RunLog:
     entries: pd.DataFrame
     """Of those batches, in order."""
     outcomes: Outcomes | None
+    memo: Memo
 
     @cached_property
     def stretches(self) -> dict[str, tuple[pd.Timestamp, Ints]]:
@@ -74,7 +79,7 @@ class RunLog:
         return {"unscored": unscored, "fitted": fitted, "immature": immature, "labelled": labelled}
 
     def sources(self, rows: Ints) -> list[str]:
-        return [self.batches[number].about.source for number in np.unique(self._batch[rows])]
+        return [self.batches[number].about.source for number in self._numbers(rows)]
 
     def decisions(self, rows: Ints) -> Ints:
         return decide(self._outputs[rows], row_cutoffs(self.promise.cutoff, self._ruled(rows)))
@@ -115,9 +120,34 @@ class RunLog:
             return {}
         return promise.errors.estimates(outputs[:, 0], sizes, weight)
 
-    def faults(self, period: str) -> list[Alert]:
+    def key_of_outcomes(self, rows: Ints) -> str:
+        """Of all that `scored` and `covered` read."""
+        assert self.outcomes
+        return key_of(self._key(rows), self.outcomes.digests[self.entries["outcome"].to_numpy()[rows]])
+
+    @cached_property
+    def inputs(self) -> dict[str, Inputs]:
+        """By period."""
+        keys = {name: self._key(rows) for name, (_, rows) in self.stretches.items()}
+        found = {name: known for name, key in keys.items() if (known := self.memo.find(key, Inputs))}
+        new = [name for name in keys if name not in found]
+        for start in range(0, len(new), _PERIODS_AT_ONCE):
+            for name, sample in self._samples(new[start : start + _PERIODS_AT_ONCE]).items():
+                found[name] = self.memo.add(keys[name], self._examined(self.stretches[name][1], sample))
+        return found
+
+    def _key(self, rows: Ints) -> str:
+        """A batch's file never changes, and nor does a run's baseline."""
+        batches = [self.batches[number] for number in self._numbers(rows)]
+        named = [(batch.path.name, batch.about, batch.fault) for batch in batches]
+        return key_of(self.promise.run, named, self._batch.searchsorted(self._numbers(rows)), rows)
+
+    def _numbers(self, rows: Ints) -> Ints:
+        return np.flatnonzero(np.bincount(self._batch[rows]))
+
+    def _faults(self, rows: Ints, sample: pd.DataFrame) -> list[Alert]:
         """What its batches were forced past, or else what their inputs show."""
-        rows, sample, found = self.stretches[period][1], self._samples[period], list[Finding]()
+        found = list[Finding]()
         for number, part in sample.groupby(self._batch[sample.index.to_numpy()]):
             batch, count = self.batches[int(str(number))], int(np.sum(self._batch[rows] == number))
             which = f"the {counted(count, 'row')} from {batch.about.source}"
@@ -126,8 +156,8 @@ class RunLog:
             )
         return [Alert(kind="broken_feed", columns=one.columns, message=one.message) for one in found]
 
-    def drift(self, period: str) -> Drift:
-        sample, usual, inputs = self._samples[period], self._usual, self.promise.problem.inputs
+    def _examined(self, rows: Ints, sample: pd.DataFrame) -> Inputs:
+        usual, inputs = self._usual, self.promise.problem.inputs
         outputs = self._outputs[sample.index.to_numpy()]
         outputs = outputs[~np.isnan(outputs[:, 0])]
         own, held_out = self._usual_scores
@@ -145,8 +175,12 @@ class RunLog:
             any(one.drifted or by_name[one.column].type == "date" for one in measured if one not in news)
             or (self.promise.problem.time or "") in sample
         )
-        columns = tuple(one for one in measured if one.column in steady)
-        return Drift(columns, score, tuple(alerts.drifted(news, None if is_due else score)))
+        return Inputs(
+            faults=tuple(self._faults(rows, sample)),
+            drift=tuple(one for one in measured if one.column in steady),
+            score_drift=score,
+            drifted=tuple(alerts.drifted(news, None if is_due else score)),
+        )
 
     def _known_to_the_run(self) -> Flags:
         """Without a date, a known id is a later row only if its batch was handed outcomes that are news."""
@@ -173,12 +207,12 @@ class RunLog:
     def _logged(self, name: str) -> Floats:
         return np.concatenate([batch.column(name, np.nan) for batch in self.batches.values()])
 
-    @cached_property
-    def _samples(self) -> dict[str, pd.DataFrame]:
+    def _samples(self, periods: Sequence[str]) -> dict[str, pd.DataFrame]:
         """The inputs of some rows of each period, read in one pass."""
-        width = max(len(self.promise.problem.inputs) * len(self.stretches), 1)
+        width = max(len(self.promise.problem.inputs), 1) * _PERIODS_AT_ONCE
         most = int(np.clip(_SAMPLED_CELLS // width, _LEAST_SAMPLE, MOST_ROWS))
-        samples = {name: rows[spread_over(len(rows), most)] for name, (_, rows) in self.stretches.items()}
+        whole = {name: self.stretches[name][1] for name in periods}
+        samples = {name: rows[spread_over(len(rows), most)] for name, rows in whole.items()}
         rows, parts, start = np.sort(np.concatenate(list(samples.values()))), [], 0
         for batch in self.batches.values():
             if len(own := rows[rows.searchsorted(start) : rows.searchsorted(start + batch.rows)]):

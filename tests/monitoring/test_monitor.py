@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from sklearn.metrics import roc_auc_score
 import hedgerow
 from hedgerow.flows.pipeline import pipeline
 from hedgerow.monitoring.monitor import monitor_job
+from hedgerow.monitoring.run_log import RunLog
+from hedgerow.schemas.monitoring import Period
 from hedgerow.spec_file import load_job
 
 DATA = {"ignore": ["customer"], "as_of": "opened"}
@@ -175,6 +178,40 @@ def test_undated_customers_whom_the_run_knew_count_once_their_later_outcomes_are
     (period,) = monitored(spec, july).periods
     real = roc_auc_score(july["outcome"] == "bad", pd.read_csv("scores.csv")["probability_bad"])
     assert (period.labelled, period.metrics["roc_auc"].value) == (2000, pytest.approx(real))
+
+
+def test_periods_that_are_recalled_equal_fresh_ones_through_every_correction(spec):
+    memo = spec.parent / "loans.hedgerow" / "monitoring" / "memo.json"
+
+    def checked(*outcomes):
+        """The periods, and how many had their inputs read and their figures worked out."""
+        with (
+            mock.patch.object(RunLog, "_examined", autospec=True, side_effect=RunLog._examined) as examined,
+            mock.patch.object(RunLog, "scored", autospec=True, side_effect=RunLog.scored) as scored,
+        ):
+            found = monitored(spec, *outcomes)
+        memo.write_text("damaged")
+        recalled, fresh = (
+            one.model_dump(include={"periods": {"__all__": set(Period.model_fields) - {"alerts"}}})
+            | {"alerts": [[alert.message for alert in period.alerts] for period in one.periods]}
+            for one in (found, monitored(spec, *outcomes))
+        )
+        assert recalled == fresh
+        return found.periods, (examined.call_count, scored.call_count)
+
+    first, second = month(1, 300), month(2, 300).eval("income = income + 25")
+    record(spec, first)
+    (before,), _ = checked(first)
+    record(spec, second)
+    assert checked(first)[1] == (1, 0)
+    assert checked(second, first[::-1])[1] == (0, 1)
+    assert checked(first, second)[1] == (0, 0)
+    first.loc[0, "outcome"] = {"bad": "good", "good": "bad"}[first["outcome"][0]]
+    (after, drifted), work = checked(first, second)
+    assert work == (0, 1) and after.actual != before.actual and drifted.alerts
+    record(spec, second.eval("income = income - 25"))
+    (_, corrected), work = checked(first, second)
+    assert work == (1, 1) and not corrected.alerts
 
 
 def test_an_alert_stands_until_a_later_period_is_free_of_it(spec):

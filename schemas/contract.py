@@ -232,7 +232,7 @@ class Contract(Record):
             name
             for table in self.related.values()
             for name, one in table.features.items()
-            if (one.window == "all" and one.statistic in piling) or one.statistic == "count_vs_usual"
+            if (one.window == "all" and one.statistic in piling) or one.statistic.endswith("_vs_usual")
         }
         for name, expression in self.derived.items():
             if {self.moment, *moving} & set(expression.reads):

@@ -19,7 +19,7 @@ from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.monitoring.watch import DISTRUST
 from hedgerow.review.batch import UsualBatch
 from hedgerow.review.changes import held_out_outputs
-from hedgerow.review.drift import drift_of_scores, effect_on_scores, measure_drift
+from hedgerow.review.drift import drift_of_scores, effect_on_scores, measure_drift, settled
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed, spread_over
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
@@ -168,7 +168,7 @@ class RunLog:
             for one in measure_drift(usual, sample, inputs)
             for name in [one.column]
         ]
-        steady = {column.name for column in self.promise.contract.steady(inputs)}
+        steady = self._settled
         news = [one for one in measured if one.column in steady - self._moving]
         # Scores that follow the calendar do what they were fitted to do.
         is_due = (
@@ -251,6 +251,10 @@ class RunLog:
     @cached_property
     def _feed(self) -> UsualBatch:
         return UsualBatch(self._usual, self.promise.problem.inputs, self.promise.contract)
+
+    @cached_property
+    def _settled(self) -> set[str]:
+        return {one.name for one in settled(self.promise.problem.inputs, self._usual, self.promise.contract)}
 
     @cached_property
     def _moving(self) -> set[str]:

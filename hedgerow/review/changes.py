@@ -13,7 +13,7 @@ from hedgerow.learners.interface import Flags, Floats
 from hedgerow.learners.metrics import METRICS
 from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import compare_with_champion
-from hedgerow.review.drift import dated_like, drift_findings, drift_of_scores, measure_drift
+from hedgerow.review.drift import dated_like, drift_findings, drift_of_scores, measure_drift, settled
 from hedgerow.review.feed import spread_over
 from hedgerow.review.labels import changed_labels, odd_labels, unrelated_labels
 from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
@@ -168,7 +168,7 @@ def _changes(newcomer: Contender, champion: Contender, arrived: pd.DataFrame, si
         for column in newcomer.model.problem.inputs
         if column in champion.model.problem.inputs and _is_alike(column.name, champion, newcomer)
     ]
-    drift = measure_drift(champion.fitted, arrived, newcomer.contract.steady(shared))
+    drift = measure_drift(champion.fitted, arrived, settled(shared, champion.fitted, newcomer.contract))
     return Changes(
         since=since,
         added=added,

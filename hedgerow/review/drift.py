@@ -8,6 +8,7 @@ import pandas as pd
 
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.model.features import category_codes
+from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.review import ColumnDrift
@@ -43,6 +44,23 @@ def measure_drift(
         _drift(c, _Side(before[c.name], old), _Side(arrived[c.name], new), FALSE_ALARMS / len(shared))
         for c in shared
     )
+
+
+def settled(inputs: Sequence[Input], fitted: pd.DataFrame, contract: Contract) -> list[Input]:
+    """Less the columns that move with the calendar, and the history that was still building up.
+
+    While a log is younger than a window, the window fills, and the fitted rows already show it.
+    """
+    steady = contract.steady(inputs)
+    history = {name for table in contract.related.values() if table.time for name in table.features}
+    if not (doubtful := [one for one in steady if history & set(contract.needs([one.name]))]):
+        return steady
+    rows = fitted.sort_values([name for name in (contract.moment, "_row") if name and name in fitted])
+    third = len(rows) // 3
+    building = {
+        one.column for one in measure_drift(rows.tail(third), rows.head(third), doubtful) if one.drifted
+    }
+    return [one for one in steady if one.name not in building]
 
 
 def effect_on_scores(column: Input, before: pd.Series, arrived: pd.Series, scores: Floats) -> float:

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from hedgerow.review.drift import drift_findings, measure_drift, score_drift
+from hedgerow.review.drift import drift_findings, measure_drift, score_drift, settled
+from hedgerow.schemas.contract import Aggregate, Contract, RelatedContract
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.review import ColumnDrift
 
@@ -122,3 +123,18 @@ def test_findings_name_the_worst_first_and_say_what_moved():
         "info",
         ("region",),
     )
+
+
+def test_history_that_is_still_building_up_is_not_watched_for_drift():
+    rng, day = np.random.default_rng(0), np.arange(1500) // 5
+    features = {
+        "year": Aggregate(statistic="count", window="365d"),
+        "week": Aggregate(statistic="count", window="7d"),
+        "against_usual": Aggregate(statistic="mean_vs_usual", column="amount", window="365d"),
+    }
+    payments = RelatedContract(key={"customer": "customer"}, time="paid", columns={}, features=features)
+    contract = Contract(task="regression", target="y", as_of="day", related={"payments": payments})
+    columns = {"year": rng.poisson(day / 7), "week": rng.poisson(1, 1500), "against_usual": 0.0, "price": day}
+    fitted = pd.DataFrame(columns | {"day": day}).sample(frac=1, random_state=0).assign(_row=range(1500))
+    inputs = [Input(name=name, type="number") for name in columns]
+    assert [one.name for one in settled(inputs, fitted, contract)] == ["week", "price"]

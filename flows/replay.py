@@ -62,7 +62,7 @@ def replay(workspace: Path, run: str) -> Replayed:
         if spec.data.outcome:
             source = None if spec.data.snapshots else rows("ingest/snapshot")
             sources = sources._replace(snapshot=with_labels(again, source, sources.related).snapshot)
-        train_and_test(again, sources, start, may_test=original.test is not None)
+        train_and_test(again, sources, start, may_test=bool(original.test), may_refuse=not original.model)
         return _compared(home, original, again)
 
 
@@ -71,16 +71,16 @@ def _compared(workspace: Workspace, original: RunRecord, run: Run) -> Replayed:
     differences = {
         step: _table_difference(workspace, original, run, name)
         for step, name in _TABLES.items()
-        if step != "features" or name in original.artifacts
+        if step not in ("features", "search") or name in original.artifacts
     }
-    assert original.model and again.model
-    is_same_model = original.model.scored_digest == again.model.scored_digest
-    differences["fit"] = None if is_same_model else "the model has another digest"
+    if original.model:
+        is_same_model = again.model and original.model.scored_digest == again.model.scored_digest
+        differences["fit"] = None if is_same_model else "the model has another digest"
     if original.test is not None:
         metrics = again.test.metrics if again.test else {}
         moved = [name for name, figure in original.test.metrics.items() if metrics.get(name) != figure]
         differences["evaluate"] = f"the test figures differ in {', '.join(moved)}" if moved else None
-    if original.model.tested_digest:
+    if original.model and original.model.tested_digest:
         differences["last_fit"] = None if original.model == again.model else "the model has another digest"
     steps = list(differences)
     first = next((step for step in steps if differences[step]), None)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
@@ -112,6 +112,9 @@ class Run:
         old = next(kept for kept in reversed(self._kept) if kept.file.name == name)
         self._kept = [kept for kept in self._kept if kept is not old and kept.file != by]
         self._kept += [old._replace(file=old.file.named(kept_as)), old._replace(file=by.named(name))]
+
+    def drop_files(self, steps: Container[str]) -> None:
+        self._kept = [kept for kept in self._kept if kept.step not in steps]
 
     def note(self, **facts: Any) -> None:
         self._facts = self._facts.model_copy(update=facts)

@@ -19,9 +19,10 @@ from hedgerow.review.past import Past
 from hedgerow.review.policy import refit_gone_wrong
 from hedgerow.review.resolve import resolve
 from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.findings import LIKE_A_BAD_DELIVERY
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.problem import Problem
-from hedgerow.schemas.run import Resolved
+from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.spec import EvaluateSpec
 from hedgerow.tasks.breakdowns import Subject, check_breakdowns
 from hedgerow.tasks.evaluate import Predicted
@@ -76,8 +77,13 @@ def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) 
         raise
 
 
-def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> list[str]:
-    """From the snapshots to the test score. Gives the reasons to reject the run."""
+def train_and_test(
+    run: Run, sources: Sources, start: Start, may_test: bool, may_refuse: bool = True
+) -> list[str]:
+    """From the snapshots to the test score. Gives the reasons to reject the run.
+
+    A refused run has no model. A replay of a run that has one may not refuse.
+    """
     past, for_champion = Past.of(run.workspace), None
 
     def check(proposal: Proposal) -> None:
@@ -94,9 +100,17 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
     run.note(resolved=(resolved := resolve(spec, problem)))
     ruled = run.do(apply_rules, rows, parts, spec.decision.rules) if spec.decision.rules else None
     curing.commit(proposal)
+    unlearned = run.facts
+    # Only a review can tell a change over time from a delivery with bad labels.
+    if may_refuse and any(
+        not past.champion or one.kind not in LIKE_A_BAD_DELIVERY for one in unlearned.refusals
+    ):
+        return _refuse(run, unlearned)
 
     plan, searched, fitted = learn(run, parts, problem.without(audited.unusable), resolved, ruled)
     reasons = review_model(run, past, parts, plan, fitted, for_champion)
+    if may_refuse and run.facts.refusals:
+        return _refuse(run, unlearned)
     predicted = Predicted(
         part="validation", tables=(parts.train, parts.validation), predictions=fitted.held_out
     )
@@ -121,6 +135,14 @@ def train_and_test(run: Run, sources: Sources, start: Start, may_test: bool) -> 
         run, Subject(model=fitted.model, predicted=predicted, table=rows, parts=parts), resolved.metric
     )
     return reasons
+
+
+def _refuse(run: Run, unlearned: RunRecord) -> list[str]:
+    """Whatever was learned since `unlearned` rests on a false split, so none of it is kept."""
+    run.drop_files({one.name for one in run.facts.steps[len(unlearned.steps) :]})
+    run.note(model=None, validation=None, changes=None, findings=unlearned.findings)
+    run.list_step("evaluate", "skipped")
+    return [one.message for one in unlearned.refusals]
 
 
 def learn(

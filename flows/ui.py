@@ -120,7 +120,8 @@ def pages_of(record: RunRecord, records: Iterable[RunRecord], report_url: str | 
     counts = [(name, f"{count:,}") for name, count in record.rows]
     yield Page("rows", f"{counted(record.rows.read, 'row')} read.", markdown_table(["Rows", "Count"], counts))
     yield _findings(record)
-    for block in load(record.artifacts["report_sections"], Drawn).sections["search"].blocks:
+    search = load(record.artifacts["report_sections"], Drawn).sections.get("search")
+    for block in search.blocks if search else ():
         if isinstance(block, Table) and block.title == "Leaderboard":
             yield _leaderboard(record, block)
         elif isinstance(block, Chart) and block.title == "Tree depth":
@@ -139,7 +140,6 @@ def champion_page(workspace: Workspace) -> Page:
 
 
 def _score(record: RunRecord, report_url: str | None) -> Page:
-    assert record.model
     path = as_text(record.artifacts["report"])
     lines = [
         f"## Run {record.run}: {record.status}",
@@ -149,7 +149,7 @@ def _score(record: RunRecord, report_url: str | None) -> Page:
         *(as_text(spell_cure(cure)) for cure in record.cures),
         as_text(score_on_validation(record)),
         as_text(not_checked(record)),
-        as_text(record.model.description),
+        as_text(record.model.description) if record.model else "",
         f"[Open the report]({report_url}), which is kept at {path}" if report_url else f"Report: {path}",
     ]
     return Page("score", score_line(record), "\n\n".join(filter(None, lines)))

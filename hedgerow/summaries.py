@@ -32,7 +32,7 @@ _SOUGHT = {
 
 
 def summary_lines(record: RunRecord) -> Iterator[Line]:
-    assert record.rows and record.resolved and record.model and record.validation
+    assert record.rows and record.resolved
     warnings = (f.message for f in record.findings if f.severity == "warning")
     yield from (("Warning", "bold yellow", text) for text in warnings if text not in " ".join(record.reasons))
     yield from (("Cured", "bold cyan", spell_cure(cure)) for cure in record.cures)
@@ -44,23 +44,22 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         for f in record.findings
         if f.severity == "info" and f.kind != UNDATED
     )
-    yield "Winner", "bold", record.model.description
-    name = record.resolved.metric
+    if record.model:
+        yield "Winner", "bold", record.model.description
+    name, validation = record.resolved.metric, record.validation_shown
     label = METRICS[name].label
-    if name in record.validation.metrics and not record.refusals:
-        best = ", ".join(
-            f"{family} {spell_number(score)}" for family, score in record.validation.families.items()
-        )
-        score = spell_number(record.validation.metrics[name].value)
+    if validation and name in validation.metrics:
+        best = ", ".join(f"{family} {spell_number(score)}" for family, score in validation.families.items())
+        score = spell_number(validation.metrics[name].value)
         yield (
             "Validation",
             "bold",
             f"{label} {score}, optimistic since it chose the winner. Best by family: {best}",
         )
-    if record.validation.readable_cost and not record.refusals:
-        yield "Readable", "bold", record.validation.readable_cost
+    if validation and validation.readable_cost:
+        yield "Readable", "bold", validation.readable_cost
     if record.changes and (changes := record.changes).comparison and changes.comparison.verdict != "worse":
-        yield from [] if record.refusals else [("Champion", "bold", changes.comparison.message)]
+        yield "Champion", "bold", changes.comparison.message
     if record.test:
         naive = record.test.naive
         is_too_good = any((one.kind, one.severity) == ("too_good", "warning") for one in record.findings)
@@ -87,7 +86,7 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         yield "Test", "bold", why
     if record.test and record.test.backtest:
         yield "Backtest", "bold", spell_backtest(record.test.backtest)
-    if fitted := spell_fitted_through(record.model):
+    if record.model and (fitted := spell_fitted_through(record.model)):
         yield "In use" if record.champion == record.run else "Model", "bold", fitted
     yield from (("Depends on", "bold yellow", f.message) for f in record.findings if f.kind == UNDATED)
     if unchecked := spell_unchecked(record):
@@ -333,12 +332,11 @@ def score_on_test(record: RunRecord) -> str:
 
 
 def score_on_validation(record: RunRecord) -> str:
-    if not (record.validation and record.resolved and record.resolved.metric in record.validation.metrics):
-        return ""
-    if record.refusals:
+    validation = record.validation_shown
+    if not (validation and record.resolved and record.resolved.metric in validation.metrics):
         return ""
     metric = record.resolved.metric
-    score = spell_number(record.validation.metrics[metric].value)
+    score = spell_number(validation.metrics[metric].value)
     return f"Validation {METRICS[metric].label}, which is optimistic: {score}."
 
 

@@ -14,6 +14,9 @@ from hedgerow.text import quoted_list
 
 ROW_ORDER = "_row"
 """As `split.time`, the order in which the source has its rows."""
+RISING = "_rising"
+RUNS = (ROW_ORDER, RISING)
+"""In `split.group`, they bind neighbouring rows for as long as the other columns stay equal, or rise."""
 BLANK_SPELLINGS = ("NA", "N/A", "n/a", "None", "NULL", "null", "NaN", "nan", "<NA>")
 """The words that pandas reads as missing, unless it is told not to."""
 
@@ -284,7 +287,8 @@ class Contract(Record):
             self.as_of,
             *self.ignored,
         }
-        if ROW_ORDER not in self.group_by:  # Of several columns, the numbers also measure what they mark.
+        # Of several columns, the numbers also measure what they mark.
+        if set(RUNS).isdisjoint(self.group_by):
             taken |= {name for name in self.group_by if self.columns[name].type != "number"}
         if self.kept is not None:
             taken = (taken - {self.time, self.as_of}) | (self.columns.keys() - set(self.kept))
@@ -296,7 +300,9 @@ def spell_group(columns: Sequence[str]) -> str:
     >>> spell_group(["customer"]), spell_group(["_row", "sex"])
     ('"customer"', 'run of equal "sex"')
     """
-    named = quoted_list([name for name in columns if name != ROW_ORDER])
+    named = quoted_list([name for name in columns if name not in RUNS])
+    if RISING in columns:
+        return f"run of rising {named}"
     return (
         f"run of equal {named}" if ROW_ORDER in columns else named if len(columns) == 1 else f"set of {named}"
     )

@@ -16,6 +16,8 @@ DOUBTS = ("target_leak", *OF_THE_SPLIT)
 """The kinds of warning that mean a false score. Each is cured or accepted, or else the run is refused."""
 REFUSING = (*DOUBTS, "related_keys", "related_match", "fine_gap")
 """With those that mean that the model is not the one that the spec asks for."""
+LIKE_A_BAD_DELIVERY = ("time_matters", "immature_labels")
+"""The doubts that a broken feed or wrong labels would pass for."""
 ACCEPTABLE = (*DOUBTS, "too_good", "placeholder")
 """The kinds that `audit.accept` may name."""
 UNDATED = "related_undated"

@@ -11,7 +11,7 @@ from hedgerow.notebook import Shown
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.data_spec import Task
 from hedgerow.schemas.evaluation import Benchmark, Figure
-from hedgerow.schemas.findings import DOUBTS, REFUSING, Cured, Finding
+from hedgerow.schemas.findings import DOUBTS, LIKE_A_BAD_DELIVERY, REFUSING, Cured, Finding
 from hedgerow.schemas.following import Backtest
 from hedgerow.schemas.ledger import Promotion
 from hedgerow.schemas.review import Changes
@@ -154,8 +154,14 @@ class RunRecord(Shown, Record):
             return ()
         kinds = set(REFUSING)
         if any(one.kind in ("broken_feed", "labels_changed") for one in self.findings):
-            kinds -= {"time_matters", "immature_labels"}  # A bad delivery would pass for those.
+            kinds -= set(LIKE_A_BAD_DELIVERY)
         return tuple(one for one in self.findings if one.kind in kinds and one.severity == "warning")
+
+    @property
+    def validation_shown(self) -> ValidationFacts | None:
+        """None if it is false, or only the luck of the best among candidates that know nothing."""
+        is_luck = self.status == "rejected" and any(one.kind == "no_skill" for one in self.findings)
+        return None if self.refusals or is_luck else self.validation
 
     def without_files(self) -> "RunRecord":
         return self.model_copy(update={"artifacts": {}})

@@ -46,7 +46,7 @@ class SplitSpec(Record):
     """Decides which new rows are held out."""
     group: Text | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """Rows that share this column's value, or all of these columns', stay in one part and one fold. With
-    `_row` in the list, only neighbouring rows do."""
+    `_row` in the list, only neighbouring rows do; with `_rising`, those over which the columns rise."""
     time: Text | None = None
     """A column of dates or whole periods, or _row for the rows' order: the latest rows are the test set."""
     gap: Duration | None = None
@@ -69,6 +69,8 @@ class SplitSpec(Record):
         names = tuple(dict.fromkeys(group)) if isinstance(group, tuple) else (group,)
         if names == ("_row",):
             raise ValueError("_row needs the columns on which a run's rows agree, as in [_row, sex, born].")
+        if names == ("_rising",):
+            raise ValueError("_rising needs the column that rises over a run's rows, as in [_rising, year].")
         return names[0] if len(names) == 1 else names
 
     @property

@@ -123,9 +123,11 @@ def review(out: Out, ours: Mapping[str, Artifact], rival: Rival | None, seed: in
     return Reviewed(
         changes=rival.fairly(measured.changes),
         drift=out.table("drift", pd.DataFrame(drift, columns=["column", "psi", "drifted"])),
-        # Labels stop following inputs that are broken, and are not to blame for it.
+        # Broken inputs have drifted, and labels stop following them. The cause has been told.
         findings=tuple(
-            one for one in measured.findings if not (rival.is_feed_broken and one.kind == "labels_changed")
+            one
+            for one in measured.findings
+            if not (rival.is_feed_broken and one.kind in ("labels_changed", "drift"))
         ),
     )
 

@@ -7,12 +7,13 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
-from hedgerow.audit.keyless import in_runs, repeating_together
+from hedgerow.audit.keyless import in_rising_runs, in_runs, repeating_together
 from hedgerow.audit.markers import Marker, find_markers
 from hedgerow.audit.near_copies import copy_evidence
+from hedgerow.audit.panels import find_panel
 from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap
 from hedgerow.holdout.folds import Fold
-from hedgerow.schemas.contract import ROW_ORDER
+from hedgerow.schemas.contract import RISING, ROW_ORDER, RUNS
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.key_names import is_place, naming
 from hedgerow.text import quoted_list
@@ -40,9 +41,7 @@ def _check_groups(subject: Subject) -> CheckResult:
             _NAMED_GAP if marker.is_named and not subject.context.arrangement.is_grouped else _UNNAMED_GAP
         )
         is_panel = _is_panel(marker, min(likeness, gap.kinship) / subject.margin)
-        if gap.exceeds(least) or (
-            is_panel and (len(marker.columns) == 1 or gap.exceeds(least, _PANEL_ERRORS))
-        ):
+        if gap.exceeds(least) or (is_panel and (marker.is_plain or gap.exceeds(least, _PANEL_ERRORS))):
             return CheckResult((_finding(marker, gap),), related=marker.codes)
     return CheckResult()
 
@@ -50,7 +49,7 @@ def _check_groups(subject: Subject) -> CheckResult:
 def _is_panel(marker: Marker, likeness: float) -> bool:
     """A model can tell such people apart by their columns, and a patient one gains more than a quick one."""
     has_kin = np.bincount(marker.codes)[marker.codes] > 1
-    is_alike = likeness >= (_CLEAR_LIKENESS if len(marker.columns) == 1 else _KEYLESS_KINSHIP)
+    is_alike = likeness >= (_CLEAR_LIKENESS if marker.is_plain else _KEYLESS_KINSHIP)
     return bool(marker.is_shown and marker.is_fine and is_alike and has_kin.mean() >= _PANEL_SHARE)
 
 
@@ -76,6 +75,9 @@ def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
 
 
 def _keyless(subject: Subject, columns: pd.DataFrame, together: np.ndarray) -> Iterator[Marker | None]:
+    if (panel := find_panel(subject.other_columns)) and is_place(panel.key):
+        return  # Its runs are places, which the future brings again: that is a matter of time.
+    yield in_rising_runs(columns, subject.in_order, subject.seed)
     columns = columns.drop(columns=[*subject.unusable, *columns.select_dtypes("datetime")], errors="ignore")
     yield repeating_together(columns, together, subject.seed)
     yield in_runs(columns, subject.in_order, subject.seed)
@@ -101,9 +103,11 @@ def _gap(subject: Subject, marker: Marker) -> Gap | None:
 
 
 def _finding(marker: Marker, gap: Gap) -> Finding:
-    columns = tuple(name for name in marker.columns if name != ROW_ORDER)
+    columns = tuple(name for name in marker.columns if name not in RUNS)
     rows, values = len(marker.codes), len(pd.unique(marker.codes))
-    if ROW_ORDER in marker.columns:
+    if RISING in marker.columns:
+        what = f"Each run of rows over which {quoted_list(columns)} rises seems to be one person or thing"
+    elif ROW_ORDER in marker.columns:
         what = f"Neighbouring rows that agree on {quoted_list(columns)} seem to be one person or thing"
     else:
         verb = "seems" if len(columns) == 1 else "together seem"

@@ -8,15 +8,17 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom, linregress, norm
+from scipy.stats import hypergeom, linregress, norm, poisson
 from sklearn.isotonic import isotonic_regression
+from sklearn.linear_model import LogisticRegression
 
 from hedgerow.audit.check import FEWEST_MEASURED, Check, CheckResult, Subject
+from hedgerow.audit.quick_model import leaving_out
 from hedgerow.audit.time_order import as_dates
 from hedgerow.holdout.clocks import Clock, find_clocks
 from hedgerow.learners.interface import Flags, Floats
 from hedgerow.schemas.fields import usual_length
-from hedgerow.schemas.findings import Cure, Finding
+from hedgerow.schemas.findings import Cure, Finding, QuickScores
 from hedgerow.text import percent, spell_number
 
 _NEWEST_SHARES = (0.025, 0.05, 0.1, 0.2, 0.3, 0.45)
@@ -26,6 +28,8 @@ _DIPPED = 0.45
 _THINNED = 0.7
 _BY_CHANCE = 1e-6
 _ALONE_BY_CHANCE = 1e-2
+_FORESEEN = 0.6
+_SHORT_BY_CHANCE = 0.05
 _SETTLED = 0.95
 _OLDEST_SHARE = 0.3
 _MONTH = timedelta(days=365.25 / 12)
@@ -41,6 +45,7 @@ class _Signal:
     limit: float
     """The share of its usual level to which it must sink in the newest rows."""
     is_share: bool = True
+    is_of_a_class: bool = False
 
 
 def _check_maturity(subject: Subject) -> CheckResult:
@@ -51,11 +56,26 @@ def _check_maturity(subject: Subject) -> CheckResult:
         return CheckResult(skipped="there are too few rows" if clocks else "no column holds dates")
     for clock in clocks:
         for signal in _signals(subject, clock):
-            if (end := _faded_rows(signal)) and not (subject.problem.time and _is_a_trend(signal, end)):
+            end = _faded_rows(signal)
+            if end and not (
+                _is_a_falling_rate(signal, end) or (subject.problem.time and _is_a_trend(signal, end))
+            ):
                 age = _settling_age(signal) + _unseen_age(subject, clock, signal)
                 finding = _finding(subject, clock, signal, end, timedelta(microseconds=age))
+                finding = finding.model_copy(update={"scores": _scores(subject, clock, signal)})
                 return CheckResult((finding,), left_out=partial(_younger, clock.name, age))
     return CheckResult()
+
+
+def _scores(subject: Subject, clock: Clock, signal: _Signal) -> QuickScores | None:
+    """With the young rows' labels and without. None if the rows under audit hold no young ones."""
+    own = find_clocks(subject.other_columns.filter([clock.name]))
+    last_label = np.nanmax(clock.moments[subject.context.timeline[subject.problem.target].notna().to_numpy()])
+    if not (
+        own and subject.features and (is_young := own[0].moments > last_label - _settling_age(signal)).any()
+    ):
+        return None
+    return leaving_out(subject, is_young)
 
 
 def _younger(dated_by: str, age: float, rows: pd.DataFrame) -> Flags:
@@ -103,7 +123,7 @@ def _signals(subject: Subject, clock: Clock) -> Iterator[_Signal]:
             values = (labels == label).to_numpy(np.float64)[order]
             # The usual outcome fades only if open cases were left out, and then it all but vanishes.
             own = limit / 2 if label == commonest[0] else limit
-            yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, own)
+            yield _Signal(f'"{problem.target}" is "{label}" in', ages[order], values, own, is_of_a_class=True)
     elif labels.min() >= 0:
         values = labels.clip(upper=float(labels.quantile(0.99))).to_numpy(np.float64)[order]
         yield _Signal(f'"{problem.target}" averages', ages[order], values, limit, is_share=False)
@@ -126,6 +146,26 @@ def _faded_rows(signal: _Signal) -> int | None:
         if newest <= signal.limit * older.mean() and newest < lowest * _THINNED and chance < _ALONE_BY_CHANCE:
             return end
     return None
+
+
+def _is_a_falling_rate(signal: _Signal, end: int) -> bool:
+    """Whether a class was already growing rarer in the older half, and the newest rows only carry that on.
+
+    Outcomes that have yet to happen leave the very newest rows far below any such curve.
+    """
+    ages, values = (side[len(side) // 2 :] for side in (signal.ages, signal.values))
+    if not (signal.is_of_a_class and np.ptp(ages) and np.ptp(values)):
+        return False
+    line = linregress(ages, values)
+    if line.slope <= 0 or line.pvalue > _ALONE_BY_CHANCE:
+        return False
+    scaled = (signal.ages / signal.ages.std())[:, None]
+    curve = LogisticRegression().fit(scaled[end:], signal.values[end:])
+    foreseen = _FORESEEN * curve.predict_proba(scaled[:end])[:, 1]
+    newest = (end, end // 4, end // 16)
+    return all(
+        poisson.cdf(signal.values[:rows].sum(), foreseen[:rows].sum()) > _SHORT_BY_CHANCE for rows in newest
+    )
 
 
 def _is_a_trend(signal: _Signal, end: int) -> bool:

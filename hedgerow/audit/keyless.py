@@ -1,16 +1,17 @@
 """People or things that no one column marks: several columns that repeat together, or runs of rows.
 
-Both are judged without any label.
+All are judged without any label.
 """
 
 import numpy as np
 import pandas as pd
 
 from hedgerow.audit.markers import Marker, whole_values
+from hedgerow.audit.panels import rising_runs
 from hedgerow.audit.sorting import runs_one_way
 from hedgerow.holdout.hashing import mix, row_digests, value_digests
 from hedgerow.learners.interface import Ints
-from hedgerow.schemas.contract import ROW_ORDER
+from hedgerow.schemas.contract import RISING, ROW_ORDER
 
 _ROWS = 12_000
 _ANCHORS = 3
@@ -80,6 +81,11 @@ def in_runs(rows: pd.DataFrame, order: Ints, seed: int) -> Marker | None:
             runs[order] = np.cumsum(np.r_[False, digests[1:] != digests[:-1]])
             return _marker((ROW_ORDER, *(str(name) for name in rows if name in names)), runs, seed)
     return None
+
+
+def in_rising_runs(rows: pd.DataFrame, order: Ints, seed: int) -> Marker | None:
+    found = rising_runs(rows, order)
+    return _marker((RISING, found[0]), found[1], seed) if found else None
 
 
 def _marker(columns: tuple[str, ...], codes: Ints, seed: int) -> Marker | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hedgerow.holdout.copies import Profile
 from hedgerow.learners.interface import Floats, Ints
+from hedgerow.schemas.contract import RISING
 from hedgerow.tables.key_names import is_place, naming
 
 _ROWS = 12_000
@@ -39,6 +40,11 @@ class Marker:
     @property
     def is_evident(self) -> bool:
         return self.is_named or self.is_shown
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the table itself draws the lines, which no search among columns had to find."""
+        return len(self.columns) == 1 or RISING in self.columns
 
     def likeness(self, places: Floats) -> float:
         """How much more alike a value's rows are than those of adjacent values: from 0, as for an amount."""

@@ -11,12 +11,12 @@ from scipy.spatial.distance import cdist
 from scipy.stats import fisher_exact
 
 from hedgerow.audit.check import Check, CheckResult, Subject
-from hedgerow.audit.quick_model import quick_score
+from hedgerow.audit.quick_model import leaving_out
 from hedgerow.holdout.copies import TWIN
 from hedgerow.holdout.hashing import mix, value_digests
 from hedgerow.holdout.oversampling import MOST_DECIMALS, is_off_grid, made_up
 from hedgerow.learners.interface import Flags, Floats
-from hedgerow.schemas.findings import Finding, QuickScores
+from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import Oversampled
 from hedgerow.text import percent, quoted_list
 
@@ -59,7 +59,7 @@ def _check_oversampling(subject: Subject) -> CheckResult:
         columns=(subject.problem.target,),
         message=f'Class "{label}" seems to have been oversampled: {evidence[label]}.',
         evidence={"class": label, "share": share, "trace": trace},
-        scores=_scores(subject, left_out(subject.rows)) if left_out else None,
+        scores=leaving_out(subject, left_out(subject.rows)) if left_out else None,
         cure={"split": {"oversampled": how.model_dump(mode="json", exclude_defaults=True)}} if how else {},
     )
     return CheckResult((finding,), related=pd.factorize(subject.row_digests)[0], left_out=left_out)
@@ -104,16 +104,6 @@ def _leaves_real_rows(subject: Subject, made: Flags) -> bool:
         return False
     rest = replace(subject, rows=subject.rows[~made], related=None)
     return _traces(rest) is None
-
-
-def _scores(subject: Subject, made: Flags) -> QuickScores | None:
-    """With every row, and with the real ones alone."""
-    both = [quick_score(subject, among) for among in (None, ~made)]
-    return (
-        None
-        if both[0] is None or both[1] is None
-        else QuickScores(metric="roc_auc", uncured=both[0], cured=both[1])
-    )
 
 
 def _classes(subject: Subject) -> Iterator[tuple[str, Flags, Flags]]:

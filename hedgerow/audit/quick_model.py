@@ -117,12 +117,24 @@ def leaning_on(subject: Subject) -> tuple[float, pd.Series]:
     return float(np.nan_to_num(explained)), shares.sort_values(ascending=False)
 
 
-def quick_score(subject: Subject, among: Flags | None) -> float | None:
-    """The ROC AUC within these rows, which are divided row by row."""
+def leaving_out(subject: Subject, left_out: Flags) -> QuickScores | None:
+    """With every row, and without these."""
+    uncured, cured = (_quick_score(subject, among) for among in (None, ~left_out))
+    if uncured is None or cured is None:
+        return None
+    return QuickScores(metric="roc_auc" if subject.problem.classes else "rmse", uncured=uncured, cured=cured)
+
+
+def _quick_score(subject: Subject, among: Flags | None) -> float | None:
+    """Within these rows, which are divided row by row."""
     truth, rows = outputs(subject), subject.sample(ROWS, among)
+    if len(rows) < 2 * FOLDS:
+        return None
     fold, features = dealt(rows, subject.seed), sorted(subject.strongest(_FEATURES).tolist())
     folds = [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
     predicted, truth = _predictions(subject, truth, folds, features, 4)[rows], truth[rows]
+    if not subject.problem.classes:
+        return float(np.sqrt(np.mean((truth - predicted) ** 2)))
     varied = np.ptp(truth, axis=0) > 0
     return float(roc_auc_score(truth[:, varied], predicted[:, varied])) if varied.any() else None
 

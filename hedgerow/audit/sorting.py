@@ -38,8 +38,11 @@ def is_sorted_by_target(target: Floats, classes: int) -> bool:
     return len(ends) <= 2 * classes if classes else runs_one_way(target)
 
 
-def is_sorted_by_column(columns: pd.DataFrame) -> bool:
-    """By place, or by a column that never turns back and is not named as time is."""
+def is_sorted_by_column(columns: pd.DataFrame, target: Floats) -> bool:
+    """By place, or by a column that never turns back and is not named as time is.
+
+    A series has such columns too, as a rising tariff. But its rows run on even where that stands still.
+    """
     for name, values in columns.items():
         codes, distinct = pd.factorize(values.dropna(), sort=True)
         if len(distinct) < 2 or set(name_pieces(str(name))) & _TIMELY:
@@ -49,9 +52,25 @@ def is_sorted_by_column(columns: pd.DataFrame) -> bool:
         steps = np.diff(codes)
         if np.count_nonzero(steps) == len(distinct) - 1 and np.bincount(codes).max() < _ONE_WAY * len(codes):
             is_amount = values.dtype.kind == "f"
-            if (steps >= 0).all() or (steps <= 0).all() or (not is_amount and 2 * len(distinct) < len(codes)):
+            is_one_way = (steps >= 0).all() or (steps <= 0).all()
+            if is_one_way and _runs_on_within(values, target):
+                continue
+            if is_one_way or (not is_amount and 2 * len(distinct) < len(codes)):
                 return True
     return False
+
+
+def _runs_on_within(values: pd.Series, target: Floats) -> bool:
+    """Whether the target wanders by small steps among rows of one value, which no sorting brings."""
+    codes = pd.factorize(values)[0]
+    is_tied = np.diff(codes) == 0
+    shuffled = target[np.lexsort((np.random.default_rng(0).random(len(codes)), codes))]
+    near, far = (np.abs(np.diff(one))[is_tied] for one in (target, shuffled))
+    turns = np.sign(np.diff(target))[is_tied]
+    wanders = (
+        np.count_nonzero(turns) >= len(target) / 2 and np.mean(np.diff(turns[turns != 0]) != 0) > 1 - _ONE_WAY
+    )
+    return bool(wanders and near.sum() < _NEAR * far.sum())
 
 
 def runs_one_way(values: Floats | Ints) -> bool:

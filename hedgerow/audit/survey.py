@@ -14,6 +14,7 @@ from hedgerow.audit.leaks import find_leaks
 from hedgerow.audit.run import CHECKS, steady_threads, subject_of
 from hedgerow.holdout.audit_context import whole_context
 from hedgerow.holdout.classes import define_problem
+from hedgerow.holdout.copies import have_own_outcomes
 from hedgerow.holdout.hashing import text_digests
 from hedgerow.holdout.periods import too_young
 from hedgerow.schemas.findings import OF_THE_SPLIT, Finding
@@ -71,6 +72,7 @@ def survey(
     doubts = {kind: result.findings[0] for kind, result in results.items() if result.findings}
     skipped = {kind: result.skipped for kind, result in results.items() if result.skipped}
     has_copies = spec.split.copies == "auto" and rows["_group"].duplicated().mean() >= _COPIED_SHARE
+    has_copies = has_copies and not have_own_outcomes(rows["_group"], rows[contract.target])
     if has_copies and "near_copies" not in doubts and (time := doubts.get("time_matters")) and time.cure:
         lines: Any = time.cure  # Dates alone would let copies into the test.
         cure = lines | {"split": lines["split"] | {"copies": "together"}}

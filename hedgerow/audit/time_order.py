@@ -1,10 +1,13 @@
 """Doubts a random split of rows that change over time, since the model will only ever meet later ones."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
 from hedgerow.audit.check import Check, CheckResult, Subject
+from hedgerow.audit.panels import find_panel
 from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap, outputs
 from hedgerow.audit.sorting import is_sorted_by_column, is_sorted_by_target, jumpiness
 from hedgerow.holdout.clocks import Clock, find_clocks
@@ -21,6 +24,8 @@ _FALL = 0.02
 _MOVED_ERRORS = 4
 _ERRORS_ONCE_MOVED = 1.5
 _RUNNING = ("days", "number", "category")  # Unlike a month or a weekday, which comes round again.
+
+_PANEL_LIKENESS = 0.3
 
 _WEEKS = 53
 _WORN = {"mileage", "odometer", "km", "kms", "make", "model", "horsepower"}
@@ -55,7 +60,11 @@ def _check_time(subject: Subject) -> CheckResult:
             )
             return CheckResult((_finding(found, (clock.name,), gap, _cure(subject, clock)),))
     # Where rows come in groups, their order is that of the groups.
-    if subject.split_by or "hidden_groups" in subject.raised or len(subject) < _FEWEST_ORDERED:
+    if subject.split_by or "hidden_groups" in subject.raised:
+        return CheckResult()
+    if finding := _as_panel(subject):
+        return CheckResult((finding,))
+    if len(subject) < _FEWEST_ORDERED:
         return CheckResult()
     if gap := _gap_by_row_order(subject, clocks):
         dated = next((one for one in clocks if one.is_date and _follows(subject, one)), None)
@@ -65,14 +74,36 @@ def _check_time(subject: Subject) -> CheckResult:
     return CheckResult()
 
 
+def _as_panel(subject: Subject) -> Finding | None:
+    """A random split tests a period between two known ones. Only overturning one takes a gap to prove."""
+    columns = subject.other_columns
+    if subject.margin > 1 or (panel := find_panel(columns)) is None or _is_model_year(panel.clock, columns):
+        return None
+    truth, sizes = outputs(subject), np.bincount(panel.codes)
+    means = np.column_stack([np.bincount(panel.codes, one) / sizes for one in truth.T])
+    within = ((truth - means[panel.codes]) ** 2).sum() / (len(truth) - len(sizes))
+    if within > (1 - _PANEL_LIKENESS) * truth.var(axis=0).sum():
+        return None
+    rows, is_late = _halves(subject, panel.clock)
+    if (gap := next(_forward_gaps(subject, panel.clock, rows, is_late))) is None:
+        return None
+    found = (
+        f'The table follows each "{panel.key}" through "{panel.clock.name}", so new rows will be later ones.'
+    )
+    return _finding(found, (panel.clock.name,), gap, _cure(subject, panel.clock))
+
+
 def _clocks(columns: pd.DataFrame) -> list[Clock]:
     """Less a car's year, and less the months of a table that tells its years or dates."""
-    pieces = {str(name): set(name_pieces(str(name))) for name in columns}
-    is_of_things = any(words & _WORN for words in pieces.values())
-    clocks = [one for one in find_clocks(columns) if not (is_of_things and pieces[one.name] & {"year", "yr"})]
+    clocks = [one for one in find_clocks(columns) if not _is_model_year(one, columns)]
     if any(one.is_date for one in clocks):
         return [one for one in clocks if one.is_date or np.nanmax(one.moments) > _WEEKS]
     return clocks
+
+
+def _is_model_year(clock: Clock, columns: pd.DataFrame) -> bool:
+    is_of_things = any(_WORN.intersection(name_pieces(str(name))) for name in columns)
+    return is_of_things and bool({"year", "yr"}.intersection(name_pieces(clock.name)))
 
 
 def _finding(message: str, columns: tuple[str, ...], gap: Gap, cure: Cure) -> Finding:
@@ -108,28 +139,36 @@ def _late(moments: Floats) -> Flags:
     return np.asarray(moments >= starts[max(1, int(nearest)) % len(starts)])
 
 
-def _forward_gap(subject: Subject, clock: Clock) -> Gap | None:
-    """The latest rows are predicted from earlier ones, and from as many that are drawn at random."""
+def _halves(subject: Subject, clock: Clock) -> tuple[Ints, Flags]:
     rows = subject.sample(ROWS, among=~np.isnan(clock.moments))
-    is_late = _late(clock.moments[rows])
+    return rows, _late(clock.moments[rows])
+
+
+def _forward_gap(subject: Subject, clock: Clock) -> Gap | None:
+    """None unless it is clear."""
+    rows, is_late = _halves(subject, clock)
+    # A small table can hardly prove a gap, but it can prove that the target has moved.
+    is_plain = subject.margin == 1 and _has_moved(subject, rows, is_late)
+    errors, gaps = _ERRORS_ONCE_MOVED if is_plain else subject.margin * ERRORS, []
+    for gap in _forward_gaps(subject, clock, rows, is_late):
+        if gap is None or not gap.exceeds(subject.margin * _GAP, errors):
+            return None
+        gaps.append(gap)
+    return min(gaps, key=lambda one: one.share)
+
+
+def _forward_gaps(subject: Subject, clock: Clock, rows: Ints, is_late: Flags) -> Iterator[Gap | None]:
+    """The latest rows are predicted from earlier ones, and from as many that are drawn at random."""
     rng, groups = np.random.default_rng(subject.seed), subject.related_rows
     fold, lax, strict = dealt(groups[rows], subject.seed), [], []
     for k in range(FOLDS):
         earlier, held_out = rows[(fold != k) & ~is_late], rows[(fold == k) & is_late]
         strict.append(Fold(earlier, held_out))
         lax.append(Fold(rng.permutation(rows[fold != k])[: len(earlier)], held_out))
-    # A small table can hardly prove a gap, but it can prove that the target has moved.
-    is_plain = subject.margin == 1 and _has_moved(subject, rows, is_late)
-    errors = _ERRORS_ONCE_MOVED if is_plain else subject.margin * ERRORS
     own = [at for at, one in enumerate(subject.features) if one.source == clock.name and one.kind in _RUNNING]
-    gaps = []
     # Once more without the date, since a tree carries the luck of its last few days into every later row.
     for withheld in ([], own) if own else ([],):
-        gap = measure_gap(subject, lax, strict, groups, by_heart=False, withheld=withheld)
-        if gap is None or not gap.exceeds(subject.margin * _GAP, errors):
-            return None
-        gaps.append(gap)
-    return min(gaps, key=lambda one: one.share)
+        yield measure_gap(subject, lax, strict, groups, by_heart=False, withheld=withheld)
 
 
 def _has_moved(subject: Subject, rows: Ints, is_late: Flags) -> bool:
@@ -147,7 +186,8 @@ def _gap_by_row_order(subject: Subject, clocks: list[Clock]) -> Gap | None:
     columns = subject.other_columns.iloc[rows].drop(columns=list(subject.unusable))
     if is_sorted_by_target(subject.examples.target[subject.in_order], len(subject.problem.classes)):
         return None
-    if is_sorted_by_column(columns.drop(columns=[clock.name for clock in clocks], errors="ignore")):
+    others = columns.drop(columns=[clock.name for clock in clocks], errors="ignore")
+    if is_sorted_by_column(others, subject.examples.target[rows]):
         return None
     gap, jumps = None, jumpiness(pd.Series(subject.examples.target[rows]))
     if jumps < _NEIGHBOURLY:

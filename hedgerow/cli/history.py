@@ -38,7 +38,7 @@ def runs(spec: Path, as_json: bool) -> None:
 
 def _line(record: RunRecord, champion: str | None, in_doubt: bool) -> list[object]:
     metric = record.resolved.metric if record.resolved else "-"
-    validation = record.validation.metrics.get(metric) if record.validation and not record.refusals else None
+    validation = shown.metrics.get(metric) if (shown := record.validation_shown) else None
     line: list[object] = [
         record.run,
         f"{record.started:%Y-%m-%d %H:%M}",
@@ -72,11 +72,11 @@ def promote(spec: Path, run: str, by: str | None, note: str | None) -> None:
 
     with Workspace.locked(workspace_named(spec).root) as workspace:
         record = workspace.finished_run(run)
-        workspace.artifact(record, "model")
         if record.refusals:
             raise InputError(
                 f"Run {record.run} was refused, and cannot be champion. {record.refusals[0].message}"
             )
+        workspace.artifact(record, "model")
         before = workspace.ledger.champion()
         obstacle = sign_off(workspace, record, by, note)
         typer.echo(f"Run {record.run} is the champion" + (f", in place of run {before}." if before else "."))

@@ -43,9 +43,10 @@ class Clock:
         return bool(np.isnan(self.moments).mean() <= _UNDATED_SHARE)
 
 
-def find_clocks(rows: pd.DataFrame) -> list[Clock]:
+def find_clocks(rows: pd.DataFrame, most_years: float = _MOST_YEARS) -> list[Clock]:
     """The latest first: that is when the row was complete, and earlier dates only describe it."""
-    clocks = [clock for name in rows if (clock := _as_clock(str(name), rows[name])) and _is_usable(clock)]
+    found = (_as_clock(str(name), rows[name]) for name in rows)
+    clocks = [clock for clock in found if clock and _is_usable(clock, most_years)]
     return sorted(clocks, key=lambda clock: (not clock.is_date, -np.nanmean(clock.moments)))
 
 
@@ -94,13 +95,13 @@ def _from_text(name: str, values: pd.Series, sample: pd.Series) -> Clock | None:
     return Clock(name, np.array([*order, np.nan])[codes], is_date=False, can_split=False)
 
 
-def _is_usable(clock: Clock) -> bool:
+def _is_usable(clock: Clock, most_years: float) -> bool:
     known = clock.moments[~np.isnan(clock.moments)]
     if len(known) < _FILLED_SHARE * len(clock.moments) or len(pd.unique(known)) < _FEWEST_MOMENTS:
         return False
     # Dates spread over a lifetime are those of births or buildings.
     span = np.ptp(np.quantile(known, [0.02, 0.98]))
-    return not clock.is_date or pd.Timedelta(span, "us").days <= _MOST_YEARS * 366
+    return not clock.is_date or pd.Timedelta(span, "us").days <= most_years * 366
 
 
 def ordered_values(values: pd.Series) -> Floats | None:

@@ -26,6 +26,8 @@ from hedgerow.text import counted
 # Values this common are a default, such as an account never used, and one part could not hold them fairly.
 COMMON_SHARE = 0.05
 COMMON_ROWS = 100
+_FEWEST_REPEATS = 20
+_DISCORD = 0.3
 
 
 _ONE_BLOCK = 5_000
@@ -93,6 +95,14 @@ def find_copies(
     return copies, CopiesSummary(
         rule=CopyRule(columns=columns, ignored=ignored, together=together), findings=findings
     )
+
+
+def have_own_outcomes(sets: pd.Series, labels: pd.Series) -> bool:
+    """Whether rows with equal inputs differ in their labels, as one shop's weeks do. Copies agree."""
+    codes = pd.Series(pd.factorize(labels)[0], labels.index)
+    differs = (codes != codes.groupby(sets).transform("first"))[sets.duplicated()]
+    by_chance = 1 - (codes.value_counts(normalize=True) ** 2).sum()
+    return len(differs) >= _FEWEST_REPEATS and bool(differs.mean() > _DISCORD * by_chance)
 
 
 def telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:

@@ -175,9 +175,10 @@ def _refuse_leaky_column(
     group, furthest = groups
     is_cut = pd.Series(part).groupby(group).transform("nunique").to_numpy() > 1
     if is_cut.any():
+        cut = rows.filter(contract.grouping).iloc[:, -1][is_cut].unique()
         raise InputError(
             f'split.column "{contract.part}" puts rows of one {spell_group(contract.grouping)} in different '
-            f"parts: {quoted_list(rows[contract.grouping[-1]][is_cut].unique())}. Give each group one part, "
+            f"parts: {quoted_list(cut)}. Give each group one part, "
             "or remove split.group."
         )
     is_reused = (part == TEST) & (furthest > TEST)

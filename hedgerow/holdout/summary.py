@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from hedgerow.holdout.copies import have_own_outcomes
 from hedgerow.holdout.hashing import MISSING, Digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.placement import PART_NAMES, Placement
@@ -36,9 +37,10 @@ def measure_protections(rows: pd.DataFrame, placed: pd.DataFrame, contract: Cont
     question = "Test rows that an earlier run fitted on"
     refitted = int((placed["was"][is_test] > TEST).sum())
     yield Protection(name="history", question=question, crossing=refitted, enforced=True)
-    if placed["copy"].any() and not contract.has_history_by_date:
+    is_ours, bound = method in ("random", "group"), placed[is_fitted & (placed["copy"] != 0)]
+    are_copies = is_ours or not have_own_outcomes(bound["copy"], bound["label"])
+    if placed["copy"].any() and are_copies and not contract.has_history_by_date:
         question = "Test rows that are copies of a fitted row"
-        is_ours = method in ("random", "group")
         yield Protection(name="copies", question=question, crossing=shared("copy"), enforced=is_ours)
     if contract.grouping:
         question = f"Test rows whose {spell_group(contract.grouping)} is also a fitted row's"
@@ -57,10 +59,14 @@ def split_findings(
     crossing = {protection.name: protection.crossing for protection in protections}
     if crossing.get("copies"):
         decider = "dates decide" if settings.time else "your column decides"
+        remedy = (
+            "set split.copies: together and run with --resplit"
+            if settings.time
+            else "remove them from the source"
+        )
         message = (
             f"{counted(crossing['copies'], 'test row')} repeat the values of a fitted row, because "
-            f"{decider} the split. If they are true copies the test score is too kind: remove them from the "
-            "source."
+            f"{decider} the split. If they are true copies the test score is too kind: {remedy}."
         )
         yield Finding(kind="copies", severity="warning", message=message)
     if crossing.get("groups"):

@@ -17,6 +17,14 @@ from hedgerow.schemas.run import Resolved
 
 
 def draw(evidence: Evidence, resolved: Resolved) -> Drawn:
+    spec = spec_block(evidence.spec, resolved)
+    of_the_table = {
+        "data": data_section(evidence),
+        "split": split_section(evidence),
+        "audit": audit_section(evidence),
+    }
+    if not evidence.has_model:
+        return Drawn(sections=of_the_table, spec=spec)
     tones = class_tones(evidence, resolved.classes)
     sections = {
         "model": model_section(evidence, tones),
@@ -24,11 +32,9 @@ def draw(evidence: Evidence, resolved: Resolved) -> Drawn:
         **({"decisions": decisions_section(evidence, resolved)} if evidence.decisions else {}),
         "time": time_section(evidence),
         "segments": segments_section(evidence, resolved),
-        "data": data_section(evidence),
-        "split": split_section(evidence),
-        "audit": audit_section(evidence),
+        **of_the_table,
         "search": search_section(evidence, ranked_trials(evidence)),
     }
     if not (sections["time"].lead or sections["time"].blocks):
         del sections["time"]
-    return Drawn(sections=sections, spec=spec_block(evidence.spec, resolved))
+    return Drawn(sections=sections, spec=spec)

@@ -33,8 +33,16 @@ class Evidence:
         self.copies = load(self.paths["copies_summary"], CopiesSummary)
         self.split = load(self.paths["split_summary"], SplitSummary)
         self.audit = load(self.paths["audit_summary"], AuditSummary)
-        self.search = load(self.paths["search_summary"], SearchSummary)
-        self.fit = load(self.paths["fit_summary"], FitSummary)
+        self.has_model = "fit_summary" in self.paths
+        """A refused run has none, and no search."""
+
+    @cached_property
+    def search(self) -> SearchSummary:
+        return load(self.paths["search_summary"], SearchSummary)
+
+    @cached_property
+    def fit(self) -> FitSummary:
+        return load(self.paths["fit_summary"], FitSummary)
 
     @cached_property
     def contract(self) -> Contract:

@@ -43,7 +43,7 @@ class FirstScreen:
 
 
 def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
-    assert record.resolved and record.rows and record.validation
+    assert record.resolved and record.rows
     name = record.resolved.metric
     label, scale = METRICS[name].label, None
     if record.test:
@@ -61,7 +61,7 @@ def first_screen(record: RunRecord, evidence: Evidence) -> FirstScreen:
             perfect = [METRICS[name].best]
             scale = Scale.over(direction(name), perfect + [mark for mark in marks if mark is not None])
     else:
-        figure = Figure() if record.refusals else record.validation.metrics.get(name, Figure())
+        figure = shown.metrics.get(name, Figure()) if (shown := record.validation_shown) else Figure()
         heading = "No test score" if figure.value is None else f"Validation {label}, optimistic"
         meaning = _why_untested(record, figure)
     return FirstScreen(
@@ -122,10 +122,10 @@ def _against_constant(metric: str, figure: Figure) -> str:
 
 def _why_untested(record: RunRecord, validation: Figure) -> str:
     assert record.rows
-    if not record.rows.test:
+    if record.refusals:
+        why = "Any score would be false, so this run has no model, and the test rows stay sealed."
+    elif not record.rows.test:
         why = "No row is held out for a test, so there is no fair estimate of how the model will do."
-    elif record.refusals:
-        why = "Any score would be false, so the test rows stay sealed. Do not rely on the figures below."
     elif record.status == "rejected":
         why = "The run was rejected, so the test rows stay sealed."
     else:
@@ -135,9 +135,10 @@ def _why_untested(record: RunRecord, validation: Figure) -> str:
 
 
 def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
-    assert record.rows and record.resolved and record.validation and record.model
+    assert record.rows and record.resolved
     yield from (("Depends on", found.message) for found in record.findings if found.kind == UNDATED)
-    yield "The model", sentences(evidence.description, spell_fitted_through(record.model))
+    if record.model:
+        yield "The model", sentences(evidence.description, spell_fitted_through(record.model))
     if record.test and record.test.backtest:
         yield "What to expect", spell_backtest(record.test.backtest)
     if test := record.test:
@@ -150,8 +151,9 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         if record.rows.test
         else "none held out"
     )
-    aside = record.rows.read - evidence.fit.rows - record.rows.test
-    rows = f"{record.rows.read:,} read: {evidence.fit.rows:,} fitted on, {tested}"
+    used = evidence.fit.rows if record.model else record.rows.train + record.rows.validation
+    aside = record.rows.read - used - record.rows.test
+    rows = f"{record.rows.read:,} read: {used:,} {'fitted on' if record.model else 'to fit on'}, {tested}"
     yield "Rows", rows + (f", {aside:,} set aside." if aside else ".")
     if record.rows.test:
         protections = evidence.split.protections
@@ -178,6 +180,7 @@ def _facts(record: RunRecord, evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "Not checked", spell_unchecked(record)
     if (
         record.test
+        and record.validation
         and (value := record.validation.metrics.get(record.resolved.metric, Figure()).value) is not None
     ):
         yield "Validation", f"{spell_number(value)}, optimistic since it chose the winner."

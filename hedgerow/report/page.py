@@ -61,11 +61,9 @@ def page_templates() -> Environment:
 
 def _notes(record: RunRecord, evidence: Evidence) -> dict[str, list[Finding]]:
     """The findings that neither the first screen nor the audit shows, by section."""
-    made_by = {
-        "split": evidence.split.findings + evidence.copies.findings,
-        "search": evidence.search.findings,
-        "model": evidence.fit.findings,
-    }
+    made_by = {"split": evidence.split.findings + evidence.copies.findings}
+    if evidence.has_model:
+        made_by |= {"search": evidence.search.findings, "model": evidence.fit.findings}
     homes = {finding: name for name, findings in made_by.items() for finding in findings}
     notes = defaultdict(list)
     for finding in record.findings:

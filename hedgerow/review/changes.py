@@ -17,7 +17,7 @@ from hedgerow.review.drift import dated_like, drift_findings, drift_of_scores, m
 from hedgerow.review.feed import spread_over
 from hedgerow.review.labels import changed_labels, odd_labels, unrelated_labels
 from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
-from hedgerow.review.skill import Skill, no_skill, skill_of
+from hedgerow.review.skill import Skill, has_signal, no_skill, skill_of
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
@@ -62,8 +62,18 @@ class Contender:
         return scored_rows(rows, self.outputs(rows), self.model.problem, self.model.cutoff)
 
     def skill(self, seed: int) -> Skill | None:
+        return skill_of(self.scored(self._judged()), seed)
+
+    def lack_of_skill(self, champion: Skill | None, seed: int) -> Iterator[Finding]:
+        rows, problem = self._judged(), self.model.problem
+        scored = self.scored(rows)
+        return no_skill(
+            skill_of(scored, seed), champion, problem.task, lambda: has_signal(rows, scored, problem, seed)
+        )
+
+    def _judged(self) -> pd.DataFrame:
         rows = np.flatnonzero(self.holds_out(self.fitted))
-        return skill_of(self.scored(self.fitted.iloc[rows[spread_over(len(rows), _MOST_JUDGED)]]), seed)
+        return self.fitted.iloc[rows[spread_over(len(rows), _MOST_JUDGED)]]
 
     def own_scores(self, arrived: pd.DataFrame) -> Floats:
         """Of a sample of the rows that it was fitted on."""
@@ -85,7 +95,7 @@ def _count_rows(newcomer: Contender, champion: Contender) -> tuple[int, int, int
 
 
 def judge_alone(newcomer: Contender, seed: int) -> Measured:
-    return Measured(findings=tuple(no_skill(newcomer.skill(seed), None, newcomer.model.problem.task)))
+    return Measured(findings=tuple(newcomer.lack_of_skill(None, seed)))
 
 
 def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, seed: int) -> Measured:
@@ -129,7 +139,7 @@ def judge(newcomer: Contender, champion: Contender, rival: Rival, metric: str, s
         relabelled.insert(0, Finding(kind="rekeyed_rows", severity="warning", message=message))
     findings = [
         *relabelled[:1],
-        *no_skill(newcomer.skill(seed), usual, problem.task),
+        *newcomer.lack_of_skill(usual, seed),
         *drift_findings(changes.drift, changes.score_drift),
     ]
     # A champion that leaned on a leak is no standard.

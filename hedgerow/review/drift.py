@@ -12,7 +12,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input
 from hedgerow.schemas.review import ColumnDrift
-from hedgerow.text import counted, quoted_list
+from hedgerow.text import counted, quoted_list, sentences
 
 LARGE_PSI = 0.25
 FALSE_ALARMS = 0.002
@@ -102,8 +102,13 @@ def dated_like(before: pd.DataFrame, arrived: pd.DataFrame, time: str | None) ->
 
 
 def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = None) -> list[Finding]:
-    """A warning for the columns that drifted, one for the score, and a note of new categories."""
-    findings = []
+    """One warning for the columns and the score that drifted, and a note of new categories."""
+    findings, shifted = [], None
+    if score is not None and score.drifted:
+        shifted = (
+            f"The champion's predictions have shifted on the new rows (PSI {score.psi:.2f}). "
+            "Check the cut-offs and volumes that depend on them."
+        )
     if moved := sorted((column for column in drift if column.drifted), key=lambda column: -(column.psi or 0)):
         listed = "; ".join(map(describe_drift, moved[:5])) + (
             f"; and {len(moved) - 5} more" if moved[5:] else ""
@@ -114,13 +119,11 @@ def drift_findings(drift: Sequence[ColumnDrift], score: ColumnDrift | None = Non
             "Check whether the population changed, or the feed's units or coding."
         )
         names = tuple(column.column for column in moved)
-        findings.append(Finding(kind="drift", severity="warning", columns=names, message=message))
-    if score is not None and score.drifted:
-        message = (
-            f"The champion's predictions have shifted on the new rows (PSI {score.psi:.2f}). "
-            "Check the cut-offs and volumes that depend on them."
+        findings.append(
+            Finding(kind="drift", severity="warning", columns=names, message=sentences(message, shifted))
         )
-        findings.append(Finding(kind="drift", severity="warning", message=message))
+    elif shifted:
+        findings.append(Finding(kind="drift", severity="warning", message=shifted))
     if grown := tuple(column.column for column in drift if column.new_category_count):
         message = (
             f"The new rows hold categories that the champion never saw, in {quoted_list(grown)}. "

@@ -1,17 +1,22 @@
 """Whether a model tells rows apart at all. Ranks serve every task, and no wild value sways them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from scipy.stats import norm, rankdata
 
 from hedgerow.evaluation.intervals import standard_error
 from hedgerow.evaluation.scored import Scored
+from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS
+from hedgerow.model.examples import learn_examples
 from hedgerow.review.champion import MIN_ROWS
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.findings import Finding
+from hedgerow.schemas.problem import Problem
 from hedgerow.text import counted
 
 BEYOND_NOISE = 2.0
@@ -19,6 +24,8 @@ BEYOND_A_SEARCH = 3.5
 """In standard errors. The best of many candidates that know nothing often passes the first, not this."""
 WITH_NO_RIVAL = 3.0
 """In place of the first, where no champion shows how much skill the table allows."""
+_BY_CHANCE = 0.01
+_MOST_LEVELS = 8
 
 
 class Skill(Record):
@@ -39,7 +46,32 @@ def skill_of(scored: Scored, seed: int) -> Skill | None:
     return Skill(lift=value - 0.5, error=standard_error(auc, ranked, seed), rows=len(scored))
 
 
-def no_skill(ours: Skill | None, champion: Skill | None, task: str) -> Iterator[Finding]:
+def has_signal(rows: pd.DataFrame, scored: Scored, problem: Problem, seed: int) -> bool:
+    """Whether some column goes with the target beyond chance. No search has had a hand in that."""
+    examples = learn_examples(rows, problem, seed)[1]
+    outcomes = _views(scored.target, bool(scored.n_classes))
+    units, strengths = pd.factorize(scored.units)[0], []
+    for values, column in zip(examples.values.T, examples.columns, strict=True):
+        for view in _views(values, bool(column.categories)):
+            for outcome in outcomes:
+                sums = np.bincount(units, view * outcome)  # A group's rows are one piece of evidence.
+                strengths.append(abs(sums.sum()) / (np.linalg.norm(sums) or 1))
+    return bool(strengths and 2 * norm.sf(max(strengths)) * len(strengths) < _BY_CHANCE)
+
+
+def _views(values: Floats, are_codes: bool) -> list[Floats]:
+    """Centred: the ranks of numbers, or whether a row has each of the commonest codes."""
+    if are_codes:
+        levels = pd.Series(values).value_counts().index[:_MOST_LEVELS]
+        views = [(values == level).astype(np.float64) for level in levels[: 1 if len(levels) == 2 else None]]
+    else:
+        views = [rankdata(np.nan_to_num(values, nan=-np.inf))]
+    return [view - view.mean() for view in views]
+
+
+def no_skill(
+    ours: Skill | None, champion: Skill | None, task: str, is_signal_known: Callable[[], bool]
+) -> Iterator[Finding]:
     if ours is None:
         return
     theirs = champion.lift if champion else math.inf
@@ -47,7 +79,9 @@ def no_skill(ours: Skill | None, champion: Skill | None, task: str) -> Iterator[
     noise = (BEYOND_NOISE if champion else WITH_NO_RIVAL) * ours.error
     is_noise = ours.lift <= noise and ours.lift < max(0.1, theirs * 2 / 3)
     is_luck = champion is not None and ours.lift <= BEYOND_A_SEARCH * ours.error and ours.lift < theirs / 3
-    if is_noise or is_luck:
+    # A faint lead is no luck of the search where the table is known to hold something to find.
+    is_faint = ours.lift > ours.error and (champion is None or ours.lift >= theirs * 2 / 3)
+    if (is_noise or is_luck) and not (is_faint and is_signal_known()):
         what = "its ROC AUC" if task == "classification" else "its ROC AUC in telling high outcomes from low"
         message = (
             f"The model shows no skill: on {counted(ours.rows, 'held-out row')} {what} is "

@@ -31,8 +31,8 @@ def _line(record: RunRecord) -> dict[str, Any]:
         "family": record.model and record.model.family,
         "metric": metric,
     }
-    if record.validation and metric in record.validation.metrics:
-        line["validation"] = record.validation.metrics[metric].value
+    if (shown := record.validation_shown) and metric in shown.metrics:
+        line["validation"] = shown.metrics[metric].value
     if record.test and metric:
         test = record.test.metrics[metric]
         line |= {"test": test.value, "low": test.low, "high": test.high}

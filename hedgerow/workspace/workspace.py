@@ -193,7 +193,7 @@ class Workspace:
                 yield load(path, RunRecord).without_files()
 
     def finished_run(self, run: str | None = None, *, prefer_champion: bool = False) -> RunRecord:
-        """The named run, or else the latest one that has a model and a report."""
+        """The named run, or else the latest one that has a report."""
         run = run or (self.ledger.champion() if prefer_champion else None)
         record = self.record(run) if run else next((r for r in self.records() if r.is_finished), None)
         if record is None:
@@ -207,6 +207,10 @@ class Workspace:
     def artifact(self, record: RunRecord, name: str) -> Artifact:
         """A run's file; never one that has changed since."""
         if (digest := record.digests.get(name)) is None:
+            if record.refusals:
+                raise InputError(
+                    f"Run {record.run} was refused, and has no {name}. {record.refusals[0].message}"
+                )
             raise HedgerowError(f'Run {record.run} has no "{name}" artifact. `hedgerow run` makes one.')
         shown = record.artifacts[name]
         if (path := shown_or_stored(shown, digest, self.store)) is None:

@@ -75,7 +75,7 @@ def test_runs_of_rows_with_no_key_stay_together():
 def test_a_series_with_no_date_is_split_by_its_order_unless_it_is_shuffled():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({name: wandering(rng, 2400) + rng.normal(0, 0.05, 2400) for name in "abcy"}).round(3)
-    assert chosen(table) == [{"split": {"time": "_row"}}]
+    assert chosen(table) == chosen(table.assign(tariff=table.index // 300)) == [{"split": {"time": "_row"}}]
     assert chosen(table.sample(frac=1, random_state=0)) == []
 
 
@@ -138,3 +138,50 @@ def test_a_strong_column_with_strong_kin_is_no_leak():
     size = rng.lognormal(0, 1, 1500)
     noisy = {name: size * rng.lognormal(0, noise, 1500) for name, noise in (("staff", 0.05), ("plant", 0.2))}
     assert leaks(pd.DataFrame({**noisy, "y": size})) == set()
+
+
+def yearly(rng, count, years):
+    who, year = np.divmod(np.arange(count * len(years)), len(years))
+    size = rng.normal(size=count)[who] + rng.normal(0, 0.1, len(who))
+    y = size + rng.normal(size=count)[who] + rng.normal(0, 0.4, len(who))
+    return who, pd.DataFrame({"year": np.array(years)[year], "size": size.round(3), "y": y.round(3)})
+
+
+@pytest.mark.parametrize("years", [range(2015, 2022), range(1950, 2010, 5)])
+def test_a_panel_of_places_is_split_by_time_unless_its_places_do_not_matter(years):
+    rng = np.random.default_rng(0)
+    who, table = yearly(rng, 50, years)
+    table["state"] = [f"s{at}" for at in who]
+    assert chosen(table) == [{"split": {"time": "year"}}]
+    assert chosen(table.assign(y=rng.normal(size=len(table)))) == []
+
+
+def test_a_panel_without_its_key_is_known_by_years_that_start_again():
+    rng = np.random.default_rng(0)
+    who, table = yearly(rng, 200, range(2015, 2021))
+    is_kept = (table["year"] < 2019) | (who % 2 == 0)
+    [cure] = chosen(table[is_kept])
+    assert cure == {"split": {"group": ["_rising", "year"]}}
+    assert pd.Series(parts(table[is_kept], cure["split"])).groupby(who[is_kept]).nunique().max() == 1
+    assert chosen(table.assign(y=table["size"] + rng.normal(size=len(table)))) == []
+
+
+def test_a_rate_that_fell_all_along_is_time_and_one_that_has_yet_to_show_is_immature():
+    rng = np.random.default_rng(0)
+    age = rng.random(3000)
+    table = applicants(3000, rng).assign(opened=days_after("2024-12-31", -np.floor(1095 * age)))
+    falling = table.assign(y=rng.binomial(1, 0.02 * 25**age))
+    assert "immature_labels" not in [one.kind for one in surveyed(falling, {})[0]]
+    [young] = surveyed(table.assign(y=table["y"] * (age > rng.uniform(0.05, 0.3, 3000))), {})[0]
+    assert young.kind == "immature_labels" and young.scores.uncured > young.scores.cured
+
+
+@pytest.mark.parametrize("are_copies", [False, True])
+def test_rows_with_the_same_keys_are_copies_only_if_their_outcomes_agree(are_copies):
+    rng = np.random.default_rng(0)
+    week, shop = np.divmod(np.arange(1200), 60)
+    keys = {"shop": [f"s{at}" for at in shop], "chain": [f"c{at // 2}" for at in shop]}
+    y = rng.normal(size=60)[shop] + (0 if are_copies else rng.normal(size=1200))
+    table = pd.DataFrame({**keys, "day": days_after("2024-01-01", 7 * week), "y": y})
+    findings = divided(table, spec_of({"split": {"time": "day"}})).summary.findings
+    assert [one.kind for one in findings] == ["copies"] * are_copies

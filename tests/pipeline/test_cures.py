@@ -94,6 +94,10 @@ def test_a_random_split_that_proves_false_is_refused_and_a_new_split_cures_it(tm
     refused = workspace.finished_run()
     assert (ran.returncode, refused.test, refused.champion) == (3, None, first.run)
     assert "--resplit" in refused.reasons[0] and "Validation" not in ran.stdout
+    assert (refused.model, refused.validation, "search" in states(refused)) == (None, None, False)
+    with pytest.raises(InputError, match="was refused, and has no model"):
+        hedgerow.load(spec, run=refused.run)
+    assert replay.fn(tmp_path / "loans.hedgerow", refused.run).differing is None
     assert "No test score" in first_screen(refused) and len(workspace.ledger.looks) == 1
     assert "cannot be champion" in command_here("promote", spec, "--run", refused.run).stderr
     assert len(hedgerow.load(spec).predict(table.head(5))) == 5
@@ -177,7 +181,27 @@ def test_a_first_run_with_no_skill_spends_no_look(tmp_path):
     table["outcome"] = np.random.default_rng(0).permutation(table["outcome"])
     record = hedgerow.run(write_spec(tmp_path, table))
     assert (record.status, record.test, record.champion) == ("rejected", None, None)
-    assert "no skill" in record.reasons[0]
+    assert "no skill" in record.reasons[0] and "No test score" in first_screen(record)
+
+
+def test_a_faint_model_of_few_customers_is_not_refused_where_a_column_proves_the_signal():
+    tried = try_accident(snapshots(np.random.default_rng(7)))
+    assert not tried["refused"] and tried["true"] > 0.6
+
+
+def test_a_table_that_begins_to_move_is_refused_and_keeps_nothing_of_its_search(prefect_server, tmp_path):
+    rng = np.random.default_rng(0)
+    table = applicants(2400, rng).assign(opened=pd.date_range("2020-01-01", periods=2400, freq="12h"))
+    table["y"] = table["score"] + rng.normal(0, 0.5, 2400) + (table.index - 800).to_numpy().clip(0) / 800
+    first = hedgerow.run(write_spec(tmp_path, table.head(800), BARE, search=LINEAR))
+    record = hedgerow.run(write_spec(tmp_path, table, BARE, search=LINEAR))
+    assert ([one.kind for one in record.refusals], record.champion) == (["time_matters"], first.run)
+    assert (record.model, record.validation, {"model", "trials"} & record.artifacts.keys()) == (
+        None,
+        None,
+        set(),
+    )
+    assert "Leaderboard" not in record.artifacts["report"].read_text("utf-8")
 
 
 def test_an_impossible_code_is_read_as_missing_and_a_gap_of_minutes_is_refused(tmp_path):

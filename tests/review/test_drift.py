@@ -112,12 +112,13 @@ def test_findings_name_the_worst_first_and_say_what_moved():
     age = ColumnDrift(column="age", psi=0.4, drifted=True, missing_arrived=0.3)
     region = ColumnDrift(column="region", psi=2, drifted=True, new_categories=("east",), new_category_count=1)
     assert drift_findings([steady], steady) == []
-    columns, score, categories = drift_findings([steady, age, region], age)
+    columns, categories = drift_findings([steady, age, region], age)
     assert (columns.kind, columns.severity, columns.columns) == ("drift", "warning", ("region", "age"))
     assert (
         '"age" (PSI 0.40, missing in 30% of rows, from 0%)' in columns.message and '"east"' in columns.message
     )
-    assert score.kind == "drift" and "predictions have shifted" in score.message
+    [score] = drift_findings([steady], age)
+    assert all("predictions have shifted" in one.message for one in (columns, score))
     assert (categories.kind, categories.severity, categories.columns) == (
         "new_categories",
         "info",

@@ -46,7 +46,7 @@ def data_section(evidence: Evidence) -> Section:
 
 
 def _rows(evidence: Evidence) -> Stack:
-    read, fit = evidence.table.read, evidence.fit
+    read, fit = evidence.table.read, evidence.fit if evidence.has_model else None
     set_aside = {"quarantined": evidence.table.quarantined, "filtered": evidence.table.filtered}
     counts = Counter(evidence.split.parts | set_aside)
     entries = [
@@ -57,8 +57,8 @@ def _rows(evidence: Evidence) -> Stack:
     caption = sentences(
         f"The parts add up to the {counted(read, 'row')} read.",
         *(meaning for name, meaning in _SET_ASIDE.items() if counts[name]),
-        f"The final model was fitted on {fit.rows:,} {fitted} rows.",
-        f"audit.drop left out {fit.dropped:,} more." if fit.dropped else "",
+        f"The final model was fitted on {fit.rows:,} {fitted} rows." if fit else "",
+        f"audit.drop left out {fit.dropped:,} more." if fit and fit.dropped else "",
     )
     return stack("Where every row went", entries, caption)
 
@@ -120,8 +120,10 @@ def _columns(evidence: Evidence) -> Table:
         marked=[0],
         shown=24,
         caption=sentences(
-            f"The candidates learned from {kinds}.",
-            "Missing rates and distributions are of the training rows, with the commonest category first.",
+            f"The candidates learned from {kinds}." if evidence.has_model else "",
+            "Missing rates and distributions are of the training rows, with the commonest category first."
+            if profiles
+            else "",
             f"Only the first {len(rows):,} are listed." if len(rows) < len(names) else "",
         ),
     )
@@ -141,7 +143,7 @@ def _made(evidence: Evidence) -> Iterator[Table]:
 
 
 def _words(evidence: Evidence) -> Iterator[Table]:
-    if any(column.use for column in evidence.contract.inputs.values()):
+    if evidence.has_model and any(column.use for column in evidence.contract.inputs.values()):
         found = strongest_words(read_model(evidence.paths["model"])[0])
         yield Table(
             title="The strongest words",

@@ -37,8 +37,9 @@ def spec_block(spec: Spec, resolved: Resolved) -> Code:
 
 
 def provenance_section(record: RunRecord, spec: Code) -> Section:
-    assert record.model
-    digests = f"data   {record.digests['snapshot']}\nmodel  {record.model.digest}"
+    digests = f"data   {record.digests['snapshot']}" + (
+        f"\nmodel  {record.model.digest}" if record.model else ""
+    )
     command = Code(
         title="Reproduce this run",
         text=f"hedgerow reproduce {shlex.quote(record.spec_file or 'SPEC')} --run {record.run}",

@@ -18,9 +18,11 @@ _MOST_BARS = 8
 
 def review_section(record: RunRecord, evidence: Evidence, records: Iterable[RunRecord]) -> Section:
     """`records` holds the workspace's runs, the newest first."""
-    blocks: list[Block] = [*_gates(evidence)]
+    blocks: list[Block] = [*_gates(evidence)] if record.model else []
     lead = "There was no champion before this run, so there is nothing to compare it with."
-    if changes := record.changes:
+    if not record.model:
+        lead = "This run was refused, so it has no model to compare."
+    elif changes := record.changes:
         lead = sentences(
             f"The champion before this run was run {changes.since}.",
             changes.comparison.message if changes.comparison else "",

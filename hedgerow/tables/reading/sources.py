@@ -112,9 +112,10 @@ def _is_blank(column: pa.ChunkedArray) -> bool:
 
 def _findings(snapshot: pd.DataFrame) -> Iterator[Finding]:
     if unnamed := tuple(name for name in snapshot.columns if name.startswith(UNNAMED)):
+        # One before all the others is the index that pandas and R write. Any other may be a row's overflow.
         yield Finding(
             kind="unnamed_columns",
-            severity="warning",
+            severity="info" if unnamed == (f"{UNNAMED}1",) else "warning",
             columns=unnamed,
             message=f"Values without a name in the header are read as {quoted_list(unnamed)}. "
             "If they only number the rows, list them under data.ignore.",

@@ -93,7 +93,7 @@ def _lookalikes(names: Sequence[str], column: str) -> Iterator[Finding]:
         if seen.setdefault(key, name) != name:
             yield Finding(
                 kind="similar_values",
-                severity="warning",
+                severity="info",
                 columns=(column,),
                 message=f'In "{column}", "{seen[key]}" and "{name}" look alike but are read as two values. '
                 "If they are one, correct the source.",

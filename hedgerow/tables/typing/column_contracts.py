@@ -215,7 +215,12 @@ class Decider:
                 f"set data.columns.{name}.type to use it."
             )
         self.findings.append(
-            Finding(kind="empty_column", severity="warning", columns=(name,), message=message)
+            Finding(
+                kind="empty_column",
+                severity="info" if is_empty(cells) else "warning",
+                columns=(name,),
+                message=message,
+            )
         )
 
 

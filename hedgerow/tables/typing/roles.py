@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.contract import ROW_ORDER, Contract
+from hedgerow.schemas.contract import RISING, ROW_ORDER, RUNS, Contract
 from hedgerow.schemas.data_spec import ColumnSpec
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.key_names import naming
@@ -98,12 +98,12 @@ def find_roles(columns: Sequence[str], spec: TableSpec, remembered: Contract | N
         declared[found] = column
     several = spec.split.group if isinstance(spec.split.group, tuple) else ()
     group_by = tuple(
-        name if name == ROW_ORDER else resolve(name, columns, "split.group", where) for name in several
+        name if name in RUNS else resolve(name, columns, "split.group", where) for name in several
     )
     if named["target"] in group_by:
         raise InputError(f'split.group lists the target, "{named["target"]}". Remove it from the list.')
     for name in set(group_by) - {*named.values(), *declared}:
-        if naming(name):  # Digits that name something are no amount.
+        if naming(name) and RISING not in group_by:  # Digits that name something are no amount.
             declared[name] = ColumnSpec(type="category")
     return Roles(named, ignored, declared, group_by)
 

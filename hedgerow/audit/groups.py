@@ -22,6 +22,8 @@ _MOST_MEASURED = 3
 _LIKENESS = 0.1
 _CLEAR_LIKENESS = 0.15
 _KEYLESS_KINSHIP = 0.3
+_LEAST_KEYLESS_KINSHIP = 0.2
+_GLARING = 0.3
 _NAMED_GAP = 0.02
 _UNNAMED_GAP = 0.08
 _PANEL_ERRORS = 2
@@ -40,8 +42,16 @@ def _check_groups(subject: Subject) -> CheckResult:
         least = subject.margin * (
             _NAMED_GAP if marker.is_named and not subject.context.arrangement.is_grouped else _UNNAMED_GAP
         )
+        if not marker.is_plain and gap.kinship < _LEAST_KEYLESS_KINSHIP:
+            continue
+        # Among a few people, one or two carry most of the error, and no gap is many standard errors wide.
+        is_glaring = marker.is_named and min(gap.share, gap.kinship) >= subject.margin * _GLARING
         is_panel = _is_panel(marker, min(likeness, gap.kinship) / subject.margin)
-        if gap.exceeds(least) or (is_panel and (marker.is_plain or gap.exceeds(least, _PANEL_ERRORS))):
+        if (
+            is_glaring
+            or gap.exceeds(least)
+            or (is_panel and (marker.is_plain or gap.exceeds(least, _PANEL_ERRORS)))
+        ):
             return CheckResult((_finding(marker, gap),), related=marker.codes)
     return CheckResult()
 

@@ -12,6 +12,9 @@ _ONE_WAY = 0.9
 _NEAR = 0.5
 _LONG_RUN = 0.25
 _BY_CHANCE = 1e-6
+_LAGS = (1, 3, 9)
+_SPREADING = 1.25
+_WALKED = 0.25
 _TIMELY = {
     "time",
     "timestamp",
@@ -38,11 +41,8 @@ def is_sorted_by_target(target: Floats, classes: int) -> bool:
     return len(ends) <= 2 * classes if classes else runs_one_way(target)
 
 
-def is_sorted_by_column(columns: pd.DataFrame, target: Floats) -> bool:
-    """By place, or by a column that never turns back and is not named as time is.
-
-    A series has such columns too, as a rising tariff. But its rows run on even where that stands still.
-    """
+def is_sorted_by_column(columns: pd.DataFrame) -> bool:
+    """By place, or by a column that never turns back and is not named as time is."""
     for name, values in columns.items():
         codes, distinct = pd.factorize(values.dropna(), sort=True)
         if len(distinct) < 2 or set(name_pieces(str(name))) & _TIMELY:
@@ -52,25 +52,19 @@ def is_sorted_by_column(columns: pd.DataFrame, target: Floats) -> bool:
         steps = np.diff(codes)
         if np.count_nonzero(steps) == len(distinct) - 1 and np.bincount(codes).max() < _ONE_WAY * len(codes):
             is_amount = values.dtype.kind == "f"
-            is_one_way = (steps >= 0).all() or (steps <= 0).all()
-            if is_one_way and _runs_on_within(values, target):
-                continue
-            if is_one_way or (not is_amount and 2 * len(distinct) < len(codes)):
+            if (steps >= 0).all() or (steps <= 0).all() or (not is_amount and 2 * len(distinct) < len(codes)):
                 return True
     return False
 
 
-def _runs_on_within(values: pd.Series, target: Floats) -> bool:
-    """Whether the target wanders by small steps among rows of one value, which no sorting brings."""
-    codes = pd.factorize(values)[0]
-    is_tied = np.diff(codes) == 0
-    shuffled = target[np.lexsort((np.random.default_rng(0).random(len(codes)), codes))]
-    near, far = (np.abs(np.diff(one))[is_tied] for one in (target, shuffled))
-    turns = np.sign(np.diff(target))[is_tied]
-    wanders = (
-        np.count_nonzero(turns) >= len(target) / 2 and np.mean(np.diff(turns[turns != 0]) != 0) > 1 - _ONE_WAY
-    )
-    return bool(wanders and near.sum() < _NEAR * far.sum())
+def is_a_walk(target: Floats) -> bool:
+    """Whether each row starts from the last one's value, so that rows differ more the further apart they are.
+
+    In a sorted table, a row's own noise sets it as far from the next row as from the ninth.
+    """
+    near, middle, far = (np.abs(target[lag:] - target[:-lag]).mean() for lag in _LAGS)
+    is_spreading = _SPREADING * near < middle < far / _SPREADING
+    return bool(is_spreading and jumpiness(pd.Series(target)) < _WALKED)
 
 
 def runs_one_way(values: Floats | Ints) -> bool:

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.panels import find_panel
 from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap, outputs
-from hedgerow.audit.sorting import is_sorted_by_column, is_sorted_by_target, jumpiness
+from hedgerow.audit.sorting import is_a_walk, is_sorted_by_column, is_sorted_by_target, jumpiness
 from hedgerow.holdout.clocks import Clock, find_clocks
 from hedgerow.holdout.folds import Fold
 from hedgerow.learners.interface import Flags, Floats, Ints
@@ -64,8 +64,6 @@ def _check_time(subject: Subject) -> CheckResult:
         return CheckResult()
     if finding := _as_panel(subject):
         return CheckResult((finding,))
-    if len(subject) < _FEWEST_ORDERED:
-        return CheckResult()
     if gap := _gap_by_row_order(subject, clocks):
         dated = next((one for one in clocks if one.is_date and _follows(subject, one)), None)
         found = "The rows seem to be in order of time, and later ones are harder to predict than random ones."
@@ -187,19 +185,21 @@ def _gap_by_row_order(subject: Subject, clocks: list[Clock]) -> Gap | None:
     if is_sorted_by_target(subject.examples.target[subject.in_order], len(subject.problem.classes)):
         return None
     others = columns.drop(columns=[clock.name for clock in clocks], errors="ignore")
-    if is_sorted_by_column(others, subject.examples.target[rows]):
+    # In a series, too, some column may only ever rise.
+    is_walk = not subject.problem.classes and is_a_walk(subject.examples.target[rows])
+    if not is_walk and (len(subject) < _FEWEST_ORDERED or is_sorted_by_column(others)):
         return None
     gap, jumps = None, jumpiness(pd.Series(subject.examples.target[rows]))
     if jumps < _NEIGHBOURLY:
         gap = _block_gap(subject, rows)
-    if not (gap and gap.exceeds(subject.margin * _GAP, _ORDERED_ERRORS)):
+    if not (gap and gap.exceeds(subject.margin * _GAP, _ORDERED_ERRORS) and gap.fall >= _FALL):
         # Late rows also differ in a table that was sorted by something unseen. So the rows must run on from
         # one another as a series does, or else the inputs must stay as they were, which sorting forbids.
         is_series = bool(gap and gap.errors >= _SERIES_ERRORS and gap.kinship >= _SERIES_KINSHIP)
         smooth = sum(jumpiness(values) < _SMOOTH for _, values in columns.select_dtypes("float").items())
         is_series = is_series and smooth >= (1 if jumps < _SMOOTH else 2 if len(subject) >= _LONG else np.inf)
         if any(_follows(subject, clock) for clock in clocks) or not (
-            is_series or _has_steady_inputs(subject)
+            is_walk or is_series or _has_steady_inputs(subject)
         ):
             return None
         gap = _forward_gap(subject, Clock(ROW_ORDER, subject.rows[ROW_ORDER].to_numpy(np.float64), False))

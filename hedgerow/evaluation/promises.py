@@ -36,7 +36,10 @@ def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spe
             if spec.has_last_fit
             else "Expect the same of `hedgerow predict --interval` on new rows."
         )
-        yield Finding(kind="narrow_ranges", severity="warning", message=message)
+        # Ranges miss when the level does, and that has been said.
+        yield Finding(
+            kind="narrow_ranges", severity="info" if assessment.miscalibration else "warning", message=message
+        )
 
 
 def _may_be_immature(assessment: Assessment) -> bool:

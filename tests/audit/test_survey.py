@@ -185,3 +185,25 @@ def test_rows_with_the_same_keys_are_copies_only_if_their_outcomes_agree(are_cop
     table = pd.DataFrame({**keys, "day": days_after("2024-01-01", 7 * week), "y": y})
     findings = divided(table, spec_of({"split": {"time": "day"}})).summary.findings
     assert [one.kind for one in findings] == ["copies"] * are_copies
+
+
+def test_a_short_walk_is_a_series_although_a_column_of_it_only_rises():
+    rng = np.random.default_rng(0)
+    prices = rng.uniform(0, 1, 150).cumsum()
+    table = pd.DataFrame({"prices": prices, "y": prices / 2 + rng.normal(size=150).cumsum()}).round(2)
+    assert chosen(table) == [{"split": {"time": "_row"}}]
+    assert chosen(table.assign(y=prices / 2 + rng.normal(size=150))) == []
+
+
+def test_a_few_named_subjects_are_groups_although_one_of_them_carries_most_of_the_error():
+    rng = np.random.default_rng(0)
+    who, dose = np.divmod(np.arange(160), 10)
+    own = np.r_[6, rng.normal(size=15)]
+    table = pd.DataFrame(
+        {
+            "subject": [f"s{at}" for at in who],
+            "dose": dose,
+            "y": own[who] + dose / 5 + rng.normal(0, 0.5, 160),
+        }
+    )
+    assert chosen(table) == [{"split": {"group": "subject"}}]

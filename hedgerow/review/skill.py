@@ -26,6 +26,9 @@ WITH_NO_RIVAL = 3.0
 """In place of the first, where no champion shows how much skill the table allows."""
 _BY_CHANCE = 0.01
 _MOST_LEVELS = 8
+_FEWEST_OF_A_LEVEL = 20
+"""Fewer rows can prove nothing, and each level that is tried raises the bar for the others."""
+_LARGE_LIFT = 0.2
 
 
 class Skill(Record):
@@ -33,6 +36,7 @@ class Skill(Record):
     """ROC AUC less one half; for regression, in telling the higher outcomes from the lower."""
     error: float
     rows: int
+    by_time: bool = False
 
 
 def skill_of(scored: Scored, seed: int) -> Skill | None:
@@ -43,7 +47,9 @@ def skill_of(scored: Scored, seed: int) -> Skill | None:
     auc = METRICS["roc_auc"]
     if math.isnan(value := ranked.score(auc)) or np.sum(ranked.target != np.median(ranked.target)) < 5:
         return None
-    return Skill(lift=value - 0.5, error=standard_error(auc, ranked, seed), rows=len(scored))
+    return Skill(
+        lift=value - 0.5, error=standard_error(auc, ranked, seed), rows=len(scored), by_time=scored.by_time
+    )
 
 
 def has_signal(rows: pd.DataFrame, scored: Scored, problem: Problem, seed: int) -> bool:
@@ -62,8 +68,9 @@ def has_signal(rows: pd.DataFrame, scored: Scored, problem: Problem, seed: int) 
 def _views(values: Floats, are_codes: bool) -> list[Floats]:
     """Centred: the ranks of numbers, or whether a row has each of the commonest codes."""
     if are_codes:
-        levels = pd.Series(values).value_counts().index[:_MOST_LEVELS]
-        views = [(values == level).astype(np.float64) for level in levels[: 1 if len(levels) == 2 else None]]
+        counts = pd.Series(values).value_counts()
+        levels = counts.index[counts >= _FEWEST_OF_A_LEVEL][:_MOST_LEVELS]
+        views = [(values == level).astype(np.float64) for level in levels[: 1 if len(counts) == 2 else None]]
     else:
         views = [rankdata(np.nan_to_num(values, nan=-np.inf))]
     return [view - view.mean() for view in views]
@@ -76,7 +83,9 @@ def no_skill(
         return
     theirs = champion.lift if champion else math.inf
     # On a small table a useful model can be within noise. It passes if it is about as good as the champion.
-    noise = (BEYOND_NOISE if champion else WITH_NO_RIVAL) * ours.error
+    # A short series is a few blocks of time, and even a large lift is then few standard errors.
+    is_large = ours.by_time and ours.lift >= _LARGE_LIFT
+    noise = (BEYOND_NOISE if champion or is_large else WITH_NO_RIVAL) * ours.error
     is_noise = ours.lift <= noise and ours.lift < max(0.1, theirs * 2 / 3)
     is_luck = champion is not None and ours.lift <= BEYOND_A_SEARCH * ours.error and ours.lift < theirs / 3
     # A faint lead is no luck of the search where the table is known to hold something to find.

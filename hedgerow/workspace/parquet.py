@@ -27,7 +27,7 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
 
 def read_frame(artifact: Handle, columns: Sequence[str] | None = None) -> pd.DataFrame:
     if columns is not None:
-        return pd.read_parquet(artifact.path, columns=list(columns))
+        return pd.read_parquet(artifact.path, columns=list(dict.fromkeys(columns)))
     # pandas would scan it as a dataset, in small batches that are then copied together.
     with pyarrow.parquet.ParquetFile(artifact.path, pre_buffer=False) as file:
         table = file.read()

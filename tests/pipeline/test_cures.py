@@ -243,3 +243,11 @@ def test_young_outcomes_among_the_test_rows_are_told_of_and_the_advice_works(tmp
     data |= {"as_of": "opened", "outcome_after": "12mo"}
     cured = hedgerow.run(write_spec(tmp_path, None, data, **sections), resplit=True)
     assert (cured.status, "miscalibrated" in kinds(cured)) == ("completed", False)
+
+
+def test_a_short_series_with_no_date_is_tested_on_its_last_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=150).cumsum()
+    table = pd.DataFrame({"x": level + rng.normal(0, 1, 150), "y": level}).round(2)
+    record = hedgerow.run(write_spec(tmp_path, table, BARE, split={"time": "_row"}, search=LINEAR))
+    assert (record.status, record.rows.test) == ("completed", 30)

@@ -108,7 +108,7 @@ def _columns(evidence: Evidence) -> Table:
         for name in names[:_MOST_COLUMNS]
         for column in [contract.columns[name]]
     ]
-    width = 7 if any(row[-1] for row in rows) else 6
+    width = 7 if any(row[-1] for row in rows) else 6 if evidence.has_model else 3
     types = Counter(column.type for name, column in contract.inputs.items() if name not in audit.unusable)
     kinds = listed(counted(count, f"{kind} column") for kind, count in types.most_common())
     return Table(

@@ -17,6 +17,7 @@ from hedgerow.audit.cures import (
 from hedgerow.errors import HedgerowError, InputError
 from hedgerow.flows.run import Run
 from hedgerow.flows.start import Sources
+from hedgerow.flows.workers import workers_of
 from hedgerow.review.past import Past
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import DOUBTS, OF_THE_SPLIT, Cured, Finding, spell_lines
@@ -200,7 +201,7 @@ class Curing:
         if not (validated.related or spec.data.derive):
             return Proposal(validated, copies, divided, divided.parts, divided.test, found)
         made = run.do(
-            features, validated.table.rows, validated.related, divided.parts, divided.test, spec.data
+            features, validated.table.rows, validated.related, divided.parts, divided.test, spec.data, workers_of(run)
         )
         return Proposal(validated, copies, divided, made.parts, made.test, (*found, *made.findings))
 

@@ -3,11 +3,13 @@
 import hashlib
 import json
 from contextlib import suppress
+from itertools import chain
 
 from hedgerow.audit.cures import cured_spec
 from hedgerow.errors import HedgerowError
 from hedgerow.evaluation.promises import broken_promises
 from hedgerow.flows.run import Run
+from hedgerow.flows.workers import workers_of
 from hedgerow.review.past import Past
 from hedgerow.review.policy import (
     Unmatched,
@@ -21,7 +23,7 @@ from hedgerow.review.policy import (
 )
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.evaluation import Assessment
-from hedgerow.schemas.handles import AllRows, Artifact, SealedTest
+from hedgerow.schemas.handles import AllRows, Artifact, SealedTest, piece_names
 from hedgerow.schemas.run import TestFacts
 from hedgerow.schemas.spec import Spec
 from hedgerow.schemas.spec_keys import modelling_digest
@@ -48,19 +50,27 @@ def check_arrivals(run: Run, past: Past, validated: Validated, parts: Parts) -> 
         if validated.related:
             before, now = (load(file, Contract) for file in (champion.file("contract"), parts.contract))
             unchosen = unchosen_features(before, now, run.spec.data)
-        files = {"rows": rows} | {f"{name}.events": file for name, file in validated.related.items()}
-        if any(champion.facts.digests.get(name) != file.digest for name, file in files.items()):
-            had = [name for name in validated.related if f"{name}.events" in champion.facts.digests]
+        had = {name: piece_names(f"{name}.events", champion.facts.digests) for name in validated.related}
+        files = [rows, *chain(*validated.related.values())]
+        if [champion.facts.digests.get(name) for name in ("rows", *chain(*had.values()))] != [
+            file.digest for file in files
+        ]:
             delivered = Delivered(
                 rows=AllRows.of(champion.file("rows")),
-                events={name: AllRows.of(champion.file(f"{name}.events")) for name in had},
+                events={
+                    name: tuple(AllRows.of(champion.file(piece)) for piece in pieces)
+                    for name, pieces in had.items()
+                    if pieces
+                },
                 assignments=champion.file("assignments"),
             )
             theirs = delivered, champion.file("model")
     if theirs:
         ours = Delivered(rows=rows, events=validated.related, assignments=parts.assignments)
         run.add_findings(run.do(check_feed, ours, parts.contract, *theirs).findings)
-    return run.do(champion_features, rows, validated.related, parts, unchosen).features if unchosen else None
+    if not unchosen:
+        return None
+    return run.do(champion_features, rows, validated.related, parts, unchosen, workers_of(run)).features
 
 
 def review_model(

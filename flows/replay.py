@@ -9,7 +9,7 @@ from hedgerow.flows.run import Run
 from hedgerow.flows.start import Sources, with_labels
 from hedgerow.flows.steps import train_and_test
 from hedgerow.schemas.base import Record
-from hedgerow.schemas.handles import AllRows
+from hedgerow.schemas.handles import AllRows, piece_names
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
 from hedgerow.schemas.spec import Spec
@@ -55,7 +55,8 @@ def replay(workspace: Path, run: str) -> Replayed:
     if "start_state" in original.artifacts:
         state = load(home.artifact(original, "start_state"), SplitState)
         start = Start(generation=state.generation, state=state, memory=rows("start_memory"))
-    sources = Sources(rows("snapshot"), {name: rows(f"{name}.snapshot") for name in spec.data.related})
+    related = {name: piece_names(f"{name}.snapshot", original.digests) for name in spec.data.related}
+    sources = Sources(rows("snapshot"), {name: tuple(map(rows, pieces)) for name, pieces in related.items()})
     sources = sources._replace(late=tuple(cure for cure in original.cures if cure.is_from_outside))
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
         again = Run(scratch, Job(spec=spec, folder=scratch.root), use_cache=False)

@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from hedgerow.errors import HedgerowError
 from hedgerow.flows.run import Run
+from hedgerow.flows.workers import workers_of
 from hedgerow.review.past import relied_on
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import RelatedSpec
 from hedgerow.schemas.features import as_data, as_read
 from hedgerow.schemas.findings import Cured
-from hedgerow.schemas.handles import AllRows
+from hedgerow.schemas.handles import AllRows, Pieces
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tasks.events import label
-from hedgerow.tasks.ingest import Ingested, Place, ingest, ingest_related
+from hedgerow.tasks.ingest import Ingested, IngestedRelated, Place, ingest, ingest_related
 from hedgerow.tasks.step import Aside
 from hedgerow.tasks.validate import Start
 from hedgerow.text import redact_url
@@ -29,7 +30,7 @@ from hedgerow.workspace.workspace import Change, Workspace
 
 class Sources(NamedTuple):
     snapshot: AllRows
-    related: dict[str, AllRows]
+    related: dict[str, Pieces]
     relied_on: Contract | None = None
     """Where the sources have lost a column of it."""
     carried: tuple[Cured, ...] = ()
@@ -74,7 +75,7 @@ def read_sources(run: Run, place: Place) -> Sources:
         asked = as_read(data)
         fingerprint = source_fingerprint(asked, place.folder) if place.frame is None else None
         main = run.do(replace(ingest, is_cached=bool(fingerprint)), asked, fingerprint, Aside(place))
-    others: dict[str, Ingested] = {}
+    others: dict[str, IngestedRelated] = {}
     for name, table in data.related.items():
         theirs = RelatedSpec(source=table.source, key=table.key, read=table.read)
         fingerprint = source_fingerprint(as_data(theirs), place.folder)
@@ -96,16 +97,16 @@ def read_sources(run: Run, place: Place) -> Sources:
     )
 
 
-def with_labels(run: Run, source: AllRows | None, related: dict[str, AllRows]) -> Ingested:
-    made = run.do(label, source, related, run.spec.table)
+def with_labels(run: Run, source: AllRows | None, related: dict[str, Pieces]) -> Ingested:
+    made = run.do(label, source, related, run.spec.table, workers_of(run))
     run.add_findings(made.findings)
     return made
 
 
-def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[Ingested]) -> bool:
-    tables = [(contract.of_source.columns, main)]
-    tables += [(contract.related[one.table].columns, one) for one in related if one.table in contract.related]
-    return any({*columns} - {*one.columns} for columns, one in tables)
+def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[IngestedRelated]) -> bool:
+    tables = [(contract.of_source.columns, main.columns)]
+    tables += [(contract.related[one.table].columns, one.columns) for one in related if one.table in contract.related]
+    return any({*columns} - {*held} for columns, held in tables)
 
 
 def _without_secrets(spec: Spec) -> Spec:

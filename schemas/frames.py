@@ -24,7 +24,6 @@ FRAMES = {
         }
     ),
     "scoring_rows": pa.DataFrameSchema(_ROW),
-    "events": pa.DataFrameSchema(_ROW),
     "features": pa.DataFrameSchema(_KEYED),
     "champion_features": pa.DataFrameSchema(_KEYED),
     "copies": pa.DataFrameSchema({**_KEYED, "values": pa.Column("uint64"), "linked": pa.Column(bool)}),

@@ -1,5 +1,7 @@
 """What steps pass to each other in place of tables."""
 
+from collections.abc import Container
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,6 +42,19 @@ class AllRows(Handle):
     @classmethod
     def of(cls, file: Handle) -> Self:
         return cls(**dict(file))
+
+
+Pieces = tuple[AllRows, ...]
+"""A table of any length. The first piece has its name, as in payments.events, and the next payments.events.2."""
+
+
+def piece_name(table: str, number: int) -> str:
+    return table if number == 1 else f"{table}.{number}"
+
+
+def piece_names(table: str, held: Container[str]) -> list[str]:
+    """Those of a table among a run's files."""
+    return list(takewhile(held.__contains__, (piece_name(table, number) for number in count(1))))
 
 
 class SealedTest(Record):

@@ -2,11 +2,11 @@
 
 from hedgerow.schemas.contract import Aggregate, Contract
 from hedgerow.schemas.data_spec import DataSpec
-from hedgerow.schemas.handles import AllRows, Artifact, Handle, SealedTest
+from hedgerow.schemas.handles import AllRows, Artifact, Handle, Pieces, SealedTest
 from hedgerow.schemas.problem import Problem
 from hedgerow.tables.names import find
 from hedgerow.tasks.split import Parts
-from hedgerow.tasks.step import Result, step
+from hedgerow.tasks.step import Result, Workers, step
 from hedgerow.text import counted
 from hedgerow.workspace.store import Out, load
 
@@ -30,7 +30,7 @@ class ForChampion(Result):
 
 @step(sees_test_rows=True)
 def features(
-    out: Out, rows: AllRows, events: dict[str, AllRows], parts: Parts, test: SealedTest, data: DataSpec
+    out: Out, rows: AllRows, events: dict[str, Pieces], parts: Parts, test: SealedTest, data: DataSpec, workers: Workers
 ) -> Featured:
     """Gives each part what its rows knew of the related tables. Only training rows choose the features."""
     import numpy as np
@@ -39,6 +39,7 @@ def features(
     from hedgerow.features.part_features import PartFeatures
     from hedgerow.holdout.classes import inputs_of
     from hedgerow.holdout.hashing import mix, row_digests
+    from hedgerow.tasks.pieces import events_in
     from hedgerow.workspace.parquet import read_frame
 
     contract = load(parts.contract, Contract)
@@ -50,7 +51,7 @@ def features(
         {part: read_frame(file, ["_key", "_row"]) for part, file in files.items()},
     )
     for name, table in events.items():
-        made.add(name, read_frame(table), data)
+        made.add(name, events_in(table, name, contract, workers.value), data)
     contract = made.contract
     if events:
         wider = {
@@ -102,14 +103,14 @@ def unchosen_features(before: Contract, now: Contract, data: DataSpec) -> Unchos
 
 @step(sees_test_rows=True)
 def champion_features(
-    out: Out, rows: AllRows, events: dict[str, AllRows], parts: Parts, unchosen: Unchosen
+    out: Out, rows: AllRows, events: dict[str, Pieces], parts: Parts, unchosen: Unchosen, workers: Workers
 ) -> ForChampion:
     """Computes, for the train and validation rows, what else the review needs to score the champion."""
     import pandas as pd
 
-    from hedgerow.features.aggregates import Lookup
+    from hedgerow.features.aggregates import history_of
     from hedgerow.features.part_features import PartFeatures, with_own_categories
-    from hedgerow.features.timeline import Timeline
+    from hedgerow.tasks.pieces import events_in
     from hedgerow.workspace.parquet import read_frame
 
     contract = load(parts.contract, Contract)
@@ -118,7 +119,6 @@ def champion_features(
     fitted = read_frame(rows, ["_row", *PartFeatures.reads(contract)]).set_index("_row").loc[keys["_row"]]
     made: dict[str, pd.Series] = {}
     for name, wanted in unchosen.items():
-        timeline = Timeline(read_frame(events[name]), contract.related[name], contract)
-        made |= Lookup(timeline, fitted).features(wanted)
+        made |= history_of(events_in(events[name], name, contract, workers.value), fitted, wanted)[0]
     table = keys.assign(**{name: with_own_categories(values) for name, values in made.items()})
     return ForChampion(features=out.table("champion_features", table))

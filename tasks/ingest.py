@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hedgerow.errors import SourceUnavailableError
 from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
 from hedgerow.schemas.features import as_data
-from hedgerow.schemas.handles import AllRows
+from hedgerow.schemas.handles import AllRows, Pieces
 from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tasks.step import Aside, Result, step
 from hedgerow.text import counted
@@ -14,8 +14,6 @@ from hedgerow.workspace.store import Out
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from hedgerow.tables.reading.sources import Snapshot
 
 
 class Place(NamedTuple):
@@ -29,11 +27,19 @@ class Ingested(Result):
     snapshot: AllRows
     rows: int
     columns: tuple[str, ...]
-    table: str | None = None
-    """A related table's name."""
 
     def told(self) -> str:
-        return f"Read {counted(self.rows, 'row')}" + (f' of "{self.table}".' if self.table else ".")
+        return f"Read {counted(self.rows, 'row')}."
+
+
+class IngestedRelated(Result):
+    table: str
+    snapshot: Pieces
+    rows: int
+    columns: tuple[str, ...]
+
+    def told(self) -> str:
+        return f'Read {counted(self.rows, "row")} of "{self.table}".'
 
 
 @step(sees_test_rows=True, is_retried=True)
@@ -42,30 +48,32 @@ def ingest(out: Out, asked: DataSpec, fingerprint: str | None, place: Aside[Plac
     from hedgerow.tables.reading.sources import read_source
 
     folder, frame = place.value
-    return _kept(out, read_source(asked, folder, frame), None, asked, fingerprint, folder)
+    read = read_source(asked, folder, frame)
+    _refuse_if_changed("The source", asked, fingerprint, folder)
+    return Ingested(
+        snapshot=out.all_rows("snapshot", read.frame),
+        rows=len(read.frame),
+        columns=tuple(read.frame.columns),
+        findings=read.findings,
+    )
 
 
 @step(sees_test_rows=True, is_retried=True)
 def ingest_related(
     out: Out, name: str, asked: RelatedSpec, fingerprint: str | None, place: Aside[Place]
-) -> Ingested:
+) -> IngestedRelated:
     """Snapshots a related table as written."""
     from hedgerow.features.related import read_related
+    from hedgerow.tasks.pieces import Shelf
 
-    folder = place.value.folder
-    return _kept(out, read_related(name, asked, folder), name, as_data(asked), fingerprint, folder)
-
-
-def _kept(
-    out: Out, read: "Snapshot", table: str | None, asked: DataSpec, fingerprint: str | None, folder: Path
-) -> Ingested:
-    if fingerprint and source_fingerprint(asked, folder) != fingerprint:
-        source = f'"{table}"' if table else "The source"
-        raise SourceUnavailableError(f"{source} changed while it was read. Run again once it is written.")
-    return Ingested(
-        snapshot=out.all_rows(f"{table}.snapshot" if table else "snapshot", read.frame),
-        rows=len(read.frame),
-        columns=tuple(read.frame.columns),
-        table=table,
-        findings=read.findings,
+    folder, shelf = place.value.folder, Shelf(out, f"{name}.snapshot")
+    read = read_related(name, asked, folder, keep=shelf)
+    _refuse_if_changed(f'"{name}"', as_data(asked), fingerprint, folder)
+    return IngestedRelated(
+        table=name, snapshot=shelf.pieces, rows=len(read), columns=tuple(read.columns), findings=read.findings
     )
+
+
+def _refuse_if_changed(source: str, asked: DataSpec, fingerprint: str | None, folder: Path) -> None:
+    if fingerprint and source_fingerprint(asked, folder) != fingerprint:
+        raise SourceUnavailableError(f"{source} changed while it was read. Run again once it is written.")

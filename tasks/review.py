@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hedgerow.review.policy import Rival
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.handles import AllRows, Artifact, Pieces
 from hedgerow.schemas.review import Changes
 from hedgerow.schemas.search_result import SearchSummary
 from hedgerow.tasks.step import Result, step
@@ -35,7 +35,7 @@ class Delivered(Record):
     """All that a run was given."""
 
     rows: AllRows
-    events: dict[str, AllRows]
+    events: dict[str, Pieces]
     assignments: Artifact
 
 
@@ -44,11 +44,11 @@ def check_feed(
     _: Out, ours: Delivered, contract: Artifact, theirs: Delivered, their_model: Artifact
 ) -> Result:
     """Looks for a broken feed in the inputs of the rows that arrived. It hands on nothing but the finding."""
-    from hedgerow.features.timeline import Timeline
     from hedgerow.model.file import read_model
     from hedgerow.review.feed import breaks_since, broken_feed, in_other_currencies
     from hedgerow.review.related_feed import UsualHistory
-    from hedgerow.workspace.parquet import columns_of, read_frame
+    from hedgerow.tasks.pieces import events_in
+    from hedgerow.workspace.parquet import columns_of
 
     model, before = read_model(their_model.path)
     now = load(contract, Contract)
@@ -70,9 +70,9 @@ def check_feed(
         is_alike = (old.key, old.time, old.known_after) == (new.key, new.time, new.known_after)
         breaks += in_other_currencies(old.forms, new.forms, old.columns_read(old.features), f"{name}.")
         if old.features and is_alike and before.moment == now.moment:
-            timeline = Timeline(read_frame(theirs.events[name]), old, before)
-            usual = UsualHistory(name, timeline, champion, old.columns_read(old.features))
-            breaks += usual.breaks_since(Timeline(read_frame(ours.events[name]), new, now), today, now.moment)
+            events = events_in(theirs.events[name], name, before)
+            usual = UsualHistory(name, events, champion, old.columns_read(old.features))
+            breaks += usual.breaks_since(events_in(ours.events[name], name, now), today, now.moment)
     return Result(findings=tuple(broken_feed(breaks, advice)))
 
 

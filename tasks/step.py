@@ -37,6 +37,10 @@ class Aside(Generic[T]):
     value: T
 
 
+Workers = Aside[Callable[..., Iterator[Any]]]
+"""Where the partitions of a related table are computed: `itertools.starmap`, or its like on Dask."""
+
+
 @dataclass(frozen=True)
 class Step(Generic[P, R]):
     work: Callable[Concatenate[Out, P], R]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hedgerow.schemas.base import Record
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
-from hedgerow.schemas.handles import AllRows, Artifact
+from hedgerow.schemas.handles import AllRows, Artifact, Pieces
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.schemas.split import RowCounts, SplitState
 from hedgerow.tasks.step import Result, step
@@ -39,7 +39,7 @@ class Table(Record):
 
 class Validated(Result):
     table: Table
-    related: dict[str, AllRows]
+    related: dict[str, Pieces]
     """Each related table's valid rows."""
     related_quarantine: dict[str, AllRows]
     counts: RowCounts
@@ -60,7 +60,7 @@ class Validated(Result):
 def validate(
     out: Out,
     snapshot: AllRows,
-    related: dict[str, AllRows],
+    related: dict[str, Pieces],
     spec: TableSpec,
     start: Start,
     relied_on: Contract | None = None,
@@ -69,8 +69,11 @@ def validate(
     from pandas.util import hash_pandas_object
 
     from hedgerow.features.preparation import prepare, with_related
+    from hedgerow.features.related import Shelves
     from hedgerow.holdout.compatibility import refuse_new_settings
     from hedgerow.holdout.keys import admit
+    from hedgerow.tables.pieces import Scratch
+    from hedgerow.tasks.pieces import Shelf, snapshot_in
     from hedgerow.workspace.parquet import columns_of, read_frame
 
     if start.state is not None:
@@ -79,10 +82,11 @@ def validate(
     table = prepare(read_frame(snapshot), spec, remembered, relied_on)
     events, refused = {}, {}
     for name, theirs in related.items():
-        table, typed = with_related(table, name, read_frame(theirs), spec.data, remembered, relied_on)
-        events[name] = out.all_rows(f"{name}.events", typed.rows)
+        with out.drafting() as scratch:
+            shelves = Shelves(shelf := Shelf(out, f"{name}.events"), Scratch(scratch))
+            table, typed = with_related(table, name, snapshot_in(theirs), spec.data, remembered, relied_on, shelves)
+        events[name] = shelf.pieces
         refused[name] = out.all_rows(f"{name}.quarantine", typed.quarantine)
-        del typed
     rows, summary, news = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
     labelled = rows["_key"][rows[summary.contract.target].notna()]
     return Validated(

@@ -1,4 +1,4 @@
-"""Spreads the search over Dask: starts or joins a cluster, checks its workers, and explains its failures."""
+"""Spreads work over Dask: starts or joins a cluster, checks its workers, and explains its failures."""
 
 import logging
 import os
@@ -6,13 +6,16 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from weakref import WeakSet
 
@@ -37,6 +40,8 @@ except ModuleNotFoundError as error:
 
 CONNECT_SECONDS = 5
 DESERTED_SECONDS = 60
+_MOST_JOBS_SENT = 8
+"""One process reads the partitions and adds up their results, and can keep no more workers busy."""
 # Another version of any of these could change a trial's score, or fail to read its task.
 MUST_MATCH = ("hedgerow", "lightgbm", "numba", "numpy", "pandas", "prefect", "scikit-learn")
 
@@ -85,17 +90,43 @@ def _has_workers(client: Client) -> bool:
 
 @contextmanager
 def dask_runner(where: str, workspace: Path) -> Iterator[DaskTaskRunner]:
-    """A task runner on workers that have been checked. `where` is "local" or a scheduler's address."""
+    with _checked_cluster(where, workspace, "One batch of trials") as (address, _):
+        yield WatchfulRunner(address=address, client_kwargs={"timeout": 2 * CONNECT_SECONDS})
+
+
+def on_workers(
+    where: str, workspace: Path, work: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
+) -> Iterator[Any]:
+    """As `starmap`. A job carries its own rows, so only a few more are sent than the workers can run."""
+    with _checked_cluster(where, workspace, "One partition of a related table") as (_, client):
+        sent, watched = deque[Future[Any]](), WeakSet[Future[Any]]()
+        threading.Thread(target=_cancel_if_deserted, args=[client, watched], daemon=True).start()
+        most = min(sum(client.nthreads().values()), _MOST_JOBS_SENT)
+        for job in jobs:
+            with warnings.catch_warnings():
+                # Data that is scattered instead would be lost with its worker.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                sent.append(client.submit(partial(work, *job), key=f"partition-{token_hex(8)}"))
+            watched.add(sent[-1])
+            if len(sent) > most:
+                yield sent.popleft().result()
+        while sent:
+            yield sent.popleft().result()
+
+
+@contextmanager
+def _checked_cluster(where: str, workspace: Path, job: str) -> Iterator[tuple[str, Client]]:
+    """Its address, and a client. `where` is "local" or a scheduler's address."""
     with ExitStack() as stack:
         address = stack.enter_context(_local_cluster()) if where == "local" else where
         client = stack.enter_context(_connect(address))
         try:
             _check_workers(client, workspace)
             stack.callback(_collect_reports, client)
-            yield WatchfulRunner(address=address, client_kwargs={"timeout": 2 * CONNECT_SECONDS})
+            yield address, client
         except KilledWorker as error:
             raise HedgerowError(
-                "One batch of trials killed several Dask workers in turn, probably for lack of memory. "
+                f"{job} killed several Dask workers in turn, probably for lack of memory. "
                 "Raise their --memory-limit, or run without Dask."
             ) from error
         except Exception as error:

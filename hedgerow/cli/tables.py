@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import typer
 
 from hedgerow.audit.proposals import identifiers, propose
@@ -27,6 +26,7 @@ from hedgerow.schemas.features import as_read
 from hedgerow.schemas.job import Job
 from hedgerow.spec_file import load_job
 from hedgerow.tables.overview import overview
+from hedgerow.tables.raw_pieces import RawPieces
 from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.tables.starter import starter_spec
 from hedgerow.text import percent, spell_number, yaml_text
@@ -64,7 +64,7 @@ def check(spec: Path, as_json: bool) -> None:
     job = load_job(spec)
     state = Workspace.open(job.workspace).split_state() if Workspace(job.workspace).exists else None
     data = job.spec.data
-    events = {name: read_related(name, asked, job.folder).frame for name, asked in data.related.items()}
+    events = {name: read_related(name, asked, job.folder) for name, asked in data.related.items()}
     snapshot = _main_table(job, events)
     if state is not None:
         refuse_new_settings(job.spec.table, state, snapshot.frame.columns)
@@ -72,7 +72,7 @@ def check(spec: Path, as_json: bool) -> None:
     table, others = prepare(snapshot.frame, job.spec.table, remembered, relied), {}
     for name, asked in data.related.items():
         table, related = with_related(table, name, events[name], job.spec.data, remembered, relied)
-        others[name] = related_overview(name, related, table, asked)
+        others[name] = related_overview(name, len(events[name]), related, table, asked)
     facts = overview(snapshot, table, identifiers(table.rows, table.contract))
     facts["findings"] += [found for theirs in others.values() for found in theirs.pop("findings")]
     facts |= {"related": others} if others else {}
@@ -91,7 +91,7 @@ def check(spec: Path, as_json: bool) -> None:
     resolve(job.spec, rehearse(rows, summary, job.spec.table, state, memory))
 
 
-def _main_table(job: Job, events: dict[str, pd.DataFrame]) -> Snapshot:
+def _main_table(job: Job, events: dict[str, RawPieces]) -> Snapshot:
     data = job.spec.data
     if data.outcome is None:
         return read_source(data, job.folder)

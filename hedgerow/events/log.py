@@ -1,24 +1,33 @@
 """A related table as rows and labels are made from it: typed, and placed in time by history's own rules."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import starmap
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.features.delivery import delivered_until
-from hedgerow.features.known import with_timing
-from hedgerow.features.related import validate_related
-from hedgerow.features.timeline import Timeline
+from hedgerow.features.event_table import Events, Spread
+from hedgerow.features.related import Shelves, validate_related
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec
 from hedgerow.tables.names import RESERVED, find
+from hedgerow.tables.pieces import Scratch
+from hedgerow.tables.raw_pieces import RawPieces
 
 
 def read_log(
-    name: str, snapshot: pd.DataFrame, data: DataSpec, main: Contract, reads: Collection[str] = ()
-) -> Timeline:
+    name: str,
+    snapshot: RawPieces,
+    data: DataSpec,
+    main: Contract,
+    reads: Collection[str] = (),
+    scratch: Path | None = None,
+    spread: Spread = starmap,
+) -> Events:
     """With the columns that it `reads`, even ignored ones. A slip in any other column loses no event."""
     asked, names = data.related[name], [one for one in snapshot.columns if one not in RESERVED]
     ignored = {find(one, names) for one in asked.ignore}
@@ -27,24 +36,24 @@ def read_log(
     columns |= {one: rules for one, rules in declared.items() if one in reads or one not in ignored}
     unread = tuple(one for one in names if one not in columns)
     narrow = asked.model_copy(update={"ignore": unread, "columns": columns})
-    typed = validate_related(name, snapshot, data.model_copy(update={"related": {name: narrow}}), main, None)
-    log = Timeline(typed.rows, with_timing(typed.contract, asked, typed.rows, main), main)
-    if not len(log.order):
+    data, shelves = data.model_copy(update={"related": {name: narrow}}), Shelves(*[Scratch(scratch)] * 2)
+    log = replace(validate_related(name, snapshot, data, main, None, shelves).events, spread=spread).timed(asked)
+    if log.known_days.empty:
         raise InputError(f'No row of "{name}" has both a key and a time. Check data.related.{name}.')
     return log
 
 
-def complete_until(log: Timeline) -> datetime:
+def complete_until(log: Events) -> datetime:
     """Events from here on may still be on their way."""
-    until = delivered_until(log.rows[log.table.time])
+    until = delivered_until(log.days)
     assert until
     return until - log.table.known_after if log.table.known_after else until
 
 
-def lags_behind(log: Timeline, date: datetime) -> bool:
+def lags_behind(log: Events, date: datetime) -> bool:
     """Whether the log falls silent before `date`, for longer than it ever did in its last year."""
     until = complete_until(log)
-    days = np.unique(log.rows[log.table.time].dropna().to_numpy("datetime64[D]"))
+    days = log.days.index.to_numpy(np.int64).view("datetime64[D]")
     days = days[(days <= np.datetime64(until)) & (days > np.datetime64(until - timedelta(days=400)))]
     longest = int(np.diff(days.view(np.int64)).max(initial=1))
     needed = date - log.table.known_after if log.table.known_after else date

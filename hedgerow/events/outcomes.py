@@ -4,11 +4,12 @@ The timeline finds each window, as it does for history, and DuckDB computes the 
 A range join would pair each row with all of its key's events.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -19,18 +20,22 @@ from sqlglot import exp
 
 from hedgerow.errors import InputError
 from hedgerow.features.derived import SEALED
+from hedgerow.features.event_table import Events
+from hedgerow.features.keys import NO_KEY, digests_of
 from hedgerow.features.known import microseconds
-from hedgerow.features.timeline import Timeline
+from hedgerow.features.timeline import Timeline, placed
 from hedgerow.holdout.periods import too_young
 from hedgerow.learners.interface import Ints
+from hedgerow.schemas.contract import RelatedContract
 from hedgerow.schemas.data_spec import AS_OF, OutcomeSpec
 from hedgerow.sql.expressions import column_name, parse_summary
 from hedgerow.tables.arrow_types import TEXT
 from hedgerow.tables.names import RESERVED, find, resolve
+from hedgerow.tables.pieces import stacked
 
 _KEY = "data.outcome.value"
 _ADVICE = "It must give one value for a window's events, as in count(*) = 0 or coalesce(sum(amount), 0)."
-_PAIRS_AT_ONCE = 2_000_000
+_PAIRS_AT_ONCE = 1_000_000
 _MOST_THREADS = 4
 _DECIMALS = 9
 """The order in which a day's events are added changes a sum's last digits."""
@@ -56,17 +61,33 @@ class Outcome:
                 column.replace(exp.column(f"c{reads.index(found)}"))
         return cls(asked, tree.sql("duckdb", comments=False), tuple(reads))
 
-    def labels(self, log: Timeline, rows: pd.DataFrame, moment: str, until: datetime) -> pa.ChunkedArray:
+    def labels(self, log: Events, rows: pd.DataFrame, moment: str, until: datetime) -> pa.ChunkedArray:
         """Null for a row without a key or a date, and for one whose window is open after `until`."""
-        as_of, keys = rows[moment].fillna(until), log.find(rows)
-        order = np.lexsort((microseconds(as_of), keys))  # Searches are far quicker in the timeline's order.
-        starts, ends = np.empty((2, len(rows)), np.int64)
-        for places, edge in ((starts, as_of), (ends, as_of + self.asked.within)):
-            places[order] = log.reach(keys[order], microseconds(edge)[order])
-        is_known = (log.own_keys(rows)[0] >= 0) & ~too_young(as_of, self.asked.within, until)
-        eventful = order[(is_known & (ends > starts))[order]]
-        sizes, moments = (ends - starts)[eventful], as_of.to_numpy("datetime64[us]")
-        events = {f"c{at}": pa.array(log.rows[name], from_pandas=True) for at, name in enumerate(self.reads)}
+        as_of, keys = rows[moment].fillna(until).reset_index(drop=True), digests_of(log.own_keys(rows))
+        is_known = (keys != NO_KEY) & ~too_young(as_of, self.asked.within, until)
+        windows = pd.DataFrame({"_key": keys, "opens": as_of, "closes": as_of + self.asked.within})
+        windows = windows[is_known].sort_values(["_key", "opens"])
+        columns, none = [*log.placing, "_row", *self.reads], np.zeros(0, np.int64)
+        found = [self._computed(self._read(log.pieces.read([], columns)), none, none, none.view("M8[us]"))]
+        position, count = np.zeros(len(rows), np.int64), 1
+        for places, values in log.spread(self._within, _jobs(log, windows, columns)):
+            position[places] = np.arange(count, count + len(places))
+            found, count = [*found, *values], count + len(places)
+        return _plain(pa.chunked_array(found).take(pa.array(position, mask=~np.asarray(is_known))))
+
+    def _read(self, events: pd.DataFrame) -> dict[str, pa.Array]:
+        return {f"c{at}": pa.array(events[name], from_pandas=True) for at, name in enumerate(self.reads)}
+
+    def _within(
+        self, rows: pd.DataFrame, table: RelatedContract, windows: pd.DataFrame
+    ) -> tuple[Ints, list[pa.Array]]:
+        """The index of the windows that hold any of these events, which must be all of theirs, and values."""
+        log = Timeline(rows, table)
+        log.settle_ties()
+        keys = log.find(windows["_key"].to_numpy())
+        starts, ends = (log.reach(keys, microseconds(windows[edge])) for edge in ("opens", "closes"))
+        eventful, events = np.flatnonzero(ends > starts), self._read(rows)
+        sizes, moments = (ends - starts)[eventful], windows["opens"].to_numpy("datetime64[us]")
 
         def over(batch: tuple[int, int]) -> pa.Array:
             own, counts = eventful[slice(*batch)], sizes[slice(*batch)]
@@ -76,10 +97,8 @@ class Outcome:
 
         cuts = np.flatnonzero(np.diff(sizes.cumsum() // _PAIRS_AT_ONCE, prepend=-1)).tolist()
         with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
-            of_none, *found = pool.map(over, [(0, 0), *pairwise([*cuts, len(eventful)])])
-        position = np.zeros(len(rows), np.int64)
-        position[eventful] = np.arange(1, len(eventful) + 1)
-        return _plain(pa.chunked_array([of_none, *found]).take(pa.array(position, mask=~is_known)))
+            found = list(pool.map(over, pairwise([*cuts, len(eventful)])))
+        return windows.index.to_numpy()[eventful], found
 
     def _computed(self, events: dict[str, pa.Array], taken: Ints, place: Ints, as_of: np.ndarray) -> pa.Array:
         """One value for each place. Of no events, the one value that SQL gives."""
@@ -105,6 +124,35 @@ class Outcome:
         if not len(pairs) and len(values) != 1:
             raise InputError(f"{_KEY} does not sum up the events. {_ADVICE}")
         return values
+
+
+def _jobs(log: Events, windows: pd.DataFrame, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Windows with all their events, since SQL cannot be added up. A busy key's come a few at a time."""
+    keys = windows["_key"].to_numpy()
+    waiting = [windows.iloc[stretch.within(keys)] for stretch in log.pieces.stretches()]
+    while waiting:
+        if (some := waiting.pop()).empty:
+            continue
+        first, last = some["opens"].min(), some["opens"].max()
+        # To divide windows that mostly overlap would spare little.
+        may_divide = 2 * (last - first) > some["closes"].min() - first and last > first
+        if (events := _events_in(log, some, columns, may_divide)) is None:
+            is_early = some["opens"] <= first + (last - first) // 2
+            waiting += [some[is_early], some[~is_early]]
+        else:
+            yield events, log.table, some
+
+
+def _events_in(log: Events, windows: pd.DataFrame, columns: list[str], may_refuse: bool) -> pd.DataFrame | None:
+    spans = windows.groupby("_key").agg({"opens": "min", "closes": "max"})
+    opens, closes = (np.append(microseconds(spans[edge]), 0) for edge in ("opens", "closes"))
+    held, count = [], 0
+    for events in log.frames(columns, spans.index.to_numpy()):
+        (is_usable, known), own = placed(events, log.table), spans.index.get_indexer(pd.Index(events["_key"]))
+        held.append(events[is_usable & (known >= opens[own]) & (known < closes[own])])
+        if (count := count + len(held[-1])) > 2 * log.pieces.rows_at_once and may_refuse:
+            return None
+    return stacked(held)
 
 
 def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,7 +1,8 @@
 """The main table of a spec that has `data.outcome`, as if a source had held it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from hedgerow.errors import InputError
 from hedgerow.events.log import complete_until, lags_behind, read_log
 from hedgerow.events.outcomes import Outcome
 from hedgerow.events.snapshots import active_rows, row_ids, snapshot_dates
+from hedgerow.features.delivery import as_datetime
+from hedgerow.features.event_table import Events, Spread
 from hedgerow.features.preparation import prepare
-from hedgerow.features.timeline import Timeline
 from hedgerow.holdout.periods import too_young
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.data_spec import AS_OF, ROW_ID, ColumnSpec, DataSpec
@@ -21,24 +23,35 @@ from hedgerow.schemas.fields import spell_duration, spell_time
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import find
+from hedgerow.tables.raw_pieces import RawPieces
 from hedgerow.tables.reading.sources import Snapshot, read_source
 from hedgerow.tables.validate import COMPLETE_UNTIL, Validated
 
 _MANY_EVENTS = 1_000
 
 
-def made_table(source: pd.DataFrame | None, related: Mapping[str, pd.DataFrame], spec: TableSpec) -> Snapshot:
+def made_table(
+    source: pd.DataFrame | None,
+    related: Mapping[str, RawPieces],
+    spec: TableSpec,
+    scratch: Path | None = None,
+    spread: Spread = starmap,
+) -> Snapshot:
     """From the snapshots of the sources. There is no `source` under `data.snapshots`."""
     data = spec.data
     assert data.outcome
     events = related[data.outcome.of]
-    outcome = Outcome.of(data.outcome, list(events.columns))
+    outcome = Outcome.of(data.outcome, events.columns)
+
+    def log_of(name: str, main: Contract, reads: Collection[str] = ()) -> Events:
+        return read_log(name, related[name], data, main, reads, scratch, spread)
+
     if source is None:
         assert data.snapshots
         keyed = _keyed(data)
-        log = who = read_log(data.outcome.of, events, data, keyed, outcome.reads)
+        log = who = log_of(data.outcome.of, keyed, outcome.reads)
         if data.snapshots.of != data.outcome.of:
-            who = read_log(data.snapshots.of, related[data.snapshots.of], data, keyed)
+            who = log_of(data.snapshots.of, keyed)
         dates = snapshot_dates(who, data.snapshots, data.complete_until or complete_until(who))
         source = _as_source(
             active_rows(who, related[data.snapshots.of], dates, data.snapshots.active_within), data
@@ -48,15 +61,16 @@ def made_table(source: pd.DataFrame | None, related: Mapping[str, pd.DataFrame],
         )
     else:
         typed = _typed(source, spec)
-        log = who = read_log(data.outcome.of, events, data, typed.contract, outcome.reads)
+        log = who = log_of(data.outcome.of, typed.contract, outcome.reads)
     until, rows = data.complete_until or complete_until(log), typed.rows
     moment = typed.contract.moment or AS_OF
     _refuse_all_young(rows[moment], data, until)
     labels = pd.Series(
         pd.arrays.ArrowExtensionArray(outcome.labels(log, rows, moment, until)), rows["_row"] - 1
     )
-    if len(log.order) >= _MANY_EVENTS:  # A window that closed before the log began is not one without events.
-        closed = rows[moment] + data.outcome.within <= log.rows[log.table.time].min()
+    # A window that closed before the log began is not one without events.
+    if log.known_days["size"].sum() >= _MANY_EVENTS:
+        closed = rows[moment] + data.outcome.within <= as_datetime(log.days["min"].iloc[0])
         labels = labels.mask(closed.to_numpy())
     made = {data.target: labels}
     if data.id == ROW_ID:
@@ -154,10 +168,11 @@ def _refuse_all_young(moments: pd.Series, data: DataSpec, until: datetime) -> No
         )
 
 
-def _delivery(log: Timeline, data: DataSpec, until: datetime) -> Iterator[Finding]:
+def _delivery(log: Events, data: DataSpec, until: datetime) -> Iterator[Finding]:
     assert data.outcome
     name, delay = data.outcome.of, log.table.known_after or timedelta()
-    if data.complete_until is None and log.rows[log.table.time].max() - (until + delay) >= timedelta(days=1):
+    latest = as_datetime(log.days["max"].iloc[-1])
+    if data.complete_until is None and latest - (until + delay) >= timedelta(days=1):
         message = (
             f'"{name}" is taken to be complete only until {spell_time(until)}, since it holds far fewer '
             "events than usual after that. Outcomes that reach further wait. If nothing is missing, set "

@@ -1,182 +1,145 @@
-"""Computes related features. The work grows with the logarithm of a key's rows, however many it has.
+"""Computes related features, from the totals that each partition of the events gives each row."""
 
-A sum adds whole parts and billionths apart. Both are whole numbers, so it is the same to the bit in any
-order, on any number of cores, and in the SQL export.
-"""
-
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cached_property
-from itertools import groupby
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hedgerow.features.event_table import Events
 from hedgerow.features.known import DAY, microseconds
-from hedgerow.features.timeline import Timeline
+from hedgerow.features.totals import BILLION, COUNT, LAST, Total, opening, spelling_order, totals_in
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.limits import LARGEST_NUMBER
 from hedgerow.schemas.contract import Aggregate
-from hedgerow.schemas.fields import window_length
+from hedgerow.tables.pieces import Stretch, stacked
+from hedgerow.tables.typing.categories import merge_cases
 
-BILLION = 1e9
-
-
-def over_ranges(combine: np.ufunc, values: Floats, starts: Ints, ends: Ints) -> Floats:
-    """Each `values[start:end]` combined, by a segment tree that is climbed a level at a time.
-
-    >>> over_ranges(np.fmax, np.array([3.0, 1, 4, 1, 5]), np.array([0, 1, 2]), np.array([2, 5, 2])).tolist()
-    [3.0, 5.0, nan]
-    """
-    nothing = np.nan if combine.identity is None else float(combine.identity)
-    found = np.full(len(starts), nothing)
-    at = np.flatnonzero(starts < ends)
-    starts, ends, gathered = starts[at], ends[at], found[at]
-    while len(at):
-        combine(gathered, np.where(starts & 1, values[starts], nothing), out=gathered)
-        combine(gathered, np.where(ends & 1, values[ends - 1], nothing), out=gathered)
-        starts, ends, values = (starts + 1) >> 1, ends >> 1, combine(values[:-1:2], values[1::2])
-        if not (going := starts < ends).all():
-            found[at] = gathered
-            at, starts, ends, gathered = at[going], starts[going], ends[going], gathered[going]
-    return found
+_COMBINED: dict[str, np.ufunc] = {"min": np.fmin, "max": np.fmax, "last": np.maximum}
+_HELD_AS = {"count": np.uint32, "filled": np.uint32, "is": np.uint32, "billionths": np.int64}
 
 
-class Lookup:
-    """What some rows of the main table knew of one related table."""
+def history_of(
+    events: Events, rows: pd.DataFrame, wanted: Mapping[str, Aggregate]
+) -> tuple[dict[str, Any], Flags]:
+    """The features of some of the main table's rows, and which of them found a match."""
+    asked = events.asking(rows)
+    back, asked = np.argsort(asked.index), asked.reset_index(drop=True)
+    needs = {name: _needs(one, events.table.time or "") for name, one in wanted.items()}
+    uses = Counter([COUNT, *(total for own in needs.values() for total in own)])
+    held = {total: _nothing(total, events, len(asked)) for total in uses}
+    for places, totals in events.spread(totals_in, _jobs(events, asked, list(uses))):
+        _add(held, places, totals)
+        del totals
+    features = {}
+    for name, one in wanted.items():
+        features[name] = _feature(one, [held[total] for total in needs[name]], asked, back)
+        uses.subtract(needs[name])
+        for total in (total for total in needs[name] if not uses[total]):
+            held.pop(total, None)
+    return features, np.asarray(held[COUNT][back] > 0)
 
-    def __init__(self, timeline: Timeline, rows: pd.DataFrame) -> None:
-        self.timeline, keys = timeline, timeline.find(rows)
-        as_of, cutoff = timeline.moments(rows)
-        # Searches and sums are several times quicker in the timeline's own order.
-        order = np.lexsort((microseconds(cutoff), keys))
-        self._back = np.argsort(order)
-        self._keys, self._as_of, self._cutoff = keys[order], microseconds(as_of)[order], cutoff.iloc[order]
-        self.ends = timeline.reach(self._keys, microseconds(self._cutoff))
-        self._starts = {"all": timeline.start(self._keys)}
-        self._kept: dict[Hashable, Floats] = {}
 
-    @property
-    def matched(self) -> Flags:
-        return np.asarray((self.ends > self._starts["all"])[self._back])
+def _jobs(events: Events, asked: pd.DataFrame, wanted: list[Total]) -> Iterator[tuple[Any, ...]]:
+    keys, columns = asked["_key"].to_numpy(), [*events.placing, *(one.column for one in wanted if one.column)]
+    for groups in [*events.pieces.partitions(events.pieces.holding(keys))] or [[]]:
+        stretch = Stretch(groups[0].low, max(one.high for one in groups)) if groups else Stretch(0, 0)
+        own = asked[["_key", "cutoff"]].iloc[stretch.within(keys)]
+        yield events.pieces.read(groups, columns), events.table, own, wanted
 
-    def seen(self) -> Ints:
-        """The positions in the timeline of all that any of these rows knew."""
-        size = len(self.timeline.order) + 1
-        edges = np.bincount(self._starts["all"], minlength=size) - np.bincount(self.ends, minlength=size)
-        return np.flatnonzero(edges.cumsum() > 0)
 
-    def features(self, wanted: Mapping[str, Aggregate]) -> dict[str, Any]:
-        return dict(self._features(wanted))
+def _needs(one: Aggregate, time: str) -> list[Total]:
+    column, window = one.column or "", one.window
+    count = Total("", "count", window)
 
-    def _features(self, wanted: Mapping[str, Aggregate]) -> Iterator[tuple[str, Any]]:
-        def column_of(name: str) -> str:
-            return wanted[name].column or ""
+    def mean(window: str) -> list[Total]:
+        return [Total(column, kind, window) for kind in ("wholes", "billionths", "filled")]  # type: ignore[arg-type]
 
-        for _, names in groupby(sorted(wanted, key=column_of), column_of):
-            self._kept.clear()  # One column's working arrays at a time.
-            for name in names:
-                yield name, self._feature(wanted[name])
-        self._kept.clear()
+    needs: dict[str, list[Total]] = {
+        "value": [Total(column, "value")],
+        "count": [count],
+        "count_vs_usual": [count, COUNT, Total(time, "min")],
+        "days_since_first": [Total(time, "min")],
+        "days_since_latest": [Total(time, "max")],
+        "sum": mean(window)[:2],
+        "mean": mean(window),
+        "mean_vs_usual": [*mean(window), *mean("all")],
+        "min": [Total(column, "min", window)],
+        "max": [Total(column, "max", window)],
+        "share": [Total(column, "is", window, (one.category or "").lower()), count],
+        "latest": [Total(column, "latest"), LAST],
+    }
+    return needs[one.statistic]
 
-    def _feature(self, one: Aggregate) -> Any:
-        column = one.column or ""
-        if one.statistic == "value":
-            places = np.where(self.ends > self._starts["all"], self.ends - 1, -1)
-            places = np.append(self.timeline.order, -1)[places][self._back]
-            return self.timeline.rows[column].array.take(places, allow_fill=True)
-        if one.statistic == "latest" and self.timeline.table.columns[column].type == "category":
-            names = pd.Index(sorted(self.timeline.rows[column].cat.categories, key=str.lower), dtype="str")
-            ranks = names.get_indexer(self.timeline.rows[column].cat.categories)
-            codes = np.nan_to_num(self._values(column), nan=-1).astype(np.int64)
-            latest = over_ranges(np.fmax, np.append(ranks, np.nan)[codes], self._latest, self.ends)
-            return pd.Categorical.from_codes(
-                np.nan_to_num(latest, nan=-1).astype(np.int64)[self._back], names
-            )
+
+def _nothing(total: Total, events: Events, rows: int) -> Any:
+    """The total of no events."""
+    if total.kind == "value":
+        return []
+    if total.kind == "last":
+        return np.full(rows, np.iinfo(np.int64).min)
+    if total.kind == "latest" and events.table.columns[total.column].type == "category":
+        return np.full(rows, None, object)
+    if total.kind in ("min", "max", "latest"):
+        return np.full(rows, np.nan)
+    return np.zeros(rows, _HELD_AS.get(total.kind, np.float64))
+
+
+def _add(held: dict[Total, Any], places: Ints, totals: dict[Total, Any]) -> None:
+    before = held[LAST][places] if LAST in held else None
+    for total, new in totals.items():
+        if total.kind == "value":
+            held[total].append(pd.DataFrame({"place": places, "value": new.array}))
+        elif total.kind == "latest":
+            values, is_tied = np.where(totals[LAST] > before, new, held[total][places]), totals[LAST] == before
+            values[is_tied] = _greater(values[is_tied], new[is_tied])
+            held[total][places] = values
+        else:
+            held[total][places] = _COMBINED.get(total.kind, np.add)(held[total][places], new)
+
+
+def _greater(ours: np.ndarray, theirs: np.ndarray) -> Any:
+    if ours.dtype != object:
+        return np.fmax(ours, theirs)
+    codes, names = pd.factorize(np.concatenate([ours, theirs]))
+    in_order = sorted(names, key=spelling_order)
+    ranks = np.append(pd.Index(in_order, dtype=object).get_indexer(pd.Index(names, dtype=object)), -1)[codes]
+    return np.array([*in_order, None], object)[ranks.reshape(2, -1).max(axis=0, initial=-1)]
+
+
+def _feature(one: Aggregate, totals: list[Any], asked: pd.DataFrame, back: Ints) -> Any:
+    if one.statistic == "value":
+        found = stacked(totals[0])
+        values = found["value"].array.take(pd.Index(found["place"]).get_indexer(pd.Index(back)), allow_fill=True)
+    elif totals[0].dtype == object:
+        codes, names = pd.factorize(totals[0][back], sort=True)
+        values = pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))
+    else:
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = self._number(one, column)
-        return np.where(np.abs(values) <= LARGEST_NUMBER, values + 0.0, np.nan)[self._back]
-
-    def _number(self, one: Aggregate, column: str) -> Floats:
-        starts = self._from(one.window)
-        count = (self.ends - starts).astype(np.float64)
-        match one.statistic:
-            case "count":
-                return count
-            case "sum":
-                return self._sum(column, one.window)
-            case "mean":
-                return self._mean(column, one.window)
-            case "mean_vs_usual":
-                return self._mean(column, one.window) - self._mean(column, "all")
-            case "min" | "max":
-                return over_ranges(
-                    np.fmin if one.statistic == "min" else np.fmax, self._values(column), starts, self.ends
-                )
-            case "latest":
-                return over_ranges(np.fmax, self._values(column), self._latest, self.ends)
-            case "share":
-                names = self.timeline.rows[column].cat.categories.str.lower()
-                is_it = np.isin(self._values(column), np.flatnonzero(names == (one.category or "").lower()))
-                return self._totals(_running(is_it), starts) / count
-            case "count_vs_usual":
-                length = (microseconds(self._cutoff) - self._opening(one.window)).astype(np.float64)
-                usual = (self.ends - self._starts["all"]) * length
-                return np.asarray(count * np.maximum(self._since(np.fmin), length) / usual)
-        return self._since(np.fmin if one.statistic == "days_since_first" else np.fmax) / DAY
-
-    @cached_property
-    def _latest(self) -> Ints:
-        """Where the rows at the latest known moment begin. Among such ties the greatest value counts."""
-        last = np.append(self.timeline.known, 0)[self.ends - 1]
-        return np.where(self.ends > self._starts["all"], self.timeline.reach(self._keys, last), self.ends)
-
-    def _since(self, pick: np.ufunc) -> Floats:
-        times = self._values(self.timeline.table.time or "")
-        return self._once(
-            pick, lambda: self._as_of - over_ranges(pick, times, self._starts["all"], self.ends)
-        )
-
-    def _mean(self, column: str, window: str) -> Floats:
-        filled = self._once("filled", lambda: _running(~np.isnan(self._values(column))))
-        return self._sum(column, window) / self._totals(filled, self._from(window))
-
-    def _sum(self, column: str, window: str) -> Floats:
-        def add() -> Floats:
-            values, starts = self._values(column), self._from(window)
-            wholes = self._once("wholes", lambda: np.floor(np.nan_to_num(values) + 0.5))
-            parts = self._once(
-                "parts", lambda: _running(np.floor((np.nan_to_num(values) - wholes) * BILLION + 0.5))
-            )
-            # A running total of the whole parts would let one huge value blur every later window.
-            total = over_ranges(np.add, wholes, starts, self.ends)
-            return (total * BILLION + self._totals(parts, starts)) / BILLION
-
-        return self._once(("sum", window), add)
-
-    def _totals(self, running: Any, starts: Ints) -> Floats:
-        return np.asarray(running[self.ends] - running[starts], dtype=np.float64)
-
-    def _values(self, column: str) -> Floats:
-        return self._once("values", lambda: self.timeline.column(column))
-
-    def _opening(self, window: str) -> Ints:
-        length = window_length(window)
-        assert length is not None
-        return microseconds(self._cutoff - length)
-
-    def _from(self, window: str) -> Ints:
-        if window not in self._starts:
-            self._starts[window] = self.timeline.reach(self._keys, self._opening(window))
-        return self._starts[window]
-
-    def _once(self, key: Hashable, make: Callable[[], Any]) -> Floats:
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+            numbers = _number(one, [np.asarray(total, np.float64) for total in totals], asked)
+        return np.where(np.abs(numbers) <= LARGEST_NUMBER, numbers + 0.0, np.nan)[back]
+    # A rare category may be spelled in two ways that the sample which typed its table did not hold.
+    return merge_cases(values, "", ())[0] if isinstance(values, pd.Categorical) else values
 
 
-def _running(values: Any) -> Ints:
-    totals = np.zeros(len(values) + 1, np.int64)
-    np.cumsum(values, dtype=np.int64, out=totals[1:])
-    return totals
+def _number(one: Aggregate, totals: list[Floats], asked: pd.DataFrame) -> Floats:
+    def added(wholes: Floats, billionths: Floats) -> Floats:
+        return (wholes * BILLION + billionths) / BILLION
+
+    match one.statistic:
+        case "sum":
+            return added(*totals)
+        case "mean":
+            return added(*totals[:2]) / totals[2]
+        case "mean_vs_usual":
+            return added(*totals[:2]) / totals[2] - added(*totals[3:5]) / totals[5]
+        case "share":
+            return totals[0] / totals[1]
+        case "count_vs_usual":
+            count, ever, first = totals
+            length = (microseconds(asked["cutoff"]) - opening(asked["cutoff"], one.window)).astype(np.float64)
+            return np.asarray(count * np.maximum(microseconds(asked["as_of"]) - first, length) / (ever * length))
+        case "days_since_first" | "days_since_latest":
+            return (microseconds(asked["as_of"]) - totals[0]) / DAY
+    return totals[0]

@@ -1,19 +1,19 @@
 """Chooses each related table's windows, categories and features, from what the training rows knew of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.features.aggregates import Lookup
 from hedgerow.features.event_ids import numbers_the_rows
-from hedgerow.features.known import DAY, timing_findings, with_timing
+from hedgerow.features.event_table import Events
+from hedgerow.features.keys import respelling_advice
+from hedgerow.features.known import timing_findings
 from hedgerow.features.preparation import table_of
-from hedgerow.features.timeline import Timeline, respelled, respelling_advice
-from hedgerow.learners.interface import Ints
+from hedgerow.features.seen import Seen
 from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, RelatedContract, Statistic
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.fields import usual_length, window_length
@@ -34,12 +34,12 @@ _FIRST_TO_GO: tuple[Statistic, ...] = ("min", "mean_vs_usual", "max", "sum", "sh
 class Attached:
     contract: Contract
     """With this table's features."""
-    timeline: Timeline
+    events: Events
     findings: tuple[Finding, ...]
 
 
 def attach(
-    name: str, events: pd.DataFrame, train: pd.DataFrame, contract: Contract, data: DataSpec
+    name: str, events: Events, train: pd.DataFrame, contract: Contract, data: DataSpec
 ) -> Attached:
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
@@ -54,20 +54,13 @@ def attach(
             f"data.related.{name}.known_after to how long one takes to be known."
         )
         findings.append(Finding(kind="related_target", severity="info", message=message))
-    # At first every midnight is taken for a day, so that nothing from a row's own day decides whether it is.
-    timeline = Timeline(events, table.model_copy(update={"daily": bool(table.time)}), contract)
+    events = replace(events, table=table, main=contract)
     if table.time:
-        table = with_timing(table, asked, events, contract, timeline.order[Lookup(timeline, train).seen()])
+        events = events.timed(asked, train)
+        table = events.table
         findings += timing_findings(name, table, asked, contract)
-        is_same = table.daily or not (timeline.column(table.time or "") % DAY == 0).any()
-        if not is_same or table.model_copy(update={"daily": True}) != timeline.table:
-            del timeline
-            timeline = Timeline(events, table, contract)
-    timeline.table = table
-    lookup = Lookup(timeline, train)
-    seen, matched = lookup.seen(), lookup.matched
-    windows = asked.windows or (_choose_windows(timeline, seen) if table.time else ())
-    offered = _candidates(name, timeline, seen, windows)
+    windows, offered = _offered(name, events, train, asked.windows)
+    matched = events.matched(train)
     features = _asked_for(name, offered, data, contract)
     if not features:
         message = (
@@ -85,7 +78,7 @@ def attach(
         raise InputError(
             f'"{clash}" is both a column and a feature of data.related.{name}. Rename the related table.'
         )
-    findings += _matches(name, timeline, train, matched, windows, len(features))
+    findings += _matches(name, events, train, matched, windows, len(features))
 
     table = table.model_copy(update={"features": features, "matched": float(matched.mean())})
     columns = {feature: _column(one, table) for feature, one in features.items()}
@@ -99,7 +92,7 @@ def attach(
         "kept": None if contract.kept is None else (*contract.kept, *features),
         "ignored": (*contract.ignored, *(named if contract.kept is None else ())),
     }
-    return Attached(contract.model_copy(update=changes), timeline, tuple(findings))
+    return Attached(contract.model_copy(update=changes), replace(events, table=table), tuple(findings))
 
 
 def _asked_for(
@@ -155,14 +148,14 @@ def _steered(
 
 def _matches(
     name: str,
-    timeline: Timeline,
+    events: Events,
     train: pd.DataFrame,
     matched: np.ndarray,
     windows: tuple[str, ...],
     count: int,
 ) -> Iterator[Finding]:
     found = f"{int(matched.sum()):,} of {counted(len(train), 'training row')} ({percent(matched.mean())})"
-    if timeline.table.time:
+    if events.table.time:
         message = f'{found} found a match in "{name}" that was known in time. '
         message += f"It gives {counted(count, 'feature')}, over {listed(windows)}."
     else:
@@ -172,33 +165,42 @@ def _matches(
         message += "that changed after a row's prediction leaks the future."
     if not matched.any():
         message += f" Check data.related.{name}.key" + (
-            ", its time and data.as_of." if timeline.table.time else "."
+            ", its time and data.as_of." if events.table.time else "."
         )
     yield Finding(kind="related_match", severity="info" if matched.any() else "warning", message=message)
-    if lost := respelled(timeline, train):
+    if lost := events.respelled(train):
         yield Finding(
             kind="related_keys",
             severity="warning",
-            columns=tuple(timeline.table.key),
+            columns=tuple(events.table.key),
             message=respelling_advice(name, lost),
         )
 
 
-def _choose_windows(timeline: Timeline, seen: Ints) -> tuple[str, ...]:
+def _offered(
+    name: str, events: Events, train: pd.DataFrame, windows: tuple[str, ...] | None
+) -> tuple[tuple[str, ...], dict[str, Aggregate]]:
+    table = events.table
+    taken = {*table.key.values(), table.time, table.id, *table.ignored}
+    columns = {column: one for column, one in table.columns.items() if column not in taken}
+    if table.time:
+        columns = {column: one for column, one in columns.items() if one.type not in ("date", "time", "text")}
+        seen = Seen(events, train, list(columns))
+        windows = windows or _choose_windows(seen, table.daily)
+        found = list(_aggregates(columns, seen, sorted(dict.fromkeys(windows), key=_length)))
+    else:
+        found = [Aggregate(statistic="value", column=column) for column in columns]
+    return windows or (), {f"{name}.{_named(one)}": one for one in found}
+
+
+def _choose_windows(seen: Seen, is_daily: bool) -> tuple[str, ...]:
     """From the usual gap between one key's events upwards, while the history is longer still."""
-    known, starts = timeline.known[seen], timeline.start(np.arange(len(timeline.keys)))
-    gaps = np.diff(known)[~np.isin(seen[1:], starts)]
-    span = int(np.ptp(known)) if len(known) else 0
-    usual = np.median(gaps[gaps > 0]) if (gaps > 0).any() else span
-    shortest = "1d" if timeline.table.daily else _LADDER[0]
-    fitting = [window for window in _LADDER if _length(shortest) <= _length(window) < span]
+    gaps = seen.gaps
+    usual = np.median(gaps[gaps > 0]) if (gaps > 0).any() else seen.span
+    shortest = "1d" if is_daily else _LADDER[0]
+    fitting = [window for window in _LADDER if _length(shortest) <= _length(window) < seen.span]
     first = min(sum(_length(window) < usual for window in fitting), max(len(fitting) - _FEWEST_WINDOWS, 0))
     return (*fitting[first : first + _MOST_WINDOWS], "all")
-
-
-def _candidates(name: str, timeline: Timeline, seen: Ints, windows: Sequence[str]) -> dict[str, Aggregate]:
-    windows = sorted(dict.fromkeys(windows), key=_length)
-    return {f"{name}.{_named(one)}": one for one in _aggregates(timeline, seen, windows)}
 
 
 def _bounded(features: dict[str, Aggregate]) -> dict[str, Aggregate]:
@@ -213,32 +215,20 @@ def _bounded(features: dict[str, Aggregate]) -> dict[str, Aggregate]:
     return {name: one for name, one in features.items() if name in kept or one.statistic == "value"}
 
 
-def _aggregates(timeline: Timeline, seen: Ints, windows: Sequence[str]) -> Iterator[Aggregate]:
-    table = timeline.table
-    taken = {*table.key.values(), table.time, table.id, *table.ignored}
-    columns = {name: column for name, column in table.columns.items() if name not in taken}
-    if not table.time:
-        yield from (Aggregate(statistic="value", column=name) for name in columns)
-        return
+def _aggregates(columns: dict[str, ColumnContract], seen: Seen, windows: Sequence[str]) -> Iterator[Aggregate]:
     recent = [window for window in windows if window != "all"]
     yield from (Aggregate(statistic="count", window=window) for window in windows)
     yield from (Aggregate(statistic="count_vs_usual", window=window) for window in recent)
     yield from (Aggregate(statistic="days_since_first"), Aggregate(statistic="days_since_latest"))
     for name, column in columns.items():
-        if column.type in ("date", "time", "text"):
-            continue
-        values = timeline.column(name)[seen]
-        values = values[~np.isnan(values)]
         if column.type == "category":
-            counts = np.bincount(values.astype(np.int64), minlength=len(timeline.rows[name].cat.categories))
-            labels = timeline.rows[name].cat.categories
-            common = np.flatnonzero(counts >= max(_LEAST_SHARE * len(seen), 1)).tolist()
-            for code in sorted(common, key=lambda code: (-counts[code], labels[code].lower()))[:_MOST_SHARES]:
+            counts = seen.categories[name]
+            common = counts[counts >= max(_LEAST_SHARE * seen.count, 1)].to_dict()
+            for category in sorted(common, key=lambda one: (-common[one], one))[:_MOST_SHARES]:
                 yield from (
-                    Aggregate(statistic="share", column=name, window=w, category=labels[code].lower())
-                    for w in windows
+                    Aggregate(statistic="share", column=name, window=w, category=str(category)) for w in windows
                 )
-        elif numbers_the_rows(name, values):
+        elif numbers_the_rows(name, seen.least[name]):
             continue
         else:
             statistics: tuple[Statistic, ...] = ("sum", "mean", "min", "max")

@@ -1,12 +1,13 @@
 """How far a log of events can be taken to be complete, judged by how many each day holds."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from hedgerow.features.known import DAY, microseconds
+from hedgerow.features.known import DAY
 from hedgerow.learners.interface import Ints
 
 _STRAY_SHARE = 0.01
@@ -21,18 +22,31 @@ _QUIET = 0.05
 """A tail is not thin if this share of the last year's stretches of its length held as little."""
 
 
-def delivered_until(times: pd.Series) -> datetime | None:
+def by_day(moments: Ints) -> pd.DataFrame:
+    """The `size`, `min` and `max` of each day's moments, by the day's number. `merged_days` joins several."""
+    return pd.Series(moments).groupby(moments // DAY).agg(["size", "min", "max"])
+
+
+def merged_days(days: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    each = pd.concat([by_day(np.zeros(0, np.int64)), *days])
+    return each.groupby(level=0).agg({"size": "sum", "min": "min", "max": "max"})
+
+
+def as_datetime(moment: int) -> datetime:
+    return pd.Timestamp(int(moment), unit="us").to_pydatetime()
+
+
+def delivered_until(days: pd.DataFrame) -> datetime | None:
     """The latest event's time; or an earlier one, where the log ends in stray dates or in thin days.
 
     To stop too early only makes the newest rows wait. To stop too late reads missing events as none.
     """
-    moments = microseconds(times.dropna())
-    if not len(moments):
+    if days.empty:
         return None
-    first = int(moments.min() // DAY)
-    counts = _without_strays(np.bincount(moments // DAY - first))
-    end = (first + len(counts) - (thin := _thin_days(counts))) * DAY
-    return pd.Timestamp(end if thin else int(moments[moments < end].max()), unit="us").to_pydatetime()
+    first = int(days.index[0])
+    counts = _without_strays(np.bincount(days.index - first, days["size"]).astype(np.int64))
+    end = first + len(counts) - (thin := _thin_days(counts))
+    return as_datetime(end * DAY if thin else days["max"][days.index < end].max())
 
 
 def _without_strays(counts: Ints) -> Ints:

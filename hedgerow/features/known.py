@@ -38,6 +38,7 @@ MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _LONGEST_DAYS: dict[Period, int] = {"year": 366, "quarter": 92, "month": 31, "week": 7}
 _FURTHEST_WEST, _FURTHEST_EAST = 12, 14
 """Hours from UTC."""
+_SECOND = 1_000_000
 _NEARLY_ALL = 0.98
 _MANY_ROWS = 20
 
@@ -116,20 +117,27 @@ def how_written(
     return found
 
 
+def tally_times(events: pd.DataFrame, time: str) -> pd.Series:
+    """All that `with_timing` reads of some events, as counts that can be added up.
+
+    No time between two quarters of an hour is a midnight, so each counts as a second past the first.
+    """
+    quarters, rest = np.divmod(microseconds(events[time]), ZONE_STEP)
+    codes = (2 * quarters + (rest > 0)) * len(Written) + events[WRITTEN].to_numpy()
+    return pd.Series(codes).value_counts(sort=False)
+
+
 def with_timing(
-    table: RelatedContract, asked: RelatedSpec, events: pd.DataFrame, main: Contract, seen: Ints | None = None
+    table: RelatedContract, asked: RelatedSpec, tally: pd.Series, forms: Collection[Written], main: Contract
 ) -> RelatedContract:
-    """With what its times stand for. Only the `seen` events' values decide, and how any event is written."""
-    assert table.time
-    seen = np.flatnonzero(events[table.time].notna()) if seen is None else seen
-    written = events[WRITTEN].to_numpy()
-    forms = {Written(form) for form in pd.unique(written[events[table.time].notna()])}
-    times, written = microseconds(events[table.time])[seen], written[seen]
+    """With what its times stand for. Only the tallied events' values decide, and all events' `forms`."""
+    halves, written = np.divmod(tally.index.to_numpy(np.int64), len(Written))
+    times, counts = halves // 2 * ZONE_STEP + halves % 2 * _SECOND, tally.to_numpy(np.int64)
     found: dict[str, Any] = {"daily": False, "zones": (), "period": None, "also_days": False}
     at_midnight = (times % DAY == 0) | (written == Written.LOCAL_MIDNIGHT)
     if asked.period != "moment":
-        is_daily = 2 * int(at_midnight.sum()) >= len(times)
-        found["zones"] = _zones(times, written) if is_daily else _hidden_zones(times, written)
+        is_daily = bool(2 * counts[at_midnight].sum() >= counts.sum())
+        found["zones"] = _zones(times, written) if is_daily else _hidden_zones(times, written, counts)
         found["daily"] = is_daily or bool(found["zones"])
     if asked.period in _LONGEST_DAYS or (asked.period == "day" and not at_midnight.all()):
         found["period"] = asked.period
@@ -137,7 +145,7 @@ def with_timing(
         period = max(forms).name.lower()
         found |= {"period": period, "also_days": min(forms) <= Written.DAY and period != "week"}
     elif asked.period is None and found["daily"]:
-        found["period"] = _period_begun(_days(times, found["zones"]), asked)
+        found["period"] = _period_begun(_days(times, found["zones"]), counts, asked)
     return table.model_copy(update=found | {"zone_doubt": _zone_doubt(forms, main)})
 
 
@@ -233,40 +241,39 @@ def _zones(times: Ints, written: NDArray[np.int8]) -> tuple[str, ...]:
     return (zones.zones_of(midnights) or (SEVERAL_ZONES,)) if len(midnights) else ()
 
 
-def _hidden_zones(times: Ints, written: NDArray[np.int8]) -> tuple[str, ...]:
+def _hidden_zones(times: Ints, written: NDArray[np.int8], counts: Ints) -> tuple[str, ...]:
     """Of local midnights that were moved to UTC, as a database does: they share one or two times of day."""
-    if (written == Written.WITH_OFFSET).any() or np.mean(times % ZONE_STEP == 0) < _NEARLY_ALL:
+    total = counts.sum()
+    if (written == Written.WITH_OFFSET).any() or counts[times % ZONE_STEP == 0].sum() < _NEARLY_ALL * total:
         return ()
-    clocks = np.sort(np.bincount(times % DAY // ZONE_STEP, minlength=2))[-2:]
+    clocks = np.sort(np.bincount(times % DAY // ZONE_STEP, counts, minlength=2))[-2:]
     # Without a zone, only a step at each change of summer time shows it.
-    is_telling = _is_zoned(written).any() or clocks[0] > (1 - _NEARLY_ALL) * len(times)
-    if clocks.sum() < _NEARLY_ALL * len(times) or not is_telling or not _are_enough(times):
+    is_telling = _is_zoned(written).any() or clocks[0] > (1 - _NEARLY_ALL) * total
+    if clocks.sum() < _NEARLY_ALL * total or not is_telling or not _are_enough(times, total):
         return ()
     return zones.zones_of(times)
 
 
-def _period_begun(days: Ints, asked: RelatedSpec) -> Period | None:
+def _period_begun(days: Ints, counts: Ints, asked: RelatedSpec) -> Period | None:
     """The longest period that nearly every day begins, unless `known_after` waits for its end already."""
-    first_day = int(days.min()) if len(days) else 0
-    counts = np.bincount(days - first_day)
-    distinct, counts = np.flatnonzero(counts) + first_day, counts[counts > 0]
-    if not _are_enough(days):
+    total = counts.sum()
+    if not _are_enough(days, total):
         return None
     for period, longest in _LONGEST_DAYS.items():
         if period == "week":
-            weekdays = np.bincount((distinct + 4) % 7, counts, 7)  # From Sunday; 1970 began on a Thursday.
-            begun = weekdays[:2].max() * (len(distinct) > 3 and len(days) >= _MANY_ROWS)
+            weekdays = np.bincount((days + 4) % 7, counts, 7)  # From Sunday; 1970 began on a Thursday.
+            begun = weekdays[:2].max() * (len(pd.unique(days)) > 3 and total >= _MANY_ROWS)
         else:
-            begun = counts[_period_of(distinct, period)[0] == distinct].sum()
-        if begun >= _NEARLY_ALL * len(days):
+            begun = counts[_period_of(days, period)[0] == days].sum()
+        if begun >= _NEARLY_ALL * total:
             is_awaited = asked.known_after and usual_length(asked.known_after).days + 1 >= longest
             return None if is_awaited else period
     return None
 
 
-def _are_enough(dates: Ints) -> bool:
+def _are_enough(dates: Ints, rows: int) -> bool:
     """To make a pattern."""
-    return len(pd.unique(dates)) >= (2 if len(dates) >= _MANY_ROWS else 3)
+    return len(pd.unique(dates)) >= (2 if rows >= _MANY_ROWS else 3)
 
 
 def _zone_doubt(forms: Collection[Written], main: Contract) -> int:

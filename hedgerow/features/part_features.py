@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.aggregates import Lookup
+from hedgerow.features.aggregates import history_of
 from hedgerow.features.choice import attach
+from hedgerow.features.event_table import Events
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
@@ -33,14 +34,15 @@ class PartFeatures:
         keys = [key for table in contract.related.values() for key in table.key]
         return list(dict.fromkeys([*contract.derived, *keys, *filter(None, [contract.moment])]))
 
-    def add(self, name: str, events: pd.DataFrame, data: DataSpec) -> None:
+    def add(self, name: str, events: Events, data: DataSpec) -> None:
         attached = attach(name, events, self._parts["train"], self.contract, data)
         self.contract = attached.contract
         self.findings += attached.findings
         # All parts at once, since much of the work is over the events.
-        lookup = Lookup(attached.timeline, pd.concat(self._parts.values(), ignore_index=True))
+        everyone = pd.concat([part[self.reads(self.contract)] for part in self._parts.values()])
+        features, _ = history_of(attached.events, everyone, attached.events.table.features)
         ends = np.cumsum([len(part) for part in self._parts.values()])
-        for feature, values in lookup.features(self.contract.related[name].features).items():
+        for feature, values in features.items():
             for (part, rows), end in zip(self._parts.items(), ends, strict=True):
                 self._related[part][feature] = with_own_categories(values[end - len(rows) : end])
 

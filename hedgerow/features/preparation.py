@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from hedgerow.errors import InputError
 from hedgerow.features.delivery import delivered_until
-from hedgerow.features.related import Related, validate_related
+from hedgerow.features.related import Related, Shelves, validate_related
 from hedgerow.schemas.contract import ColumnContract, Contract, Expression, RelatedContract
 from hedgerow.schemas.data_spec import ROW_ID, ColumnSpec, DataSpec
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.spec import TableSpec
 from hedgerow.tables.names import RESERVED, find, fold, resolve, tidy
+from hedgerow.tables.raw_pieces import RawPieces
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.column_contracts import Decider
 from hedgerow.tables.typing.infer import infer_type
@@ -70,24 +71,24 @@ def prepare(
 def with_related(
     table: Validated,
     name: str,
-    snapshot: pd.DataFrame,
+    snapshot: RawPieces,
     data: DataSpec,
     remembered: Contract | None,
     relied_on: Contract | None,
+    shelves: Shelves | None = None,
 ) -> tuple[Validated, Related]:
     """The main table with one related table's contract and findings, and that table as it was typed."""
     before = remembered.related.get(name) if remembered else None
     if before is not None:
         before = _less_trials(before, snapshot.columns, relied_on.related.get(name) if relied_on else None)
-    related = validate_related(name, snapshot, data, table.contract, before)
-    contract = table.contract.model_copy(
-        update={"related": table.contract.related | {name: related.contract}}
-    )
+    related = validate_related(name, snapshot, data, table.contract, before, shelves)
+    theirs = related.events.table
+    contract = table.contract.model_copy(update={"related": table.contract.related | {name: theirs}})
     if data.id == ROW_ID and data.logs[:1] == [name]:
-        contract = contract.model_copy(update={"row_key": tuple(related.contract.key)})
+        contract = contract.model_copy(update={"row_key": tuple(theirs.key)})
     until = table.complete_until
-    if until and related.contract.time and data.complete_until is None and data.outcome is None:
-        until = max(until, delivered_until(related.rows[related.contract.time]) or until)
+    if until and theirs.time and data.complete_until is None and data.outcome is None:
+        until = max(until, delivered_until(related.events.days) or until)
     findings = (*table.findings, *related.findings)
     return replace(table, contract=contract, findings=findings, complete_until=until), related
 

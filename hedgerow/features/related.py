@@ -2,34 +2,39 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.features.aggregates import Lookup
-from hedgerow.features.event_ids import copies, find_id
-from hedgerow.features.known import WRITTEN, how_written, timing_findings, with_timing
-from hedgerow.features.related_forms import number_forms, without_other_currencies
-from hedgerow.features.timeline import Timeline, distinct_keys
+from hedgerow.features.event_ids import find_id
+from hedgerow.features.event_table import Events, keyed
+from hedgerow.features.known import timing_findings
+from hedgerow.features.related_forms import number_forms, refuse_other_currencies
+from hedgerow.features.typed_pieces import (
+    BatchTypist,
+    Failures,
+    drafted,
+    refuse_repeated_keys,
+    without_copies,
+)
 from hedgerow.schemas.contract import ColumnContract, Contract, RelatedContract
 from hedgerow.schemas.data_spec import ColumnSpec, DataSpec, RelatedSpec
 from hedgerow.schemas.features import as_data
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.names import RESERVED, find, resolve
 from hedgerow.tables.overview import reasons_of
-from hedgerow.tables.quarantine import quarantine_of, refuse_if_too_many
-from hedgerow.tables.reading.sources import Snapshot, read_source
-from hedgerow.tables.rules import failures
+from hedgerow.tables.pieces import Keep, Scratch
+from hedgerow.tables.quarantine import refuse_if_too_many
+from hedgerow.tables.raw_pieces import RawPieces
+from hedgerow.tables.reading.sources import source_blocks
 from hedgerow.tables.typing.column_contracts import Decider
 from hedgerow.tables.typing.forms import changed_forms
-from hedgerow.tables.typing.roles import Roles, refuse_vanished
+from hedgerow.tables.typing.roles import Roles, refuse_vanished, remembered_spellings
 from hedgerow.tables.typing.typed_columns import Typist
-from hedgerow.tables.validate import Validated, raw_table
+from hedgerow.tables.validate import Validated
 from hedgerow.text import counted
 
 _FEW_SLIPS = 5
@@ -42,13 +47,19 @@ _ON_STORED_RULES = (
 
 @dataclass(frozen=True)
 class Related:
-    rows: pd.DataFrame
-    """`_row` and the typed columns that are not ignored, of every valid row."""
+    events: Events
     quarantine: pd.DataFrame
-    contract: RelatedContract
+    quarantined: int
+    """How many rows, of which `quarantine` may list only the first."""
     findings: tuple[Finding, ...]
-    copies: int
-    """How many valid rows were left out, as further deliveries of an event."""
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """Where typed pieces are put."""
+
+    finished: Keep = field(default_factory=Scratch)
+    drafts: Keep = field(default_factory=Scratch)
 
 
 @contextmanager
@@ -61,14 +72,22 @@ def about(name: str) -> Iterator[None]:
         raise
 
 
-def read_related(name: str, asked: RelatedSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
+def read_related(
+    name: str, asked: RelatedSpec, folder: Path, frame: pd.DataFrame | None = None, keep: Keep | None = None
+) -> RawPieces:
     with about(name):
-        snapshot = read_source(as_data(asked), folder, frame)
-    return replace(snapshot, findings=_said_of(name, snapshot.findings))
+        snapshot = RawPieces.of(source_blocks(as_data(asked), folder, frame, in_pieces=True), keep or Scratch())
+    snapshot.findings = _said_of(name, snapshot.findings)
+    return snapshot
 
 
 def validate_related(
-    name: str, snapshot: pd.DataFrame, data: DataSpec, main: Contract, before: RelatedContract | None
+    name: str,
+    snapshot: RawPieces,
+    data: DataSpec,
+    main: Contract,
+    before: RelatedContract | None,
+    shelves: Shelves | None = None,
 ) -> Related:
     asked = data.related[name]
     with about(name):
@@ -78,29 +97,32 @@ def validate_related(
             )
         if not len(snapshot):
             raise InputError("has no rows below its header. Check the export.")
-        related = _validated(snapshot, asked, main, before, data.max_quarantined)
+        related = _validated(snapshot, asked, main, before, data.max_quarantined, shelves or Shelves())
     return replace(related, findings=_said_of(name, related.findings))
 
 
-def related_overview(name: str, related: Related, main: Validated, asked: RelatedSpec) -> dict[str, Any]:
+def related_overview(
+    name: str, read: int, related: Related, main: Validated, asked: RelatedSpec
+) -> dict[str, Any]:
     """How the table was read, in the shape of the main table's overview."""
-    table, rows, quarantined = related.contract, related.rows, related.quarantine["_row"].nunique()
-    table = with_timing(table, asked, rows, main.contract) if table.time else table
+    events = related.events.timed(asked) if related.events.table.time else related.events
+    table = events.table
     notes = timing_findings(name, table, asked, main.contract)
     roles = (
         dict.fromkeys(table.ignored, "ignored")
         | dict.fromkeys(table.key.values(), "key")
         | {table.time: "time", table.id: "id"}
     )
+    missing = pd.DataFrame(rows.isna().sum() for rows in events.frames(events.pieces.columns)).sum()
     return {
-        "rows": {"read": len(rows) + quarantined + related.copies, "quarantined": quarantined},
-        "matched": int(Lookup(Timeline(rows, table, main.contract), main.rows).matched.sum()),
+        "rows": {"read": read, "quarantined": related.quarantined},
+        "matched": int(events.matched(main.rows).sum()),
         "columns": {
             name: {
                 "type": column.type,
                 "format": column.format,
                 "role": roles.get(name, "feature"),
-                "missing": int(rows[name].isna().sum()) if name in rows else 0,
+                "missing": int(missing.get(name, 0)),
             }
             for name, column in table.columns.items()
         },
@@ -110,7 +132,7 @@ def related_overview(name: str, related: Related, main: Validated, asked: Relate
 
 
 def read_as_fitted(
-    snapshot: pd.DataFrame, table: RelatedContract, main: Contract, today: RelatedSpec | None = None
+    snapshot: RawPieces, table: RelatedContract, main: Contract, today: RelatedSpec | None = None
 ) -> Related:
     """Today's rows of a table, by the contract that a model holds. New columns are passed over.
 
@@ -144,16 +166,18 @@ def read_as_fitted(
         main,
         table.model_copy(update={"columns": used}),
         table.max_quarantined,
+        Shelves(),
         as_fitted=True,
     )
 
 
 def _validated(
-    snapshot: pd.DataFrame,
+    snapshot: RawPieces,
     asked: RelatedSpec,
     main: Contract,
     before: RelatedContract | None,
     limit: float,
+    shelves: Shelves,
     as_fitted: bool = False,
 ) -> Related:
     remembered = (
@@ -161,8 +185,9 @@ def _validated(
         if before
         else None
     )
-    raw, files, place = raw_table(snapshot, remembered)
-    names = [name for name in raw.column_names if name not in RESERVED]
+    header, files = remembered_spellings(snapshot.columns, remembered), snapshot.files
+    place = files[0]["name"] if len(files) == 1 else "the source"
+    names = [name for name in header if name not in RESERVED]
     key = {
         resolve(ours, main.columns, "key", "the main table"): resolve(theirs, names, "key", place)
         for ours, theirs in asked.key.items()
@@ -190,7 +215,7 @@ def _validated(
     refuse_vanished(names, files, roles, remembered, place)
 
     data = DataSpec(target="", read=asked.read, missing=main.missing)
-    typist = Typist(raw, files, Decider(data, roles, remembered, place))
+    typist = Typist(snapshot.sample.rename_columns(header), files, Decider(data, roles, remembered, place))
     columns, converted = typist.columns([name for name in names if name not in ignored])
     # An event's other dates and its text give no feature, so they need not be sound.
     ignored += [
@@ -199,27 +224,8 @@ def _validated(
         if time and c.type in ("date", "time", "text") and name not in declared
     ]
     used = {name: column for name, column in columns.items() if name not in ignored}
-    forms = number_forms(typist, used)
-    if as_fitted and before:
-        converted |= without_other_currencies(typist, converted, before.forms, _FEW_SLIPS)
-    failed = failures(converted, used)
-    quarantine = quarantine_of(raw, failed, None)
-    if not (as_fitted and limit and quarantine["_row"].nunique() <= _FEW_SLIPS):
-        advice = _ON_STORED_RULES if as_fitted else None
-        refuse_if_too_many(quarantine, len(raw), limit, "of its rows", advice)
-    valid = ~np.any([*failed.values(), np.zeros(len(typist.file), bool)], axis=0)
-    kept = {"_row": typist.sound("_row").to_numpy()[valid]}
-    for name in used:
-        values = converted.pop(name).values
-        values = values if valid.all() else values[valid]
-        kept[name] = values if name in required else typist.finished(name, values)
-
-    def cells(name: str) -> pa.ChunkedArray:
-        return typist.sound(name) if valid.all() else typist.sound(name).filter(valid)
-
-    if time:
-        kept[WRITTEN] = how_written(kept[time], cells(time), typist.form_marks[time], columns[time].format)
-    rows = pd.DataFrame(kept, copy=False)
+    batches = BatchTypist(typist, used, key.values(), time, before.forms if as_fitted and before else {})
+    sample = batches.sample(converted)
     contract = RelatedContract(
         key=key,
         time=time,
@@ -227,50 +233,52 @@ def _validated(
         columns=columns,
         ignored=tuple(ignored),
         read=asked.read.model_copy(update={"separator": files[-1]["separator"]}),
-        forms=forms,
         max_quarantined=limit,
     )
-    if not time:
-        _refuse_repeated_keys(rows, contract, main)
-    # Some findings quote cells, which may be a test row's.
-    findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
-    findings += changed_forms(Contract(task=main.task, target="", forms=forms), remembered)
     if as_fitted and before:
         contract = contract.model_copy(update={"id": event_id, "id_is_found": before.id_is_found})
     elif time:
-        found = event_id or find_id(rows, contract, (name for name in names if name not in required), cells)
+        others = (name for name in names if name not in required)
+        found = event_id or find_id(sample.rows, contract, others, sample.cells)
         contract = contract.model_copy(update={"id": found, "id_is_found": found != event_id})
-    if contract.id and (is_copy := copies(rows, cells(contract.id), contract, main)).any():
-        rows = rows[~is_copy].reset_index(drop=True)
-        findings.append(_counted_once(int(is_copy.sum()), contract))
-    if count := quarantine["_row"].nunique():
-        message = (
-            f"{counted(count, 'row')} broke the contract and gave no features. `hedgerow check` says why."
-        )
-        findings.append(Finding(kind="quarantined", severity="info", message=message))
-    return Related(rows, quarantine, contract, tuple(findings), int(valid.sum()) - len(rows))
+    is_whole = len(snapshot.pieces) == 1 and len(sample.raw) == len(snapshot)
+    if not (time or is_whole):  # A long log whose time was forgotten is refused at once.
+        refuse_repeated_keys(keyed(sample.rows, contract, main).select(["_key", "_row"]).to_pandas())
+    typed = [sample] if is_whole else (batches.further(raw.rename_columns(header)) for raw in snapshot.tables())
+    failures = Failures()
+    pieces = drafted(map(failures.noted, typed), contract, main, shelves.drafts if contract.id else shelves.finished)
+    contract = contract.model_copy(update={"forms": number_forms(typist.raw, batches.marks, used)})
+    quarantine = failures.quarantine()
+    if as_fitted and before:
+        refuse_other_currencies(quarantine, contract.forms, before.forms, _FEW_SLIPS)
+    if not (as_fitted and limit and failures.rows <= _FEW_SLIPS):
+        advice = _ON_STORED_RULES if as_fitted else None
+        refuse_if_too_many(quarantine, len(snapshot), limit, "of its rows", advice, failures.unlisted)
+    if contract.id:
+        pieces = list(without_copies(pieces, contract, len(snapshot), shelves.finished))
+    events = Events.of(pieces, contract, main)
+    for stretch in () if time else events.pieces.stretches():
+        refuse_repeated_keys(events.pieces.whole(stretch, ["_row"]))
+    # Some findings quote cells, which may be a test row's.
+    findings = [found for found in typist.findings if found.kind not in ("case_variants", "similar_values")]
+    findings += changed_forms(Contract(task=main.task, target="", forms=contract.forms), remembered)
+    findings += _left_out(len(snapshot) - failures.rows - len(events), failures.rows, contract)
+    return Related(events, quarantine, failures.rows, tuple(findings))
 
 
-def _counted_once(count: int, table: RelatedContract) -> Finding:
-    copy = "an exact copy of another, with its" if table.id_is_found else "a repeat of another's key and"
-    message = f'{counted(count, "row")} gave no features, since each is {copy} "{table.id}".'
-    return Finding(kind="related_copies", severity="info", message=message, evidence={"rows": count})
+def _left_out(copies: int, quarantined: int, table: RelatedContract) -> Iterator[Finding]:
+    if copies:
+        copy = "an exact copy of another, with its" if table.id_is_found else "a repeat of another's key and"
+        message = f'{counted(copies, "row")} gave no features, since each is {copy} "{table.id}".'
+        yield Finding(kind="related_copies", severity="info", message=message, evidence={"rows": copies})
+    if quarantined:
+        rows = counted(quarantined, "row")
+        message = f"{rows} broke the contract and gave no features. `hedgerow check` says why."
+        yield Finding(kind="quarantined", severity="info", message=message)
 
 
 def _key_type(ours: ColumnContract) -> str:
     return "category" if ours.type == "text" else ours.type
-
-
-def _refuse_repeated_keys(rows: pd.DataFrame, table: RelatedContract, main: Contract) -> None:
-    codes, _ = distinct_keys(rows, list(table.key.values()), [main.columns[name] for name in table.key])
-    repeats = np.flatnonzero(pd.Series(codes).duplicated().to_numpy() & (codes >= 0))
-    if len(repeats):
-        first, second = rows["_row"][codes == codes[repeats[0]]].iloc[:2]
-        raise InputError(
-            f"has several rows for one key, as in rows {first:,} and {second:,}. Without a time there is no "
-            "telling which were known when a prediction was made, and later ones would leak the future. "
-            "Set its time to the date on which each row became known, or keep one row a key."
-        )
 
 
 def _said_of(name: str, findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -4,20 +4,23 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
 from hedgerow.errors import InputError
-from hedgerow.features.aggregates import Lookup
+from hedgerow.features.aggregates import history_of
+from hedgerow.features.delivery import as_datetime
+from hedgerow.features.event_table import Events
+from hedgerow.features.keys import respelling_advice
 from hedgerow.features.related import about, read_as_fitted, read_related
-from hedgerow.features.timeline import Timeline, respelled, respelling_advice
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.data_spec import Query, ReadOptions, RelatedSpec
 from hedgerow.schemas.job import Job
-from hedgerow.tables.names import find, resolve
+from hedgerow.tables.names import resolve
+from hedgerow.tables.raw_pieces import RawPieces
 from hedgerow.tables.rules import describe_rule
 from hedgerow.text import counted, percent
 
@@ -41,9 +44,9 @@ class RelatedTables:
     sources: dict[str, _Source] = field(default_factory=dict)
     quarantined: dict[str, int] = field(default_factory=dict)
     changed_forms: dict[str, list[str]] = field(default_factory=dict)
-    written_keys: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Of each table that has been read, as its source has them."""
-    _read: dict[str, Timeline] = field(default_factory=dict)
+    snapshots: dict[str, RawPieces] = field(default_factory=dict)
+    """Of each table that has been read, as its source has it."""
+    _read: dict[str, Events] = field(default_factory=dict)
     _asked: Mapping[str, RelatedSpec] = field(default_factory=dict)
 
     @classmethod
@@ -70,12 +73,12 @@ class RelatedTables:
                 sources[found] = _Source(os.fspath(source), Path.cwd())
         return cls(sources, _asked=job.spec.data.related if job else {})
 
-    def timeline(self, name: str, contract: Contract) -> Timeline:
+    def events(self, name: str, contract: Contract) -> Events:
         if name not in self._read:
-            self._read[name] = self._timeline(name, contract)
+            self._read[name] = self._events(name, contract)
         return self._read[name]
 
-    def _timeline(self, name: str, contract: Contract) -> Timeline:
+    def _events(self, name: str, contract: Contract) -> Events:
         if name not in self.sources:
             raise InputError(
                 f'The model reads the related table "{name}", and no spec says where it is today. '
@@ -88,13 +91,11 @@ class RelatedTables:
             name, RelatedSpec(source=source, key=table.key, read=read), given.folder, frame
         )
         with about(name):
-            related = read_as_fitted(snapshot.frame, table, contract, self._asked.get(name))
-        self.quarantined[name] = related.quarantine["_row"].nunique()
+            related = read_as_fitted(snapshot, table, contract, self._asked.get(name))
+        self.quarantined[name] = related.quarantined
         self.changed_forms[name] = [one.message for one in related.findings if one.kind == "changed_form"]
-        self.written_keys[name] = snapshot.frame[
-            [find(key, snapshot.frame.columns) for key in table.key.values()]
-        ]
-        return Timeline(related.rows, table, contract)
+        self.snapshots[name] = snapshot
+        return replace(related.events, table=table)
 
 
 def query_on(job: Job | None, sql: str, related: str | None = None) -> tuple[Query, Path]:
@@ -117,8 +118,8 @@ class ColumnMaker:
     def __init__(self, contract: Contract, names: Sequence[str], tables: RelatedTables) -> None:
         self.contract, self.needed, self._tables = contract, contract.needs(names), tables
         self._counts: Counter[tuple[str, str]] = Counter()
-        self.timelines: dict[str, Timeline] = {
-            name: tables.timeline(name, contract)
+        self.tables_read: dict[str, Events] = {
+            name: tables.events(name, contract)
             for name, table in contract.related.items()
             if table.features.keys() & set(self.needed)
         }
@@ -128,7 +129,7 @@ class ColumnMaker:
         waiting: list[pd.DataFrame] = []
         for chunk in chunks:
             waiting.append(chunk)
-            if not self.timelines or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            if not self.tables_read or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
                 yield self._completed(waiting)
                 waiting = []
         if waiting:
@@ -141,30 +142,31 @@ class ColumnMaker:
             from hedgerow.features.derived import with_derived  # Only then are DuckDB and sqlglot needed.
 
             rows = with_derived(rows, contract, self.needed)
-        if any(timeline.table.time for timeline in self.timelines.values()):
+        if any(events.table.time for events in self.tables_read.values()):
             undated = rows[contract.moment].isna() & rows["_problem"].isna()
             rows = rows.assign(
                 _problem=rows["_problem"].mask(undated, f"{contract.moment} {describe_rule('nullable')}")
             )
-        for name, timeline in self.timelines.items():
-            lookup, sound = Lookup(timeline, rows), rows["_problem"].isna().to_numpy()
+        for name, events in self.tables_read.items():
+            sound = rows["_problem"].isna().to_numpy()
             wanted = {
-                feature: one for feature, one in timeline.table.features.items() if feature in self.needed
+                feature: one for feature, one in events.table.features.items() if feature in self.needed
             }
+            features, matched = history_of(events, rows, wanted)
             self._counts[name, "rows"] += int(sound.sum())
-            self._counts[name, "matched"] += int(lookup.matched[sound].sum())
-            self._counts[name, "respelled"] += respelled(timeline, rows)
-            rows = pd.concat([rows, pd.DataFrame(lookup.features(wanted), rows.index)], axis=1)
+            self._counts[name, "matched"] += int(matched[sound].sum())
+            self._counts[name, "respelled"] += events.respelled(rows)
+            rows = pd.concat([rows, pd.DataFrame(features, rows.index, copy=False)], axis=1)
         return rows
 
     def notes(self) -> Iterator[str]:
-        for name, timeline in self.timelines.items():
+        for name, events in self.tables_read.items():
             rows, matched = self._counts[name, "rows"], self._counts[name, "matched"]
-            table = timeline.table
+            table = events.table
             said = f'{matched:,} of {counted(rows, "scored row")} found a match in "{name}"'
             said += f"; {percent(table.matched or 0)} of the training rows did."
-            if table.time and timeline.rows[table.time].notna().any():
-                said += f" Its latest row is of {timeline.rows[table.time].max():%Y-%m-%d}."
+            if table.time and len(events.days):
+                said += f" Its latest row is of {as_datetime(events.days['max'].iloc[-1]):%Y-%m-%d}."
             yield said
             yield from (f'In "{name}": {change}' for change in self._tables.changed_forms[name])
             if count := self._tables.quarantined[name]:

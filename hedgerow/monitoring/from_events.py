@@ -19,8 +19,8 @@ def outcomes_from_events(job: Job, promise: Promise, batches: Sequence[Batch]) -
     data, contract = job.spec.data, promise.contract
     assert data.outcome and contract.moment
     name = data.outcome.of
-    events = read_related(name, data.related[name], job.folder).frame
-    outcome = Outcome.of(data.outcome, list(events.columns))
+    events = read_related(name, data.related[name], job.folder)
+    outcome = Outcome.of(data.outcome, events.columns)
     log = read_log(name, events, data, contract, outcome.reads)
     until = data.complete_until or complete_until(log)
     scored = pd.concat(

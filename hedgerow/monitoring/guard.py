@@ -5,12 +5,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from hedgerow.features.timeline import Timeline
+from hedgerow.features.event_table import Events
 from hedgerow.model.outputs import columns_read
 from hedgerow.monitoring.baseline import usual_rows
 from hedgerow.review.batch import UsualBatch
 from hedgerow.review.feed import Break
 from hedgerow.review.related_feed import UsualHistory
+from hedgerow.schemas.handles import piece_names
 from hedgerow.scoring.chosen import ChosenModel
 from hedgerow.text import counted
 from hedgerow.workspace.parquet import read_frame
@@ -26,15 +27,15 @@ class Guard:
         self._model, self._contract = chosen.model, chosen.contract
         self._needed = chosen.contract.needs(columns_read(chosen.model))
 
-    def breaks(self, sample: pd.DataFrame, total: int, timelines: Mapping[str, Timeline]) -> list[Break]:
+    def breaks(self, sample: pd.DataFrame, total: int, tables_read: Mapping[str, Events]) -> list[Break]:
         """`sample` is of `total` rows. Raises HedgerowError if the run's files are damaged."""
         which = f"the {counted(total, 'row')} to score"
         # Columns that are only logged decide no score.
         found = self._usual.breaks(sample[[name for name in self._needed if name in sample]], which, total)
-        if moment := timelines and self._contract.moment:
+        if moment := tables_read and self._contract.moment:
             sample = sample[sample[moment].notna()] if moment in sample else sample
-        for name, timeline in timelines.items():
-            found += self._histories[name].breaks(timeline, sample, which)
+        for name, events in tables_read.items():
+            found += self._histories[name].breaks(events, sample, which)
         return found
 
     @cached_property
@@ -49,11 +50,10 @@ class Guard:
         workspace, contract = Workspace(self.root), self._contract
         rows = read_frame(workspace.artifact(self.record, "rows"), contract.joined_by)
         rows = rows.sort_values(contract.moment) if contract.moment else rows
-        return {
-            name: UsualHistory(
-                name, Timeline(events, table, contract), rows, table.columns_read(self._needed)
-            )
-            for name, table in contract.related.items()
-            if table.features.keys() & set(self._needed)
-            for events in [read_frame(workspace.artifact(self.record, f"{name}.events"))]
-        }
+        histories = {}
+        for name, table in contract.related.items():
+            if table.features.keys() & set(self._needed):
+                pieces = piece_names(f"{name}.events", self.record.digests) or [f"{name}.events"]
+                events = Events.stored([workspace.artifact(self.record, one).path for one in pieces], table, contract)
+                histories[name] = UsualHistory(name, events, rows, table.columns_read(self._needed))
+        return histories

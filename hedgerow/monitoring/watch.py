@@ -102,7 +102,7 @@ class Watch:
             return None
         scorer = self._scorer
         try:
-            breaks = self._guard.breaks(pd.concat(self._sample), scorer.rows, scorer.maker.timelines)
+            breaks = self._guard.breaks(pd.concat(self._sample), scorer.rows, scorer.maker.tables_read)
         except HedgerowError as error:
             self._warnings.append(f"These rows were not checked for a broken feed. {error}")
             return None

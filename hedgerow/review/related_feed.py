@@ -9,10 +9,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.aggregates import Lookup
+from hedgerow.features.event_table import Events
 from hedgerow.features.known import DAY, microseconds
-from hedgerow.features.timeline import Timeline, respelled
-from hedgerow.holdout.hashing import row_digests
+from hedgerow.holdout.hashing import mix, row_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags, Ints
 from hedgerow.review.batch import FEWEST_ROWS
@@ -20,20 +19,22 @@ from hedgerow.review.feed import CHANCE, LATEST_ROWS, MOST_ROWS, Break, UsualRow
 from hedgerow.review.rhythm import Rhythm, silence
 from hedgerow.review.symptoms import chance_of
 from hedgerow.schemas.problem import Input
+from hedgerow.tables.pieces import stacked
 from hedgerow.text import counted, percent
 
 _DOUBLED = 0.25
 """A table that is loaded twice has one half."""
+_MOST_CELLS = 2**23
 
 
 class UsualHistory:
     """A related table while it was sound, and our `rows` of that time, oldest first."""
 
-    def __init__(self, name: str, timeline: Timeline, rows: pd.DataFrame, columns: Collection[str]) -> None:
+    def __init__(self, name: str, events: Events, rows: pd.DataFrame, columns: Collection[str]) -> None:
         """Only the values of `columns` are tried."""
-        self._name, self._timeline, self._rows, self._columns = name, timeline, rows, columns
+        self._name, self._events, self._rows, self._columns = name, events, rows, columns
 
-    def breaks_since(self, today: Timeline, rows: pd.DataFrame, moment: str | None) -> Iterator[Break]:
+    def breaks_since(self, today: Events, rows: pd.DataFrame, moment: str | None) -> Iterator[Break]:
         """Of a later run's whole table, `placed`. Each delivery is tried alone, and so are the old rows."""
         is_new = positions(rows["_key"], self._rows["_key"]) < 0
         if moment:
@@ -44,20 +45,20 @@ class UsualHistory:
             )
         if len(old := rows[~is_new].tail(LATEST_ROWS)):
             yield from self._absent(today, old, "the latest rows that the champion had")
-        yield from self._in_new_rows(Lookup(today, rows))
+        yield from self._in_new_rows(today, rows)
 
-    def breaks(self, today: Timeline, rows: pd.DataFrame, which: str) -> Iterator[Break]:
+    def breaks(self, today: Events, rows: pd.DataFrame, which: str) -> Iterator[Break]:
         """In what these `rows` of ours, which `which` names, know of the table as it is `today`."""
         if rows.empty:
             return
-        is_many = len(today.own_keys(rows)[1]) >= FEWEST_ROWS
-        for one in (*self._absent(today, rows, which), *self._in_new_rows(Lookup(today, rows))):
+        is_many = today.own_keys(rows).nunique() >= FEWEST_ROWS
+        for one in (*self._absent(today, rows, which), *self._in_new_rows(today, rows)):
             yield one._replace(is_clear=one.is_clear and is_many)
 
-    def _absent(self, today: Timeline, rows: pd.DataFrame, which: str) -> list[Break]:
-        return [*self._stale(today, rows, which), *self._lost(Lookup(today, rows), rows, which)]
+    def _absent(self, today: Events, rows: pd.DataFrame, which: str) -> list[Break]:
+        return [*self._stale(today, rows, which), *self._lost(today, rows, which)]
 
-    def _stale(self, today: Timeline, rows: pd.DataFrame, which: str) -> Iterator[Break]:
+    def _stale(self, today: Events, rows: pd.DataFrame, which: str) -> Iterator[Break]:
         if not today.table.time:
             return
         if found := silence(_rhythm(today), _due(today, rows), *self._timing):
@@ -67,34 +68,36 @@ class UsualHistory:
             )
             yield Break(self._name, which, phrase, found.is_clear)
 
-    def _lost(self, lookup: Lookup, rows: pd.DataFrame, which: str) -> Iterator[Break]:
-        now, before = lookup.matched, self._lookup.matched[-LATEST_ROWS:]
+    def _lost(self, today: Events, rows: pd.DataFrame, which: str) -> Iterator[Break]:
+        now, before = today.matched(rows), self._matched
         chance = chance_of(int((~now).sum()), len(now), int((~before).sum()), len(before))
         if now.mean() < 2 / 3 * before.mean() and chance < CHANCE:
             # Where many have no history anyway, a batch may hold just those.
-            is_clear = (before.mean() >= 0.9 and now.mean() < 0.5) or respelled(lookup.timeline, rows) > len(
+            is_clear = (before.mean() >= 0.9 and now.mean() < 0.5) or today.respelled(rows) > len(
                 rows
             ) / 4
             phrase = f"has a match for {percent(now.mean())} of them, from {percent(before.mean())}"
             yield Break(self._name, which, phrase, bool(is_clear))
 
-    def _in_new_rows(self, lookup: Lookup) -> Iterator[Break]:
-        theirs, ours = self._timeline, lookup.timeline
-        shared = [
-            name
-            for name, column in theirs.table.columns.items()
-            if name in theirs.rows and name in ours.rows and ours.table.columns[name].type == column.type
-        ]
-        seen = _seen(lookup)
-        digests = pd.Series(row_digests(seen, shared))
+    def _in_new_rows(self, today: Events, rows: pd.DataFrame) -> Iterator[Break]:
+        theirs, share = self._events, _share(today)
+        kinds = {name: today.table.columns[name].type for name in _value_columns(today)}
+        shared = [name for name in _value_columns(theirs) if kinds.get(name) == theirs.table.columns[name].type]
+        seen, compared = _seen(today, rows), [*shared, "_group"]
+        digests = pd.Series(row_digests(seen, compared))
         turn = digests.groupby(digests).cumcount().to_numpy()
-        known = pd.Series(row_digests(theirs.rows, shared)).value_counts()
-        is_new = turn >= known.reindex(digests, fill_value=0).to_numpy()
-        if not is_new.any():
+        codes, distinct = digests.factorize()
+        had, keys = np.zeros(len(distinct), np.int64), np.sort(seen["_group"].unique())
+        for old in theirs.frames(shared, keys):
+            old = _thinned(old, theirs, share)
+            found = distinct.get_indexer(pd.Index(row_digests(old[old["_group"].isin(keys)], compared)))
+            had += np.bincount(found[found >= 0], minlength=len(had))
+        if not (is_new := turn >= had[codes]).any():
             return
-        which = f'the {counted(int(is_new.sum()), "new row")} of "{self._name}"'
-        yield from self._doubled(turn[is_new] > 0, shared, which)
-        for one in self._values.breaks(seen.loc[is_new, [*shared, "_group"]], which):
+        count = counted(int(is_new.sum()), "new row" if share == 1 else "sampled new row")
+        which = f'the {count} of "{self._name}"'
+        yield from self._doubled(turn[is_new] > 0, compared, which)
+        for one in self._values.breaks(seen.loc[is_new, compared], which):
             yield one._replace(column=f"{self._name}.{one.column}")
 
     def _doubled(self, is_copy: Flags, columns: list[str], which: str) -> Iterator[Break]:
@@ -115,34 +118,51 @@ class UsualHistory:
 
     @cached_property
     def _timing(self) -> tuple[Rhythm, Ints]:
-        return _rhythm(self._timeline), _due(self._timeline, self._rows)
+        return _rhythm(self._events), _due(self._events, self._rows)
 
     @cached_property
-    def _lookup(self) -> Lookup:
-        return Lookup(self._timeline, self._rows)
+    def _matched(self) -> Flags:
+        return self._events.matched(self._rows.tail(LATEST_ROWS))
 
     @cached_property
     def _seen(self) -> pd.DataFrame:
-        return _seen(self._lookup)
+        return _seen(self._events, self._rows)
 
     @cached_property
     def _values(self) -> UsualRows:
-        columns = self._timeline.table.columns
+        columns = self._events.table.columns
         return UsualRows(self._seen, [Input(name=name, type=columns[name].type) for name in self._columns])
 
 
-def _seen(lookup: Lookup) -> pd.DataFrame:
-    """The related rows that ours knew, oldest first, with their key as `_group`."""
-    timeline, places = lookup.timeline, lookup.seen()
-    places = places[np.lexsort((timeline.order[places], timeline.known[places]))]
-    rows = timeline.rows.iloc[timeline.order[places]].reset_index(drop=True)
-    return rows.assign(_group=row_digests(rows, list(timeline.table.key.values())))
+def _value_columns(events: Events) -> list[str]:
+    table = events.table
+    return [name for name in table.columns if name in events.pieces.columns and name not in table.key.values()]
 
 
-def _rhythm(timeline: Timeline) -> Rhythm:
-    return Rhythm.of(timeline.known // DAY)
+def _share(events: Events) -> float:
+    """Of a long table's rows, how many are tried."""
+    return min(_MOST_CELLS / max(len(events) * len(events.pieces.columns), 1), 1)
 
 
-def _due(timeline: Timeline, rows: pd.DataFrame) -> Ints:
+def _thinned(rows: pd.DataFrame, events: Events, share: float) -> pd.DataFrame:
+    """With their key as `_group`. Chosen by key and time, so that a row and its copies are, in every run."""
+    if share < 1:
+        times = microseconds(rows[events.table.time]).view(np.uint64) if events.table.time else np.uint64(0)
+        rows = rows[mix(mix(rows["_key"].to_numpy()) ^ times) < np.uint64(share * 2.0**64)]
+    return rows.rename(columns={"_key": "_group"})
+
+
+def _seen(events: Events, rows: pd.DataFrame) -> pd.DataFrame:
+    """The related rows that ours knew, oldest first."""
+    known = events.seen(events.asking(rows), ["_row", *_value_columns(events)])
+    seen = stacked([_thinned(some, events, _share(events)) for some in known])
+    return seen.sort_values(["_known", "_row"], ignore_index=True)
+
+
+def _rhythm(events: Events) -> Rhythm:
+    return Rhythm(events.known_days.index.to_numpy(), events.known_days["size"].to_numpy())
+
+
+def _due(events: Events, rows: pd.DataFrame) -> Ints:
     """The day up to which each of our rows may read the table."""
-    return microseconds(timeline.moments(rows)[1]) // DAY
+    return microseconds(events.moments(rows)[1]) // DAY

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,10 +34,6 @@ class Rhythm:
 
     days: Ints
     counts: Ints
-
-    @classmethod
-    def of(cls, days: Ints) -> Self:
-        return cls(*np.unique(days, return_counts=True))
 
     def silences(self, due: Ints) -> Ints:
         """For each of these days that has any row up to it, the days since the last."""

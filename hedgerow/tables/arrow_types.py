@@ -131,15 +131,27 @@ def as_text(column: pa.Array) -> pa.Array:
     return column.cast(TEXT)
 
 
+def decoded(table: pa.Table) -> pa.Table:
+    """With text in place of its codes."""
+    return table.cast(pa.schema(one.with_type(TEXT) if one.type == CODED else one for one in table.schema))
+
+
 def joined(pieces: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     """The pieces of one column, in a type that holds them all."""
+    return as_kind(pieces, common_kind(pieces))
+
+
+def common_kind(pieces: Sequence[pa.ChunkedArray]) -> pa.DataType:
     filled = [piece for piece in pieces if piece.null_count < len(piece)]
     kinds = {piece.type for piece in filled}
     kind = next(iter(kinds)) if len(kinds) == 1 else TEXT
     if kinds == {pa.int64(), pa.float64()}:
         largest = max(pc.max(pc.abs(piece)).as_py() for piece in filled if piece.type == pa.int64())
         kind = pa.float64() if largest <= _EXACT_INTEGERS else TEXT
+    return kind
 
+
+def as_kind(pieces: Sequence[pa.ChunkedArray], kind: pa.DataType) -> pa.ChunkedArray:
     def converted(chunk: pa.Array) -> pa.Array:
         if chunk.null_count == len(chunk):
             return pa.nulls(len(chunk), kind)

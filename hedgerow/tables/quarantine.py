@@ -84,11 +84,16 @@ def explain(quarantine: pd.DataFrame, advice: str | None = None) -> str:
 
 
 def refuse_if_too_many(
-    quarantine: pd.DataFrame, total: int, limit: float, scope: str = "rows", advice: str | None = None
+    quarantine: pd.DataFrame,
+    total: int,
+    limit: float,
+    scope: str = "rows",
+    advice: str | None = None,
+    unlisted: int = 0,
 ) -> None:
     """Raises if over the share `limit` of `total` rows broke the contract. Rows set aside never count."""
     broken = quarantine[~quarantine["rule"].isin(SET_ASIDE)]
-    rows = broken["_row"].nunique()
+    rows = broken["_row"].nunique() + unlisted
     share = rows / max(total, 1)
     if share > limit:
         raise InputError(

@@ -11,7 +11,7 @@ from hedgerow.schemas.handles import Handle
 
 
 def write_frame(path: Path, frame: pd.DataFrame) -> None:
-    """The file's name says which schema it has. A related table's is as in payments.snapshot.parquet."""
+    """The file's name says which schema it has. A related table's is as in payments.quarantine.parquet."""
     from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
 
     # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.

@@ -12,11 +12,13 @@ from hedgerow.errors import InputError
 from hedgerow.events import outcomes
 from hedgerow.events.example_log import order_log
 from hedgerow.events.table import made_table
-from hedgerow.features.aggregates import Lookup
+from hedgerow.features.aggregates import history_of
 from hedgerow.features.choice import attach
-from hedgerow.features.delivery import delivered_until
+from hedgerow.features.delivery import by_day, delivered_until
+from hedgerow.features.known import microseconds
 from hedgerow.features.preparation import prepare, with_related
-from hedgerow.schemas.data_spec import DataSpec
+from hedgerow.features.related import read_related
+from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
 
@@ -74,8 +76,12 @@ def as_read(frame):
     return read_source(DataSpec(target=""), Path(), frame).frame
 
 
+def as_log(frame):
+    return read_related("log", RelatedSpec(source="", key="who"), Path(), frame)
+
+
 def made(log, spec, source=None):
-    return made_table(None if source is None else as_read(source), {"log": as_read(log)}, spec)
+    return made_table(None if source is None else as_read(source), {"log": as_log(log)}, spec)
 
 
 def labels_by_row(frame):
@@ -109,10 +115,10 @@ def test_rows_and_labels_are_the_oracles(seed, monkeypatch):
 
 def with_history(log, spec):
     table = prepare(made(log, spec).frame, spec, None)
-    table, typed = with_related(table, "log", as_read(log), spec.data, None, None)
+    table, typed = with_related(table, "log", as_log(log), spec.data, None, None)
     early = table.rows[table.rows["as_of"] <= "2024-04-01"]
-    attached = attach("log", typed.rows, early, table.contract, spec.data)
-    features = Lookup(attached.timeline, early).features(attached.contract.related["log"].features)
+    attached = attach("log", typed.events, early, table.contract, spec.data)
+    features = history_of(attached.events, early, attached.contract.related["log"].features)[0]
     return pd.DataFrame(features, early["snapshot_id"]).astype(str), early["y"].tolist()
 
 
@@ -163,8 +169,9 @@ def test_days_that_are_partly_delivered_are_not_read_as_churn(days, share):
 def test_a_whole_log_is_complete_to_its_end_and_a_stray_date_does_not_lengthen_it():
     for month in range(1, 13):
         times = pd.to_datetime(order_log(date(2024, month, 9), 500, month)["ordered"])
-        assert delivered_until(times) == times.max()
-    assert delivered_until(pd.concat([times, pd.Series([pd.Timestamp("2042-01-01")])])) == times.max()
+        assert delivered_until(by_day(microseconds(times))) == times.max()
+    with_stray = pd.concat([times, pd.Series([pd.Timestamp("2042-01-01")])])
+    assert delivered_until(by_day(microseconds(with_stray))) == times.max()
 
 
 @pytest.mark.parametrize(

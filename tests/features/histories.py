@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.aggregates import Lookup
+from hedgerow.features.aggregates import history_of
 from hedgerow.features.choice import attach
 from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related
@@ -66,14 +66,14 @@ def with_features(main, frames=None, /, **data):
     spec = Spec.model_validate({"data": {"target": "y", "task": "regression", **data}})
     table, events = prepare(read_source(spec.data, Path(), main).frame, spec, None), {}
     for name, asked in spec.data.related.items():
-        snapshot = read_related(name, asked, Path(), frames[name]).frame
+        snapshot = read_related(name, asked, Path(), frames[name])
         table, typed = with_related(table, name, snapshot, spec.data, None, None)
-        events[name] = typed.rows
+        events[name] = typed.events
     rows, contract, findings = table.rows, table.contract, list(table.findings)
     for name, theirs in events.items():
         attached = attach(name, theirs, table.rows, contract, spec.data)
         contract, findings = attached.contract, [*findings, *attached.findings]
-        made = Lookup(attached.timeline, table.rows).features(contract.related[name].features)
+        made = history_of(attached.events, table.rows, contract.related[name].features)[0]
         rows = pd.concat([rows, pd.DataFrame(made)], axis=1)
     return rows, contract, findings
 

@@ -30,8 +30,8 @@ def judged(events, after, lag=0):
     """Of rows that are due so many days `after` Monday. The sound table ended a month before."""
     monday = numbered(pd.DatetimeIndex([MONDAY]))[0]
     usually_due = np.repeat(np.arange(monday - 300, monday - 28), 20)
-    sound = Rhythm.of(events[events < monday - 28 - lag])
-    return silence(Rhythm.of(events), monday + np.resize(after, 140), sound, usually_due)
+    sound = Rhythm(*np.unique(events[events < monday - 28 - lag], return_counts=True))
+    return silence(Rhythm(*np.unique(events, return_counts=True)), monday + np.resize(after, 140), sound, usually_due)
 
 
 MISSED = {

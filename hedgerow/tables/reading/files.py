@@ -125,7 +125,7 @@ def _read_file(path: Path, name: str, request: Request, sizes: Sizes) -> Iterato
         with file, ExitStack() as stack:
             size = os.fstat(file.fileno()).st_size
             check_unpacked(name, size, size)
-            sizes.check(path, name, is_held_whole=not request.scoring)
+            sizes.check(path, name, request.is_held_whole)
             stream, suffix = unpacked(file, name)
             stack.enter_context(stream)
             separator, in_all, rows = None, None, 0

@@ -47,6 +47,12 @@ class Request:
     """Reads those names alone, and takes the separator and the sheet as hints from another file."""
     target: str | None = None
     """The one of `options.names` that a file to score may lack."""
+    in_pieces: bool = False
+    """Whether the table is kept in pieces, and so may have any number of rows."""
+
+    @property
+    def is_held_whole(self) -> bool:
+        return not (self.scoring or self.in_pieces)
 
     @property
     def only(self) -> Collection[str] | None:

@@ -55,7 +55,7 @@ def read_parquet(stream: IO[bytes], name: str, size: int, request: Request) -> I
 
 def _check_size(facts: pyarrow.parquet.FileMetaData, name: str, size: int, request: Request) -> list[int]:
     """Gives the columns of text that may stand for far more than they take, and so must be read as codes."""
-    if not request.scoring:
+    if request.is_held_whole:
         check_rows(name, facts.num_rows)
     groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
     check_unpacked(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,31 +39,44 @@ class Snapshot:
 
 def read_source(data: DataSpec, folder: Path, frame: pd.DataFrame | None = None) -> Snapshot:
     """Reads `frame` if one is given, else `data.source`, whose paths start from `folder`."""
+    table, attrs = joined_blocks(_gathered(within_memory(source_blocks(data, folder, frame))))
+    snapshot = table.drop_columns("_row").to_pandas(types_mapper=_NULLABLE.get)
+    snapshot = pd.concat([snapshot, table.select(["_row"]).to_pandas()], axis=1)
+    snapshot.attrs = attrs
+    return Snapshot(snapshot, tuple(layout_findings(list(snapshot.columns), snapshot)))
+
+
+def source_blocks(
+    data: DataSpec, folder: Path, frame: pd.DataFrame | None = None, **how: Any
+) -> Iterator[SourceBlock]:
+    """`how` has further fields of a `Request`."""
     source = (data.source or None) if frame is None else frame
     if source is None:
         raise InputError("data.source is missing. Give a path, a glob, a URL or a query.")
-    batches = _gathered(within_memory(read_blocks(source, folder, Request(data.read, {fold(data.target)}))))
+    return read_blocks(source, folder, Request(data.read, {fold(data.target)}, **how))
+
+
+def joined_blocks(batches: list[SourceBlock], rows_before: int = 0) -> tuple[pa.Table, dict[str, Any]]:
+    """A snapshot's columns and its `attrs`."""
     columns = _columns(batches)
     faults = columns.pop("_fault")
     name_columns(list(columns), "The files together", None)
     positions = {name: at for at, name in enumerate(dict.fromkeys(batch.source for batch in batches))}
     files = np.repeat([positions[batch.source] for batch in batches], [len(batch.table) for batch in batches])
     sources = pa.DictionaryArray.from_arrays(files, pa.array(positions, TEXT))
-    table = pa.table([*columns.values(), sources, faults], names=[*columns, "_source", "_fault"])
-    places = pd.DataFrame({"_row": np.arange(1, len(table) + 1)})
-    snapshot = pd.concat([table.to_pandas(types_mapper=_NULLABLE.get), places], axis=1)
+    rows = np.arange(rows_before + 1, rows_before + len(files) + 1)
     held: dict[str, set[str]] = {}
     for batch in batches:
         held.setdefault(batch.source, set()).update(map(fold, batch.table.column_names))
-    snapshot.attrs["files"] = [
-        {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
-        for name, separator in {batch.source: batch.separator for batch in batches}.items()
-    ]
-    # As one string, since pandas copies `attrs` whenever a column is taken.
-    snapshot.attrs["headers"] = json.dumps(
-        {fold(name): name for b in batches for name in b.table.column_names}
-    )
-    return Snapshot(snapshot, tuple(_findings(snapshot)))
+    attrs = {
+        "files": [
+            {"name": name, "separator": separator, "lacks": [c for c in columns if fold(c) not in held[name]]}
+            for name, separator in {batch.source: batch.separator for batch in batches}.items()
+        ],
+        # As one string, since pandas copies `attrs` whenever a column is taken.
+        "headers": json.dumps({fold(name): name for b in batches for name in b.table.column_names}),
+    }
+    return pa.table(columns | {"_source": sources, "_fault": faults, "_row": rows}), attrs
 
 
 def _gathered(batches: Iterator[SourceBlock]) -> list[SourceBlock]:
@@ -110,8 +124,9 @@ def _is_blank(column: pa.ChunkedArray) -> bool:
     return column.type == TEXT and not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py()
 
 
-def _findings(snapshot: pd.DataFrame) -> Iterator[Finding]:
-    if unnamed := tuple(name for name in snapshot.columns if name.startswith(UNNAMED)):
+def layout_findings(columns: list[str], snapshot: pd.DataFrame) -> Iterator[Finding]:
+    """`snapshot` needs only the rows that were set aside."""
+    if unnamed := tuple(name for name in columns if name.startswith(UNNAMED)):
         # One before all the others is the index that pandas and R write. Any other may be a row's overflow.
         yield Finding(
             kind="unnamed_columns",

@@ -77,11 +77,15 @@ def numbers_of(cells: Cells, column: ColumnContract) -> NDArray[np.float64]:
 
 def bare_percentages(cells: Cells) -> Mask | None:
     """The bare values up to 1, if larger ones show that a column of percentages has lost its signs."""
-    numbers = cells.numbers
-    size = np.where(numbers.percent, 0, np.abs(numbers.values))
-    small = (size > 0) & (size <= 1)
+    numbers, small = cells.numbers, bare_fractions(cells)
+    large = cells.rows(~numbers.percent & (np.abs(numbers.values) > 1))
     # With no sign left it takes fewer, though a few fractions may truly pass 100%.
-    return small if cells.rows(size > 1) * (1 if numbers.percent.any() else 9) > cells.rows(small) else None
+    return small if large * (1 if numbers.percent.any() else 9) > cells.rows(small) else None
+
+
+def bare_fractions(cells: Cells) -> Mask:
+    size = np.abs(cells.numbers.values)
+    return np.asarray(~cells.numbers.percent & (size > 0) & (size <= 1))
 
 
 def cells_of(values: Sequence[str]) -> Cells:

@@ -1,6 +1,6 @@
 """Types the columns of a training table, settling the decimal mark from all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +20,7 @@ from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.column_contracts import Decider
 from hedgerow.tables.typing.columns import (
     Converted,
+    bare_fractions,
     bare_percentages,
     convert,
     elected,
@@ -60,10 +61,11 @@ class Typist:
         self.file = pc.index_in(self.sound("_source"), pa.array(self.sources, TEXT)).to_numpy()
         self.findings: list[Finding] = []
         self.form_marks: dict[str, tuple[str, ...]] = {}
+        self._decimal_marks: dict[str, NDArray[np.int8]] = {}
+        self._lost_their_signs: set[str] = set()
 
     def sound(self, name: str) -> pa.ChunkedArray:
-        faults = self.raw["_fault"]
-        return self.raw[name] if faults.null_count == len(faults) else self.raw[name].filter(faults.is_null())
+        return sound_cells(self.raw, name)
 
     def columns(self, names: Sequence[str]) -> tuple[dict[str, ColumnContract], dict[str, Converted]]:
         with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
@@ -75,13 +77,28 @@ class Typist:
             self.form_marks[name] = draft.form_marks
             column, content = draft.contract, draft.content
             if column.type == "number":
-                marks = self._marks(name, draft.votes, all_votes)
+                marks = self._decimal_marks[name] = self._marks(name, draft.votes, all_votes)
                 column = column.model_copy(update={"decimal": MARKS[marks[-1]]})
                 if isinstance(content, Cells):
                     content = self._converted(name, content, column, marks[self.file], self.findings)
             assert isinstance(content, Converted)
             columns[name], converted[name] = column, content
         return columns, converted
+
+    def further(
+        self, raw: pa.Table, name: str, column: ColumnContract
+    ) -> tuple[Converted, Collection[str]]:
+        """A column of the table that this one is a sample of, by the same decisions, and its marks."""
+        cells = Cells.of(sound_cells(raw, name), self.decider.missing(name))
+        if column.type != "number" or not cells.numbers.two_ways.any():
+            converted = convert(cells, column)
+        else:
+            files = pc.index_in(sound_cells(raw, "_source"), pa.array(self.sources, TEXT)).to_numpy()
+            converted = convert(cells, column, self._decimal_marks[name][files])
+            self._refuse_unsettled(name, cells, converted, files)
+        if name in self._lost_their_signs:
+            converted = converted.failing("percent", cells.by_row(bare_fractions(cells)))
+        return converted, {*self.form_marks[name], *marks_of(cells, column)}
 
     def finished(self, name: str, values: Any) -> Any:
         """With categories as the valid rows alone spell them."""
@@ -148,17 +165,27 @@ class Typist:
             return converted
         if column.type == "date":
             refuse_swapped_dates(cells, name, column.format, self.file, self.sources)
-        if "decimal" in converted.failed:
-            at = converted.failed["decimal"].argmax()
-            raise InputError(
-                f'{self.sources[self.file[at]]}: in "{name}", the mark in "{cells.values[cells.codes[at]]}" '
-                'could be the decimal mark or could separate thousands. Set data.read.decimal to "." or ",".'
-            )
+        self._refuse_unsettled(name, cells, converted, self.file)
         if column.percent and (unsigned := bare_percentages(cells)) is not None:
             converted = converted.failing("percent", cells.by_row(unsigned))
+            self._lost_their_signs.add(name)
         if column.type in ("number", "date") and not column.duration:
             findings.extend(placeholders(cells, converted.values, name, column))
         return converted
+
+    def _refuse_unsettled(self, name: str, cells: Cells, converted: Converted, files: NDArray[Any]) -> None:
+        if "decimal" in converted.failed:
+            at = converted.failed["decimal"].argmax()
+            raise InputError(
+                f'{self.sources[files[at]]}: in "{name}", the mark in "{cells.values[cells.codes[at]]}" '
+                'could be the decimal mark or could separate thousands. Set data.read.decimal to "." or ",".'
+            )
+
+
+def sound_cells(raw: pa.Table, name: str) -> pa.ChunkedArray:
+    """In the rows that have no fault."""
+    faults = raw["_fault"]
+    return raw[name] if faults.null_count == len(faults) else raw[name].filter(faults.is_null())
 
 
 def _as_parts(cells: Cells) -> Cells:

@@ -1,14 +1,13 @@
-"""Time and memory of related features: with even keys, with one key that holds a third, and on one core.
+"""Time and memory of reading, typing and storing a log in which one key holds a third, and of its features.
 
-python benchmarks/history_scale.py [CASE ...] [--rows 1000000] [--events 20000000] [--form csv]
+python benchmarks/history_scale.py [CASE ...] [--rows 1000000] [--events 20000000] [--form csv] [--keep FOLDER]
 
-The peer is pandas, which reads the same files and gives counts and sums alone, by merge_asof.
+The peer is DuckDB, which gives the same features from the same files in plain SQL, and stores nothing.
 """
 
 import argparse
 import hashlib
 import multiprocessing
-import os
 import resource
 import tempfile
 import time
@@ -18,6 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -26,26 +26,39 @@ import pyarrow.parquet
 
 from hedgerow.features.part_features import PartFeatures
 from hedgerow.features.preparation import prepare, with_related
-from hedgerow.features.related import read_related
+from hedgerow.features.related import Shelves, read_related
 from hedgerow.schemas.spec import Spec
 from hedgerow.tables.reading.sources import read_source
+from hedgerow.tasks.pieces import Shelf
+from hedgerow.workspace.store import Out
+from hedgerow.workspace.workspace import Workspace
 
-CASES = ("even", "hot", "hot_one_core", "peer")
 YEAR = 365 * 86_400
+KINDS = ("card", "cash", "transfer")
+DAYS = (1, 7, 30, 90, 365)
+WINDOWS = [*(f"{days}d" for days in DAYS), "all"]
+WRITTEN_AT_ONCE = 20_000_000
 
 
-def write_tables(folder: Path, rows: int, events: int, is_hot: bool, form: str) -> None:
+def write_tables(folder: Path, rows: int, events: int, form: str) -> None:
     rng = np.random.default_rng(0)
 
     def table(size: int, since: int, **columns: Any) -> pa.Table:
-        keys = np.where(is_hot & (rng.random(size) < 1 / 3), 0, rng.integers(1, rows // 2, size))
+        keys = np.where(rng.random(size) < 1 / 3, 0, rng.integers(1, rows // 2, size))
         times = np.datetime64("2022-01-01", "s") + rng.integers(since, 3 * YEAR, size)
         return pa.table({"customer": keys, "at": times, **columns})
 
-    kinds = pa.array(["card", "cash", "transfer"]).take(rng.integers(0, 3, events))
-    write = pyarrow.csv.write_csv if form == "csv" else pyarrow.parquet.write_table
-    write(table(rows, 2 * YEAR, y=rng.integers(0, 2, rows)), folder / f"main.{form}")
-    write(table(events, 0, amount=rng.gamma(2, 30, events).round(2), kind=kinds), folder / f"events.{form}")
+    def some_events(size: int) -> pa.Table:
+        kinds = pa.array(KINDS).take(rng.integers(0, 3, size))
+        return table(size, 0, amount=rng.gamma(2, 30, size).round(2), kind=kinds)
+
+    writer = pyarrow.csv.CSVWriter if form == "csv" else pyarrow.parquet.ParquetWriter
+    main = table(rows, 2 * YEAR, y=rng.integers(0, 2, rows))
+    with writer(folder / f"main.{form}", main.schema) as file:
+        file.write(main)
+    with writer(folder / f"events.{form}", some_events(1).schema) as file:
+        for done in range(0, events, WRITTEN_AT_ONCE):
+            file.write(some_events(min(events - done, WRITTEN_AT_ONCE)))
 
 
 @contextmanager
@@ -57,71 +70,97 @@ def timed(name: str, said: list[str]) -> Iterator[None]:
     said.append(f"{name} {cpu:.1f} CPU s ({wall:.0f} s), peak {peak:.2f} GiB")
 
 
-def ours(folder: Path, form: str) -> str:
-    related = {"events": {"source": f"events.{form}", "key": "customer", "time": "at"}}
+def ours(folder: Path, form: str, scratch: Path) -> str:
+    related = {"events": {"source": f"events.{form}", "key": "customer", "time": "at", "windows": WINDOWS}}
     data = {"source": f"main.{form}", "target": "y", "as_of": "at", "related": related}
     spec, said = Spec.model_validate({"data": data}), list[str]()
-    with timed("reading", said):
-        table = prepare(read_source(spec.data, folder).frame, spec, None)
-        snapshot = read_related("events", spec.data.related["events"], folder).frame
-    with timed("validating", said):
-        table, typed = with_related(table, "events", snapshot, spec.data, None, None)
-        del snapshot
-    with timed("features", said):
-        rows, size = table.rows.assign(_key=table.rows["_row"]), len(table.rows) // 5
-        parts = {"train": rows[: 3 * size], "validation": rows[3 * size : 4 * size], "test": rows[4 * size :]}
-        features = PartFeatures(table.contract, rows, parts)
-        features.add("events", typed.rows, spec.data)
+    with Workspace.locked(scratch / "workspace") as workspace, timed("in all", said):
+        out = Out(workspace.store)
+        with timed("reading", said):
+            table = prepare(read_source(spec.data, folder).frame, spec, None)
+            snapshot = read_related(
+                "events", spec.data.related["events"], folder, keep=Shelf(out, "snapshot")
+            )
+        with timed("validating", said):
+            shelves = Shelves(Shelf(out, "events"))
+            table, typed = with_related(table, "events", snapshot, spec.data, None, None, shelves)
+            del snapshot
+        with timed("features", said):
+            rows, size = table.rows.assign(_key=table.rows["_row"]), len(table.rows) // 5
+            parts = {
+                "train": rows[: 3 * size],
+                "validation": rows[3 * size : 4 * size],
+                "test": rows[4 * size :],
+            }
+            features = PartFeatures(table.contract, rows, parts)
+            features.add("events", typed.events, spec.data)
     digest = hashlib.sha256()
     for part in parts:
         digest.update(pd.util.hash_pandas_object(features.related(part)).to_numpy().tobytes())
-    return "; ".join([*said, f"{len(features.contract.made)} features, digest {digest.hexdigest()[:12]}"])
+    stored = sum(path.stat().st_size for path in workspace.root.glob("store/*")) / 2**30
+    made = (
+        f"{len(features.contract.made)} features, digest {digest.hexdigest()[:12]}, {stored:.2f} GiB stored"
+    )
+    return "; ".join([*said, made])
 
 
-def peer(folder: Path, form: str) -> str:
-    read = pyarrow.csv.read_csv if form == "csv" else pyarrow.parquet.read_table
-    said: list[str] = []
-    with timed("10 features", said):
-        main, events = (
-            read(folder / f"{name}.{form}").to_pandas().sort_values("at") for name in ("main", "events")
+def peer(folder: Path, form: str, scratch: Path) -> str:
+    """Rows and events in one sequence, with a window for each length. A range join is far slower still."""
+    each = {name: f"{name}(amount)" for name in ("count", "sum", "avg", "min", "max")}
+    each |= {kind: f"avg((kind = '{kind}')::INT)" for kind in KINDS}
+    columns = [
+        f"{sql} OVER w_{window} AS {name}_{window}" for name, sql in each.items() for window in WINDOWS
+    ]
+    columns += [f"epoch(t - {end}(happened) OVER w_all) / 86400 AS since_{end}" for end in ("min", "max")]
+    columns += [f"arg_max({name}, happened) OVER w_all AS latest_{name}" for name in ("amount", "kind")]
+    against_usual = [
+        f"avg_{days}d - avg_all, count_{days}d * greatest(since_min, {days}) / (count_all * {days})"
+        for days in DAYS
+    ]
+    windows = [
+        f"w_{window} AS (PARTITION BY customer ORDER BY t RANGE BETWEEN {start} PRECEDING "
+        "AND INTERVAL 1 MICROSECOND PRECEDING)"
+        for window, start in zip(
+            WINDOWS, [*(f"INTERVAL {days} DAY" for days in DAYS), "UNBOUNDED"], strict=True
         )
-        amounts = events.groupby("customer")["amount"]
-        totals = events[["customer", "at"]].assign(count=amounts.cumcount() + 1, sum=amounts.cumsum())
-        for days in (0, 7, 30, 90, 365):
-            moments = main.assign(at=(main["at"] - pd.Timedelta(days=days)).astype(totals["at"].dtype))
-            pd.merge_asof(moments, totals, on="at", by="customer", allow_exact_matches=False)
-    return said[0]
+    ]
+    query = f"""
+    WITH sequence AS (
+      SELECT customer, "at" AS t, "at" AS happened, amount, kind FROM '{folder}/events.{form}'
+      UNION ALL BY NAME SELECT customer, "at" AS t FROM '{folder}/main.{form}')
+    SELECT *, {", ".join(against_usual)} FROM (
+      SELECT {", ".join(columns)} FROM sequence WINDOW {", ".join(windows)} QUALIFY happened IS NULL)
+    """
+    said: list[str] = []
+    with timed("in all", said), duckdb.connect(config={"temp_directory": str(scratch)}) as database:
+        features = database.sql(query).to_arrow_table()
+    return f"{said[0]}; {features.num_columns} features"
 
 
-def apart(function: Callable[..., Any], *arguments: Any, cores: int | None = None) -> Any:
-    """In a new process, which has a peak of its own and sees only that many cores."""
-    usual = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(usual)[:cores])
-    try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(function, *arguments).result()
-    finally:
-        os.sched_setaffinity(0, usual)
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a new process, which has a peak of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
+    cases = {"ours": ours, "peer": peer}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=cases, help=", ".join(cases))
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--events", type=int, default=20_000_000)
     parser.add_argument("--form", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for the tables, which are used again if it has them"
+    )
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        folder = asked.keep or Path(scratch)
+        if not (folder / f"events.{asked.form}").exists():
+            folder.mkdir(exist_ok=True)
+            apart(write_tables, folder, asked.rows, asked.events, asked.form)
         for case in asked.cases:
-            folder = Path(scratch, "even" if case == "even" else "hot")
-            if not folder.exists():
-                folder.mkdir()
-                apart(write_tables, folder, asked.rows, asked.events, case != "even", asked.form)
-            cores = 1 if case == "hot_one_core" else None
-            print(
-                f"{case}: {apart(peer if case == 'peer' else ours, folder, asked.form, cores=cores)}",
-                flush=True,
-            )
+            print(f"{case}: {apart(cases[case], folder, asked.form, Path(scratch))}", flush=True)
 
 
 if __name__ == "__main__":

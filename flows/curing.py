@@ -201,7 +201,13 @@ class Curing:
         if not (validated.related or spec.data.derive):
             return Proposal(validated, copies, divided, divided.parts, divided.test, found)
         made = run.do(
-            features, validated.table.rows, validated.related, divided.parts, divided.test, spec.data, workers_of(run)
+            features,
+            validated.table.rows,
+            validated.related,
+            divided.parts,
+            divided.test,
+            spec.data,
+            workers_of(run),
         )
         return Proposal(validated, copies, divided, made.parts, made.test, (*found, *made.findings))
 

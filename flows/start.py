@@ -105,7 +105,9 @@ def with_labels(run: Run, source: AllRows | None, related: dict[str, Pieces]) ->
 
 def _has_lost_a_column(contract: Contract, main: Ingested, related: Iterable[IngestedRelated]) -> bool:
     tables = [(contract.of_source.columns, main.columns)]
-    tables += [(contract.related[one.table].columns, one.columns) for one in related if one.table in contract.related]
+    tables += [
+        (contract.related[one.table].columns, one.columns) for one in related if one.table in contract.related
+    ]
     return any({*columns} - {*held} for columns, held in tables)
 
 

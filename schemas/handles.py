@@ -45,7 +45,7 @@ class AllRows(Handle):
 
 
 Pieces = tuple[AllRows, ...]
-"""A table of any length. The first piece has its name, as in payments.events, and the next payments.events.2."""
+"""A table of any length. Its pieces are named as payments.events, payments.events.2 and so on."""
 
 
 def piece_name(table: str, number: int) -> str:

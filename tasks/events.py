@@ -14,7 +14,9 @@ class Labelled(Ingested):
 
 
 @step(sees_test_rows=True)
-def label(out: Out, source: AllRows | None, related: dict[str, Pieces], spec: TableSpec, workers: Workers) -> Labelled:
+def label(
+    out: Out, source: AllRows | None, related: dict[str, Pieces], spec: TableSpec, workers: Workers
+) -> Labelled:
     """Makes the rows, if no source has them, and each one's target from the events in its window."""
     from hedgerow.events.table import made_table
     from hedgerow.tasks.pieces import snapshot_in

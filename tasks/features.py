@@ -30,7 +30,13 @@ class ForChampion(Result):
 
 @step(sees_test_rows=True)
 def features(
-    out: Out, rows: AllRows, events: dict[str, Pieces], parts: Parts, test: SealedTest, data: DataSpec, workers: Workers
+    out: Out,
+    rows: AllRows,
+    events: dict[str, Pieces],
+    parts: Parts,
+    test: SealedTest,
+    data: DataSpec,
+    workers: Workers,
 ) -> Featured:
     """Gives each part what its rows knew of the related tables. Only training rows choose the features."""
     import numpy as np
@@ -109,7 +115,7 @@ def champion_features(
     import pandas as pd
 
     from hedgerow.features.aggregates import history_of
-    from hedgerow.features.part_features import PartFeatures, with_own_categories
+    from hedgerow.features.part_features import PartFeatures
     from hedgerow.tasks.pieces import events_in
     from hedgerow.workspace.parquet import read_frame
 
@@ -120,5 +126,5 @@ def champion_features(
     made: dict[str, pd.Series] = {}
     for name, wanted in unchosen.items():
         made |= history_of(events_in(events[name], name, contract, workers.value), fitted, wanted)[0]
-    table = keys.assign(**{name: with_own_categories(values) for name, values in made.items()})
+    table = keys.assign(**made)
     return ForChampion(features=out.table("champion_features", table))

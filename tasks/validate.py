@@ -84,7 +84,9 @@ def validate(
     for name, theirs in related.items():
         with out.drafting() as scratch:
             shelves = Shelves(shelf := Shelf(out, f"{name}.events"), Scratch(scratch))
-            table, typed = with_related(table, name, snapshot_in(theirs), spec.data, remembered, relied_on, shelves)
+            table, typed = with_related(
+                table, name, snapshot_in(theirs), spec.data, remembered, relied_on, shelves
+            )
         events[name] = shelf.pieces
         refused[name] = out.all_rows(f"{name}.quarantine", typed.quarantine)
     rows, summary, news = admit(table, spec.data.max_quarantined, start.state, start.read_memory())

@@ -143,7 +143,9 @@ def _jobs(log: Events, windows: pd.DataFrame, columns: list[str]) -> Iterator[tu
             yield events, log.table, some
 
 
-def _events_in(log: Events, windows: pd.DataFrame, columns: list[str], may_refuse: bool) -> pd.DataFrame | None:
+def _events_in(
+    log: Events, windows: pd.DataFrame, columns: list[str], may_refuse: bool
+) -> pd.DataFrame | None:
     spans = windows.groupby("_key").agg({"opens": "min", "closes": "max"})
     opens, closes = (np.append(microseconds(spans[edge]), 0) for edge in ("opens", "closes"))
     held, count = [], 0

@@ -41,6 +41,14 @@ def history_of(
     return features, np.asarray(held[COUNT][back] > 0)
 
 
+def with_own_categories(values: Any) -> Any:
+    """A list of categories would tell which values other rows hold."""
+    if not isinstance(values, pd.Categorical):
+        return values
+    used = values.remove_unused_categories()
+    return used.reorder_categories(used.categories.sort_values())
+
+
 def _jobs(events: Events, asked: pd.DataFrame, wanted: list[Total]) -> Iterator[tuple[Any, ...]]:
     keys, columns = asked["_key"].to_numpy(), [*events.placing, *(one.column for one in wanted if one.column)]
     for groups in [*events.pieces.partitions(events.pieces.holding(keys))] or [[]]:
@@ -92,7 +100,10 @@ def _add(held: dict[Total, Any], places: Ints, totals: dict[Total, Any]) -> None
         if total.kind == "value":
             held[total].append(pd.DataFrame({"place": places, "value": new.array}))
         elif total.kind == "latest":
-            values, is_tied = np.where(totals[LAST] > before, new, held[total][places]), totals[LAST] == before
+            values, is_tied = (
+                np.where(totals[LAST] > before, new, held[total][places]),
+                totals[LAST] == before,
+            )
             values[is_tied] = _greater(values[is_tied], new[is_tied])
             held[total][places] = values
         else:
@@ -111,7 +122,9 @@ def _greater(ours: np.ndarray, theirs: np.ndarray) -> Any:
 def _feature(one: Aggregate, totals: list[Any], asked: pd.DataFrame, back: Ints) -> Any:
     if one.statistic == "value":
         found = stacked(totals[0])
-        values = found["value"].array.take(pd.Index(found["place"]).get_indexer(pd.Index(back)), allow_fill=True)
+        values = found["value"].array.take(
+            pd.Index(found["place"]).get_indexer(pd.Index(back)), allow_fill=True
+        )
     elif totals[0].dtype == object:
         codes, names = pd.factorize(totals[0][back], sort=True)
         values = pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))
@@ -120,7 +133,9 @@ def _feature(one: Aggregate, totals: list[Any], asked: pd.DataFrame, back: Ints)
             numbers = _number(one, [np.asarray(total, np.float64) for total in totals], asked)
         return np.where(np.abs(numbers) <= LARGEST_NUMBER, numbers + 0.0, np.nan)[back]
     # A rare category may be spelled in two ways that the sample which typed its table did not hold.
-    return merge_cases(values, "", ())[0] if isinstance(values, pd.Categorical) else values
+    return (
+        merge_cases(with_own_categories(values), "", ())[0] if isinstance(values, pd.Categorical) else values
+    )
 
 
 def _number(one: Aggregate, totals: list[Floats], asked: pd.DataFrame) -> Floats:
@@ -139,7 +154,9 @@ def _number(one: Aggregate, totals: list[Floats], asked: pd.DataFrame) -> Floats
         case "count_vs_usual":
             count, ever, first = totals
             length = (microseconds(asked["cutoff"]) - opening(asked["cutoff"], one.window)).astype(np.float64)
-            return np.asarray(count * np.maximum(microseconds(asked["as_of"]) - first, length) / (ever * length))
+            return np.asarray(
+                count * np.maximum(microseconds(asked["as_of"]) - first, length) / (ever * length)
+            )
         case "days_since_first" | "days_since_latest":
             return (microseconds(asked["as_of"]) - totals[0]) / DAY
     return totals[0]

@@ -38,9 +38,7 @@ class Attached:
     findings: tuple[Finding, ...]
 
 
-def attach(
-    name: str, events: Events, train: pd.DataFrame, contract: Contract, data: DataSpec
-) -> Attached:
+def attach(name: str, events: Events, train: pd.DataFrame, contract: Contract, data: DataSpec) -> Attached:
     """`train` needs the keys and `as_of` alone."""
     table, asked = contract.related[name], data.related[name]
     findings = []
@@ -215,7 +213,9 @@ def _bounded(features: dict[str, Aggregate]) -> dict[str, Aggregate]:
     return {name: one for name, one in features.items() if name in kept or one.statistic == "value"}
 
 
-def _aggregates(columns: dict[str, ColumnContract], seen: Seen, windows: Sequence[str]) -> Iterator[Aggregate]:
+def _aggregates(
+    columns: dict[str, ColumnContract], seen: Seen, windows: Sequence[str]
+) -> Iterator[Aggregate]:
     recent = [window for window in windows if window != "all"]
     yield from (Aggregate(statistic="count", window=window) for window in windows)
     yield from (Aggregate(statistic="count_vs_usual", window=window) for window in recent)
@@ -226,7 +226,8 @@ def _aggregates(columns: dict[str, ColumnContract], seen: Seen, windows: Sequenc
             common = counts[counts >= max(_LEAST_SHARE * seen.count, 1)].to_dict()
             for category in sorted(common, key=lambda one: (-common[one], one))[:_MOST_SHARES]:
                 yield from (
-                    Aggregate(statistic="share", column=name, window=w, category=str(category)) for w in windows
+                    Aggregate(statistic="share", column=name, window=w, category=str(category))
+                    for w in windows
                 )
         elif numbers_the_rows(name, seen.least[name]):
             continue

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow.features.known import WRITTEN
 from hedgerow.features.keys import NO_KEY, digests_of
+from hedgerow.features.known import WRITTEN
 from hedgerow.holdout.hashing import Digests, mix
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import RelatedContract

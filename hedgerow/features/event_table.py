@@ -22,6 +22,7 @@ from hedgerow.schemas.data_spec import RelatedSpec
 from hedgerow.tables.arrow_types import TEXT
 from hedgerow.tables.pieces import Piece, Scratch, SortedPieces, writing
 
+_MOST_CODED = 200
 Spread = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
 """As `itertools.starmap`, but perhaps on other machines."""
 
@@ -37,7 +38,7 @@ class Events:
     @classmethod
     def of(cls, pieces: Sequence[Piece], table: RelatedContract, main: Contract) -> Self:
         plain = [name for name, column in table.columns.items() if column.type == "text"]
-        return cls(SortedPieces(pieces, "_key", plain), table, main)
+        return cls(SortedPieces(pieces, "_key", [*plain, *table.key.values()]), table, main)
 
     @classmethod
     def stored(cls, paths: Sequence[Path], table: RelatedContract, main: Contract) -> Self:
@@ -117,7 +118,7 @@ class Events:
         loose_codes, loose_keys = pd.factorize(loose)
         is_found, is_alike = np.zeros((2, len(ours) + 1), bool)
         for events in self.frames(list(self.table.key.values())):
-            events = events[~events["_key"].duplicated() & (events["_key"] != NO_KEY)]
+            events = events[np.diff(events["_key"], prepend=NO_KEY) != 0].drop_duplicates("_key")
             is_found[owners := ours.get_indexer(pd.Index(events["_key"]))] = True
             # A key of theirs that is also one of ours has an owner, and is no other's misspelling.
             strangers = digests_of(loosely(self.their_keys(events[owners < 0])))
@@ -139,7 +140,8 @@ class Events:
     def forms(self) -> set[Written]:
         """The ways in which its times are written."""
         forms: set[int] = set()
-        for events in self.frames():
+        for groups in self.pieces.partitions():
+            events = self.pieces.read(groups, self.placing[1:])
             forms |= {*events[WRITTEN][events[self.table.time].notna()].unique().tolist()}
         return set(map(Written, forms))
 
@@ -156,11 +158,13 @@ class Events:
 
 
 def keyed(rows: pd.DataFrame, table: RelatedContract, main: Contract) -> pa.Table:
-    """Typed rows as they are stored. Categories become text, or each group of rows would list them all."""
+    """Typed rows as they are stored."""
     columns = {"_key": pa.array(digests_of(_their_keys(rows, table, main)))}
     for name, values in rows.items():
         column = pa.array(values, from_pandas=True)
-        columns[str(name)] = column.cast(TEXT) if values.dtype in ("category", "str") else column
+        # Each group of rows would list them all.
+        has_many = values.dtype == "category" and not 0 < len(values.cat.categories) <= _MOST_CODED
+        columns[str(name)] = column.cast(TEXT) if has_many else column
     return pa.table(columns)
 
 

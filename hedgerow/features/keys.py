@@ -40,9 +40,19 @@ def _spelled(values: pd.Series, column: ColumnContract) -> pd.Series:
         text = pd.Series(microseconds(pd.Series(distinct)) if column.type == "date" else np.asarray(distinct))
         return pd.Series(_spelled(text.astype("str"), column).array.take(codes, allow_fill=True))
     text = values.reset_index(drop=True)
-    if column.type in ("category", "text") and (grouped := text.str.fullmatch(_GROUPED)).any():
-        text = text.where(~grouped, text.str.replace(f"[{THOUSANDS}]", "", regex=True))
+    if column.type in ("category", "text") and _may_be_grouped(text):
+        text = text.mask(text.str.fullmatch(_GROUPED), text.str.replace(f"[{THOUSANDS}]", "", regex=True))
     return text.str.lower() if column.type == "category" else text
+
+
+def _may_be_grouped(text: pd.Series) -> bool:
+    """Told from its bytes, since the pattern takes longer to compile than a small table takes to read."""
+    data = bytes(_as_arrow(text).buffers()[2] or b"")
+    return any(mark.encode() in data for mark in THOUSANDS)
+
+
+def _as_arrow(texts: pd.Series | pa.Array) -> pa.Array:
+    return pa.table({"texts": texts})["texts"].cast(TEXT).combine_chunks()
 
 
 def distinct_keys(
@@ -56,9 +66,9 @@ def digests_of(texts: pd.Series | pa.Array) -> Digests:
     """The sum of a scramble of each byte and its place. Workspaces store these, so this never changes.
 
     >>> [hex(one) for one in digests_of(pd.Series(["c042", None], dtype="str"))]
-    ['0x0', '0x0']
+    ['0xc59e228329ea657e', '0x0']
     """
-    text = pa.table({"texts": texts})["texts"].cast(TEXT).combine_chunks()
+    text = _as_arrow(texts)
     found = np.zeros(len(text), np.uint64)
     if not len(text):
         return found

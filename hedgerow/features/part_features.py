@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow.features.aggregates import history_of
+from hedgerow.features.aggregates import history_of, with_own_categories
 from hedgerow.features.choice import attach
 from hedgerow.features.event_table import Events
 from hedgerow.schemas.contract import Contract
@@ -65,11 +65,3 @@ class PartFeatures:
             values = pd.concat([side[name] for side in sides], ignore_index=True).array.take(order)
             columns[name] = with_own_categories(values)
         return pd.DataFrame(columns, copy=False)
-
-
-def with_own_categories(values: Any) -> Any:
-    """A list of categories would tell which values the other parts hold."""
-    if not isinstance(values, pd.Categorical):
-        return values
-    used = values.remove_unused_categories()
-    return used.reorder_categories(used.categories.sort_values())

@@ -76,7 +76,9 @@ def read_related(
     name: str, asked: RelatedSpec, folder: Path, frame: pd.DataFrame | None = None, keep: Keep | None = None
 ) -> RawPieces:
     with about(name):
-        snapshot = RawPieces.of(source_blocks(as_data(asked), folder, frame, in_pieces=True), keep or Scratch())
+        snapshot = RawPieces.of(
+            source_blocks(as_data(asked), folder, frame, in_pieces=True), keep or Scratch()
+        )
     snapshot.findings = _said_of(name, snapshot.findings)
     return snapshot
 
@@ -244,9 +246,13 @@ def _validated(
     is_whole = len(snapshot.pieces) == 1 and len(sample.raw) == len(snapshot)
     if not (time or is_whole):  # A long log whose time was forgotten is refused at once.
         refuse_repeated_keys(keyed(sample.rows, contract, main).select(["_key", "_row"]).to_pandas())
-    typed = [sample] if is_whole else (batches.further(raw.rename_columns(header)) for raw in snapshot.tables())
+    typed = (
+        [sample] if is_whole else (batches.further(raw.rename_columns(header)) for raw in snapshot.tables())
+    )
     failures = Failures()
-    pieces = drafted(map(failures.noted, typed), contract, main, shelves.drafts if contract.id else shelves.finished)
+    pieces = drafted(
+        map(failures.noted, typed), contract, main, shelves.drafts if contract.id else shelves.finished
+    )
     contract = contract.model_copy(update={"forms": number_forms(typist.raw, batches.marks, used)})
     quarantine = failures.quarantine()
     if as_fitted and before:

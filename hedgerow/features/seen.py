@@ -38,9 +38,14 @@ class Seen:
 
     def _follow(self, keys: Digests, known: Ints) -> None:
         if len(self._keys) == MOST_EVENTS:
-            keys, known = keys[is_near := keys <= self._keys[-1]], known[is_near]
+            is_near = keys <= self._keys[-1]
+            keys, known = keys[is_near], known[is_near]
         if len(keys):
             keys, known = np.append(self._keys, keys), np.append(self._known, known)
+            distinct, counts = np.unique(keys, return_counts=True)
+            last = np.minimum(counts, _MOST_OF_A_KEY).cumsum()[:-1].searchsorted(MOST_EVENTS)
+            is_near = keys <= distinct[last]
+            keys, known = keys[is_near], known[is_near]
             order = np.lexsort((-known, keys))
             order = order[turns(keys[order]) < _MOST_OF_A_KEY][:MOST_EVENTS]
             self._keys, self._known = keys[order], known[order]

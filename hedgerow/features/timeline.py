@@ -48,16 +48,15 @@ class Timeline:
 
     def settle_ties(self) -> None:
         """Puts the events of one key and moment in the source's order. `rows` need `_row`."""
-        is_new = (np.diff(self.known, prepend=0) != 0) | (np.diff(self._places >> self._shift, prepend=0) != 0)
+        is_new = (np.diff(self.known, prepend=0) != 0) | (
+            np.diff(self._places >> self._shift, prepend=0) != 0
+        )
         numbers = self.rows["_row"].to_numpy()[self.order]
         self.order = self.order[np.argsort(is_new.cumsum() * (numbers.max(initial=0) + 1) + numbers)]
 
     def column(self, name: str) -> NDArray[Any]:
-        """In this order, as floats: a category is its code, and a date its microseconds."""
+        """In this order, as floats: a date is its microseconds."""
         values = self.rows[name]
-        if values.dtype == "category":
-            codes = values.cat.codes.to_numpy()[self.order]
-            return np.where(codes < 0, np.nan, codes)
         if values.dtype.kind == "M":
             return np.asarray(microseconds(values)[self.order].astype(np.float64))
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan)[self.order])

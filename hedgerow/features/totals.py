@@ -39,8 +39,8 @@ def totals_in(
     """The index of those `asked` that knew any of the events, and their totals."""
     lookup = _Lookup(Timeline(events, table), asked)
     found = {}
-    for _, own in groupby(sorted(wanted), lambda total: total.column):
-        lookup.forget()  # One column's working arrays at a time.
+    for _, group in groupby(sorted(wanted), lambda total: total.column):
+        lookup.begin(own := list(group))
         found |= {total: lookup.total(total) for total in own}
     return lookup.places, found
 
@@ -55,23 +55,35 @@ def spelling_order(name: str) -> tuple[str, str]:
     return name.lower(), name
 
 
-def over_ranges(combine: np.ufunc, values: Floats, starts: Ints, ends: Ints) -> Floats:
-    """Each `values[start:end]` combined, by a segment tree that is climbed a level at a time.
+def extremes(pick: np.ufunc, values: Floats, starts: Ints, ends: Ints) -> Floats:
+    """The least or greatest of each `values[start:end]`, from the two runs of a power of two that cover it.
 
-    >>> over_ranges(np.fmax, np.array([3.0, 1, 4, 1, 5]), np.array([0, 1, 2]), np.array([2, 5, 2])).tolist()
+    >>> extremes(np.fmax, np.array([3.0, 1, 4, 1, 5]), np.array([0, 1, 2]), np.array([2, 5, 2])).tolist()
     [3.0, 5.0, nan]
     """
-    nothing = np.nan if combine.identity is None else float(combine.identity)
-    found = np.full(len(starts), nothing)
-    at = np.flatnonzero(starts < ends)
-    starts, ends, gathered = starts[at], ends[at], found[at]
-    while len(at):
-        combine(gathered, np.where(starts & 1, values[starts], nothing), out=gathered)
-        combine(gathered, np.where(ends & 1, values[ends - 1], nothing), out=gathered)
-        starts, ends, values = (starts + 1) >> 1, ends >> 1, combine(values[:-1:2], values[1::2])
-        if not (going := starts < ends).all():
-            found[at] = gathered
-            at, starts, ends, gathered = at[going], starts[going], ends[going], gathered[going]
+    found, levels = np.full(len(starts), np.nan), np.frexp(ends - starts)[1].astype(np.int8)
+    in_order, counts = np.argsort(levels, kind="stable"), np.bincount(levels, minlength=1)
+    runs, spare = values.copy(), np.empty_like(values)
+    for level, at in enumerate(np.split(in_order, counts.cumsum()[:-1])[1:]):
+        length = 1 << level
+        if half := length >> 1:
+            runs, spare = pick(runs[:-half], runs[half:], out=spare[: len(runs) - half]), runs
+        found[at] = pick(runs[starts[at]], runs[ends[at] - length])
+    return found
+
+
+def sums(values: Floats, starts: Ints, ends: Ints) -> Floats:
+    """Of each `values[start:end]` alone, by a segment tree that is climbed a level at a time.
+
+    >>> sums(np.array([1e30, 1, 4, 1, 5]), np.array([0, 1, 2]), np.array([2, 5, 2])).tolist()
+    [1e+30, 11.0, 0.0]
+    """
+    found, at = np.zeros(len(starts)), np.arange(len(starts))
+    while (going := starts < ends).any():
+        at, starts, ends = at[going], starts[going], ends[going]
+        found[at] += np.where(starts & 1, values[starts], 0)
+        found[at] += np.where(ends & 1, values[ends - 1], 0)
+        starts, ends, values = (starts + 1) >> 1, ends >> 1, values[:-1:2] + values[1::2]
     return found
 
 
@@ -84,9 +96,11 @@ class _Lookup:
         self._timeline, self._keys, self._cutoff = timeline, keys[knew], asked["cutoff"][knew]
         self._starts, self._ends = {"all": starts[knew]}, ends[knew]
         self._kept: dict[Hashable, Any] = {}
+        self._totals: Sequence[Total] = ()
 
-    def forget(self) -> None:
-        self._kept.clear()
+    def begin(self, totals: Sequence[Total]) -> None:
+        """On those of one column, whose working arrays take the place of the last one's."""
+        self._kept, self._totals = {}, totals
 
     def total(self, total: Total) -> Any:
         starts, ends, timeline = self._from(total.window), self._ends, self._timeline
@@ -97,20 +111,20 @@ class _Lookup:
                 return timeline.known[ends - 1]
             case "value":
                 return timeline.rows[total.column].iloc[timeline.order[ends - 1]]
+            case "is":
+                names = timeline.rows[total.column].cat.categories.str.lower()
+                is_it, codes = np.append(names == total.category, False), self._codes(total.column)
+                return self._added(("is", total.category), lambda: is_it[codes], starts)
+            case "latest" if timeline.rows[total.column].dtype == "category":
+                return self._latest_category(total.column)
         values = self._once("values", lambda: timeline.column(total.column))
         match total.kind:
             case "filled":
                 return self._added("filled", lambda: ~np.isnan(values), starts)
-            case "is":
-                names = timeline.rows[total.column].cat.categories.str.lower()
-                is_it = np.flatnonzero(names == total.category)
-                return self._added(("is", total.category), lambda: np.isin(values, is_it), starts)
             case "min" | "max":
-                return over_ranges(np.fmin if total.kind == "min" else np.fmax, values, starts, ends)
-            case "latest" if timeline.rows[total.column].dtype == "category":
-                return self._latest_category(timeline.rows[total.column].cat.categories, values)
+                return self._once(total.kind, lambda: self._extremes(total.kind, values))[total.window]
             case "latest":
-                return over_ranges(np.fmax, values, self._latest, ends)
+                return extremes(np.fmax, values, self._latest, ends)
         wholes = self._once("wholes", lambda: np.floor(np.nan_to_num(values) + 0.5))
         if total.kind == "billionths":
             return self._added(
@@ -119,13 +133,24 @@ class _Lookup:
         if self._once("small", lambda: np.abs(wholes).sum() < _EXACT):
             return self._added("running", lambda: wholes, starts)
         # A running total would let one huge value blur every later window.
-        return over_ranges(np.add, wholes, starts, ends)
+        return sums(wholes, starts, ends)
 
-    def _latest_category(self, categories: pd.Index, codes: Floats) -> np.ndarray:
+    def _extremes(self, kind: str, values: Floats) -> dict[str, Floats]:
+        """Of all windows at once, since most of the work is over the events."""
+        windows = [total.window for total in self._totals if total.kind == kind]
+        starts, ends = np.concatenate(list(map(self._from, windows))), np.tile(self._ends, len(windows))
+        found = extremes(np.fmin if kind == "min" else np.fmax, values, starts, ends)
+        return dict(zip(windows, np.split(found, len(windows)), strict=True))
+
+    def _codes(self, column: str) -> Any:
+        timeline = self._timeline
+        return self._once("codes", lambda: timeline.rows[column].cat.codes.to_numpy()[timeline.order])
+
+    def _latest_category(self, column: str) -> np.ndarray:
+        categories = self._timeline.rows[column].cat.categories
         names = sorted(categories.tolist(), key=spelling_order)
-        ranks = np.append(pd.Index(names, dtype="str").get_indexer(categories), np.nan)
-        ranks = ranks[np.nan_to_num(codes, nan=-1).astype(np.int64)]
-        latest = np.nan_to_num(over_ranges(np.fmax, ranks, self._latest, self._ends), nan=-1)
+        ranks = np.append(pd.Index(names, dtype="str").get_indexer(categories), np.nan)[self._codes(column)]
+        latest = np.nan_to_num(extremes(np.fmax, ranks, self._latest, self._ends), nan=-1)
         return np.array([*names, None], object)[latest.astype(np.int64)]
 
     @cached_property

@@ -93,7 +93,9 @@ class BatchTypist:
         columns = {"_row": numbers[kept]} | {name: converted[name].values[kept] for name in self._used}
         batch = Batch(raw, failed, valid, pd.DataFrame(columns, copy=False))
         if time := self._time:
-            batch.rows[WRITTEN] = how_written(columns[time], batch.cells(time), marks[time], self._used[time].format)
+            batch.rows[WRITTEN] = how_written(
+                columns[time], batch.cells(time), marks[time], self._used[time].format
+            )
         return batch
 
 
@@ -122,7 +124,9 @@ class Failures:
     def quarantine(self) -> pd.DataFrame:
         passed = [np.zeros(raw["_fault"].null_count, bool) for raw in self._raw]
         failed = {
-            rule: np.concatenate([own.get(rule, none) for own, none in zip(self._failed, passed, strict=True)])
+            rule: np.concatenate(
+                [own.get(rule, none) for own, none in zip(self._failed, passed, strict=True)]
+            )
             for rule in sorted(set(chain(*self._failed)))
         }
         return quarantine_of(pa.concat_tables(self._raw), failed, None)
@@ -149,7 +153,7 @@ def without_copies(drafts: list[Piece], table: RelatedContract, rows: int, keep:
         is_copy[numbers] = True
     for draft in drafts:
         with draft.open() as file:
-            events = file.read().drop_columns(EVENT).sort_by("_row")
+            events = file.read().drop_columns(EVENT)
         yield keep(writing(events.filter(~is_copy[events["_row"].to_numpy()]), "_key"))
 
 

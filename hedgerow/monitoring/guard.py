@@ -54,6 +54,8 @@ class Guard:
         for name, table in contract.related.items():
             if table.features.keys() & set(self._needed):
                 pieces = piece_names(f"{name}.events", self.record.digests) or [f"{name}.events"]
-                events = Events.stored([workspace.artifact(self.record, one).path for one in pieces], table, contract)
+                events = Events.stored(
+                    [workspace.artifact(self.record, one).path for one in pieces], table, contract
+                )
                 histories[name] = UsualHistory(name, events, rows, table.columns_read(self._needed))
         return histories

@@ -73,16 +73,16 @@ class UsualHistory:
         chance = chance_of(int((~now).sum()), len(now), int((~before).sum()), len(before))
         if now.mean() < 2 / 3 * before.mean() and chance < CHANCE:
             # Where many have no history anyway, a batch may hold just those.
-            is_clear = (before.mean() >= 0.9 and now.mean() < 0.5) or today.respelled(rows) > len(
-                rows
-            ) / 4
+            is_clear = (before.mean() >= 0.9 and now.mean() < 0.5) or today.respelled(rows) > len(rows) / 4
             phrase = f"has a match for {percent(now.mean())} of them, from {percent(before.mean())}"
             yield Break(self._name, which, phrase, bool(is_clear))
 
     def _in_new_rows(self, today: Events, rows: pd.DataFrame) -> Iterator[Break]:
         theirs, share = self._events, _share(today)
         kinds = {name: today.table.columns[name].type for name in _value_columns(today)}
-        shared = [name for name in _value_columns(theirs) if kinds.get(name) == theirs.table.columns[name].type]
+        shared = [
+            name for name in _value_columns(theirs) if kinds.get(name) == theirs.table.columns[name].type
+        ]
         seen, compared = _seen(today, rows), [*shared, "_group"]
         digests = pd.Series(row_digests(seen, compared))
         turn = digests.groupby(digests).cumcount().to_numpy()
@@ -136,7 +136,9 @@ class UsualHistory:
 
 def _value_columns(events: Events) -> list[str]:
     table = events.table
-    return [name for name in table.columns if name in events.pieces.columns and name not in table.key.values()]
+    return [
+        name for name in table.columns if name in events.pieces.columns and name not in table.key.values()
+    ]
 
 
 def _share(events: Events) -> float:

@@ -138,7 +138,7 @@ def _in_pieces(blocks: Iterable[SourceBlock]) -> Iterator[list[SourceBlock]]:
 def _compact(column: pa.ChunkedArray) -> pa.Array:
     """Few categories are quicker to write and read than their text; many are slower."""
     values = column.combine_chunks()
-    is_coded = column.type == TEXT and not column.null_count == len(column) and repeats(column, 0.2)
+    is_coded = column.type == TEXT and repeats(column, 0.2)
     return values.dictionary_encode() if is_coded else values
 
 

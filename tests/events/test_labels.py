@@ -20,6 +20,7 @@ from hedgerow.features.preparation import prepare, with_related
 from hedgerow.features.related import read_related
 from hedgerow.schemas.data_spec import DataSpec, RelatedSpec
 from hedgerow.schemas.spec import Spec
+from hedgerow.tables import pieces
 from hedgerow.tables.reading.sources import read_source
 
 SPANS = {
@@ -93,6 +94,8 @@ def labels_by_row(frame):
 @pytest.mark.parametrize("seed", range(12))
 def test_rows_and_labels_are_the_oracles(seed, monkeypatch):
     monkeypatch.setattr(outcomes, "_PAIRS_AT_ONCE", 100)
+    if seed % 2:
+        monkeypatch.setattr(pieces, "PIECE_CELLS", 60)
     rng = np.random.default_rng(seed)
     log, known = awkward_log(seed, ["days", "times", "zones"][seed % 3])
     value, (every, within) = list(VALUES)[seed % 4], rng.choice(["1mo", "10d", "36h"], 2)
@@ -111,6 +114,17 @@ def test_rows_and_labels_are_the_oracles(seed, monkeypatch):
                 window = own[(own["known"] >= as_of) & (own["known"] < end)]
                 expected[who, as_of] = float(VALUES[value](window)) if end <= until else np.nan
     assert labels_by_row(made(log, spec).frame) == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_busy_keys_labels_are_the_same_when_its_windows_come_a_few_at_a_time(monkeypatch):
+    log = awkward_log(0, "days", 600)[0]
+    log["who"] = log["who"].mask(log.index % 3 > 0, "a1")
+    spec = spec_of("last(amount) - first(amount)", snapshots={"every": "10d"})
+    whole, held, within = made(log, spec).frame, [], outcomes.Outcome._within
+    monkeypatch.setattr(pieces, "PIECE_CELLS", 160)
+    monkeypatch.setattr(outcomes.Outcome, "_within", lambda *job: held.append(len(job[1])) or within(*job))
+    pd.testing.assert_frame_equal(made(log, spec).frame, whole, check_exact=True)
+    assert max(held) < 200 and whole["y"].nunique() > 20
 
 
 def with_history(log, spec):

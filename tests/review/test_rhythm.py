@@ -31,7 +31,9 @@ def judged(events, after, lag=0):
     monday = numbered(pd.DatetimeIndex([MONDAY]))[0]
     usually_due = np.repeat(np.arange(monday - 300, monday - 28), 20)
     sound = Rhythm(*np.unique(events[events < monday - 28 - lag], return_counts=True))
-    return silence(Rhythm(*np.unique(events, return_counts=True)), monday + np.resize(after, 140), sound, usually_due)
+    return silence(
+        Rhythm(*np.unique(events, return_counts=True)), monday + np.resize(after, 140), sound, usually_due
+    )
 
 
 MISSED = {

@@ -85,9 +85,7 @@ class Typist:
             columns[name], converted[name] = column, content
         return columns, converted
 
-    def further(
-        self, raw: pa.Table, name: str, column: ColumnContract
-    ) -> tuple[Converted, Collection[str]]:
+    def further(self, raw: pa.Table, name: str, column: ColumnContract) -> tuple[Converted, Collection[str]]:
         """A column of the table that this one is a sample of, by the same decisions, and its marks."""
         cells = Cells.of(sound_cells(raw, name), self.decider.missing(name))
         if column.type != "number" or not cells.numbers.two_ways.any():

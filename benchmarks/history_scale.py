@@ -1,6 +1,6 @@
 """Time and memory of reading, typing and storing a log in which one key holds a third, and of its features.
 
-python benchmarks/history_scale.py [CASE ...] [--rows 1000000] [--events 20000000] [--form csv] [--keep FOLDER]
+python benchmarks/history_scale.py [CASE ...] [--rows 1000000] [--events 20000000] [--form csv] [--keep DIR]
 
 The peer is DuckDB, which gives the same features from the same files in plain SQL, and stores nothing.
 """

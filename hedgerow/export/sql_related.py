@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from hedgerow.export.sql_columns import InputColumn, problem_of
-from hedgerow.features.aggregates import BILLION
 from hedgerow.features.keys import MOST_GROUPS, THOUSANDS
 from hedgerow.features.known import DAY, HOUR, INTO_THE_DAY, MONTHS_IN, ZONE_STEP, clock_changes
+from hedgerow.features.totals import BILLION
 from hedgerow.schemas.contract import Aggregate, ColumnContract, Contract, Period, RelatedContract
 from hedgerow.schemas.fields import Months, window_length
 from hedgerow.sql.calendar import shifted, truncated

@@ -62,7 +62,7 @@ def _needs(one: Aggregate, time: str) -> list[Total]:
     count = Total("", "count", window)
 
     def mean(window: str) -> list[Total]:
-        return [Total(column, kind, window) for kind in ("wholes", "billionths", "filled")]  # type: ignore[arg-type]
+        return [Total(column, kind, window) for kind in ("wholes", "billionths", "filled")]
 
     needs: dict[str, list[Total]] = {
         "value": [Total(column, "value")],

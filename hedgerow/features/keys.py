@@ -59,7 +59,8 @@ def distinct_keys(
     rows: pd.DataFrame, names: Sequence[str], ours: Sequence[ColumnContract]
 ) -> tuple[Ints, pd.Index]:
     """Each row's position among the keys, or -1."""
-    return spelled_keys(rows, names, ours).factorize()
+    codes, keys = pd.factorize(spelled_keys(rows, names, ours))
+    return codes, pd.Index(keys)
 
 
 def digests_of(texts: pd.Series | pa.Array) -> Digests:

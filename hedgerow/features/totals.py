@@ -38,7 +38,7 @@ def totals_in(
 ) -> tuple[Ints, dict[Total, Any]]:
     """The index of those `asked` that knew any of the events, and their totals."""
     lookup = _Lookup(Timeline(events, table), asked)
-    found = {}
+    found: dict[Total, Any] = {}
     for _, group in groupby(sorted(wanted), lambda total: total.column):
         lookup.begin(own := list(group))
         found |= {total: lookup.total(total) for total in own}

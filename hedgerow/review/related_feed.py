@@ -86,13 +86,13 @@ class UsualHistory:
         seen, compared = _seen(today, rows), [*shared, "_group"]
         digests = pd.Series(row_digests(seen, compared))
         turn = digests.groupby(digests).cumcount().to_numpy()
-        codes, distinct = digests.factorize()
+        distinct = pd.Index(digests.unique())
         had, keys = np.zeros(len(distinct), np.int64), np.sort(seen["_group"].unique())
         for old in theirs.frames(shared, keys):
             old = _thinned(old, theirs, share)
             found = distinct.get_indexer(pd.Index(row_digests(old[old["_group"].isin(keys)], compared)))
             had += np.bincount(found[found >= 0], minlength=len(had))
-        if not (is_new := turn >= had[codes]).any():
+        if not (is_new := turn >= had[distinct.get_indexer(pd.Index(digests))]).any():
             return
         count = counted(int(is_new.sum()), "new row" if share == 1 else "sampled new row")
         which = f'the {count} of "{self._name}"'

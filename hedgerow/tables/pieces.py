@@ -64,7 +64,7 @@ def piece_rows(columns: int) -> int:
 def writing(table: pa.Table, by: str | None = None) -> Write:
     """If it is to be sorted `by` a column of digests, in groups of rows that each say which they hold."""
     coded = [one.name for one in table.schema if pa.types.is_dictionary(one.type)]
-    options = {"row_group_size": max(len(table), 1), "write_statistics": False}
+    options: dict[str, object] = {"row_group_size": max(len(table), 1), "write_statistics": False}
     if by:
         # With the row's place in its last bits a digest is sorted many times faster, and nearly as well.
         last_bits = np.uint64(2 ** len(table).bit_length() - 1)
@@ -150,7 +150,9 @@ class SortedPieces:
     def whole(self, stretch: Stretch, columns: Sequence[str]) -> pd.DataFrame:
         groups = [one for one in self.groups if one.low <= stretch.high and one.high >= stretch.low]
         frames = (self.read(some, [self._by, *columns]) for some in [*self.partitions(groups)] or [[]])
-        return stacked([rows[rows[self._by].between(*map(np.uint64, stretch))] for rows in frames])
+        return stacked(
+            [rows[rows[self._by].between(np.uint64(stretch.low), np.uint64(stretch.high))] for rows in frames]
+        )
 
     def read(self, groups: Iterable[Group], columns: Sequence[str]) -> pd.DataFrame:
         columns, places, tables = list(dict.fromkeys(columns)), dict[int, list[int]](), []

@@ -8,6 +8,7 @@ out what only the report shows, and audit the first table only, unless --whole i
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -124,19 +125,13 @@ class Replay:
                 self.bad_fortnight(next(faults))
             self.clean_week(week, with_fall=week % fall_every == 0)
         for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
-            kind, week = period.sources[0].split()
-            raised = [alert.kind for alert in period.alerts]
-            if kind == "clean":
-                self.note(int(week), raised)
-            else:
-                self.tally.falls += 1
-                self.tally.missed += [] if "score_fell" in raised else [int(week)]
+            self.note(int(period.sources[0].split()[1]), [alert.kind for alert in period.alerts])
         return self.tally
 
     def bad_fortnight(self, fault: str) -> None:
         """The fault comes with one delivery, and is still there when a sound one follows."""
         first = len(self.deliveries)
-        rows = self.loans(first, self.rows, "B").drop(columns="opened")
+        rows = self.live_rows(self.rows, "B")
         spoiled = FAULTS[fault](rows, rows["id"].notna())
         if not spoiled[USEFUL].equals(rows[USEFUL]):
             self.score_broken(spoiled, fault)
@@ -149,13 +144,26 @@ class Replay:
 
     def clean_week(self, week: int, with_fall: bool) -> None:
         self.note(week, said_of(self.retrain(self.grown())))
-        rows, scores, warnings = self.score(f"clean {week}")
+        self.live[f"clean {week}"] = rows = self.live_rows(LIVE_ROWS, "c")
+        scores, warnings = self.watched(rows, f"clean {week}")
         self.note(week, warnings)
         if with_fall:
-            # Shuffling a share of the outcomes takes that share of the lift over one half.
-            count = round(LIVE_ROWS * FALL / (roc_auc_score(rows["outcome"] == "bad", scores) - 0.5))
-            fallen = self.score(f"fallen {week}")[0]
-            fallen.loc[: count - 1, "outcome"] = self.rng.permutation(fallen["outcome"][:count])
+            self.tally.falls += 1
+            is_alerted = self.alerts_on_a_fall(roc_auc_score(rows["outcome"] == "bad", scores))
+            self.tally.missed += [] if is_alerted else [week]
+
+    def alerts_on_a_fall(self, roc_auc: float) -> bool:
+        """In a log of its own, so that the fallen rows share no month with clean ones."""
+        log = self.folder / "workspace" / "monitoring"
+        aside, rows = log.rename(self.folder / "aside"), self.live_rows(LIVE_ROWS, "f")
+        self.watched(rows, "fallen")
+        # Shuffling a share of the outcomes takes that share of the lift over one half.
+        count = round(LIVE_ROWS * FALL / (roc_auc - 0.5))
+        rows.loc[: count - 1, "outcome"] = self.rng.permutation(rows["outcome"][:count])
+        periods = monitor_job(load_job(self.spec()), rows).periods
+        shutil.rmtree(log)
+        aside.rename(log)
+        return any(alert.kind == "score_fell" for period in periods for alert in period.alerts)
 
     def grown(self) -> pd.DataFrame:
         self.deliveries.append(self.loans(len(self.deliveries), self.rows, "T"))
@@ -179,13 +187,13 @@ class Replay:
         table.to_parquet(self.folder / "loans.parquet", index=False)
         return self.run(self.spec(ignored))
 
-    def score(self, name: str) -> tuple[pd.DataFrame, pd.Series, list[str]]:
-        """As `predict --record` does. The rows have no date, so that each batch is a period."""
-        rows = self.loans(len(self.deliveries), LIVE_ROWS, name[0]).drop(columns="opened")
-        self.live[name] = rows
-        return rows, *self.watched(rows, name)
+    def live_rows(self, count: int, name: str) -> pd.DataFrame:
+        """With no date, each batch is a period. Under a time split the model may need one."""
+        rows = self.loans(len(self.deliveries), count, name)
+        return rows if self.split == "time" else rows.drop(columns="opened")
 
     def watched(self, rows: pd.DataFrame, name: str, logs: bool = True) -> tuple[pd.Series, list[str]]:
+        """As `predict --record` does."""
         chosen = choose_model(self.spec())
         scorer = Scorer(chosen.model, chosen.contract, related=RelatedTables.of(chosen.contract, chosen.job))
         watch = Watch.of(chosen, scorer, name, logs)
@@ -260,8 +268,9 @@ class HistoryReplay(Replay):
             self.deliver(payments)
             self.note(week, self.watched(rows, f"clean {week}")[1])
             self.note(week, said_of(self.retrain(table)))
-        for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
-            self.note(int(period.sources[0].split()[1]), [alert.message for alert in period.alerts])
+            # Every week, as a schedule would, so that each month is judged while it fills.
+            for period in monitor_job(load_job(self.spec()), pd.concat(self.live.values())).periods:
+                self.note(week, [alert.message for alert in period.alerts if alert.new])
         return self.tally
 
     def deliver(self, payments: pd.DataFrame) -> None:

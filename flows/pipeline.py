@@ -36,7 +36,7 @@ def _await_sign_off(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
 
     Cancelled is the one type that is grey and final. A paused run would offer to resume with no process.
     """
-    if state.result(_sync=True).awaits_sign_off:
+    if state.data.result.awaits_sign_off:
         with get_client(sync_client=True) as client:
             waiting: State[Any] = Cancelled(name=AWAITING_SIGN_OFF, message=state.message)
             client.set_flow_run_state(flow_run.id, waiting, force=True)

@@ -16,8 +16,9 @@ from hedgerow.schemas.monitoring import Alert
 from hedgerow.schemas.review import ColumnDrift
 from hedgerow.text import counted, percent, spell_number
 
-FALL = 2.5
-"""In standard errors: a sound period passes this about once in 160."""
+FALL, FALL_FROM_TEST_ALONE = 2.8, 3.3
+"""In standard errors. A sound period passes the first about once in 400. The second is higher because test
+rows that were lucky stay so from week to week, and would raise one false alert after another."""
 LEAST_FALL = 0.03
 """As a share of the promised score, since any fall is beyond noise on enough rows."""
 MISS = 3.3
@@ -69,8 +70,8 @@ def score_fell(
         known = [
             _estimate(metric, figures.get(name)) for figures in (promise.test, promise.held_out, *earlier)
         ]
-        yardsticks = (promised, _pooled([estimate for estimate in known if estimate]))
-        if any(one.goodness - now.goodness > FALL * math.hypot(one.error, now.error) for one in yardsticks):
+        bars = ((promised, FALL_FROM_TEST_ALONE), (_pooled([one for one in known if one]), FALL))
+        if any(one.goodness - now.goodness > bar * math.hypot(one.error, now.error) for one, bar in bars):
             figure = live[name]
             message = (
                 f"{metric.label} is {spell_number(figure.value)} (95% interval {spell_number(figure.low)} to "

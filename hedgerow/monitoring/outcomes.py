@@ -38,7 +38,7 @@ class Outcomes:
     @cached_property
     def digests(self) -> Digests:
         """Of each row's outcome and weight. They last only as long as this version of pandas."""
-        return pd.util.hash_pandas_object(self.rows[["outcome", "weight"]], index=False).to_numpy()
+        return np.asarray(pd.util.hash_pandas_object(self.rows[["outcome", "weight"]], index=False))
 
 
 def read_outcomes(job: Job, promise: Promise, given: Given) -> Outcomes | None:

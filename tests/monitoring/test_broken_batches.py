@@ -133,6 +133,16 @@ def test_payments_in_another_currency_are_neither_scored_nor_learned_from(tmp_pa
     assert hedgerow.run(spec).champion == "0003"
 
 
+def test_a_run_is_rejected_when_its_own_column_changes_currency(tmp_path):
+    old, new = (
+        rows.assign(income=sign + rows["income"].abs().astype("str"))
+        for sign, rows in (("€", OLD), ("£", NEW))
+    )
+    hedgerow.run(write_spec(tmp_path, old))
+    record = hedgerow.run(write_spec(tmp_path, pd.concat([old, new])))
+    assert record.champion == "0001" and '"income" has amounts in "GBP"' in record.reasons[0]
+
+
 def test_payments_that_gain_a_currency_are_scored_with_a_note(spec):
     NEW.to_csv("new.csv", index=False)
     PAID.assign(amount="£" + PAID["amount"].astype("str")).to_csv("payments.csv", index=False)

@@ -1,7 +1,7 @@
 """The flow that trains, reviews and scores a model, and keeps the run's record whatever happens."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from prefect import flow
@@ -36,7 +36,7 @@ def _await_sign_off(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
 
     Cancelled is the one type that is grey and final. A paused run would offer to resume with no process.
     """
-    if state.data.result.awaits_sign_off:
+    if cast(Any, state.data).result.awaits_sign_off:
         with get_client(sync_client=True) as client:
             waiting: State[Any] = Cancelled(name=AWAITING_SIGN_OFF, message=state.message)
             client.set_flow_run_state(flow_run.id, waiting, force=True)

@@ -2,7 +2,7 @@
 
 import re
 from os.path import normpath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
@@ -23,6 +23,16 @@ class Query(Record):
     """The environment variable that holds the SQLAlchemy URL, so that no password is in the spec."""
     query: str
     """The SELECT to run."""
+
+
+class Among(NamedTuple):
+    """The rows that are wanted of a source. A reader may give others too."""
+
+    column: str
+    numbers: tuple[int, ...]
+    """Those that it may hold, if it holds whole numbers."""
+    names: tuple[str, ...] | None
+    """If it holds text, the characters that a wanted value has in order, in any case. None if unknown."""
 
 
 class ReadOptions(Record):

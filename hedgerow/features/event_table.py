@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,11 @@ Spread = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]
 """As `itertools.starmap`, but perhaps on other machines."""
 
 
+class Days(NamedTuple):
+    written: pd.DataFrame
+    known: pd.DataFrame
+
+
 @dataclass(frozen=True)
 class Events:
     pieces: SortedPieces
@@ -34,6 +39,10 @@ class Events:
     table: RelatedContract
     main: Contract
     spread: Spread = starmap
+    is_narrowed: bool = False
+    """Whether it holds little more than the events of the rows that are to be scored."""
+    all_days: Days | None = None
+    """Then, those of the whole table, if they were read."""
 
     @classmethod
     def of(cls, pieces: Sequence[Piece], table: RelatedContract, main: Contract) -> Self:
@@ -148,11 +157,15 @@ class Events:
     @cached_property
     def days(self) -> pd.DataFrame:
         """Its times as they are written, `by_day`."""
+        if self.all_days:
+            return self.all_days.written
         return merged_days(by_day(microseconds(one[self.table.time].dropna())) for one in self.frames())
 
     @cached_property
     def known_days(self) -> pd.DataFrame:
         """The moments at which the events that can match a row became known, `by_day`."""
+        if self.all_days:
+            return self.all_days.known
         each = (placed(events, self.table) for events in self.frames())
         return merged_days(by_day(known[is_usable]) for is_usable, known in each)
 

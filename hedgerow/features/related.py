@@ -133,18 +133,19 @@ def related_overview(
     }
 
 
-def read_as_fitted(
-    snapshot: RawPieces, table: RelatedContract, main: Contract, today: RelatedSpec | None = None
-) -> Related:
-    """Today's rows of a table, by the contract that a model holds. New columns are passed over.
-
-    Only how its dates and numbers are written follows what the spec says `today`.
-    """
-    used = {name: column for name, column in table.columns.items() if name not in table.ignored}
+def as_written_today(table: RelatedContract, today: RelatedSpec | None) -> RelatedContract:
+    """A model's contract. Only how its dates and numbers are written follows what the spec says `today`."""
+    columns = dict(table.columns)
     for written, declared in today.columns.items() if today else ():
-        if declared.format and (name := find(written, used)) and used[name].type == "date":
-            used[name] = used[name].model_copy(update={"format": declared.format})
-    decimal = (today and today.read.decimal) or table.read.decimal
+        if declared.format and (name := find(written, columns)) and columns[name].type == "date":
+            columns[name] = columns[name].model_copy(update={"format": declared.format})
+    read = table.read.model_copy(update={"decimal": (today and today.read.decimal) or table.read.decimal})
+    return table.model_copy(update={"columns": columns, "read": read})
+
+
+def read_as_fitted(snapshot: RawPieces, table: RelatedContract, main: Contract) -> Related:
+    """Today's rows of a table, by the contract that a model holds. New columns are passed over."""
+    used = {name: column for name, column in table.columns.items() if name not in table.ignored}
     if lacking := [name for name in used if not find(name, snapshot.columns)]:
         raise InputError(f'lacks "{lacking[0]}", which the model needs. Add or rename the column.')
     has_id = table.id and find(table.id, snapshot.columns)
@@ -155,7 +156,7 @@ def read_as_fitted(
         id=table.id if has_id else None,
         key=table.key,
         time=table.time,
-        read=table.read.model_copy(update={"decimal": decimal}),
+        read=table.read,
         ignore=tuple(name for name in snapshot.columns if name not in RESERVED and not find(name, used)),
         columns={
             name: ColumnSpec(**column.model_dump(include=set(ColumnSpec.model_fields)))

@@ -8,7 +8,7 @@ import pandas as pd
 from hedgerow.features.event_table import Events
 from hedgerow.model.outputs import columns_read
 from hedgerow.monitoring.baseline import usual_rows
-from hedgerow.review.batch import UsualBatch
+from hedgerow.review.batch import FEWEST_ROWS, UsualBatch
 from hedgerow.review.feed import Break
 from hedgerow.review.related_feed import UsualHistory
 from hedgerow.schemas.handles import piece_names
@@ -35,7 +35,9 @@ class Guard:
         if moment := tables_read and self._contract.moment:
             sample = sample[sample[moment].notna()] if moment in sample else sample
         for name, events in tables_read.items():
-            found += self._histories[name].breaks(events, sample, which)
+            # So few rows are never refused, and are not worth a pass through the run's whole table.
+            if total >= FEWEST_ROWS or not events.is_narrowed:
+                found += self._histories[name].breaks(events, sample, which)
         return found
 
     @cached_property

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from hedgerow.features.few_keys import FEWEST_JUDGED
 from hedgerow.holdout.hashing import row_digests, value_digests
 from hedgerow.review.feed import Break, UsualRows, spread_over
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input
 
-FEWEST_ROWS = 30
+FEWEST_ROWS = FEWEST_JUDGED
 """A smaller batch may be a few odd cases, and is never refused."""
 
 

@@ -39,8 +39,8 @@ def active_on(date: datetime, chosen: ChosenModel, tables: RelatedTables) -> Act
             "--as-of scores those whom data.snapshots finds active, so it needs a spec and a run with that "
             "key. Give the rows to score as INPUT instead."
         )
-    log = tables.events(asked.of, chosen.contract)
-    rows = active_rows(log, tables.snapshots[asked.of], pd.Series([date]), asked.active_within)
+    snapshot, _, log = tables.read(asked.of, chosen.contract)
+    rows = active_rows(log, snapshot, pd.Series([date]), asked.active_within)
     until = spell_time(complete_until(log)) if len(log.days) else "no date"
     if rows.empty:
         raise InputError(

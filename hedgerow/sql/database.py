@@ -4,15 +4,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import sqlalchemy
 from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 
 from hedgerow.errors import InputError, SourceUnavailableError
-from hedgerow.schemas.data_spec import Query
+from hedgerow.schemas.data_spec import Among, Query
 from hedgerow.sql.dialects import BACKENDS
 from hedgerow.sql.statements import refuse_unless_reading
 from hedgerow.text import redact
@@ -23,6 +25,8 @@ _READ_ONLY = {
     **dict.fromkeys(("mysql", "mariadb"), "set session transaction read only"),
 }
 """Stops a function that writes, where SQLAlchemy has no option for that."""
+_MIXING_TYPES = ("sqlite",)
+"""Where a column of numbers may hold text too, which sorts after them."""
 _BEGIN = {"sqlite": "begin immediate"}
 """Where the driver would leave the making of a table outside the transaction."""
 _PACKAGES = {
@@ -59,6 +63,37 @@ def read_query(query: Query, folder: Path) -> Iterator[tuple[list[str], Sequence
         yield header, []
         for rows in result.partitions(_BATCH_ROWS):
             yield header, rows
+
+
+def narrowed(query: Query, folder: Path, among: Among) -> Query:
+    """One that leaves most unwanted rows in the database; or the same, where that cannot be asked safely."""
+    url, everything = _url(query.url_env, folder), sqlalchemy.select(sqlalchemy.text("*"))
+
+    def of_its_rows(select: sqlalchemy.Select[Any]) -> Query:
+        statement = select.select_from(sqlalchemy.text("hedgerow_rows"))
+        sql = str(statement.compile(dialect=url.get_dialect()(), compile_kwargs={"literal_binds": True}))
+        within = f"(\n{query.query.strip().rstrip(';')}\n) hedgerow_rows"
+        return Query(url_env=query.url_env, query=sql.replace("hedgerow_rows", within, 1))
+
+    try:
+        *_, (header, rows) = read_query(of_its_rows(everything.limit(1)), folder)
+    except (InputError, SQLAlchemyError):  # Not every query can stand inside another.
+        return query
+    first = dict(zip(header, rows[0], strict=True)) if rows else {}
+    names = [name for name in first if name.lower() == among.column.lower() and "%" not in name]
+    if len(names) != 1:
+        return query
+    key, kind = sqlalchemy.column(sqlalchemy.quoted_name(names[0], True)), type(first[names[0]])
+    if kind is int:
+        tests = [key == number for number in among.numbers]
+        tests += [key >= ""] if url.get_backend_name() in _MIXING_TYPES else []
+    elif kind in (str, UUID, Decimal) and among.names is not None:
+        # The letters that every database puts in lower case alike, with anything between them.
+        patterns = {"%".join(["", *re.findall("[0-9a-hjl-z]", name), ""]) for name in among.names}
+        tests = list(map(sqlalchemy.func.lower(key.cast(sqlalchemy.String(4_000))).like, sorted(patterns)))
+    else:
+        return query
+    return of_its_rows(everything.where(sqlalchemy.or_(sqlalchemy.false(), *tests)))
 
 
 @contextmanager

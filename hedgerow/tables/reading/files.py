@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
 from hedgerow.limits import BATCH_CELLS, MAX_CELL_BYTES, MAX_LINE_CHARACTERS, check_unpacked
-from hedgerow.schemas.data_spec import Query
+from hedgerow.schemas.data_spec import Among, Query
 from hedgerow.tables.arrow_types import TEXT, from_objects, from_series, table_of
 from hedgerow.tables.names import name_columns
 from hedgerow.tables.reading.delimited import read_delimited
@@ -59,16 +59,16 @@ def read_blocks(
     if isinstance(source, pd.DataFrame):
         return _read_dataframe(source, request)
     return (
-        _read_query(source, folder)
+        _read_query(source, folder, request.among)
         if isinstance(source, Query)
         else _read_files(str(source), folder, request)
     )
 
 
-def _read_query(query: Query, folder: Path) -> Iterator[SourceBlock]:
-    from hedgerow.sql.database import read_query  # SQLAlchemy loads slowly.
+def _read_query(query: Query, folder: Path, among: Among | None) -> Iterator[SourceBlock]:
+    from hedgerow.sql.database import narrowed, read_query  # SQLAlchemy loads slowly.
 
-    for header, rows in read_query(query, folder):
+    for header, rows in read_query(narrowed(query, folder, among) if among else query, folder):
         columns = zip(*rows, strict=True) if rows else [()] * len(header)
         yield SourceBlock(
             "the query", table_of(header, list(map(from_objects, columns)), "data.source.query", None)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
-from hedgerow.schemas.data_spec import ReadOptions
+from hedgerow.schemas.data_spec import Among, ReadOptions
 from hedgerow.tables.arrow_types import TEXT, as_text, mask, matching
 from hedgerow.tables.names import fold
 from hedgerow.tables.typing.cells import NOT_A_VALUE
@@ -49,6 +49,7 @@ class Request:
     """The one of `options.names` that a file to score may lack."""
     in_pieces: bool = False
     """Whether the table is kept in pieces, and so may have any number of rows."""
+    among: Among | None = None
 
     @property
     def is_held_whole(self) -> bool:

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from hedgerow.limits import BATCH_CELLS, check_rows, check_unpacked
+from hedgerow.schemas.data_spec import Among
 from hedgerow.tables.arrow_types import TEXT, as_text, simplified
-from hedgerow.tables.names import fold, name_columns
+from hedgerow.tables.names import find, fold, name_columns
 from hedgerow.tables.reading.layout import Request
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -39,9 +40,11 @@ def read_parquet(stream: IO[bytes], name: str, size: int, request: Request) -> I
         if not column.startswith("__index_level_")
     }
     wanted = [column for column in stored if column in names]
-    batches = file.iter_batches(BATCH_CELLS // max(len(names), 1), columns=wanted)
+    groups = _groups_with(file, request.among) if request.among and not _counted_index(file) else None
+    batches = file.iter_batches(BATCH_CELLS // max(len(names), 1), groups, columns=wanted)
     done = spelled_out = 0
-    for batch in batches if file.metadata.num_rows else [file.read()]:
+    is_empty = not file.metadata.num_rows or groups == []
+    for batch in [pa.RecordBatch.from_pylist([], file.schema_arrow)] if is_empty else batches:
         held = {column: batch[column] for column in wanted}
         for column in (one for one in held.values() if pa.types.is_dictionary(one.type)):
             lengths = pc.binary_length(as_text(simplified(column.dictionary)))
@@ -51,6 +54,20 @@ def read_parquet(stream: IO[bytes], name: str, size: int, request: Request) -> I
         columns = {column: simplified(held[key]) for key, column in names.items()}
         done += len(batch)
         yield pa.table({**columns, "_fault": pa.nulls(len(batch), TEXT)})
+
+
+def _groups_with(file: pyarrow.parquet.ParquetFile, among: Among) -> list[int] | None:
+    """The groups of rows whose least and greatest numbers have a wanted one between them."""
+    facts, name = file.metadata, find(among.column, file.schema_arrow.names)
+    if name is None or not pa.types.is_integer(file.schema_arrow.field(name).type):
+        return None
+    at = [facts.schema.column(at).path for at in range(facts.num_columns)].index(name)
+    ranges = (facts.row_group(group).column(at).statistics for group in range(facts.num_row_groups))
+    return [
+        group
+        for group, held in enumerate(ranges)
+        if not (held and held.has_min_max) or any(held.min <= number <= held.max for number in among.numbers)
+    ]
 
 
 def _check_size(facts: pyarrow.parquet.FileMetaData, name: str, size: int, request: Request) -> list[int]:

@@ -8,14 +8,18 @@ import pandas as pd
 import pyarrow as pa
 
 from hedgerow.errors import InputError
+from hedgerow.features.keys import NO_KEY, digests_of
 from hedgerow.schemas.data_spec import DataSpec, ReadOptions
 from hedgerow.tables.key_names import naming
 from hedgerow.tables.names import RESERVED
-from hedgerow.tables.reading.sources import read_source
+from hedgerow.tables.pieces import Scratch
+from hedgerow.tables.raw_pieces import RawPieces
+from hedgerow.tables.reading.sources import source_blocks
 from hedgerow.tables.starter import spelled_read, spelled_source
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit, parse_dates
 from hedgerow.tables.typing.infer import infer_type, is_empty
+from hedgerow.tables.typing.typed_columns import sound_cells
 from hedgerow.text import redact, yaml_text
 
 _WINDOWS = (7, 14, 30, 60, 90, 180, 365)
@@ -42,9 +46,10 @@ data:
 
 
 def starter_for_log(file: str, spec_path: Path, **read: Any) -> str:
-    frame = read_source(DataSpec(source=file, target="", read=ReadOptions.model_validate(read)), Path()).frame
-    frame = frame[frame["_fault"].isna()]
-    cells = {str(name): Cells.of(pa.table({"c": frame[name]})["c"]) for name in frame if name not in RESERVED}
+    asked = DataSpec(source=file, target="", read=ReadOptions.model_validate(read))
+    log = RawPieces.of(source_blocks(asked, Path(), in_pieces=True), Scratch())
+    share, rows = len(log.sample) / max(len(log), 1), log.sample["_fault"].null_count
+    cells = {name: Cells.of(sound_cells(log.sample, name)) for name in log.columns if name not in RESERVED}
     kinds = {name: infer_type(column) for name, column in cells.items() if not is_empty(column)}
     distinct = {name: cells[name].distinct(cells[name].filled) for name in kinds}
     dates = [name for name, kind in kinds.items() if kind == "date"]
@@ -53,7 +58,7 @@ def starter_for_log(file: str, spec_path: Path, **read: Any) -> str:
         for name, kind in kinds.items()
         if (naming(name) or (kind == "category" and distinct[name] >= _FEWEST_KEYS))
         and kind != "date"
-        and distinct[name] < 0.9 * len(frame)
+        and distinct[name] < (1 - 0.1 * share) * rows  # In a sample, fewer recur.
     ]
     if not (dates and keys):
         lack = "no column names a customer or thing that recurs" if dates else "no column holds dates"
@@ -64,8 +69,11 @@ def starter_for_log(file: str, spec_path: Path, **read: Any) -> str:
     key = max(keys, key=lambda name: (naming(name), distinct[name]))
     time = max(dates, key=lambda name: cells[name].rows(cells[name].filled))
     formats = formats_that_fit(cells[time])
-    times = pd.Series(cells[time].by_row(parse_dates(cells[time].values, formats[0])))
-    within = _window(times, frame[key].reset_index(drop=True))
+    events = pd.concat(
+        [_of_some_keys(table, key, time, formats[0], share) for table in log.tables([key, time, "_fault"])],
+        ignore_index=True,
+    )
+    within = _window(events["time"], events["key"])
     more = [f"read: {spelled_read(read)}"] if read else []
     if len(formats) > 1:
         more += [
@@ -83,6 +91,19 @@ def starter_for_log(file: str, spec_path: Path, **read: Any) -> str:
         active=2 * within,
         within=within,
         amount=next(amounts, "amount"),
+    )
+
+
+def _of_some_keys(
+    table: pa.Table, key: str, time: str, date_format: str | None, share: float
+) -> pd.DataFrame:
+    """The events of about that share of the keys."""
+    keys = Cells.of(sound_cells(table, key))
+    digests = keys.by_row(digests_of(keys.text))
+    is_kept = (digests != NO_KEY) & (digests <= share * 2.0**64)
+    times = Cells.of(sound_cells(table, time).filter(is_kept))
+    return pd.DataFrame(
+        {"key": digests[is_kept], "time": times.by_row(parse_dates(times.values, date_format))}
     )
 
 

@@ -30,7 +30,7 @@ def history_of(
     uses = Counter([COUNT, *(total for own in needs.values() for total in own)])
     held = {total: _nothing(total, events, len(asked)) for total in uses}
     for places, totals in events.spread(totals_in, _jobs(events, asked, list(uses))):
-        _add(held, places, totals)
+        _add(held, places, dict(zip(uses, totals, strict=True)))
         del totals
     features = {}
     for name, one in wanted.items():

@@ -35,14 +35,14 @@ COUNT, LAST = Total("", "count"), Total("", "last")
 
 def totals_in(
     events: pd.DataFrame, table: RelatedContract, asked: pd.DataFrame, wanted: Sequence[Total]
-) -> tuple[Ints, dict[Total, Any]]:
+) -> tuple[Ints, list[Any]]:
     """The index of those `asked` that knew any of the events, and their totals."""
     lookup = _Lookup(Timeline(events, table), asked)
     found: dict[Total, Any] = {}
     for _, group in groupby(sorted(wanted), lambda total: total.column):
         lookup.begin(own := list(group))
         found |= {total: lookup.total(total) for total in own}
-    return lookup.places, found
+    return lookup.places, [found[total] for total in wanted]
 
 
 def opening(cutoff: pd.Series, window: str) -> Ints:

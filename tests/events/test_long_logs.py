@@ -5,19 +5,20 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from events.test_weeks_of_churn import succeeds, write_churn
 from pipelines import artifact, kinds
+from shops import succeeds, write_churn
 
 import hedgerow
 from hedgerow.events.example_log import order_log
+from hedgerow.events.starter import starter_for_log
 from hedgerow.features import few_keys
 from hedgerow.flows.runtime import cluster
 from hedgerow.review import related_feed
-from hedgerow.tables import pieces
+from hedgerow.tables import pieces, raw_pieces
 
 pytestmark = pytest.mark.slow
-LOG = order_log(date(2024, 7, 1), 300).sort_values("ordered", kind="stable")
-EARLIER = LOG[LOG["ordered"].astype("str") < "2024-06-17"]
+LOG = order_log(date(2024, 7, 1), 300)
+EARLIER = LOG[LOG["ordered"] < "2024-06-17"]
 
 
 def shop(folder, log=EARLIER, **sections):
@@ -52,7 +53,7 @@ def test_a_log_that_grows_stores_only_its_end_and_is_pruned_and_reproduced(
     second = hedgerow.run(shop(tmp_path, LOG))
     outdated = pieces_of(first) - pieces_of(second)
     assert len(outdated) == 2 and "broken_feed" not in kinds(second)
-    succeeds("promote", spec, second.run)
+    succeeds("promote", spec, "--run", second.run)
     succeeds("prune", spec, "--keep", 1)
     stored = {path.name for path in (tmp_path / "churn.hedgerow/store").iterdir()}
     assert pieces_of(second) <= stored and not outdated & stored
@@ -65,14 +66,24 @@ def test_a_sample_of_a_long_log_shows_a_broken_delivery_to_a_few_customers_too(
 ):
     monkeypatch.setattr(related_feed, "_MOST_CELLS", LOG.size)
     monkeypatch.setattr(few_keys, "SHORT_TABLE", 100)
-    hedgerow.run(spec := shop(tmp_path))
-    model, new = hedgerow.load(spec), LOG[len(EARLIER) :]
+    old = LOG[LOG["ordered"] < "2024-05-13"]
+    hedgerow.run(spec := shop(tmp_path, old))
+    model, new = hedgerow.load(spec), LOG[len(old) :]
     rows = pd.DataFrame({"customer": new["customer"].unique()[:60], "as_of": "2024-07-01"})
-    assert not model.predict(rows, related={"orders": LOG}).attrs["warnings"]
+    assert "warnings" not in model.predict(rows, related={"orders": LOG}).attrs
     with pytest.raises(hedgerow.InputError, match="not been refreshed"):
-        model.predict(rows, related={"orders": EARLIER})
-    in_cents = pd.concat([EARLIER, new.assign(amount=100 * new["amount"])])
+        model.predict(rows, related={"orders": old})
+    in_cents = pd.concat([old, new.assign(amount=100 * new["amount"])])
     assert 'sampled new rows of "orders"' in hedgerow.run(shop(tmp_path, in_cents)).reasons[0]
+
+
+def test_init_proposes_the_same_from_a_sample_of_a_long_log(tmp_path, monkeypatch):
+    LOG.to_csv(file := tmp_path / "orders.csv", index=False)
+    whole = starter_for_log(str(file), tmp_path / "orders.yaml")
+    monkeypatch.setattr(pieces, "PIECE_CELLS", LOG.size // 12)
+    monkeypatch.setattr(raw_pieces, "SAMPLE_CELLS", LOG.size // 3)
+    monkeypatch.setattr(raw_pieces, "FIRST_ROWS", 100)
+    assert starter_for_log(str(file), tmp_path / "orders.yaml") == whole
 
 
 def test_dask_workers_compute_the_partitions_of_a_log_in_a_bucket_and_give_the_same_model(

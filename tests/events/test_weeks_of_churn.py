@@ -9,8 +9,8 @@ from datetime import date, timedelta
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-import yaml
-from pipelines import ONE_TREE, artifact, command_here, kinds, loans, write_spec
+from pipelines import artifact, command_here, kinds, loans, write_spec
+from shops import succeeds, write_churn
 
 import hedgerow
 from hedgerow.events.example_log import order_log
@@ -19,25 +19,6 @@ from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.serving.scheduled import score_as_asked
 from hedgerow.spec_file import load_job
 from hedgerow.workspace.workspace import Workspace
-
-QUERY = {"url_env": "SHOP", "query": "select * from orders"}
-
-
-def write_churn(folder, source=QUERY, within="14d", **sections):
-    data = {
-        "related": {"orders": {"source": source, "key": "customer", "time": "ordered", "windows": ["60d"]}},
-        "snapshots": {"of": "orders", "every": "2w", "active_within": "90d"},
-        "outcome": {"of": "orders", "within": within, "value": "count(*) = 0"},
-        "target": "quiet",
-    }
-    (folder / "churn.yaml").write_text(yaml.safe_dump({"data": data, "search": ONE_TREE} | sections))
-    return folder / "churn.yaml"
-
-
-def succeeds(*arguments):
-    done = command_here(*arguments)
-    assert done.returncode == 0, done
-    return done.stdout
 
 
 def connect(url, monkeypatch):

@@ -150,7 +150,7 @@ class SearchSpec(Record):
     scorecard: ScorecardGrid = ScorecardGrid()
     additive: AdditiveGrid = AdditiveGrid()
     dask: str | None = None
-    """`local`, or the address of a Dask scheduler, to spread the trials over."""
+    """`local`, or the address of a Dask scheduler, to spread the trials and long logs over."""
 
     def asked_of(self, family: str) -> dict[str, tuple[Any, ...]]:
         """The values listed under a family's key, by setting."""

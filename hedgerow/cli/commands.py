@@ -103,7 +103,7 @@ def run(
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Compute every step again.")] = False,
     resplit: Annotated[bool, typer.Option("--resplit", help="Start a new generation of the split.")] = False,
     dask: Annotated[
-        str | None, typer.Option(metavar="local|ADDRESS", help="Spread the search with Dask.")
+        str | None, typer.Option(metavar="local|ADDRESS", help="Spread the search and long logs with Dask.")
     ] = None,
 ) -> None:
     """Train, review and score a model, and write its report."""

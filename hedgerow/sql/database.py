@@ -83,7 +83,8 @@ def narrowed(query: Query, folder: Path, among: Among) -> Query:
     names = [name for name in first if name.lower() == among.column.lower() and "%" not in name]
     if len(names) != 1:
         return query
-    key, kind = sqlalchemy.column(sqlalchemy.quoted_name(names[0], True)), type(first[names[0]])
+    key: sqlalchemy.ColumnClause[Any] = sqlalchemy.column(sqlalchemy.quoted_name(names[0], True))
+    kind = type(first[names[0]])
     if kind is int:
         tests = [key == number for number in among.numbers]
         tests += [key >= ""] if url.get_backend_name() in _MIXING_TYPES else []

@@ -13,7 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from hedgerow.errors import InputError
-from hedgerow.limits import check_rows, check_unpacked
+from hedgerow.limits import MAX_UNPACKED_BYTES, check_rows, check_unpacked
 from hedgerow.text import quoted_list
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -35,11 +35,12 @@ class Sizes:
 
     def check(self, path: Path, name: str, is_held_whole: bool) -> None:
         """Unpacks the file and keeps nothing, which takes far less time and memory than parsing it."""
+        most = MAX_UNPACKED_BYTES + (0 if is_held_whole else self.unpacked)
         with path.open("rb") as file, unpacked(file, name)[0] as stream:
             while stream is not file and (block := stream.read(_STEP)):
                 self.unpacked += len(block)
                 self.lines += block.count(b"\n")
-                check_unpacked(name, self.unpacked, self.packed + file.tell())
+                check_unpacked(name, self.unpacked, self.packed + file.tell(), most)
                 if is_held_whole:
                     check_rows(name, self.lines - 1)
             self.packed += file.tell()

@@ -1,4 +1,4 @@
-"""Whole runs with no Prefect server, for benchmarks that measure scores and not waiting."""
+"""Whole runs that leave nothing in the UI, for benchmarks that measure scores."""
 
 import pandas as pd
 

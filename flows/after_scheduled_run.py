@@ -9,8 +9,9 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from hedgerow.errors import HedgerowError, InputError, explained
+from hedgerow.flows.pages import ALERTED
 from hedgerow.flows.run import Run
-from hedgerow.flows.ui import ALERTED, announce
+from hedgerow.flows.ui import announce
 from hedgerow.schemas.job import Job
 from hedgerow.text import counted, redact, sentences
 from hedgerow.workspace.workspace import Workspace

@@ -1,33 +1,41 @@
-"""A step as a Prefect task. Outside a flow, it is a plain call."""
+"""A step as a Prefect task."""
 
-import signal
-import socket
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import Any, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.context import FlowRunContext, TaskRunContext
-from prefect.exceptions import TerminationSignal
+from prefect.context import TaskRunContext
+from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from hedgerow.errors import SourceUnavailableError
+from hedgerow.errors import HedgerowError, SourceUnavailableError
+from hedgerow.flows.audience import RETRY_DELAYS, Audience, ending_of_step
+from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
+from hedgerow.flows.stops import stops_unmasked
 from hedgerow.tasks.step import R, Step
-from hedgerow.text import sentences
-
-RETRY_DELAYS = [1, 2, 4]
 
 
-def is_in_flow() -> bool:
-    return FlowRunContext.get() is not None
+class InPrefect(Audience):
+    """The flow that this is made in."""
+
+    takes_subflows = True
+
+    def __init__(self) -> None:
+        self.flow_run = flow_run.get_id()
+
+    def watch(self, step: Step[..., R], perform: Callable[[], tuple[R, bool]]) -> tuple[R, bool]:
+        return _as_task(step, perform)
+
+    def mark_crashed(self, flow_run: str) -> None:
+        mark_crashed(flow_run)
+
+    def loss(self) -> HedgerowError | None:
+        return server_loss()
 
 
-def as_task(step: Step[..., R], perform: Callable[[], tuple[R, bool]]) -> tuple[R, bool]:
+def _as_task(step: Step[..., R], perform: Callable[[], tuple[R, bool]]) -> tuple[R, bool]:
     """Prefect is shown no argument, since it would walk through a table and store a password."""
-    if not is_in_flow():
-        return perform()
 
     @task(
         name=step.name,
@@ -42,10 +50,9 @@ def as_task(step: Step[..., R], perform: Callable[[], tuple[R, bool]]) -> tuple[
     def performed() -> Any:
         tag_task_run(step.name)
         with stops_unmasked():
-            result, was_cached = outcome = perform()
-        kinds = ", ".join(dict.fromkeys(finding.kind for finding in result.findings))
-        message = sentences(result.told(), f"Found {kinds}." if kinds else "") or "Nothing was found."
-        return Completed(name="Cached" if was_cached else "Completed", message=message, data=outcome)
+            outcome = perform()
+        ending = ending_of_step(*outcome)
+        return Completed(name=ending.name, message=ending.message, data=outcome)
 
     return cast(tuple[R, bool], performed(return_state=True).result())
 
@@ -59,33 +66,3 @@ def tag_task_run(name: str) -> None:
 
 def _is_flaky(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), SourceUnavailableError)
-
-
-@contextmanager
-def stops_unmasked() -> Iterator[None]:
-    """Raises the stop in place of any error that follows one.
-
-    A signal's exception is raised in whatever code is running, and compiled libraries such as pydantic
-    replace it with an error of their own. Prefect needs its handler left alone, so this listens beside it.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    ear, mouth = socket.socketpair()
-    with ear, mouth:
-        ear.setblocking(False)
-        mouth.setblocking(False)
-        before = signal.set_wakeup_fd(mouth.fileno(), warn_on_full_buffer=False)
-        try:
-            yield
-        except Exception:
-            heard = b""
-            with suppress(BlockingIOError):
-                heard = ear.recv(65_536)
-            if signal.SIGTERM in heard:
-                raise TerminationSignal(signal.SIGTERM) from None
-            if signal.SIGINT in heard:
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            signal.set_wakeup_fd(before)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hedgerow.errors import InputError
-from hedgerow.flows.runtime.connection import Connection, prefect_connection
+from hedgerow.flows.runtime.connection import Connection, is_watched, prefect_connection
 from hedgerow.progress import listener
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from hedgerow.flows.replay import Replayed
     from hedgerow.monitoring.outcomes import Given
     from hedgerow.schemas.monitoring import Monitored
-
-REJECTED = "Rejected"
 
 
 @dataclass
@@ -49,21 +47,25 @@ def run_here(
         raise InputError(f"{job.origin}: data.source is missing. Give the table's path.")
     if launch.frame is None:
         refuse_missing_files(job)
-    run_flow(launch, no_test, no_cache, resplit)
+    spec = str(job.folder / job.origin)
+    if job.spec.search.dask or is_watched():  # Dask's workers are given Prefect's tasks.
+        _run_flow(launch, spec, no_test, no_cache, resplit)
+    else:
+        with _without_collection():
+            from hedgerow.flows import unwatched
+
+        unwatched.pipeline(launch, spec, no_test, no_cache, resplit)
     assert launch.record is not None
     return launch.record
 
 
-def run_flow(launch: Launch, no_test: bool, no_cache: bool, resplit: bool) -> None:
-    spec = str(launch.job.folder / launch.job.origin)
+def _run_flow(launch: Launch, spec: str, no_test: bool, no_cache: bool, resplit: bool) -> None:
     listener.get().step("start")
     with prefect_connection() as connection:
         with _without_collection():
+            from hedgerow.flows.pages import REJECTED
             from hedgerow.flows.pipeline import pipeline
             from hedgerow.flows.runtime.crashes import ServerLostError
-
-            if connection.starting:
-                _import_steps()
 
         token = launched.set(launch)
         try:
@@ -78,17 +80,6 @@ def run_flow(launch: Launch, no_test: bool, no_cache: bool, resplit: bool) -> No
             listener.get().say("The Prefect server stopped as the run ended, so the UI lacks its result.")
         finally:
             launched.reset(token)
-
-
-def _import_steps() -> None:
-    """A server takes longer to start than the flow takes to import, which leaves time for these."""
-    import numba  # noqa: F401
-
-    import hedgerow.audit.run
-    import hedgerow.flows.trials
-    import hedgerow.holdout.split
-    import hedgerow.schemas.frames
-    import hedgerow.tables.reading.sources  # noqa: F401
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:
@@ -123,6 +114,11 @@ def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
     from hedgerow.monitoring.monitor import refuse_empty_log
 
     refuse_empty_log(job)
+    if not is_watched():
+        from hedgerow.flows import unwatched
+
+        listener.get().step("monitor")
+        return unwatched.monitor(job, outcomes)
     listener.get().step("start")
     with prefect_connection() as connection:
         from hedgerow.flows.monitor import run_monitor
@@ -133,7 +129,10 @@ def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
 
 
 def show_promotion(record: RunRecord, workspace: Path) -> None:
-    """A temporary server will do, since the UI later reads the same database."""
+    if not is_watched():
+        from hedgerow.flows import unwatched
+
+        return unwatched.promotion(record, workspace)
     with prefect_connection() as connection:
         from hedgerow.flows.promotion import promotion
 
@@ -142,9 +141,13 @@ def show_promotion(record: RunRecord, workspace: Path) -> None:
 
 
 def replay_here(workspace: Path, run: str) -> "Replayed":
+    if not is_watched():
+        from hedgerow.flows import unwatched
+
+        return unwatched.replay(workspace, run)
     listener.get().step("start")
     with prefect_connection() as connection:
-        from hedgerow.flows.replay import replay
+        from hedgerow.flows.reproduction import reproduction
 
         with _once_ready(connection):
-            return replay(workspace, run)
+            return reproduction(workspace, run)

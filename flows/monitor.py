@@ -10,19 +10,17 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from hedgerow.errors import explained
-from hedgerow.flows.runtime.reports import LIVE, report_link
-from hedgerow.flows.ui import ALERTED, Page, announce, in_red
+from hedgerow.flows.live_pages import ending_of_monitoring, live_pages
+from hedgerow.flows.pages import ALERTED
+from hedgerow.flows.runtime.report_notes import LIVE
+from hedgerow.flows.runtime.reports import report_link
+from hedgerow.flows.ui import announce, in_red, show
 from hedgerow.monitoring.monitor import monitor_job
 from hedgerow.monitoring.outcomes import Given
-from hedgerow.report.markdown import as_text, markdown_table
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.monitoring import Monitored
-from hedgerow.summaries import period_table
-from hedgerow.text import counted, redact
+from hedgerow.text import redact
 from hedgerow.workspace.workspace import Workspace
-
-_SHOWN = 100
-_NARROW = ("Period", "Live score", "Promised", "Estimated", "Alerts")
 
 
 @dataclass
@@ -57,11 +55,13 @@ def monitor(name: str) -> Any:
     except Exception as error:
         announce("failed", name, redact(str(error)), "monitor")
         raise
-    _publish(found)
+    link = report_link(Workspace(_asked.get().job.workspace), flow_run.get_id() or "", LIVE)
+    show(live_pages(found, link), name)
     announce("alerted" if found.alerts else "completed", name, " ".join(found.alerts[:5]), "monitor")
-    if found.alerts:
-        return in_red(ALERTED, f"{counted(len(found.alerts), 'alert')}. {found.alerts[0]}")
-    return Completed(message=f"No alert in {counted(len(found.periods), 'period')}.", data=found)
+    ending = ending_of_monitoring(found)
+    return (
+        in_red(ending.name, ending.message) if found.alerts else Completed(message=ending.message, data=found)
+    )
 
 
 @task(name="monitor", task_run_name="monitor", cache_policy=NO_CACHE, persist_result=False, retries=0)
@@ -71,17 +71,3 @@ def measure() -> Any:
         request = _asked.get()
         request.found = found = monitor_job(request.job, request.outcomes)
     return Completed(message=f"Wrote {found.report}", data=found)
-
-
-def _publish(found: Monitored) -> None:
-    header, rows = period_table(found.periods[::-1][:_SHOWN])
-    # A wider table runs under the UI's side panel.
-    shown = [at for at, name in enumerate(header) if name in _NARROW]
-    periods = markdown_table([header[at] for at in shown], [[row[at] for at in shown] for row in rows])
-    link = report_link(Workspace(_asked.get().job.workspace), flow_run.get_id() or "", LIVE)
-    kept = as_text(found.report)
-    page = f"[Open the monitoring page]({link}), which is kept at {kept}" if link else f"Report: {kept}"
-    notes = list(map(as_text, found.notes))
-    alerts = "\n\n".join(map(as_text, found.alerts[:_SHOWN])) or "There is no alert."
-    Page("live-score", "The live score by period", "\n\n".join([page, periods, *notes])).show(found.name)
-    Page("live-alerts", counted(len(found.alerts), "alert"), alerts).show(found.name)

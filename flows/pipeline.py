@@ -1,6 +1,5 @@
 """The flow that trains, reviews and scores a model, and keeps the run's record whatever happens."""
 
-from collections.abc import Mapping
 from typing import Any, cast
 from uuid import UUID
 
@@ -11,31 +10,27 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled, Completed
 
 from hedgerow.flows.after_scheduled_run import keep_up
-from hedgerow.flows.launch import REJECTED, Launch, launched
+from hedgerow.flows.as_task import InPrefect
+from hedgerow.flows.launch import Launch, launched
+from hedgerow.flows.pages import AWAITING_SIGN_OFF, ending_of_run
 from hedgerow.flows.steps import started, train
 from hedgerow.flows.ui import (
-    AWAITING_SIGN_OFF,
     announce,
     in_red,
     log_errors_plainly,
     name_flow_run,
     publish,
-    score_line,
 )
-from hedgerow.schemas.run import RunRecord
 from hedgerow.spec_file import load_job
 from hedgerow.summaries import asking_for_sign_off
 from hedgerow.tasks.ingest import Place
-from hedgerow.text import redact, sentences
+from hedgerow.text import redact
 
 log_errors_plainly()
 
 
 def _await_sign_off(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
-    """Takes the green from a run that waits. By now its caller has the record, and so meets no error.
-
-    Cancelled is the one type that is grey and final. A paused run would offer to resume with no process.
-    """
+    """Takes the green from a run that waits. By now its caller has the record, and so meets no error."""
     if cast(Any, state.data).result.awaits_sign_off:
         with get_client(sync_client=True) as client:
             waiting: State[Any] = Cancelled(name=AWAITING_SIGN_OFF, message=state.message)
@@ -63,7 +58,7 @@ def pipeline(
     launch = launched.get()
     try:
         launch = launch or Launch(load_job(spec))
-        with started(launch.job, not no_cache, flow_run.get_id()) as run:
+        with started(launch.job, not no_cache, InPrefect()) as run:
             try:
                 name_flow_run(run.facts)
                 train(run, Place(launch.job.folder, launch.frame), no_test, resplit)
@@ -78,18 +73,10 @@ def pipeline(
     announce(record.status, record.name, " ".join(record.reasons))
     if record.awaits_sign_off:
         announce("awaiting-sign-off", record.name, asking_for_sign_off(record))
-    return _final_state(record, troubles)
-
-
-def _final_state(record: RunRecord, troubles: Mapping[str, str]) -> State[Any]:
-    """`troubles` holds what went wrong after the training, by the name of its state."""
-    if record.status == "rejected":
-        return in_red(REJECTED, sentences(*record.reasons, score_line(record), *troubles.values()))
-    waiting = asking_for_sign_off(record) if record.awaits_sign_off else None
-    message = sentences(f"Run {record.run} completed.", *troubles.values(), waiting, score_line(record))
-    if troubles:
-        return in_red(next(iter(troubles)), message)
-    return Completed(message=message, data=record)
+    ending = ending_of_run(record, troubles)
+    if ending.type == "FAILED":
+        return in_red(ending.name, ending.message)
+    return Completed(message=ending.message, data=record)
 
 
 def _earlier_failure() -> State[Any] | None:

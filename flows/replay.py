@@ -3,8 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prefect import flow
-
+from hedgerow.flows.audience import Audience
 from hedgerow.flows.run import Run
 from hedgerow.flows.start import Sources, with_labels
 from hedgerow.flows.steps import train_and_test
@@ -35,14 +34,7 @@ class Replayed(Record):
     changed_versions: dict[str, tuple[str, str]]
 
 
-@flow(
-    name="hedgerow-reproduce",
-    flow_run_name="{workspace.stem} {run} replayed",
-    persist_result=False,
-    retries=0,
-)
-def replay(workspace: Path, run: str) -> Replayed:
-    """Computes a finished run again without the cache, and compares the two step by step."""
+def replayed(workspace: Path, run: str, audience: Audience) -> Replayed:
     home = Workspace.open(workspace)
     original = home.finished_run(run)
     assert original.split is not None
@@ -59,7 +51,7 @@ def replay(workspace: Path, run: str) -> Replayed:
     sources = Sources(rows("snapshot"), {name: tuple(map(rows, pieces)) for name, pieces in related.items()})
     sources = sources._replace(late=tuple(cure for cure in original.cures if cure.is_from_outside))
     with TemporaryDirectory() as folder, Workspace.locked(Path(folder)) as scratch:
-        again = Run(scratch, Job(spec=spec, folder=scratch.root), use_cache=False)
+        again = Run(scratch, Job(spec=spec, folder=scratch.root), False, audience)
         if spec.data.outcome:
             source = None if spec.data.snapshots else rows("ingest/snapshot")
             sources = sources._replace(snapshot=with_labels(again, source, sources.related).snapshot)

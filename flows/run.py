@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hedgerow.errors import HedgerowError
-from hedgerow.flows.as_task import as_task
+from hedgerow.flows.audience import Audience
 from hedgerow.progress import listener
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.handles import AllRows, Handle
@@ -40,9 +40,10 @@ class Run:
     """Make one only while the workspace is locked. Making it takes the next id."""
 
     def __init__(
-        self, workspace: Workspace, job: Job, use_cache: bool = True, flow_run: str | None = None
+        self, workspace: Workspace, job: Job, use_cache: bool = True, audience: Audience | None = None
     ) -> None:
         self.workspace, self.spec, self.use_cache = workspace, job.spec, use_cache
+        self.audience = audience or Audience()
         self.declared, self.folder = job.spec, job.folder
         """The spec as the user wrote it. `spec` gains the cures."""
         self._kept: list[_Kept] = []
@@ -56,7 +57,7 @@ class Run:
                 started=datetime.now(UTC).replace(microsecond=0),
                 champion=ledger.champion(),
                 versions=library_versions(),
-                flow_run=flow_run,
+                flow_run=self.audience.flow_run,
             )
             return Change(record=self._facts)
 
@@ -88,7 +89,7 @@ class Run:
         listener.get().step(step.name)
         began = time.perf_counter()
         try:
-            result, was_cached = as_task(step, perform)
+            result, was_cached = self.audience.watch(step, perform)
         except BaseException:
             self.list_step(step.name, "failed", time.perf_counter() - began)
             raise

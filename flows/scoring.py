@@ -8,7 +8,8 @@ from prefect.states import Completed
 
 from hedgerow.errors import explained
 from hedgerow.flows.after_scheduled_run import AlertedError, score_and_tell
-from hedgerow.flows.ui import ALERTED, announce, in_red
+from hedgerow.flows.pages import ALERTED
+from hedgerow.flows.ui import announce, in_red
 from hedgerow.spec_file import load_job
 from hedgerow.text import redact
 from hedgerow.workspace.workspace import Workspace

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hedgerow.errors import HedgerowError, explained
-from hedgerow.flows.as_task import stops_unmasked
+from hedgerow.flows.audience import Audience
 from hedgerow.flows.breakdowns import asked_of, break_down
 from hedgerow.flows.curing import Curing, Proposal
 from hedgerow.flows.judging import check_arrivals, review_model, set_against_naive, take_look
 from hedgerow.flows.page import page_of
 from hedgerow.flows.run import OvertakenError, Run, mark_interrupted
-from hedgerow.flows.runtime.crashes import mark_crashed, server_loss
 from hedgerow.flows.search import Venue, search
 from hedgerow.flows.start import Sources, read_sources, record_start
+from hedgerow.flows.stops import stops_unmasked
 from hedgerow.progress import listener
 from hedgerow.report.evidence import READABLE
 from hedgerow.review.past import Past
@@ -43,13 +43,13 @@ _MOST_TRIES = 20
 
 
 @contextmanager
-def started(job: Job, use_cache: bool = True, flow_run: str | None = None) -> Iterator[Run]:
+def started(job: Job, use_cache: bool = True, audience: Audience | None = None) -> Iterator[Run]:
     """A new run, which has its workspace to itself."""
     with explained(), Workspace.locked(job.workspace) as workspace:
         for dead in mark_interrupted(workspace):
-            if dead.flow_run and flow_run:
-                mark_crashed(dead.flow_run)
-        yield Run(workspace, job, use_cache, flow_run)
+            if dead.flow_run and audience:
+                audience.mark_crashed(dead.flow_run)
+        yield Run(workspace, job, use_cache, audience)
 
 
 def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) -> None:
@@ -71,7 +71,7 @@ def train(run: Run, place: Place, no_test: bool = False, resplit: bool = False) 
         # On a full disk not even this can be written, and the next run marks the record instead.
         with suppress(OSError, HedgerowError):
             if isinstance(error, Exception):
-                run.abandon("failed", redact(str(server_loss() or error)) or type(error).__name__)
+                run.abandon("failed", redact(str(run.audience.loss() or error)) or type(error).__name__)
             else:
                 run.abandon("interrupted", "It was stopped.")
         raise
@@ -163,7 +163,8 @@ def learn(
         horizon, contract = rows.test / (rows.train + rows.validation), load(parts.contract, Contract)
         followed = run.do(follow_time, plan, round(horizon, 2), contract.may_learn_from_time)
         plan = plan.model_copy(update={"following": followed.following})
-    searched = run.do(search, plan, Aside(Venue(f"{spec.name} {run.id} trials", spec.search.dask)))
+    subflow = f"{spec.name} {run.id} trials" if run.audience.takes_subflows else None
+    searched = run.do(search, plan, Aside(Venue(subflow, spec.search.dask)))
     run.note(validation=searched.validation)
     run.add_findings(searched.findings)
     fitted = run.do(fit, plan, searched, parts.contract, spec.decision, ruled)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, starmap
 from typing import Any
 
-from hedgerow.flows.as_task import is_in_flow
 from hedgerow.flows.run import Run
 from hedgerow.tasks.step import Aside, Workers
 
 
 def workers_of(run: Run) -> Workers:
     dask, workspace = run.spec.search.dask, run.workspace.root
-    if not (dask and is_in_flow()):
+    if not (dask and run.audience.takes_subflows):
         return Aside(starmap)
 
     def spread(work: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> Iterator[Any]:

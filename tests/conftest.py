@@ -26,20 +26,10 @@ def closed_port():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    """A test that asks for no Prefect server has its runs' steps called as plain functions."""
+    """For a test that asks for no Prefect server, none is up, whatever the other tests have started."""
     with pytest.MonkeyPatch.context() as patch:
         if not {"prefect_server", "fresh_home", "migrated_database"} & set(getattr(item, "fixturenames", ())):
-            patch.setattr("hedgerow.flows.launch.run_flow", run_plainly)
-            patch.setattr("hedgerow.flows.launch.show_promotion", lambda *_: None)
+            patch.setenv("HEDGEROW_HOME", f"{os.environ['HEDGEROW_HOME']}-unwatched")
+            patch.delenv("PREFECT_API_URL", raising=False)
+            patch.setattr("hedgerow.flows.launch.is_watched", lambda: False)  # Prefect keeps its settings.
         return (yield)
-
-
-def run_plainly(launch, no_test, no_cache, resplit):
-    from hedgerow.flows.steps import started, train
-    from hedgerow.tasks.ingest import Place
-
-    with started(launch.job, not no_cache) as run:
-        try:
-            train(run, Place(launch.job.folder, launch.frame), no_test, resplit)
-        finally:
-            launch.record = run.record

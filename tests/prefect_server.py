@@ -99,3 +99,14 @@ def fresh_home(migrated_database, tmp_path):
         settings.reread_environment()
         yield home
     settings.reread_environment()
+
+
+def add_automation(home):
+    """One that does nothing, but for which a run starts a temporary server."""
+    trigger = '{"type": "event", "posture": "Reactive", "expect": ["never"]}'
+    with closing(sqlite3.connect(home / "prefect.db")) as database, database:
+        database.execute(
+            "insert into automation (name, description, trigger, actions) "
+            """values ('idle', '', ?, '[{"type": "do-nothing"}]')""",
+            [trigger],
+        )

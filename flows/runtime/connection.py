@@ -11,6 +11,7 @@ from hedgerow.flows.runtime import settings
 from hedgerow.flows.runtime.own_server import (
     PASSWORD,
     OwnServer,
+    has_automations,
     is_loopback,
     kept_password,
     lasting_api_url,
@@ -48,6 +49,15 @@ def prefect_connection() -> Iterator[Connection]:
         stack.enter_context(reporting_to(connection, chosen))
         stack.callback(_let_it_record, connection.starting)
         yield connection
+
+
+def is_watched() -> bool:
+    """Whether a server is up, or an automation waits for one to tell it of this run."""
+    with settings.quiet():
+        chosen = settings.user_settings()
+        return bool(
+            chosen.get(API_URL) or _enclosing_server(chosen) or lasting_api_url() or has_automations()
+        )
 
 
 @contextmanager

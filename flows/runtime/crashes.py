@@ -27,6 +27,7 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, get_current_s
 from prefect.states import Crashed
 
 from hedgerow.errors import HedgerowError
+from hedgerow.flows.pages import KILLED
 from hedgerow.flows.runtime.client import send_pending
 from hedgerow.flows.runtime.connection import Connection, without_secrets
 from hedgerow.progress import Progress, listener
@@ -37,7 +38,6 @@ _UNWIND_SECONDS = 12
 """How long the step in hand then has to end."""
 _RECONNECTIONS = 3
 """For each event: the most that Prefect tries without pausing. It sends those that failed with the next."""
-_KILLED = "The process was killed. The next run resumes from the cache."
 _UNFINISHED = TaskRunFilter(
     state=TaskRunFilterState(type=TaskRunFilterStateType(any_=list(set(StateType) - TERMINAL_STATES)))
 )
@@ -153,6 +153,6 @@ def _crash(client: SyncPrefectClient, run_id: UUID) -> None:
         _crash(client, subflow.id)
     this_run = FlowRunFilter(id=FlowRunFilterId(any_=[run_id]))
     for task in client.read_task_runs(flow_run_filter=this_run, task_run_filter=_UNFINISHED):
-        client.set_task_run_state(task.id, Crashed(message=_KILLED), force=True)
+        client.set_task_run_state(task.id, Crashed(message=KILLED.message), force=True)
     if not (state and state.is_final()):
-        client.set_flow_run_state(run_id, Crashed(message=_KILLED), force=True)
+        client.set_flow_run_state(run_id, Crashed(message=KILLED.message), force=True)

@@ -3,10 +3,11 @@
 import ipaddress
 import os
 import secrets
+import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def home() -> Path:
             f"{folder}: cannot keep Prefect's database here ({error.strerror}). {SET_HOME}"
         ) from error
     return folder
+
+
+def has_automations() -> bool:
+    address = f"{(home() / 'prefect.db').as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        return database.execute("select 1 from automation where enabled").fetchone() is not None
+    return False  # No server has made its tables yet.
 
 
 def new_password() -> str:

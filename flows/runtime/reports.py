@@ -1,7 +1,4 @@
-"""Opens runs' reports from the UI of hedgerow's own server.
-
-A run leaves a note in HEDGEROW_HOME that names its workspace. An address names a note, never a path.
-"""
+"""Opens runs' reports from the UI of hedgerow's own server."""
 
 import base64
 import hmac
@@ -16,14 +13,10 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hedgerow.errors import HedgerowError
-from hedgerow.home import home_path
+from hedgerow.flows.runtime.report_notes import LIVE, ROUTE, leave_note, note_of
 from hedgerow.schemas.monitoring import MONITORING_PAGE
 from hedgerow.workspace.workspace import Workspace
 
-_ROUTE = "/hedgerow/reports/{flow_run}/{run}"
-"""Under the API, where any other Prefect server answers 404."""
-LIVE = "live"
-"""In place of a run, the monitoring page."""
 _HEADERS = {
     # The page shares its origin with an API that runs code, so it may run none.
     "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
@@ -34,23 +27,14 @@ _HEADERS = {
 
 def report_link(workspace: Workspace, flow_run: str, run: str) -> str | None:
     """The report's address on the server that this run reports to, if that server can open it."""
-    route = _ROUTE.format(flow_run=flow_run, run=run)
-    try:
-        note = _note_of(flow_run, run)
-        note.parent.mkdir(exist_ok=True)
-        note.write_bytes(os.fsencode(workspace.root))
-        with get_client(sync_client=True) as client:
-            client.request("HEAD", route)  # type: ignore[arg-type]
-    except httpx.HTTPError:
-        note.unlink()
-        return None
-    except (OSError, HedgerowError):  # There is no HEDGEROW_HOME, so the server is not hedgerow's.
-        return None
-    return f"/api{route}"
-
-
-def _note_of(flow_run: str, run: str) -> Path:
-    return home_path() / "reports" / f"{flow_run}-{run}"
+    if link := leave_note(workspace.root, flow_run, run):
+        try:
+            with get_client(sync_client=True) as client:
+                client.request("HEAD", link.removeprefix("/api"))  # type: ignore[arg-type]
+        except httpx.HTTPError:
+            note_of(flow_run, run).unlink()
+            return None
+    return link
 
 
 def with_reports(prefect: ASGIApp, password: str | None) -> ASGIApp:
@@ -66,7 +50,7 @@ def with_reports(prefect: ASGIApp, password: str | None) -> ASGIApp:
         return response
 
     routes = [
-        Route("/api" + _ROUTE.format(flow_run="{flow_run:uuid}", run=run), report)
+        Route("/api" + ROUTE.format(flow_run="{flow_run:uuid}", run=run), report)
         for run in ("{run:int}", LIVE)
     ]
 
@@ -84,7 +68,7 @@ def _knows(request: Request, password: str) -> bool:
 
 def _report(flow_run: str, run: str) -> Response:
     try:
-        root = Path(os.fsdecode(_note_of(flow_run, run).read_bytes()))
+        root = Path(os.fsdecode(note_of(flow_run, run).read_bytes()))
     except OSError:
         return PlainTextResponse("This server knows no such report.", 404)
     try:

@@ -20,6 +20,7 @@ from prefect.server.api.server import create_app
 from prefect.server.database import provide_database_interface
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hedgerow.flows.runtime.catching_up import catch_up, keep_catching_up
 from hedgerow.flows.runtime.own_server import PASSWORD, is_loopback
 from hedgerow.flows.runtime.reports import with_reports
 
@@ -51,10 +52,13 @@ async def _answer(server: uvicorn.Server, listener: socket.socket, released: thr
     while not (server.started or serving.done()):
         await asyncio.sleep(0.01)
     if server.started:
+        await catch_up()
+        catching_up = asyncio.create_task(keep_catching_up())
         os.write(1, b"ready\n")
         os.dup2(2, 1)  # Nobody reads the pipe from here on.
         while not (released.is_set() or serving.done()):
             await asyncio.sleep(0.05)
+        catching_up.cancel()
         server.should_exit = True
     await serving
 

@@ -1,7 +1,7 @@
 """The search: screen on a sample where the table is large, try the rest in full, and choose."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ from hedgerow.evaluation.scored import point_figures
 from hedgerow.families import FAMILIES
 from hedgerow.families.budget import BUDGETS
 from hedgerow.learners.interface import Floats
+from hedgerow.progress import listener
 from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
 from hedgerow.search.batches import (
     Batch,
@@ -54,9 +55,18 @@ class SearchResult:
 
 
 def try_locally(study: Study) -> TryBatches:
-    def try_batches(batches: Sequence[Batch]) -> list[Outcome]:
-        with ThreadPoolExecutor(study.concurrency) as pool:
-            return list(pool.map(lambda batch: try_batch(study, batch, study.threads), batches))
+    done = planned = 0
+
+    def try_batches(batches: Sequence[Batch]) -> Iterator[Outcome]:
+        nonlocal done, planned
+        planned += len(batches)
+        pool = ThreadPoolExecutor(study.concurrency)
+        try:
+            for outcome in pool.map(lambda batch: try_batch(study, batch, study.threads), batches):
+                listener.get().advance(done := done + 1, planned)
+                yield outcome
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     return try_batches
 

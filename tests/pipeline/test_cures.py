@@ -9,7 +9,7 @@ from waiting import posted
 
 import hedgerow
 from hedgerow.errors import InputError
-from hedgerow.flows.replay import replay
+from hedgerow.flows.launch import replay_here
 from hedgerow.workspace.workspace import Workspace
 
 BARE = {"target": "y", "id": None, "ignore": []}
@@ -97,7 +97,7 @@ def test_a_random_split_that_proves_false_is_refused_and_a_new_split_cures_it(tm
     assert (refused.model, refused.validation, "search" in states(refused)) == (None, None, False)
     with pytest.raises(InputError, match="was refused, and has no model"):
         hedgerow.load(spec, run=refused.run)
-    assert replay.fn(tmp_path / "loans.hedgerow", refused.run).differing is None
+    assert replay_here(tmp_path / "loans.hedgerow", refused.run).differing is None
     assert "No test score" in first_screen(refused) and len(workspace.ledger.looks) == 1
     assert "cannot be champion" in command_here("promote", spec, "--run", refused.run).stderr
     assert len(hedgerow.load(spec).predict(table.head(5))) == 5
@@ -125,7 +125,7 @@ def test_a_leak_is_left_out_without_moving_a_row_and_the_model_does_not_ask_for_
     assert record.cures[0].uncured == 1 and record.test.metrics["roc_auc"].value < 0.95
     assert artifact(record, "train")["_key"].equals(artifact(record, "split.1/train")["_key"])
     assert hedgerow.load(spec).predict(loans(5))["prediction"].notna().all()
-    assert replay.fn(tmp_path / "loans.hedgerow", record.run).differing is None
+    assert replay_here(tmp_path / "loans.hedgerow", record.run).differing is None
 
     allowed = hedgerow.run(write_spec(tmp_path, audit={"allow_leaks": {"closed_as": "known"}}))
     assert (allowed.cures, allowed.test.specs, allowed.test.metrics["roc_auc"].value) == ((), 2, 1)
@@ -139,7 +139,7 @@ def test_a_column_that_rows_to_score_lack_is_left_out(tmp_path):
     today.assign(calls=0, note=None).to_csv(tmp_path / "today.csv", index=False)
     record = hedgerow.run(write_spec(tmp_path, table, audit={"scoring_rows": "today.csv"}))
     assert cured(record) == [("target_leak", {"data": {"ignore": ["calls", "note"]}})]
-    assert replay.fn(tmp_path / "loans.hedgerow", record.run).differing is None
+    assert replay_here(tmp_path / "loans.hedgerow", record.run).differing is None
 
 
 @pytest.mark.parametrize("key", ["id", None])

@@ -15,6 +15,7 @@ import httpx
 import psutil
 import pytest
 from pipelines import loans, write_spec
+from prefect_server import add_automation
 from proxy import refusing_proxy
 from waiting import posted
 
@@ -63,6 +64,7 @@ def test_a_run_behind_a_proxy_ends_with_one_message_when_its_server_dies(
     fresh_home, tmp_path, program, moment
 ):
     line = [*program, "run", write_spec(tmp_path, loans())]
+    add_automation(fresh_home)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with (
         refusing_proxy() as (proxied, asked),

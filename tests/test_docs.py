@@ -34,7 +34,7 @@ def test_the_changelog_opens_with_this_release():
 
 
 def test_the_spec_reference_is_up_to_date():
-    for name, text in runpy.run_path(ROOT / "docs/generate_spec.py")["generated"]().items():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate_spec.py"))["generated"]().items():
         assert (ROOT / "docs" / name).read_text() == text, "run python docs/generate_spec.py"
 
 

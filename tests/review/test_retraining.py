@@ -154,4 +154,4 @@ def test_a_short_replay(tmp_path):
     weeks = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "weeks.py"))
     with weeks["quick_runs"]() as run:
         tally = weeks["Replay"](tmp_path, "group", "tree", run).play(4, bad_every=2, fall_every=4)
-    assert tally == weeks["Tally"](bad_weeks=4, falls=1)
+    assert tally == weeks["Tally"](bad_weeks=4, bad_batches=1, falls=1)

@@ -92,8 +92,8 @@ def _as_if_new(model: FittedModel, fitted: pd.DataFrame) -> Floats:
     if not worded:
         return model.score(fitted)
     features, examples = learn_examples(fitted, model.problem, seed=0)
-    held_out = {one.source: values for one, values in zip(features, examples.values.T, strict=True)}
-    values = encode(fitted, model.features, {at: held_out[model.features[at].source] for at in worded})
+    held_out = {one.column.name: values for one, values in zip(features, examples.values.T, strict=True)}
+    values = encode(fitted, model.features, {at: held_out[model.features[at].column.name] for at in worded})
     return model.output.apply(model.before_output(values))
 
 

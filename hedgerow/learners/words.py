@@ -1,16 +1,18 @@
-"""Ridge regression on the TF-IDF of a text's words and pairs of words.
+"""One ridge regression on the TF-IDF of the words and pairs of words in all of a row's texts.
 
-It turns a text into one number for each output, which every family can then use like any other column.
+Each text's share of the result is one number for each output, which every family can use like any column.
 """
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import regex
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ridge_regression
 from sklearn.preprocessing import normalize
@@ -33,12 +35,10 @@ _PLAIN_LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
 _PLAIN_WORD = re.compile(rf"[{_CJK}]|{_PLAIN_LETTER}+(?:'{_PLAIN_LETTER}+)?")
 """Knows few marks and no emoji. It is quicker, and the rule of every model that does not say otherwise."""
 _FOLDS = 5
-_PENALTIES = (10.0, 3.0, 1.0, 0.3)
+_PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1)
 _ROWS_TO_CHOOSE_ON = 4_000
 _MOST_TEXTS = 100_000
 _MOST_TERMS, _MOST_WEIGHTS = 60_000, 300_000
-_FEWEST_TEXTS = 2
-"""That a term must be in. One that is in a single text could only learn that text by heart."""
 
 
 @dataclass(frozen=True)
@@ -74,69 +74,106 @@ def tf_idf(marks: Any, rarities: Floats) -> Any:
 
 
 def fit_words(
-    texts: Sequence[str], targets: Floats, weight: Floats, groups: Ints, seed: int
-) -> WordFit | None:
-    """`targets` is texts by outputs, and `groups` count from 0. None where no term is in two texts."""
+    columns: Sequence[Sequence[str]], targets: Floats, weight: Floats, groups: Ints, seed: int
+) -> list[WordFit | None]:
+    """`targets` is rows by outputs, and `groups` count from 0. None for a column that repeats no term."""
     rng, weighed = np.random.default_rng(seed), np.flatnonzero(weight)
     folds = rng.permutation(groups.max(initial=0) + 1)[groups] % _FOLDS
     fitted = np.sort(rng.permutation(weighed)[:_MOST_TEXTS])
-    beyond_ascii = (_plain(texts[at]) for at in fitted if not texts[at].isascii())
-    by_unicode = any(_words(text) != _PLAIN_WORD.findall(text) for text in beyond_ascii)
-    words = vectoriser(by_unicode=by_unicode)
-    try:
-        marks = words.fit_transform(texts[at] for at in fitted)
-    except ValueError:  # No text has a word.
-        return None
-    counts = np.bincount(marks.indices, minlength=marks.shape[1])
-    commonest = np.argsort(-counts, kind="stable")[: min(_MOST_TERMS, _MOST_WEIGHTS // targets.shape[1])]
-    kept = np.sort(commonest[counts[commonest] >= _FEWEST_TEXTS])
-    if not len(kept):
-        return None
-    terms = tuple(words.get_feature_names_out()[kept].tolist())
-    rarities = np.round(1 + np.log((1 + len(fitted)) / (1 + counts[kept])), 3)
-
-    scores = np.zeros(targets.shape)
-    ridge = _Ridge(tf_idf(marks[:, kept], rarities), targets[fitted], weight[fitted], folds[fitted])
+    most = min(_MOST_TERMS, _MOST_WEIGHTS // targets.shape[1])
+    read = {
+        number: found
+        for number, texts in enumerate(columns)
+        if (found := _Vocabulary.of([texts[at] for at in fitted], most))
+    }
+    fits: list[WordFit | None] = [None] * len(columns)
+    if not read:
+        return fits
+    ridge = _Ridge([one.rows for one in read.values()], targets[fitted], weight[fitted], folds[fitted])
     with one_blas_thread():
-        penalty = max(_PENALTIES, key=ridge.agreement)
-        weights, scores[fitted] = _shortened(ridge.weights(penalty)), ridge.held_out(penalty)
-    if len(others := np.setdiff1d(np.arange(len(texts)), fitted)):
-        scores[others] = (
-            tf_idf(vectoriser(terms, by_unicode).transform(texts[at] for at in others), rarities) @ weights
-        )
-    return WordFit(terms, rarities, weights, scores, by_unicode)
+        penalty = ridge.best_penalty()
+        learned = zip(read.items(), ridge.weights(penalty), ridge.held_out(penalty), strict=True)
+    others = np.setdiff1d(np.arange(len(targets)), fitted)
+    for (number, words), exact, held_out in learned:
+        weights, scores = _shortened(exact), np.zeros(targets.shape)
+        scores[fitted] = held_out
+        if len(others):
+            marks = vectoriser(words.terms, words.by_unicode).transform(columns[number][at] for at in others)
+            scores[others] = tf_idf(marks, words.rarities) @ weights
+        fits[number] = WordFit(words.terms, words.rarities, weights, scores, words.by_unicode)
+    return fits
+
+
+@dataclass(frozen=True)
+class _Vocabulary:
+    terms: tuple[str, ...]
+    rarities: Floats
+    by_unicode: bool
+    rows: Any
+    """The TF-IDF of the texts that it came from."""
+
+    @classmethod
+    def of(cls, texts: Sequence[str], most: int) -> Self | None:
+        beyond_ascii = (_plain(text) for text in texts if not text.isascii())
+        by_unicode = any(_words(text) != _PLAIN_WORD.findall(text) for text in beyond_ascii)
+        words = vectoriser(by_unicode=by_unicode)
+        try:
+            marks = words.fit_transform(texts)
+        except ValueError:  # No text has a word.
+            return None
+        counts = np.bincount(marks.indices, minlength=marks.shape[1])
+        if counts.max() < 2:
+            return None
+        # A name that was seen once says much about its next row. In long texts, such terms are too many.
+        fewest = 1 if len(counts) <= most else 2
+        commonest = np.argsort(-counts, kind="stable")[:most]
+        kept = np.sort(commonest[counts[commonest] >= fewest])
+        rarities = np.round(1 + np.log((1 + len(texts)) / (1 + counts[kept])), 3)
+        terms = tuple(words.get_feature_names_out()[kept].tolist())
+        return cls(terms, rarities, by_unicode, tf_idf(marks[:, kept], rarities))
 
 
 class _Ridge:
-    """Of the target less its mean, so that a text with no known word scores 0."""
+    """Of the target less its mean, so that a text with no known word scores 0. Results are by column."""
 
-    def __init__(self, rows: Any, targets: Floats, weight: Floats, folds: Ints) -> None:
-        self._rows, self._weight, self._folds = rows, weight / weight.mean(), folds
+    def __init__(self, columns: Sequence[Any], targets: Floats, weight: Floats, folds: Ints) -> None:
+        self._columns, self._weight, self._folds = columns, weight / weight.mean(), folds
+        self._rows = sparse.hstack(columns, format="csr")
         self._targets = targets - np.average(targets, axis=0, weights=weight)
-        self._scores: dict[tuple[float, int], Floats] = {}
+        self._scores: dict[tuple[float, int], list[Floats]] = {}
 
-    def weights(self, penalty: float, without: int = -1) -> Floats:
-        used = self._folds != without
-        if not used.any():
-            return np.zeros((self._rows.shape[1], self._targets.shape[1]))
-        found = ridge_regression(
-            self._rows[used], self._targets[used], penalty, sample_weight=self._weight[used], solver="lsqr"
-        )
-        return np.asarray(np.atleast_2d(found).T)
+    def weights(self, penalty: float, without: int = -1) -> list[Floats]:
+        found = np.zeros((self._targets.shape[1], self._rows.shape[1]))
+        if (used := self._folds != without).any():
+            rows, targets, weight = self._rows[used], self._targets[used], self._weight[used]
+            found[:] = ridge_regression(rows, targets, penalty, sample_weight=weight, solver="lsqr")
+        return np.split(found.T, np.cumsum([column.shape[1] for column in self._columns[:-1]], dtype=int))
 
     def held_out(self, penalty: float, folds: int = _FOLDS) -> Floats:
-        scores = np.zeros(self._targets.shape)
-        for fold in range(folds):
-            rows = self._folds == fold
+        scores = np.zeros((len(self._columns), *self._targets.shape))
+        for fold in np.intersect1d(self._folds, range(folds)).tolist():
             if (penalty, fold) not in self._scores:
-                self._scores[penalty, fold] = self._rows[rows] @ self.weights(penalty, fold)
-            scores[rows] = self._scores[penalty, fold]
+                pairs = zip(self._columns, self.weights(penalty, fold), strict=True)
+                self._scores[penalty, fold] = [self._as_new(column, fold) @ own for column, own in pairs]
+            scores[:, self._folds == fold] = self._scores[penalty, fold]
         return scores
 
-    def agreement(self, penalty: float) -> float:
+    def best_penalty(self) -> float:
+        """The last before the scores get worse, since weaker ones are slower to fit."""
+        for penalty, weaker in pairwise(_PENALTIES):
+            if self._agreement(weaker) <= self._agreement(penalty):
+                return penalty
+        return _PENALTIES[-1]
+
+    def _as_new(self, column: Any, fold: int) -> Any:
+        """The fold's texts without the terms that no other fold has, as a new text is read."""
+        is_known = np.bincount(column[self._folds != fold].indices, minlength=column.shape[1]) > 0
+        return tf_idf(column[self._folds == fold], is_known.astype(np.float64))
+
+    def _agreement(self, penalty: float) -> float:
         """The held-out scores' correlation with the target, up to a factor. Their scale is learned later."""
         enough = int(np.ceil(_FOLDS * min(1, _ROWS_TO_CHOOSE_ON / len(self._folds))))
-        scores, weight = self.held_out(penalty, enough), self._weight[:, None]
+        scores, weight = self.held_out(penalty, enough).sum(axis=0), self._weight[:, None]
         return float((weight * scores * self._targets).sum() / (np.sqrt((weight * scores**2).sum()) or 1))
 
 

@@ -1,6 +1,6 @@
 """Rows as a learner takes them: encoded features, with targets, weights and exposures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,35 +21,48 @@ def learn_examples(
     """
     features: list[Feature] = []
     held_out: dict[int, Floats] = {}
-    for feature in (*learn_features(rows, problem.inputs), *also):
+    untaught = (*learn_features(rows, problem.inputs), *also)
+    worded = _taught([one for one in untaught if isinstance(one, Words)], rows, problem, seed)
+    for feature in untaught:
         if not isinstance(feature, Words):
             features.append(feature)
             continue
-        for taught, scores in _taught(feature, rows, problem, seed):
+        for taught, scores in worded[feature.source]:
             held_out[len(features)] = scores
             features.append(taught)
     return tuple(features), to_examples(rows, problem, features, held_out)
 
 
-def _taught(blank: Words, rows: pd.DataFrame, problem: Problem, seed: int) -> Iterable[tuple[Words, Floats]]:
-    """One for a number or two classes, and else one for each class, with the rows' held-out scores."""
+def _taught(
+    blanks: Sequence[Words], rows: pd.DataFrame, problem: Problem, seed: int
+) -> dict[str, list[tuple[Words, Floats]]]:
+    """By column: one for a number or two classes, and else one for each class, with the held-out scores."""
+    if not blanks:
+        return {}
     from hedgerow.learners.words import fit_words
 
-    filled, known = rows[blank.source].notna().to_numpy(), to_examples(rows, problem, ())
+    texts, known = rows[[blank.source for blank in blanks]], to_examples(rows, problem, ())
+    filled = texts.notna().any(axis=1).to_numpy()
     classes = list(range(len(problem.classes)))[problem.positive is not None :]
     outputs = known.target[:, None] == classes if classes else known.target[:, None]
     groups = pd.factorize(rows["_group"][filled])[0]
-    texts = rows[blank.source][filled].tolist()
-    fit = fit_words(texts, outputs[filled].astype(np.float64), known.weight[filled], groups, seed)
-    if fit is None:
-        yield blank, blank.encode(rows)
-        return
-    scores = np.full(outputs.shape, np.nan)
-    scores[filled] = fit.held_out
-    shared = {"terms": fit.terms, "rarities": tuple(fit.rarities.tolist()), "by_unicode": fit.by_unicode}
-    for output, label in enumerate([problem.classes[at] for at in classes] or [None]):
-        own = {"label": label, "weights": tuple(fit.weights[:, output].tolist())}
-        yield blank.model_copy(update=shared | own), scores[:, output]
+    columns = [own[filled].astype("str").fillna("").tolist() for _, own in texts.items()]
+    fits = fit_words(columns, outputs[filled].astype(np.float64), known.weight[filled], groups, seed)
+    labels = [problem.classes[at] for at in classes] or [None]
+    taught = {}
+    for blank, fit in zip(blanks, fits, strict=True):
+        if fit is None:
+            taught[blank.source] = [(blank, blank.encode(rows))]
+            continue
+        scores = np.zeros(outputs.shape)
+        scores[filled] = fit.held_out
+        scores[texts[blank.source].isna().to_numpy()] = np.nan
+        shared = {"terms": fit.terms, "rarities": tuple(fit.rarities.tolist()), "by_unicode": fit.by_unicode}
+        taught[blank.source] = [
+            (blank.model_copy(update=shared | {"label": label, "weights": tuple(weights.tolist())}), own)
+            for label, weights, own in zip(labels, fit.weights.T, scores.T, strict=True)
+        ]
+    return taught
 
 
 def to_examples(

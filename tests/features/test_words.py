@@ -61,6 +61,35 @@ def test_a_learner_sees_no_score_that_knew_its_rows_label_or_its_groups():
     assert roc_auc_score(examples.target, examples.values[:, 0]) == pytest.approx(0.5, abs=0.08)
 
 
+def learned_together(table):
+    inputs = tuple(Input(name=name, type="text", use="words") for name in table.columns.drop("y"))
+    return learn_examples(
+        table.assign(_group=table.index), Problem(task="regression", target="y", inputs=inputs), 0
+    )
+
+
+def test_a_name_that_was_seen_once_speaks_for_its_next_row_and_not_for_its_own():
+    table = pd.DataFrame({"maker": [f"studio m{at}" for at in range(300)]})
+    table["y"] = np.random.default_rng(0).normal(size=300)
+    (words,), examples = learned_together(table)
+    assert np.corrcoef(words.encode(table), table["y"])[0, 1] > 0.95
+    assert np.corrcoef(examples.values[:, 0], table["y"])[0, 1] < 0.15
+
+
+def test_columns_share_the_credit_for_what_both_say_and_may_be_blank_or_wordless():
+    rng = np.random.default_rng(0)
+    metal, size = rng.integers(2, size=(2, 600))
+    table = pd.DataFrame({"title": np.array(["tin cup", "gold cup"])[metal], "sign": "?"})
+    table["medium"] = np.array(["tin small", "tin large", "gold small", "gold large"])[2 * metal + size]
+    table["y"] = 10.0 * metal + size
+    table.loc[0, "title"] = None
+    features, examples = learned_together(table)
+    assert [bool(one.terms) for one in features] == [True, False, True]
+    assert np.argwhere(np.isnan(examples.values)).tolist() == [[0, 0]]
+    for values in (examples.values, encode(table, features)):
+        np.testing.assert_allclose(values.sum(axis=1)[1:], (table["y"] - table["y"].mean())[1:], atol=0.3)
+
+
 def test_each_of_several_classes_has_its_words():
     table = notes().assign(outcome=lambda table: table["note"].str[:3])
     features, _ = learned(table, classes=("all", "in ", "not", "pai"))

@@ -77,6 +77,10 @@ def row_cutoffs(cutoff: float, ruled: Ints | None) -> float | Floats:
     return cutoff if ruled is None else np.array([2.0, -1.0, cutoff])[ruled]
 
 
+def held_out_outputs(held_out: pd.DataFrame) -> Floats:
+    return np.asarray(held_out.filter(regex=r"^output_").to_numpy(np.float64))
+
+
 def scored_rows(
     rows: pd.DataFrame, predicted: Floats, problem: Problem, cutoff: float, ruled: Ints | None = None
 ) -> Scored:

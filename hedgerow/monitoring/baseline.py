@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hedgerow.evaluation.intervals import Jackknife, with_interval
-from hedgerow.evaluation.scored import Scored, point_figures, scored_rows
+from hedgerow.evaluation.scored import Scored, held_out_outputs, point_figures, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.metrics import METRICS
 from hedgerow.model.features import encode
@@ -94,9 +94,8 @@ class Baseline:
         if (workspace := self.workspace).files.get(self._name("promise.json")):
             return
         assert record.resolved and record.model
-        # Scoring alone needs neither, and they load slowly.
+        # Scoring alone does not need it, and it loads slowly.
         from hedgerow.fit.output import fit_calibration
-        from hedgerow.review.changes import held_out_outputs
 
         backtest = record.test.backtest if record.test else None
         through = record.model.fitted_through if backtest and backtest.unit == "day" else None

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hedgerow.errors import InputError
 from hedgerow.features.known import DAY, microseconds
@@ -9,6 +11,7 @@ from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Ints
 from hedgerow.model.examples import targets
 from hedgerow.monitoring.alerts import LEAST_ROWS
+from hedgerow.monitoring.id_index import IdIndex
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.schemas.problem import Problem
 from hedgerow.text import counted, quoted_list
@@ -17,22 +20,25 @@ _RENEWED_CLASSES, _RENEWED_NUMBERS = 0.5, 0.25
 """As shares of how far unrelated outcomes would differ."""
 
 
-def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
-    """Where each of `ours` is among `theirs`, or -1. Both have `id` and `as_of`; a blank date fits any."""
-    found = positions(ours["id"], theirs["id"])
-    dated = np.flatnonzero((found >= 0) & ours["as_of"].notna().to_numpy())
-    dated = dated[theirs["as_of"].notna().to_numpy()[found[dated]]]
-    if not len(dated):
+def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame, index: IdIndex) -> Ints:
+    """Where each of `ours` is among `theirs`, or -1. Both have `id` and `as_of`; a blank date fits any.
+
+    `index` is of their ids.
+    """
+    found = index.find(ours["id"])
+    if theirs["as_of"].isna().all():
         return found
-    moments = microseconds(ours["as_of"])[dated], microseconds(theirs["as_of"])
-    if len(others := np.flatnonzero(moments[0] != moments[1][found[dated]])):
-        names, found = (found[dated[others]], positions(theirs["id"], theirs["id"])), found.copy()
-        found[dated[others]] = -1
-        for unit in (DAY, 1):  # The very moment wins over the day.
-            known = pd.MultiIndex.from_arrays([names[1], moments[1] // unit])
-            firsts = np.flatnonzero(~known.duplicated())
-            at = known[firsts].get_indexer(pd.MultiIndex.from_arrays([names[0], moments[0][others] // unit]))
-            found[dated[others][at >= 0]] = firsts[at[at >= 0]]
+    own, their = microseconds(ours["as_of"]), microseconds(theirs["as_of"])
+    others = np.flatnonzero((found >= 0) & (own != their[found]))
+    others = others[ours["as_of"].notna().to_numpy()[others]]
+    others = others[theirs["as_of"].notna().to_numpy()[found[others]]]
+    names, found[others] = found[others], -1
+    for unit in (1, DAY):  # The very moment wins over the day.
+        if len(others):
+            codes, moments = pd.factorize(np.concatenate([own[others], their]) // unit)
+            pairs = np.concatenate([names, index.firsts]) * len(moments) + codes
+            at = pc.index_in(pairs[: len(others)], pa.array(pairs[len(others) :])).fill_null(-1).to_numpy()
+            found[others], others, names = at, others[at < 0], names[at < 0]
     return found
 
 
@@ -40,7 +46,7 @@ def match(entries: pd.DataFrame, outcomes: Outcomes) -> Ints:
     """Each entry's position in `outcomes.rows`, or -1. Refuses outcomes that cannot be meant for them."""
     if outcomes.places is not None:
         return outcomes.places
-    rows, found = outcomes.rows, same_rows(entries, outcomes.rows)
+    rows, found = outcomes.rows, same_rows(entries, outcomes.rows, outcomes.index)
     _refuse_ambiguous(entries, outcomes, found)
     _refuse_respelled(entries, outcomes, found)
     if not outcomes.is_source and len(rows) and (found < 0).all():
@@ -79,6 +85,8 @@ def are_later_outcomes(given: pd.DataFrame, fitted: pd.DataFrame, problem: Probl
 
 
 def _refuse_ambiguous(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) -> None:
+    if entries["as_of"].notna().all() and outcomes.rows["as_of"].notna().all():
+        return
     rows, matched = outcomes.rows, np.flatnonzero(found >= 0)
     is_dated = entries["as_of"].notna().to_numpy()[matched]
     loose = matched[is_dated & rows["as_of"].isna().to_numpy()[found[matched]]]
@@ -91,7 +99,7 @@ def _refuse_ambiguous(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) ->
         )
     if not is_dated.all() and rows["as_of"].notna().any():
         codes = pd.factorize(rows["outcome"])[0]
-        varied = rows["id"][codes != codes[positions(rows["id"], rows["id"])]]
+        varied = rows["id"][codes != codes[outcomes.index.firsts]]
         undated = entries["id"].iloc[matched[~is_dated]]
         if len(names := undated[positions(undated, varied) >= 0].drop_duplicates()):
             raise InputError(
@@ -102,9 +110,14 @@ def _refuse_ambiguous(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) ->
 
 def _refuse_respelled(entries: pd.DataFrame, outcomes: Outcomes, found: Ints) -> None:
     ours, theirs = entries["id"][found < 0].dropna(), outcomes.rows["id"]
-    if (ours := ours[positions(ours, theirs) < 0]).empty:
+    if (ours := ours[outcomes.index.find(ours) < 0]).empty:
         return
-    theirs = theirs[positions(theirs, entries["id"]) < 0]
+    is_scored = np.zeros(len(theirs), bool)
+    is_scored[outcomes.index.firsts[found[found >= 0]]] = True
+    theirs = theirs[~is_scored[outcomes.index.firsts]]
+    theirs = theirs[positions(theirs, entries["id"][found < 0]) < 0]
+    if theirs.empty:
+        return
     twins = positions(_plain(ours), _plain(theirs))
     # The source holds other rows too, so there a few likenesses may be chance.
     if (count := int((twins >= 0).sum())) > (

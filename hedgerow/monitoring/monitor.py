@@ -1,13 +1,14 @@
 """The whole of `hedgerow monitor`: from the log and the outcomes to the periods and their page."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.monitoring.baseline import Baseline, Promise
-from hedgerow.monitoring.entries import read_entries
+from hedgerow.monitoring.entries import read_entries, with_outcomes
 from hedgerow.monitoring.log import Batch, batches
 from hedgerow.monitoring.memo import Memo
 from hedgerow.monitoring.outcomes import Given, Outcomes, read_outcomes
@@ -37,14 +38,10 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
     baselines = {batch.about.run: Baseline(workspace, batch.about.run) for batch in logged}
     promises = {run: baseline.promise() for run, baseline in baselines.items()}
     newest = promises[max(promises, key=int)]
-    outcomes: Outcomes | None
-    if job.spec.data.outcome and given is None and newest.contract.moment:
-        from hedgerow.monitoring.from_events import outcomes_from_events  # DuckDB loads slowly.
-
-        outcomes = outcomes_from_events(job, newest, logged)
-    else:
-        outcomes = read_outcomes(job, newest, given)
-    entries = read_entries(logged, outcomes, job.spec.data.outcome_after)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read_entries, logged)
+        outcomes = _outcomes(job, newest, logged, given)
+    entries = with_outcomes(reading.result(), outcomes, job.spec.data.outcome_after)
 
     logs, memo = [], Memo(workspace)
     for run, promise in promises.items():
@@ -67,6 +64,14 @@ def monitor_job(job: Job, given: Given = None) -> Monitored:
     workspace.store.put(MONITORING_PAGE, lambda draft: draft.write_bytes(content))
     remember_told(periods, workspace)
     return found
+
+
+def _outcomes(job: Job, newest: Promise, logged: Sequence[Batch], given: Given) -> Outcomes | None:
+    if job.spec.data.outcome and given is None and newest.contract.moment:
+        from hedgerow.monitoring.from_events import outcomes_from_events  # DuckDB loads slowly.
+
+        return outcomes_from_events(job, newest, logged)
+    return read_outcomes(job, newest, given)
 
 
 def _of_repeats(entries: pd.DataFrame, logged: Sequence[Batch]) -> Iterator[str]:

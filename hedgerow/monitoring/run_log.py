@@ -1,24 +1,25 @@
 """One run's logged scores, and what some of them show against that run's baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from hedgerow.evaluation.scored import Scored, row_cutoffs, scored_rows
+from hedgerow.evaluation.scored import Scored, held_out_outputs, row_cutoffs, scored_rows
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import decide
 from hedgerow.monitoring import alerts, estimate
 from hedgerow.monitoring.baseline import Baseline, Promise
+from hedgerow.monitoring.id_index import IdIndex
 from hedgerow.monitoring.log import Batch
 from hedgerow.monitoring.matching import are_later_outcomes, same_rows
 from hedgerow.monitoring.memo import Memo, key_of
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.monitoring.watch import DISTRUST
 from hedgerow.review.batch import UsualBatch
-from hedgerow.review.changes import held_out_outputs
 from hedgerow.review.drift import drift_of_scores, effect_on_scores, measure_drift, settled
 from hedgerow.review.feed import MOST_ROWS, UsualRows, broken_feed, spread_over
 from hedgerow.schemas.base import Record
@@ -40,6 +41,10 @@ class Inputs(Record):
     drifted: tuple[Alert, ...]
 
 
+class _Estimates(Record):
+    figures: dict[str, float]
+
+
 @dataclass(frozen=True)
 class RunLog:
     """Its methods take `rows` as rising positions in `entries`."""
@@ -57,12 +62,11 @@ class RunLog:
     def stretches(self) -> dict[str, tuple[pd.Timestamp, Ints]]:
         """By the period's name: the moment by which it is sorted, and its rows."""
         found, counts = {}, ~self.entries["repeat"].to_numpy()
-        months = self.entries["as_of"].to_numpy().astype("datetime64[M]")
-        dated = np.flatnonzero(counts & ~np.isnat(months))
-        for month, rows in pd.Series(dated).groupby(months[dated].astype(np.int64)).indices.items():
-            start = pd.Timestamp(np.datetime64(int(str(month)), "M"))
-            found[f"{start:%Y-%m}"] = start, dated[rows]
-        undated = np.flatnonzero(counts & np.isnat(months))
+        moments = self.entries["as_of"].to_numpy()
+        dated = np.flatnonzero(counts & ~np.isnat(moments))
+        for month, rows in _by_month(moments[dated]):
+            found[f"{month:%Y-%m}"] = month, dated[rows]
+        undated = np.flatnonzero(counts & np.isnat(moments))
         for number, batch in self.batches.items():
             if len(rows := undated[self._batch[undated] == number]):
                 found[f"batch {number + 1}"] = pd.Timestamp(batch.about.recorded).tz_localize(None), rows
@@ -107,8 +111,12 @@ class RunLog:
         return found[:, ~np.isnan(low)]
 
     def estimated(self, rows: Ints) -> dict[str, float]:
-        promise = self.promise
         rows = rows[~self.states["unscored"][rows] & ~self.states["fitted"][rows]]
+        key = key_of("estimated", self._key(rows))
+        return self.memo.recall(key, _Estimates, lambda: _Estimates(figures=self._estimates(rows))).figures
+
+    def _estimates(self, rows: Ints) -> dict[str, float]:
+        promise = self.promise
         rows = rows[spread_over(len(rows))]
         outputs, weight = self._outputs[rows], _filled(self.entries["weight"].to_numpy()[rows])
         if not weight.any():
@@ -123,7 +131,7 @@ class RunLog:
     def key_of_outcomes(self, rows: Ints) -> str:
         """Of all that `scored` and `covered` read."""
         assert self.outcomes
-        return key_of(self._key(rows), self.outcomes.digests[self.entries["outcome"].to_numpy()[rows]])
+        return key_of(self._key(rows), self.outcomes.key(self.entries["outcome"].to_numpy()[rows]))
 
     @cached_property
     def inputs(self) -> dict[str, Inputs]:
@@ -138,12 +146,17 @@ class RunLog:
 
     def _key(self, rows: Ints) -> str:
         """A batch's file never changes, and nor does a run's baseline."""
-        batches = [self.batches[number] for number in self._numbers(rows)]
+        numbers = self._numbers(rows).astype(self._batch.dtype)
+        batches = [self.batches[number] for number in numbers]
         named = [(batch.path.name, batch.about, batch.fault) for batch in batches]
-        return key_of(self.promise.run, named, self._batch.searchsorted(self._numbers(rows)), rows)
+        leaps = np.flatnonzero(np.diff(rows, prepend=-2) != 1)  # Most rows follow on from the one before.
+        places = len(rows), leaps, rows[leaps]
+        return key_of(self.promise.run, named, self._batch.searchsorted(numbers), *places)
 
     def _numbers(self, rows: Ints) -> Ints:
-        return np.flatnonzero(np.bincount(self._batch[rows]))
+        """Of the batches that hold them."""
+        ends = np.cumsum([batch.rows for batch in self.batches.values()])
+        return np.array(list(self.batches))[np.diff(rows.searchsorted(ends), prepend=0) > 0]
 
     def _faults(self, rows: Ints, sample: pd.DataFrame) -> list[Alert]:
         """What its batches were forced past, or else what their inputs show."""
@@ -185,7 +198,8 @@ class RunLog:
     def _known_to_the_run(self) -> Flags:
         """Without a date, a known id is a later row only if its batch was handed outcomes that are news."""
         had = self.baseline.table("fitted").rename(columns={"_key": "id"})
-        is_known = same_rows(self.entries, had if "as_of" in had else had.assign(as_of=None)) >= 0
+        dated = had if "as_of" in had else had.assign(as_of=None)
+        is_known = same_rows(self.entries, dated, IdIndex(had["id"])) >= 0
         if self.outcomes is None or self.outcomes.is_source:
             return is_known
         is_undated = self.entries["as_of"].isna().to_numpy() | ("as_of" not in had)
@@ -259,6 +273,17 @@ class RunLog:
     @cached_property
     def _moving(self) -> set[str]:
         return set(UsualRows(self._usual, self.promise.problem.inputs).moving)
+
+
+def _by_month(moments: NDArray[np.datetime64]) -> Iterator[tuple[pd.Timestamp, Ints]]:
+    """Each month's start and positions. The calendar is asked only where the day changes."""
+    days = moments.astype("datetime64[D]").view(np.int64)
+    changes = np.flatnonzero(np.diff(days, prepend=days[:1] - 1))
+    months, codes = np.unique(moments[changes].astype("datetime64[M]"), return_inverse=True)
+    codes = np.repeat(codes.astype(np.min_scalar_type(len(months))), np.diff(changes, append=len(days)))
+    order = np.argsort(codes, kind="stable")
+    parts = np.split(order, codes[order].searchsorted(np.arange(1, len(months), dtype=codes.dtype)))
+    return zip(map(pd.Timestamp, months), parts, strict=False)
 
 
 def _filled(weight: Floats) -> Floats:

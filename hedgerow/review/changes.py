@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.evaluation.scored import Scored, held_out_outputs, scored_rows
 from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags, Floats
@@ -241,10 +241,6 @@ def in_order_of(problem: Problem, predicted: Floats, theirs: Problem) -> Floats:
 
 def _folded(problem: Problem) -> list[str]:
     return [name.casefold() for name in problem.classes]
-
-
-def held_out_outputs(held_out: pd.DataFrame) -> Floats:
-    return np.asarray(held_out.filter(regex=r"^output_").to_numpy(np.float64))
 
 
 def _rekeyed_rows(

@@ -189,11 +189,13 @@ def _edges(values: Floats) -> Floats:
 
 def _chance(counts: Floats, bins: Sequence[Ints], groups: Sequence[Ints | None]) -> float:
     """How often one population gives counts this different: a G-test, with grouped rows counted as fewer."""
-    from scipy.stats import chi2_contingency
+    from scipy.special import chdtrc, xlogy  # scipy.stats takes a second to import.
 
     effects = [[_design_effect(side, group)] for side, group in zip(bins, groups, strict=True)]
     table = counts[:, counts.any(axis=0)] / effects
-    return float(chi2_contingency(table, correction=False, lambda_="log-likelihood").pvalue)
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    statistic, freedom = 2 * xlogy(table, table / expected).sum(), table.shape[1] - 1
+    return float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
 
 
 def _design_effect(bins: Ints, group: Ints | None) -> float:

@@ -10,14 +10,14 @@ import pandas as pd
 
 from hedgerow.errors import InputError
 from hedgerow.evaluation.intervals import paired_difference
-from hedgerow.evaluation.scored import Scored, scored_rows
+from hedgerow.evaluation.scored import Scored, held_out_outputs, scored_rows
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Floats
 from hedgerow.learners.metrics import METRICS, Metric
 from hedgerow.model.file import read_model
 from hedgerow.model.fitted import FittedModel
 from hedgerow.review.champion import MIN_ROWS, verdict_on
-from hedgerow.review.changes import held_out_outputs, in_order_of, same_classes
+from hedgerow.review.changes import in_order_of, same_classes
 from hedgerow.schemas.evaluation import Figure
 from hedgerow.schemas.review import PairedFigure, RunComparison
 from hedgerow.schemas.run import RunRecord

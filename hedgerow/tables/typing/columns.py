@@ -56,7 +56,8 @@ def convert(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int 
         return Converted(values, _failed(cells, type=cells.unread(true | false)))
     if column.type == "category":
         return Converted(spelled_as(as_written(cells), cleaned(column.values or ())))
-    return Converted(whole_numbers(cells.text).take(cells.codes).to_pandas().array)
+    text = cells.text if pa.types.is_integer(cells.values.type) else whole_numbers(cells.text)
+    return Converted((text if cells.one_each else text.take(cells.codes)).to_pandas().array)
 
 
 def dates_of(cells: Cells, column: ColumnContract) -> Dates:

@@ -2,7 +2,7 @@
 
 python benchmarks/history_scale.py [CASE ...] [--rows 1000000] [--events 20000000] [--form csv] [--keep DIR]
 
-The peer is DuckDB, which gives the same features from the same files in plain SQL, and stores nothing.
+The peer is DuckDB, which gives 52 of the 62 features from the same files in plain SQL, and stores nothing.
 """
 
 import argparse
@@ -105,35 +105,48 @@ def ours(folder: Path, form: str, scratch: Path) -> str:
 
 
 def peer(folder: Path, form: str, scratch: Path) -> str:
-    """Rows and events in one sequence, with a window for each length. A range join is far slower still."""
-    each = {name: f"{name}(amount)" for name in ("count", "sum", "avg", "min", "max")}
-    each |= {kind: f"avg((kind = '{kind}')::INT)" for kind in KINDS}
+    """By running totals and ASOF joins, which cannot give a window's least and greatest amount."""
+    totals = {"n": "1", "total": "amount"} | {kind: f"(kind = '{kind}')::INT" for kind in KINDS}
+    running = [f"sum({sql}) OVER so_far::DOUBLE AS {name}" for name, sql in totals.items()]
+    running += [
+        'min("at") OVER so_far AS began',
+        "min(amount) OVER so_far AS low",
+        "max(amount) OVER so_far AS high",
+    ]
+    age = 'epoch(main."at" - ever.began) / 86400'
     columns = [
-        f"{sql} OVER w_{window} AS {name}_{window}" for name, sql in each.items() for window in WINDOWS
+        age,
+        'epoch(main."at" - ever."at") / 86400',
+        "ever.amount",
+        "ever.kind",
+        "ever.low",
+        "ever.high",
     ]
-    columns += [f"epoch(t - {end}(happened) OVER w_all) / 86400 AS since_{end}" for end in ("min", "max")]
-    columns += [f"arg_max({name}, happened) OVER w_all AS latest_{name}" for name in ("amount", "kind")]
-    against_usual = [
-        f"avg_{days}d - avg_all, count_{days}d * greatest(since_min, {days}) / (count_all * {days})"
-        for days in DAYS
-    ]
-    windows = [
-        f"w_{window} AS (PARTITION BY customer ORDER BY t RANGE BETWEEN {start} PRECEDING "
-        "AND INTERVAL 1 MICROSECOND PRECEDING)"
-        for window, start in zip(
-            WINDOWS, [*(f"INTERVAL {days} DAY" for days in DAYS), "UNBOUNDED"], strict=True
+    for days in (None, *DAYS):
+        n, total, *kinds = (
+            f"(coalesce(ever.{name}, 0) - coalesce({f'd{days}.{name}' if days else 0}, 0))" for name in totals
         )
+        columns += [n, total, *(f"{part} / {n}" for part in (total, *kinds))]
+        if days:
+            columns += [
+                f"{total} / {n} - ever.total / ever.n",
+                f"{n} * greatest({age}, {days}) / (ever.n * {days})",
+            ]
+    joins = [
+        f"ASOF LEFT JOIN running {name} ON {name}.customer = main.customer "
+        f'AND {name}."at" < main."at" - INTERVAL {days} DAY'
+        for name, days in {"ever": 0, **{f"d{days}": days for days in DAYS}}.items()
     ]
     query = f"""
-    WITH sequence AS (
-      SELECT customer, "at" AS t, "at" AS happened, amount, kind FROM '{folder}/events.{form}'
-      UNION ALL BY NAME SELECT customer, "at" AS t FROM '{folder}/main.{form}')
-    SELECT *, {", ".join(against_usual)} FROM (
-      SELECT {", ".join(columns)} FROM sequence WINDOW {", ".join(windows)} QUALIFY happened IS NULL)
+    WITH running AS MATERIALIZED (
+      SELECT *, {", ".join(running)} FROM '{folder}/events.{form}'
+      WINDOW so_far AS (PARTITION BY customer ORDER BY "at"))
+    SELECT {", ".join(f"{sql} AS f{at}" for at, sql in enumerate(columns))}
+    FROM '{folder}/main.{form}' main {" ".join(joins)}
     """
     said: list[str] = []
     with timed("in all", said), duckdb.connect(config={"temp_directory": str(scratch)}) as database:
-        features = database.sql(query).to_arrow_table()
+        features = database.execute("SET enable_progress_bar = false").sql(query).to_arrow_table()
     return f"{said[0]}; {features.num_columns} features"
 
 

@@ -45,9 +45,9 @@ def measure(path: Path) -> str:
         "outcome": {"of": "log", "within": "90d", "value": VALUE},
         "target": "spent",
     }
-    spec, began = Spec.model_validate({"data": data}).table, time.process_time()
+    spec, began = Spec.model_validate({"data": data}), time.process_time()
     snapshot = read_related("log", spec.data.related["log"], path.parent)
-    rows = made_table(None, {"log": snapshot}, spec).frame
+    rows = made_table(None, {"log": snapshot}, spec.table).frame
     ours, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     asked = rows.dropna(subset="spent")
 

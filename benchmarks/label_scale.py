@@ -53,7 +53,7 @@ def measure(path: Path) -> str:
 
     began = time.process_time()
     with duckdb.connect() as database:
-        database.register("asked", asked[["customer", "as_of"]])
+        database.execute("SET enable_progress_bar = false").register("asked", asked[["customer", "as_of"]])
         [(total,)] = database.execute(BY_HAND, [str(path)]).fetchall()
     peer = time.process_time() - began
     assert np.isclose(total, asked["spent"].sum(), rtol=1e-9)

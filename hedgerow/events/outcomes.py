@@ -141,6 +141,7 @@ def _jobs(log: Events, windows: pd.DataFrame, columns: list[str]) -> Iterator[tu
             waiting += [some[is_early], some[~is_early]]
         else:
             yield events, log.table, some
+            del events
 
 
 def _events_in(

@@ -14,8 +14,12 @@ import pytest
 from pipelines import artifact, command_here
 
 import hedgerow
+from hedgerow.features.event_table import Events
 from hedgerow.features.known import known_at, microseconds
+from hedgerow.features.related import read_as_fitted
 from hedgerow.model.file import read_model
+from hedgerow.tables.pieces import Piece
+from hedgerow.tables.raw_pieces import RawPieces
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -63,6 +67,19 @@ def test_a_new_run_keeps_its_split_its_ledger_and_its_sign_off(folder, prefect_s
     assert (record.run, record.test.specs) == ("0002", 1)
     signed = Path(command_here("report", folder / "loans.yaml", "--run", 1).stdout.strip())
     assert "Model risk" in signed.read_text()
+
+
+def test_its_related_snapshot_and_events_open_as_pieces_and_agree(folder):
+    record = Workspace.open(folder / "loans.hedgerow").record("1")
+    contract = read_model(record.artifacts["model"])[1]
+    [(name, table)] = contract.related.items()
+    stored = Events.stored([record.artifacts[f"{name}.events"]], table, contract)
+    again = read_as_fitted(RawPieces([Piece(record.artifacts[f"{name}.snapshot"])]), table, contract).events
+    columns = ["_key", "_row", *table.columns]
+    pd.testing.assert_frame_equal(
+        *(next(one.frames(columns))[columns] for one in (stored, again)), check_categorical=False
+    )
+    assert len(stored) == len(artifact(record, f"{name}.events")) > 0
 
 
 def test_its_stored_events_can_be_read_as_moments_too(folder):

@@ -159,7 +159,7 @@ def outcome(spec, **options):
         record = hedgerow.run(spec, **options)
     except hedgerow.InputError as error:
         return str(error)
-    return record.model_dump(exclude={"steps", "started", "artifacts"}) | {
+    return record.model_dump(exclude={"steps", "started", "artifacts", "flow_run"}) | {
         "digests": record.digests | {"report": ""}
     }
 

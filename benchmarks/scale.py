@@ -2,7 +2,8 @@
 
     python benchmarks/scale.py [CASE ...]
 
-The peer of the 100k case is one LightGBM fit of 500 rounds on 80,000 of its rows, on the same cores.
+The peer of the two cases of 100,000 rows is one LightGBM fit of 500 rounds on 80,000 of them, on the same
+cores. In `clusters`, scikit-learn's `make_classification`, boosting keeps gaining for many rounds.
 """
 
 import argparse
@@ -21,6 +22,7 @@ import pyarrow.csv
 
 CASES = {
     "100k": {"rows": 100_000},
+    "clusters": {"rows": 100_000, "clusters": True},
     "1m": {"rows": 1_000_000},
     "wide": {"rows": 10_000, "columns": 2_000},
     "categories": {"rows": 500_000, "columns": 10, "levels": 100_000},
@@ -53,12 +55,21 @@ def chunk(rng, rows, columns=30, levels=200, classes=2):
     return pa.table(table)
 
 
-def write_case(folder, rows, effort="standard", **shape):
-    rng = np.random.default_rng(0)
+def clustered(rng, rows, columns=30):
+    from sklearn.datasets import make_classification
+
+    seed = int(rng.integers(2**31))
+    values, target = make_classification(rows, columns, n_informative=12, flip_y=0.05, random_state=seed)
+    table = {f"n{i}": x.round(5) for i, x in enumerate(values.T)}
+    return pa.table(table | {"y": pa.array(["k0", "k1"]).take(target)})
+
+
+def write_case(folder, rows, effort="standard", clusters=False, **shape):
+    rng, draw = np.random.default_rng(0), clustered if clusters else chunk
     with (folder / "table.csv").open("wb") as file:
         for start in range(0, rows, CHUNK):
             options = pyarrow.csv.WriteOptions(include_header=start == 0, quoting_style="none")
-            pyarrow.csv.write_csv(chunk(rng, min(CHUNK, rows - start), **shape), file, options)
+            pyarrow.csv.write_csv(draw(rng, min(CHUNK, rows - start), **shape), file, options)
     (folder / "spec.yaml").write_text(
         f"data: {{source: table.csv, target: y}}\nsearch: {{effort: {effort}}}\n"
     )
@@ -69,8 +80,10 @@ def timed_peer(folder):
     import lightgbm
     import pandas as pd
 
-    rows = pd.read_csv(folder / "table.csv", nrows=PEER_ROWS, parse_dates=["day"])
-    rows = rows.astype({"day": "int64", **dict.fromkeys(rows.select_dtypes("str"), "category")})
+    rows = pd.read_csv(folder / "table.csv", nrows=PEER_ROWS)
+    if "day" in rows:
+        rows["day"] = pd.to_datetime(rows["day"]).astype("int64")
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("str"), "category"))
     target = rows.pop("y").cat.codes
     began, spent = time.perf_counter(), time.process_time()
     lightgbm.LGBMClassifier(n_estimators=PEER_ROUNDS, verbosity=-1).fit(rows, target)
@@ -91,13 +104,14 @@ def timed_run(spec):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["100k", "1m"], help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=["100k", "clusters", "1m"], help=", ".join(CASES))
     for name in parser.parse_args().cases:
         with tempfile.TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak memory starts at its parent's.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(write_case, Path(folder), **CASES[name]).result()
-                peer = pool.submit(timed_peer, Path(folder)).result() if name == "100k" else None
+                has_peer = name in ("100k", "clusters")
+                peer = pool.submit(timed_peer, Path(folder)).result() if has_peer else None
             record, seconds, cpu, peak = timed_run(f"{folder}/spec.yaml")
         metric = record["resolved"]["metric"]
         score = record["test"]["metrics"][metric]["value"]

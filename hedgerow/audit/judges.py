@@ -12,6 +12,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from hedgerow.audit.check import FOLDS, Subject
+from hedgerow.audit.threads import LONG_TABLE, more_threads
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 
 _FITTED_ROWS = 25_000
@@ -89,14 +90,18 @@ def fit_panel(subject: Subject, target: Floats) -> Panel | None:
     examples = subject.examples
     features = np.sort(subject.strongest(_MOST_FEATURES))
     is_category = np.array([examples.columns[at].categories is not None for at in features])
-    judges = []
-    for fold in range(FOLDS):
-        rows = subject.sample(_sample_size(examples), among=subject.folds != fold)
-        if len(np.unique(target[rows])) < 2:
-            return None
+    samples = [subject.sample(_sample_size(examples), among=subject.folds != fold) for fold in range(FOLDS)]
+    if any(len(np.unique(target[rows])) < 2 for rows in samples):
+        return None
+
+    def judge(rows: Ints) -> Judge:
         values = examples.values[np.ix_(rows, features)]
-        judges.append(Judge(values, is_category, target[rows], examples.n_classes, subject.seed))
-    return Panel(subject, features, tuple(judges))
+        return Judge(values, is_category, target[rows], examples.n_classes, subject.seed)
+
+    if len(subject) < LONG_TABLE:
+        return Panel(subject, features, tuple(map(judge, samples)))
+    with more_threads() as pool:
+        return Panel(subject, features, tuple(pool.map(judge, samples)))
 
 
 def _sample_size(examples: Examples) -> int:

@@ -255,8 +255,9 @@ def _bends(values: Floats, columns: list[int]) -> Floats:
     values = np.nan_to_num(values[~np.isnan(values[:, columns]).any(axis=1)])
     scaled = values / (values.std(axis=0) + 1e-300)
     # The rows may have been made from neighbours by raw or by standardised distance.
+    last = min(_NEIGHBOURS, len(values)) - 1
     nearest = np.hstack(
-        [np.argsort(cdist(view[:_ASKED], view))[:, :_NEIGHBOURS] for view in (values, scaled)]
+        [np.argpartition(cdist(view[:_ASKED], view), last)[:, :_NEIGHBOURS] for view in (values, scaled)]
     )
     steps = scaled[:, columns][nearest] - scaled[:_ASKED, None, columns]
     steps[(steps != 0).sum(axis=2) < _FINEST] = 0  # Equal values line rows up by themselves.

@@ -1,14 +1,9 @@
 """The whole audit of the training rows."""
 
-import threading
-import warnings
-from collections.abc import Container, Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from hedgerow.audit.check import Check, CheckResult, Subject
 from hedgerow.audit.columns import find_unusable
@@ -21,6 +16,7 @@ from hedgerow.audit.leaks import TARGET_LEAK
 from hedgerow.audit.near_copies import NEAR_COPIES
 from hedgerow.audit.outliers import OUTLIERS
 from hedgerow.audit.oversampled import OVERSAMPLED
+from hedgerow.audit.threads import steady_threads
 from hedgerow.audit.time_order import TIME_MATTERS
 from hedgerow.audit.too_good import TOO_GOOD
 from hedgerow.holdout.audit_context import AuditContext
@@ -42,14 +38,6 @@ CHECKS = {
     "outliers": OUTLIERS,
 }
 """By the kind of finding that each raises, in the order of running: a check sees the earlier doubts."""
-
-_ONE_AT_A_TIME = threading.Lock()
-"""Thread limits and warning filters belong to the whole process."""
-_HARMLESS = (
-    "lbfgs failed to converge",  # Stopping early only regularises more.
-    "The number of unique classes",  # Many small classes are no mistake.
-    "`sklearn.utils.parallel.delayed` should be used",  # It found the filters emptied by another thread.
-)
 
 
 @dataclass(frozen=True)
@@ -136,29 +124,3 @@ def _weigh(subject: Subject, doubts: Mapping[str, Check]) -> dict[str, CheckResu
         if any(one.kind in DOUBTS and one.severity == "warning" for one in result.findings):
             subject = subject.after(kind, result.related)
     return results
-
-
-@contextmanager
-def steady_threads() -> Iterator[Executor]:
-    """Gives more threads. On them and on this one, libraries start none, so sums keep their order.
-
-    The limit reaches only libraries that are loaded already, so a check imports them with its module.
-    """
-    libraries = ThreadpoolController()
-    with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings():
-        # OpenMP's limit is each thread's own.
-        pool = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _sifted_warnings() -> Iterator[None]:
-    """Sifts them afterwards: no filter holds while scikit-learn rewrites the filters on several threads."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield
-    for one in {str(one.message): one for one in caught}.values():
-        if not str(one.message).startswith(_HARMLESS):
-            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)

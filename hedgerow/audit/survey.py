@@ -3,6 +3,7 @@
 The survey reads every row's label, so it hands on nothing but that choice, and only ever a more cautious one.
 """
 
+from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 
 from hedgerow.audit.check import CheckResult, Subject
 from hedgerow.audit.leaks import find_leaks
-from hedgerow.audit.run import CHECKS, steady_threads, subject_of
+from hedgerow.audit.run import CHECKS, subject_of
+from hedgerow.audit.threads import LONG_TABLE, steady_threads
 from hedgerow.holdout.audit_context import whole_context
 from hedgerow.holdout.classes import define_problem
 from hedgerow.holdout.copies import have_own_outcomes
@@ -48,19 +50,22 @@ def survey(
         return subject_of(labelled, problem.without(hidden), audit, spec.split.seed, context)[0]
 
     results: dict[str, CheckResult] = {}
-    with steady_threads():
+    with steady_threads() as pool:
         leaks: tuple[str, ...] = ()
         subject = subject_among(rows, leaks)
+        ahead = _started(subject, pool)
         # A leak predicts as well under any split, and would hide the rest. The audit decides on it later.
         for _ in range(_LEAK_ROUNDS):
             if not (found := {name for leak in find_leaks(subject) for name in leak.columns}):
                 break
             leaks = (*leaks, *sorted(found))
+            _abandon(ahead)
             subject = subject_among(rows, leaks)
         for kind in OF_THE_SPLIT:
-            results[kind] = result = CHECKS[kind].run(subject)
+            results[kind] = result = ahead[kind].result() if ahead else CHECKS[kind].run(subject)
             if not result.findings or result.findings[0].severity != "warning":
                 continue
+            _abandon(ahead)
             if result.left_out is not None and kind not in audit.accept:
                 in_order = rows.sort_values("_row")
                 rows = rows.drop(index=in_order.index[result.left_out(in_order)])
@@ -78,6 +83,20 @@ def survey(
         cure = lines | {"split": lines["split"] | {"copies": "together"}}
         doubts["time_matters"] = time.model_copy(update={"cure": cure})
     return _more_cautious(doubts, audit), skipped
+
+
+def _started(subject: Subject, pool: Executor) -> dict[str, Future[CheckResult]]:
+    """Most tables draw no warning, so in a long one each check starts as if none before it had."""
+    if len(subject) < LONG_TABLE:
+        return {}
+    _ = subject.examples  # Made once here, or each thread might make its own copy of the table.
+    return {kind: pool.submit(CHECKS[kind].run, subject) for kind in OF_THE_SPLIT}
+
+
+def _abandon(ahead: dict[str, Future[CheckResult]]) -> None:
+    """Waits for those under way, so that their copy of the table is freed before the next is made."""
+    wait([future for future in ahead.values() if not future.cancel()])
+    ahead.clear()
 
 
 def _more_cautious(doubts: dict[str, Finding], audit: AuditSpec) -> list[Finding]:

@@ -74,9 +74,8 @@ def bands(values: pd.Series, ends: Sequence[float] | Sequence[pd.Timestamp]) -> 
     inner = [f"{over} {low}, up to {high}" for low, high in pairwise(texts)]
     codes = sum((values > end).to_numpy(dtype=np.int64, na_value=0) for end in ends)
     names = pd.Index([f"up to {texts[0]}", *inner, f"{over} {texts[-1]}"])
-    return pd.Series(
-        pd.Categorical.from_codes(np.where(values.isna(), -1, codes).tolist(), names), values.index
-    )
+    places: Any = np.where(values.isna(), -1, codes)
+    return pd.Series(pd.Categorical.from_codes(places, names), values.index)
 
 
 def spell_value(value: float | pd.Timestamp) -> str:

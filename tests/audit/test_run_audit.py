@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from hedgerow.audit import check, judges
 from hedgerow.audit.drop import rows_to_drop
-from hedgerow.audit.run import CHECKS, run_audit, run_checks, steady_threads
+from hedgerow.audit.run import CHECKS, run_audit, run_checks
+from hedgerow.audit.threads import steady_threads
 from hedgerow.schemas.audit import AuditSummary
 from hedgerow.schemas.findings import DROPPABLE
 from hedgerow.schemas.spec import AuditSpec
@@ -98,6 +99,13 @@ def test_models_fitted_on_samples_score_every_row(monkeypatch):
     audit = run_audit(rows[::-1], problem, AuditSpec(), 0)
     assert sorted(audit.rows["_row"][audit.rows["suspect_label"]]) == list(range(1, 11))
     assert audit.rows["_row"][audit.rows["outlier"]].tolist() == [21]
+
+
+def test_judges_that_are_fitted_side_by_side_give_the_same_audit(monkeypatch):
+    rows, problem = faulty()
+    in_turn = run_audit(rows, problem, AuditSpec(), 0)
+    monkeypatch.setattr(judges, "LONG_TABLE", 0)
+    assert run_audit(rows, problem, AuditSpec(), 0).rows.equals(in_turn.rows)
 
 
 def awkward_tables():

@@ -207,3 +207,19 @@ def test_a_few_named_subjects_are_groups_although_one_of_them_carries_most_of_th
         }
     )
     assert chosen(table) == [{"split": {"group": "subject"}}]
+
+
+@pytest.mark.parametrize("accident", ["none", "leak", "copies", "series"])
+def test_checks_that_start_early_in_a_long_table_find_the_same(monkeypatch, accident):
+    rng = np.random.default_rng(0)
+    table = applicants(600, rng)
+    if accident in ("leak", "copies"):
+        table = pd.concat([table, table.assign(score=table["score"] + 1e-3)], ignore_index=True)
+    if accident == "leak":
+        table["closed"] = table["y"]
+    if accident == "series":
+        table = pd.DataFrame({name: wandering(rng, 2400) + rng.normal(0, 0.05, 2400) for name in "abcy"})
+    in_turn = surveyed(table, {})[0]
+    monkeypatch.setattr("hedgerow.audit.survey.LONG_TABLE", 0)
+    assert surveyed(table, {})[0] == in_turn
+    assert bool(in_turn) == (accident != "none")

@@ -9,6 +9,7 @@ The error is 1 - ROC AUC for two classes, log loss for more, and RMSE for regres
 import argparse
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ import pandas as pd
 from real_tables import RealTable, real_tables
 
 import hedgerow
-from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.learners.metrics import METRICS
+from hedgerow.schemas.findings import OF_THE_SPLIT
 
 PEERS = {None: ["flaml_60s", "autogluon_60s"], "scorecard": ["optbinning"], "additive": ["ebm"]}
 """By the family that is searched alone."""
@@ -38,6 +39,7 @@ def run_hedgerow(table: RealTable, search: dict[str, Any]) -> dict[str, Any]:
             "columns": {name: {"type": "date", "format": written} for name, written in table.dates.items()},
         }
         spec = {"workspace": folder, "data": data, "split": {"column": "_part"}, "search": search}
+        spec["audit"] = {"accept": dict.fromkeys(OF_THE_SPLIT, "The peers had this split.")}
         record = hedgerow.run(spec, table.read().assign(_part=table.parts()))
         assert record.resolved and record.test and record.model, record.reasons
         members = json.loads(Path(record.artifacts["model"]).read_bytes())["model"]["members"]
@@ -116,17 +118,16 @@ def main() -> None:
     covered = set(published.loc[published["peer"] == peers[0], "table"])
     published = published.set_index(["table", "metric", "peer"]).sort_index()
     rows = []
-    with prefect_connection() as connection:
-        connection.wait()
-        if options.one_core:
-            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        for name in filter(covered.__contains__, options.tables or tables):
-            row = run_hedgerow(tables[name], {"effort": options.effort, "families": options.family})
-            theirs = published.loc[name, row["metric"]]
-            row |= dict(theirs["value"][peers]) | {"peer_seconds": theirs["seconds"][peers[0]]}
-            if options.flaml:
-                row["flaml_here"] = run_flaml(tables[name], row["metric"], options.flaml)
-            rows.append(row)
+    if options.one_core:
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for name in filter(covered.__contains__, options.tables or tables):
+        row = run_hedgerow(tables[name], {"effort": options.effort, "families": options.family})
+        theirs = published.loc[name, row["metric"]]
+        row |= dict(theirs["value"][peers]) | {"peer_seconds": theirs["seconds"][peers[0]]}
+        if options.flaml:
+            row["flaml_here"] = run_flaml(tables[name], row["metric"], options.flaml)
+        rows.append(row)
+        print(f"{name}: {row['hedgerow']:.5g}", file=sys.stderr)
     report(pd.DataFrame(rows), [*peers, *(["flaml_here"] if options.flaml else [])])
 
 

@@ -17,6 +17,7 @@ from hedgerow.families.family import (
     Family,
     Fitting,
     Folds,
+    Screened,
     Slow,
     Stepwise,
     check_choices,
@@ -49,9 +50,14 @@ _VARIANTS: tuple[dict[str, Any], ...] = (
     {"max_depth": 12, "link": "log", "row_share": 0.8},
 )
 _FEWEST_ROUNDS = 40
+_SHALLOW = 5
 _HIGHEST_MEAN, _HIGHEST_PEAK = 0.3, 0.6
 _MOST_LEAVES = 150_000
 """In a whole model."""
+_ROUGH_ROUNDS, _ROUGH_SHARE = 100, 1 / 3
+"""On a sample, a candidate gets the more of these rounds and this share of its own."""
+_MAKING_UP = 0.6
+"""Where rounds are cut, the rate rises by this power of the cut."""
 
 
 def _at_rate(settings: BoostedSettings, times: float, steps: int) -> BoostedSettings:
@@ -85,8 +91,11 @@ class BoostedFamily(Family[BoostedSettings, BoostedModel]):
 
         for trial, settings in candidates.items():
             seed, screened = _seed(folds.seed, settings), folds.on_sample.get(trial)
-            expected = screened and _grown(screened.steps, len(folds.parts[0][0]) / screened.rows)
-            yield try_boosted(settings, folds.parts, folds.sample, seed, folds.threads, expected)
+            expected = screened and _expected_rounds(settings, screened, len(folds.parts[0][0]))
+            tried = _hurried(settings) if folds.is_sample else settings
+            yield try_boosted(
+                tried, folds.parts, folds.sample, seed, folds.threads, expected, folds.is_sample
+            )
 
     def fit(self, examples: Examples, settings: BoostedSettings, fitting: Fitting) -> BoostedModel:
         from hedgerow.learners.boosted.search import fit_boosted
@@ -145,7 +154,35 @@ def _seed(seed: int, settings: BoostedSettings) -> int:
     return (seed + zlib.crc32(repr(rest).encode())) % (2**31 - 1)
 
 
-def _grown(rounds: int, growth: float) -> int:
+def _hurried(settings: BoostedSettings) -> BoostedSettings:
+    """Fewer and longer steps, which rank candidates in much the same order.
+
+    >>> hurried = _hurried(BoostedSettings(rounds=300, learning_rate=0.1))
+    >>> hurried.rounds, round(hurried.learning_rate, 2)
+    (100, 0.19)
+    """
+    if not isinstance(settings.schedule, str):
+        return settings  # Its own settings may count rounds.
+    rounds = min(settings.rounds, max(_ROUGH_ROUNDS, round(_ROUGH_SHARE * settings.rounds)))
+    rate = min(settings.learning_rate * (settings.rounds / rounds) ** _MAKING_UP, _HIGHEST_PEAK)
+    return replace(settings, rounds=rounds, learning_rate=max(rate, settings.learning_rate))
+
+
+def _expected_rounds(settings: BoostedSettings, screened: Screened, rows: int) -> int:
+    """Those whose rates add up to the total at which it did best on the sample, and more for more rows.
+
+    At least half of its rounds, since all rows may show what a short run on the sample missed.
+    """
+    from hedgerow.learners.boosted.search import MARGIN
+
+    hurried, own = (
+        rates_of(one.schedule, one.learning_rate, one.rounds) for one in (_hurried(settings), settings)
+    )
+    needed = MARGIN * sum(hurried[: screened.steps]) / fmean(own)
+    return max(_grown(needed, rows / screened.rows), settings.rounds // 2)
+
+
+def _grown(rounds: float, growth: float) -> int:
     """More rows bear more rounds before they overfit: about the square root of their growth."""
     return round(rounds * math.sqrt(max(growth, 1)))
 
@@ -188,10 +225,10 @@ def _settings(
     chosen = {**usual, **asked}
     is_log = chosen.get("link") == "log" or chosen.get("loss") in DEVIANCES
     rounds = asked.get("rounds") or max(
-        _FEWEST_ROUNDS, _two_digits(usual["rounds"] * budget.length / _haste(shape))
+        _FEWEST_ROUNDS, _two_digits(usual["rounds"] * budget.length / _haste(shape, chosen["max_depth"]))
     )
     # Short runs and shallow trees need longer steps, and so does whatever damps them.
-    mean = 0.3 / math.sqrt(chosen["max_depth"]) * (_USUAL["rounds"] / rounds) ** 0.6
+    mean = 0.3 / math.sqrt(chosen["max_depth"]) * (_USUAL["rounds"] / rounds) ** _MAKING_UP
     mean *= 1.3 if chosen.get("extra_trees") else 1
     # LightGBM halves the steps of its Poisson loss.
     mean *= 1.6 if is_log and chosen.get("loss") not in ("gamma", "tweedie") else 1
@@ -212,10 +249,12 @@ def _settings(
     return BoostedSettings(**{**usual, **fitted, **asked, **forced})
 
 
-def _haste(shape: Shape) -> float:
+def _haste(shape: Shape, depth: int) -> float:
     """By how much rounds are cut where each costs more: for many cells, columns or classes."""
-    cells, columns, classes = shape.rows * shape.columns / 3e6, shape.columns / 100, shape.outputs / 4
-    return min(math.sqrt(max(cells, 1)), 3) * math.cbrt(max(columns, 1)) * math.sqrt(max(classes, 1))
+    cells, columns, classes = shape.rows * shape.columns, shape.columns / 100, shape.outputs / 4
+    # A deep tree costs several shallow ones, and learns more in a round, so its rounds are cut sooner.
+    size = max(1, math.sqrt(cells / 3e6), math.cbrt(cells / 8e5) if depth > _SHALLOW else 1)
+    return min(size, 3) * math.cbrt(max(columns, 1)) * math.sqrt(max(classes, 1))
 
 
 def _two_digits(number: float) -> float:

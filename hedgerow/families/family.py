@@ -91,6 +91,8 @@ class Folds:
     threads: int
     on_sample: Mapping[int, Screened] = field(default_factory=dict)
     """By trial, for those that were first tried on a sample."""
+    is_sample: bool = False
+    """Whether these rows are that sample, on which an attempt need only rank its candidate."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Batch(Record):
     """Fits on only this many rows."""
     on_sample: dict[int, Screened] = Field(default_factory=dict)
     """By trial, for finalists."""
+    is_alone: bool = False
+    """Whether no batch runs beside it, so that it may use every core."""
 
 
 @dataclass(frozen=True)
@@ -93,14 +95,14 @@ class Outcome:
 
 
 def try_batch(study: Study, batch: Batch, threads: int) -> Outcome:
-    folds = study.encoded(batch.sample)
+    folds, threads = study.encoded(batch.sample), study.cores if batch.is_alone else threads
     trials: list[Trial] = []
     curves: list[tuple[int, int, float, float]] = []
     leaders: list[tuple[Trial, Outcome]] = []
     family, parts = FAMILIES[batch.candidates[0].family], [(fold.fitted, fold.held_out) for fold in folds]
     tried = family.attempts(
         {candidate.trial: family.settings_type(**candidate.settings) for candidate in batch.candidates},
-        Folds(parts, folds[0].sample.values, study.seed, threads, batch.on_sample),
+        Folds(parts, folds[0].sample.values, study.seed, threads, batch.on_sample, batch.sample is not None),
     )
     for candidate, (attempt, models) in zip(batch.candidates, tried, strict=True):
         trial = _measure(study, batch, candidate, attempt)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import pandas as pd
 
@@ -132,31 +133,42 @@ def _try_all(
 ) -> tuple[dict[int, Trial], pd.DataFrame, dict[int, Outcome]]:
     """The trials, their curves, and the outcomes that a blend may draw on, by their best trial."""
     screening: list[Batch] = []
-    final: list[Candidate] = []
+    unscreened: list[Candidate] = []
     for family in reversed(list(FAMILIES)):
         own = [candidate for candidate in study.candidates if candidate.family == family]
         if sample := sample_size(study, family, len(own)):
             screening += plan(study, own, sample)
         else:
-            final += own
-    screened = list(try_batches(screening)) if screening else []
+            unscreened += own
+    trials: dict[int, Trial] = {}
+    curves: list[pd.DataFrame] = []
+    kept: dict[int, Outcome] = {}
+
+    def keep(outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            trials.update({trial.trial: trial for trial in outcome.trials})
+            curves.append(outcome.curves)
+            if outcome.best.status == "ok":
+                kept[outcome.best.trial] = outcome
+            slow = [trials[number] for number in kept if FAMILIES[trials[number].family].abilities.slow]
+            if len(slow) > _MOST_KEPT:
+                del kept[max(slow, key=rank).trial]
+
+    # Those that need no sample go beside the samples, which leaves the cores to the finalists.
+    in_full = plan(study, unscreened)
+    outcomes = iter(try_batches([*in_full, *screening]))
+    keep(islice(outcomes, len(in_full)))
+    screened = list(outcomes)
     on_sample = {trial.trial: trial for outcome in screened for trial in outcome.trials}
     # As they were first listed, so that what a candidate tunes for itself is tuned on all rows.
-    final += (study.candidates[trial.trial - 1] for trial in finalists(study, list(on_sample.values())))
+    final = [study.candidates[trial.trial - 1] for trial in finalists(study, list(on_sample.values()))]
     numbers = [candidate.trial for candidate in final]
-    curves = [outcome.curves[~outcome.curves["trial"].isin(numbers)] for outcome in screened]
-    trials = {
+    curves += [outcome.curves[~outcome.curves["trial"].isin(numbers)] for outcome in screened]
+    trials |= {
         n: t.model_copy(update={"status": "dropped"}) if t.status == "ok" else t for n, t in on_sample.items()
     }
-    kept: dict[int, Outcome] = {}
-    for outcome in try_batches(plan(study, final, screened=on_sample.values())) if final else ():
-        trials |= {trial.trial: trial for trial in outcome.trials}
-        curves.append(outcome.curves)
-        if outcome.best.status == "ok":
-            kept[outcome.best.trial] = outcome
-        slow = [trials[number] for number in kept if FAMILIES[trials[number].family].abilities.slow]
-        if len(slow) > _MOST_KEPT:
-            del kept[max(slow, key=rank).trial]
+    if last := plan(study, final, screened=on_sample.values()):
+        keep(try_batches([batch.model_copy(update={"is_alone": len(last) == 1}) for batch in last]))
     for number, trial in on_sample.items():
         measured = {"sample_score": trial.validation_score, "sample_steps": trial.steps}
         trials[number] = trials[number].model_copy(update=measured)

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from hedgerow.errors import InputError
 from hedgerow.families.budget import BUDGETS
 from hedgerow.fit.refit import check_monotone, refit
+from hedgerow.learners.schedules import rates_of
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Input
@@ -179,11 +180,16 @@ def test_a_hopeless_candidate_is_no_finalist(table, study_of, monkeypatch, rates
 def test_a_finalists_schedule_is_laid_over_what_it_needed_on_the_sample(table, study_of, monkeypatch):
     monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
-    result = search(study_of(*table(1600), families="boosted", boosted={"max_depth": [2, 3]}))
+    boosted = {"max_depth": [2, 3], "schedule": "rising", "rounds": 300, "learning_rate": 0.3}
+    result = search(study_of(*table(1600), families="boosted", boosted=boosted))
     (finalist,) = result.trials.query("status == 'ok'").itertuples()
     curve = result.curves[result.curves["trial"] == finalist.trial]
-    # Four times the rows bear twice the rounds.
-    assert curve["step"].max() + 1 == 2 * finalist.sample_steps
+    (loser,) = result.trials.query("status == 'dropped'")["trial"]
+    hurried = rates_of("rising", 0.3 * 3**0.6, 100)
+    assert result.curves.query(f"trial == {loser}")["rate"].tolist()[:20] == pytest.approx(hurried[:20])
+    # Four times the rows bear twice the total rate, shorter steps a quarter more, and it has at least half.
+    needed = 2.5 * sum(hurried[: finalist.sample_steps]) / np.mean(rates_of("rising", 0.3, 300))
+    assert curve["step"].max() + 1 == max(150, round(needed)) < 300
     assert curve["rate"].iloc[-1] > 5 * curve["rate"].iloc[0]
 
 
@@ -298,3 +304,20 @@ def test_descents_schedules_are_laid_over_the_epochs_needed_and_the_faster_wins(
     fast, *_, slow = result.trials.sort_values("steps").itertuples()
     assert fast.weight == 1 and fast.steps < slow.steps
     assert json.loads(slow.settings)["epochs"] < 100
+
+
+def test_a_lone_finalist_takes_every_core_and_gives_the_same_result(table, study_of, monkeypatch):
+    monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
+    monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
+    boosted, results, alone = {"max_depth": [2, 3], "rounds": 30}, [], []
+    for cores in (1, 2):
+        study = study_of(*table(1600), families=["boosted", "tree"], boosted=boosted)
+        study.cores, try_batches = cores, try_locally(study)
+
+        def noting(batches, try_batches=try_batches):
+            alone.append([batch.is_alone for batch in batches])
+            return try_batches(batches)
+
+        results.append(run_search(study, noting))
+    assert alone == [[False] * 5, [True]] * 2
+    assert results[0].held_out.equals(results[1].held_out)

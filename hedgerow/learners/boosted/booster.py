@@ -22,6 +22,8 @@ _FEWEST_DRAWN = 30
 _FEWEST_COLUMNS = 10
 _WIDE = 200
 _LONG_LIST = 50
+_ROUGH = {"max_bin": 63, "bin_construct_sample_cnt": 5_000}
+"""On a sample, finding the bins and searching them would take most of the time."""
 
 _DIGITS = 9
 # The bits of LightGBM's decision_type.
@@ -32,7 +34,13 @@ class Booster:
     """A regression target is centred and scaled, so that losses and penalties do not depend on its unit."""
 
     def __init__(
-        self, fitted: Examples, held_out: Examples | None, settings: BoostedSettings, seed: int, threads: int
+        self,
+        fitted: Examples,
+        held_out: Examples | None,
+        settings: BoostedSettings,
+        seed: int,
+        threads: int,
+        is_rough: bool = False,
     ) -> None:
         self._link = _link(fitted, settings)
         self._loss = REGRESSION_LOSSES.get(settings.loss, Squared())
@@ -42,7 +50,7 @@ class Booster:
             fitted, held_out = self._with_offset(fitted), held_out and self._with_offset(held_out)
         self._centre, self._unit = self._scale(fitted)
         self._fitted, self._held_out = fitted, held_out
-        parameters = _parameters(fitted, settings, seed, threads)
+        parameters = _parameters(fitted, settings, seed, threads) | (_ROUGH if is_rough else {})
         parameters["objective"] = "none" if self._robust else _OBJECTIVES.get(self._link, settings.deviance)
         if parameters["objective"] == "tweedie":
             parameters["tweedie_variance_power"] = self._deviance.power
@@ -219,8 +227,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
 def from_dump(
     dump: str, link: LinkName, n_columns: int, n_outputs: int, centre: float, unit: float
 ) -> BoostedModel:
-    """From LightGBM's text dump to our arrays."""
-    """The model whose scores are `centre` plus `unit` times the booster's."""
+    """From LightGBM's text dump, the model whose scores are `centre` plus `unit` times the booster's."""
     lines: dict[str, list[str]] = {}
     for name, text in re.findall(r"\n(\w+)=(.*)", dump[: dump.index("\nend of trees")]):
         lines.setdefault(name, []).append(text)

@@ -25,7 +25,7 @@ _HASTE, _FASTEST = 2.0, 0.4
 """The pilot's rate, over the schedule's mean and at most."""
 _REACH = 0.5
 """A pilot that still gains after this share of the total rate has shown that every round is needed."""
-_MARGIN = 1.25
+MARGIN = 1.25
 """Shorter steps go further before they overfit."""
 _PILOT_IDLE_ROUNDS = 8
 _FEWEST_ROUNDS = 20
@@ -38,17 +38,19 @@ def try_boosted(
     seed: int,
     threads: int,
     expected_rounds: int | None = None,
+    is_rough: bool = False,
 ) -> tuple[Attempt, Iterator[BoostedModel]]:
     """One attempt on all folds' fitted and held-out rows, and each fold's model when it is asked for.
 
     The folds advance together and stop at one round, so that none is tuned to its own held-out rows.
     Held-out predictions come fold after fold, and `sample` is of the first fold.
+    A rough attempt only ranks candidates: it has coarse bins, and no pilot.
     """
     stride = math.ceil(sum(len(held_out) for _, held_out in folds) / _WATCHED_ROWS)
     watched = [(fitted, held_out.take(np.arange(0, len(held_out), stride))) for fitted, held_out in folds]
     weight = sum(float(held_out.weight.sum()) for _, held_out in watched) or 1.0
 
-    boosters = [Booster(fitted, held_out, settings, seed, threads) for fitted, held_out in watched]
+    boosters = [Booster(*part, settings, seed, threads, is_rough) for part in watched]
 
     def advance(rate: float) -> float:
         for booster in boosters:
@@ -61,7 +63,7 @@ def try_boosted(
         while True:
             yield advance(rate)
 
-    length = _real_length(settings, pilot, expected_rounds)
+    length = settings.rounds if is_rough else _real_length(settings, pilot, expected_rounds)
     for booster in boosters:
         booster.restart(settings.learning_rate)
     schedule = build_schedule(settings.schedule, settings.learning_rate, length)
@@ -130,4 +132,4 @@ def _real_length(
             break
     if best > 0.9 * reach:
         return most
-    return min(most, max(_FEWEST_ROUNDS, round(_MARGIN * best * pace / mean)))
+    return min(most, max(_FEWEST_ROUNDS, round(MARGIN * best * pace / mean)))

@@ -91,7 +91,7 @@ def _once_ready(connection: Connection) -> AbstractContextManager[None]:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Collecting garbage while Prefect imports finds none, and takes a sixth of the time."""
+    """Collecting garbage while libraries are imported finds none, and takes a sixth of the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -111,7 +111,8 @@ def refuse_missing_files(job: Job) -> None:
 
 
 def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
-    from hedgerow.monitoring.monitor import refuse_empty_log
+    with _without_collection():
+        from hedgerow.monitoring.monitor import refuse_empty_log
 
     refuse_empty_log(job)
     if not is_watched():

@@ -5,8 +5,9 @@ Each text's share of the result is one number for each output, which every famil
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ _CJK = "\u3040-\u30ff\u3400-\u9fff"
 _PLAIN_LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
 _PLAIN_WORD = re.compile(rf"[{_CJK}]|{_PLAIN_LETTER}+(?:'{_PLAIN_LETTER}+)?")
 """Knows few marks and no emoji. It is quicker, and the rule of every model that does not say otherwise."""
+_WORDS_IN_A_SHORT_TEXT = 12
 _FOLDS = 5
 _PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1)
 _ROWS_TO_CHOOSE_ON = 4_000
@@ -56,14 +58,8 @@ class WordFit:
 
 def vectoriser(terms: Sequence[str] | None = None, by_unicode: bool = False) -> Any:
     """Marks the terms that a text has. Repeating one adds nothing."""
-    return CountVectorizer(
-        preprocessor=_plain,
-        tokenizer=_words if by_unicode else _PLAIN_WORD.findall,
-        token_pattern=None,
-        ngram_range=(1, 2),
-        binary=True,
-        vocabulary=terms,
-    )
+    cut = _words if by_unicode else _PLAIN_WORD.findall
+    return CountVectorizer(analyzer=partial(_terms, cut), binary=True, vocabulary=terms)
 
 
 def tf_idf(marks: Any, rarities: Floats) -> Any:
@@ -177,6 +173,17 @@ class _Ridge:
         return float((weight * scores * self._targets).sum() / (np.sqrt((weight * scores**2).sum()) or 1))
 
 
+def _terms(cut: Callable[[str], list[str]], text: str) -> list[str]:
+    """A short text is also a term as a whole, by which it can count as a category does.
+
+    >>> _terms(_words, "Don’t BUY: 1")
+    ["don't", 'buy', '1', "don't buy", 'buy 1', "[don't buy 1]"]
+    """
+    words = cut(_plain(text))
+    whole = [f"[{' '.join(words)}]"] if 0 < len(words) <= _WORDS_IN_A_SHORT_TEXT else []
+    return [*words, *map(" ".join, pairwise(words)), *whole]
+
+
 def _words(text: str) -> list[str]:
     """
     >>> _words("ข้าว ok👍🏽😡")
@@ -187,10 +194,6 @@ def _words(text: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    """
-    >>> vectoriser().build_analyzer()("Don’t BUY: 1 star")
-    ["don't", 'buy', '1', 'star', "don't buy", 'buy 1', '1 star']
-    """
     return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
 
 

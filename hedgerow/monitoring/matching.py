@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from hedgerow.errors import InputError
 from hedgerow.features.known import DAY, microseconds
 from hedgerow.holdout.memory import positions
-from hedgerow.learners.interface import Ints
+from hedgerow.learners.interface import Flags, Ints
 from hedgerow.model.examples import targets
 from hedgerow.monitoring.alerts import LEAST_ROWS
 from hedgerow.monitoring.id_index import IdIndex
@@ -39,6 +39,15 @@ def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame, index: IdIndex) -> Ints:
             pairs = np.concatenate([names, index.firsts]) * len(moments) + codes
             at = pc.index_in(pairs[: len(others)], pa.array(pairs[len(others) :])).fill_null(-1).to_numpy()
             found[others], others, names = at, others[at < 0], names[at < 0]
+    return found
+
+
+def are_among(ours: pd.DataFrame, theirs: pd.DataFrame) -> Flags:
+    """As `same_rows` finds them. A row of a later day than all of theirs need not be sought."""
+    found = np.ones(len(ours), bool)
+    if len(theirs) and theirs["as_of"].notna().all():
+        found = microseconds(ours["as_of"]) < (microseconds(theirs["as_of"]).max() // DAY + 1) * DAY
+    found[found] = same_rows(ours[["id", "as_of"]][found], theirs, IdIndex(theirs["id"])) >= 0
     return found
 
 

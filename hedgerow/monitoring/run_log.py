@@ -13,9 +13,8 @@ from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.learners.metrics import decide
 from hedgerow.monitoring import alerts, estimate
 from hedgerow.monitoring.baseline import Baseline, Promise
-from hedgerow.monitoring.id_index import IdIndex
 from hedgerow.monitoring.log import Batch
-from hedgerow.monitoring.matching import are_later_outcomes, same_rows
+from hedgerow.monitoring.matching import are_among, are_later_outcomes
 from hedgerow.monitoring.memo import Memo, key_of
 from hedgerow.monitoring.outcomes import Outcomes
 from hedgerow.monitoring.watch import DISTRUST
@@ -198,8 +197,7 @@ class RunLog:
     def _known_to_the_run(self) -> Flags:
         """Without a date, a known id is a later row only if its batch was handed outcomes that are news."""
         had = self.baseline.table("fitted").rename(columns={"_key": "id"})
-        dated = had if "as_of" in had else had.assign(as_of=None)
-        is_known = same_rows(self.entries, dated, IdIndex(had["id"])) >= 0
+        is_known = are_among(self.entries, had if "as_of" in had else had.assign(as_of=None))
         if self.outcomes is None or self.outcomes.is_source:
             return is_known
         is_undated = self.entries["as_of"].isna().to_numpy() | ("as_of" not in had)

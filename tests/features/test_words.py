@@ -76,6 +76,12 @@ def test_a_name_that_was_seen_once_speaks_for_its_next_row_and_not_for_its_own()
     assert np.corrcoef(examples.values[:, 0], table["y"])[0, 1] < 0.15
 
 
+def test_a_short_text_counts_as_a_whole_where_its_words_and_pairs_cannot_tell():
+    table = pd.DataFrame({"title": ["no no", "no no no"] * 50, "y": [0.0, 1.0] * 50})
+    (words,), _ = learned_together(table)
+    assert np.diff(words.encode(table[:2])) == pytest.approx(1, abs=0.35)
+
+
 def test_columns_share_the_credit_for_what_both_say_and_may_be_blank_or_wordless():
     rng = np.random.default_rng(0)
     metal, size = rng.integers(2, size=(2, 600))

@@ -7,7 +7,7 @@ import pytest
 from hedgerow.holdout.memory import positions
 from hedgerow.monitoring import id_index
 from hedgerow.monitoring.id_index import IdIndex
-from hedgerow.monitoring.matching import same_rows
+from hedgerow.monitoring.matching import are_among, same_rows
 
 
 def ids(rng, rows):
@@ -38,3 +38,4 @@ def test_a_row_is_matched_at_its_very_moment_or_else_on_its_day_and_a_blank_date
         *((name, "2024-01-01") for name in "bc"),
     )
     assert same_rows(ours, theirs, IdIndex(theirs["id"])).tolist() == [0, 2, 1, -1, 0, 3, -1]
+    assert are_among(ours, theirs[:3]).tolist() == [True, True, True, False, True, False, False]

@@ -6,6 +6,7 @@ Each measurement runs in a process of its own, so that its peak memory is its ow
 """
 
 import argparse
+import importlib
 import json
 import multiprocessing
 import resource
@@ -22,12 +23,18 @@ import pyarrow as pa
 import pyarrow.csv
 
 from hedgerow.schemas.contract import Contract
-from hedgerow.schemas.handles import AllRows
-from hedgerow.schemas.spec import Spec
+from hedgerow.schemas.spec import Spec, TableSpec
+from hedgerow.schemas.split import TableSummary
+from hedgerow.tables.reading.fingerprint import source_fingerprint
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.scoring_input import read_for_scoring
 from hedgerow.tables.validate import validate
-from hedgerow.workspace.parquet import read_frame, write_frame
+from hedgerow.tasks.ingest import Place, ingest
+from hedgerow.tasks.step import Aside
+from hedgerow.tasks.validate import Start
+from hedgerow.tasks.validate import validate as validate_step
+from hedgerow.workspace.store import load
+from hedgerow.workspace.workspace import Workspace
 
 RULES = {"count_0": {"min": 0, "max": 60}, "amount_0": {"min": 0}}
 SPEC = Spec.model_validate({"data": {"source": "table.csv", "target": "y", "id": "id", "columns": RULES}})
@@ -65,12 +72,12 @@ def read_with_pandas(folder: Path) -> None:
 
 
 def ingest_and_validate(folder: Path) -> None:
-    write_frame(folder / "snapshot.parquet", read_source(SPEC.data, folder).frame)
-    validated = validate(
-        read_frame(AllRows(name="", path=folder / "snapshot.parquet", digest="")), SPEC, None
-    )
-    write_frame(folder / "rows.parquet", validated.rows.assign(_key=validated.rows["id"]))
-    (folder / "contract.json").write_text(validated.contract.model_dump_json())
+    """The two steps as a first run takes them, with their digests and stored files."""
+    store, spec = Workspace(folder / "workspace").store, TableSpec(data=SPEC.data)
+    fingerprint = source_fingerprint(spec.data, folder)
+    read, _ = ingest.perform(store, False, spec.data, fingerprint, Aside(Place(folder)))
+    typed, _ = validate_step.perform(store, False, read.snapshot, {}, spec, Start(generation=1))
+    (folder / "contract.json").write_text(load(typed.table.summary, TableSummary).contract.model_dump_json())
 
 
 def read_to_score(folder: Path) -> None:
@@ -81,7 +88,10 @@ def read_to_score(folder: Path) -> None:
 
 def measured(job: Callable[..., None], *arguments: object) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak GiB."""
-    pandera.pandas.SeriesSchema().validate(pd.Series([0]))  # Its late imports are not measured.
+    # Loading code is not measured, for pandas or for the steps.
+    pandera.pandas.SeriesSchema().validate(pd.Series([0]))
+    for module in ("duckdb", "hedgerow.features.preparation", "hedgerow.holdout.keys"):
+        importlib.import_module(module)
     wall, cpu = time.perf_counter(), time.process_time()
     job(*arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

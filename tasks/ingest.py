@@ -1,5 +1,6 @@
 """Snapshots of the sources as they are written, before any typing."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,9 +50,12 @@ def ingest(out: Out, asked: DataSpec, fingerprint: str | None, place: Aside[Plac
 
     folder, frame = place.value
     read = read_source(asked, folder, frame)
-    _refuse_if_changed("The source", asked, fingerprint, folder)
+    with ThreadPoolExecutor(1) as pool:  # Writing takes only one core.
+        checked = pool.submit(_refuse_if_changed, "The source", asked, fingerprint, folder)
+        snapshot = out.all_rows("snapshot", read.frame)
+    checked.result()
     return Ingested(
-        snapshot=out.all_rows("snapshot", read.frame),
+        snapshot=snapshot,
         rows=len(read.frame),
         columns=tuple(read.frame.columns),
         findings=read.findings,

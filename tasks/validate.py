@@ -1,5 +1,6 @@
 """From the snapshots to typed rows with their keys."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from hedgerow.schemas.base import Record
@@ -91,9 +92,12 @@ def validate(
         refused[name] = out.all_rows(f"{name}.quarantine", typed.quarantine)
     rows, summary, news = admit(table, spec.data.max_quarantined, start.state, start.read_memory())
     labelled = rows["_key"][rows[summary.contract.target].notna()]
+    with ThreadPoolExecutor(1) as pool:  # Writing takes only one core.
+        digests = pool.submit(hash_pandas_object, labelled, index=False, categorize=False)
+        stored = out.all_rows("rows", rows)
     return Validated(
         table=Table(
-            rows=out.all_rows("rows", rows),
+            rows=stored,
             quarantine=out.all_rows("quarantine", table.quarantine),
             summary=out.record("table_summary", summary),
         ),
@@ -101,7 +105,7 @@ def validate(
         related_quarantine=refused,
         counts=RowCounts(read=summary.read, quarantined=summary.quarantined, filtered=summary.filtered),
         columns=len(summary.contract.columns),
-        labelled=f"{hash_pandas_object(labelled, index=False, categorize=False).sum():x}",
+        labelled=f"{digests.result().sum():x}",
         findings=summary.findings,
         news=news.findings,
     )

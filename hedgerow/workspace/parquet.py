@@ -14,12 +14,16 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
     """The file's name says which schema it has. A related table's is as in payments.quarantine.parquet."""
     from hedgerow.schemas.frames import FRAMES  # Commands that only read need no pandera.
 
+    schema = path.stem.rpartition(".")[2]
+    # A snapshot is mostly short texts, which are packed sooner with their lengths set apart.
+    texts = [column for column, kind in frame.dtypes.items() if kind == "str" and schema == "snapshot"]
     # Arrow writes on one core. Its defaults take twice as long, for a file only a little smaller.
-    FRAMES[path.stem.rpartition(".")[2]].validate(frame, inplace=True).to_parquet(
+    FRAMES[schema].validate(frame, inplace=True).to_parquet(
         path,
         index=False,
         compression="lz4",
         use_dictionary=[column for column, kind in frame.dtypes.items() if kind == "category"],
+        column_encoding=dict.fromkeys(texts, "DELTA_LENGTH_BYTE_ARRAY") or None,
         write_statistics=False,
         write_batch_size=2**16,
     )

@@ -32,7 +32,9 @@ def parse_booleans(cells: Cells, digits: bool) -> tuple[Mask, Mask]:
 def as_written(cells: Cells) -> pd.Categorical:
     encoded = whole_numbers(cells.text).dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
-    ranks = np.append(np.argsort(order), -1)[encoded.indices.fill_null(-1).to_numpy()]
+    # As narrow as pandas keeps its codes, so that the rows are not copied again.
+    ranks = np.append(np.argsort(order), -1).astype(np.min_scalar_type(-len(order) - 2))
+    ranks = ranks[encoded.indices.fill_null(-1).to_numpy()]
     names = pd.Index(encoded.dictionary.take(order).to_pandas(), dtype="str")
     return pd.Categorical.from_codes(ranks[cells.codes], names, validate=False)
 

@@ -181,7 +181,7 @@ def _numbers(cells: Cells, column: ColumnContract, marks: NDArray[np.int8] | int
     # Among percentages a bare 0.12 is a fraction, but a bare 12 could be either.
     odd = ~numbers.percent & (size > 1) if column.percent else numbers.percent & (size > 0)
     failed = _failed(cells, type=cells.unread(~np.isnan(read)), finite=size > LARGEST_NUMBER, percent=odd)
-    values = cells.by_row(read) + 0.0  # The sum makes -0 the same as 0.
+    values = cells.by_row(read + 0.0)  # The sum makes -0 the same as 0.
     if numbers.two_ways.any():
         two_ways = cells.by_row(numbers.two_ways)
         grouped = two_ways & (cells.by_row(numbers.marks) != marks)

@@ -89,6 +89,9 @@ def _with_bins(features: Sequence[Feature], problem: Problem) -> tuple[Column, .
     declared = {one.name: one for one in problem.inputs if one.has_bins}
 
     def column(feature: Feature) -> Column:
+        if isinstance(feature, Words) and len(problem.classes) <= 2:
+            # Among like texts, the held-out score is lowest where the target is highest. Trees learn that.
+            return replace(feature.column, monotone=1)
         if (bins := declared.get(feature.source)) is None or not feature.takes_bins:
             return feature.column
         if bins.groups is None:

@@ -91,6 +91,7 @@ def test_columns_share_the_credit_for_what_both_say_and_may_be_blank_or_wordless
     table.loc[0, "title"] = None
     features, examples = learned_together(table)
     assert [bool(one.terms) for one in features] == [True, False, True]
+    assert [column.monotone for column in examples.columns] == [1, 1, 1]
     assert np.argwhere(np.isnan(examples.values)).tolist() == [[0, 0]]
     for values in (examples.values, encode(table, features)):
         np.testing.assert_allclose(values.sum(axis=1)[1:], (table["y"] - table["y"].mean())[1:], atol=0.3)
@@ -98,7 +99,8 @@ def test_columns_share_the_credit_for_what_both_say_and_may_be_blank_or_wordless
 
 def test_each_of_several_classes_has_its_words():
     table = notes().assign(outcome=lambda table: table["note"].str[:3])
-    features, _ = learned(table, classes=("all", "in ", "not", "pai"))
+    features, examples = learned(table, classes=("all", "in ", "not", "pai"))
+    assert not any(column.monotone for column in examples.columns)
     new = pd.DataFrame({"note": ["all fine", "arrears", "not paid", "late"]})
     assert encode(new, features).argmax(axis=1).tolist() == [0, 1, 2, 3]
 

@@ -1,12 +1,13 @@
 """Times `hedgerow monitor` after one new month, on a year of logged scores that all have their outcome.
 
-The target is 5 seconds for 5,000,000 scores. A Prefect server is up, as under `hedgerow serve`.
+The target is 5 seconds for 5,000,000 scores.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -42,14 +43,17 @@ def record(folder: Path, blocks: int, months: range) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    blocks = parser.parse_args().rows // BLOCK
+    parser.add_argument("--server", action="store_true", help="With Prefect up, as under `hedgerow serve`.")
+    asked = parser.parse_args()
+    blocks = asked.rows // BLOCK
     with tempfile.TemporaryDirectory() as scratch:
         folder, monitor = Path(scratch), ("monitor", "spec.yaml", "--outcomes", "known.parquet")
         os.environ["HEDGEROW_HOME"] = str(folder / "home")
         (folder / "spec.yaml").write_text(SPEC)
         pq.write_table(dated(0, 0), folder / "train.parquet")
-        with lasting_server("127.0.0.1", 0, {}) as server:
-            server.wait()
+        with lasting_server("127.0.0.1", 0, {}) if asked.server else nullcontext() as server:
+            if server:
+                server.wait()
             hedgerow(folder, "run", "spec.yaml")
             record(folder, blocks, range(1, 12))
             hedgerow(folder, *monitor)

@@ -48,7 +48,7 @@ def _taught(
     groups = pd.factorize(rows["_group"][filled])[0]
     columns = [own[filled].astype("str").fillna("").tolist() for _, own in texts.items()]
     fits = fit_words(columns, outputs[filled].astype(np.float64), known.weight[filled], groups, seed)
-    labels = [problem.classes[at] for at in classes] or [None]
+    labels: Sequence[str | None] = [problem.classes[at] for at in classes] or [None]
     taught = {}
     for blank, fit in zip(blanks, fits, strict=True):
         if fit is None:

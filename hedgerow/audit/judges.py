@@ -12,7 +12,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from hedgerow.audit.check import FOLDS, Subject
-from hedgerow.audit.threads import LONG_TABLE, more_threads
+from hedgerow.audit.threads import shared_out
 from hedgerow.learners.interface import Examples, Flags, Floats, Ints
 
 _FITTED_ROWS = 25_000
@@ -98,10 +98,7 @@ def fit_panel(subject: Subject, target: Floats) -> Panel | None:
         values = examples.values[np.ix_(rows, features)]
         return Judge(values, is_category, target[rows], examples.n_classes, subject.seed)
 
-    if len(subject) < LONG_TABLE:
-        return Panel(subject, features, tuple(map(judge, samples)))
-    with more_threads() as pool:
-        return Panel(subject, features, tuple(pool.map(judge, samples)))
+    return Panel(subject, features, tuple(shared_out(judge, samples, len(subject))))
 
 
 def _sample_size(examples: Examples) -> int:

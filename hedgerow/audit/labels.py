@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 from hedgerow.audit.check import SAMPLE_ROWS, Check, CheckResult, FlaggedRows, Subject, share_of_rows, worst
 from hedgerow.audit.judges import fit_panel
 from hedgerow.audit.outliers import point_mass, typical_step
+from hedgerow.audit.threads import shared_out
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.findings import Finding
 from hedgerow.text import spell_decimal
@@ -71,7 +72,9 @@ def _judge_classes(subject: Subject) -> tuple[Floats, Floats] | None:
         return None
     rows = subject.sample(min(2 * SAMPLE_ROWS, _CALIBRATED_CHANCES // subject.examples.n_classes), judgeable)
     flips = FlipModel.fit(panel.predict(rows), labels[rows])
-    judged = [flips.judge(panel.predict(rows), labels[rows]) for rows in subject.chunks()]
+    judged = shared_out(
+        lambda rows: flips.judge(panel.predict(rows), labels[rows]), subject.chunks(), len(subject)
+    )
     suspicion, expected = map(np.concatenate, zip(*judged, strict=True))
     return suspicion * judgeable, expected
 
@@ -93,7 +96,7 @@ def _judge_numbers(subject: Subject) -> tuple[Floats, Floats] | None:
     )
     if panel is None:
         return None
-    opinions = np.hstack([panel.predict(rows)[:, :, 0] for rows in subject.chunks()])
+    opinions = np.hstack(shared_out(panel.predict, subject.chunks(), len(subject)))[:, :, 0]
     centre = opinions.mean(axis=0)
     # Both models must disagree with a target, so it is measured from the nearer one.
     expected = np.choose(np.abs(level - opinions).argmin(axis=0), opinions)

@@ -2,14 +2,17 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 LONG_TABLE = 10_000
 """With fewer rows a check is mostly Python, and gains nothing from running beside another."""
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _ONE_AT_A_TIME = threading.Lock()
 """Thread limits and warning filters belong to the whole process."""
 _HARMLESS = (
@@ -26,14 +29,20 @@ def steady_threads() -> Iterator[Executor]:
     The limit reaches only libraries that are loaded already, so a check imports them with its module.
     """
     libraries = ThreadpoolController()
-    with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings(), more_threads(libraries) as pool:
+    with _ONE_AT_A_TIME, libraries.limit(limits=1), _sifted_warnings(), _more_threads(libraries) as pool:
         yield pool
 
 
+def shared_out(work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int) -> list[_Result]:
+    """`map`, on two threads if the table has many `rows`. For a check that runs under `steady_threads`."""
+    if rows < LONG_TABLE:
+        return list(map(work, items))
+    with _more_threads(ThreadpoolController()) as pool:
+        return list(pool.map(work, items))
+
+
 @contextmanager
-def more_threads(libraries: ThreadpoolController | None = None) -> Iterator[Executor]:
-    """For a check that runs under `steady_threads` and has work to share out."""
-    libraries = libraries or ThreadpoolController()
+def _more_threads(libraries: ThreadpoolController) -> Iterator[Executor]:
     # OpenMP's limit is each thread's own.
     pool = ThreadPoolExecutor(2, initializer=lambda: libraries.limit(limits=1))
     try:

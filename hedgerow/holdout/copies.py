@@ -6,6 +6,7 @@ any reason to be. They are bound into small sets, which later rows may join but 
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -301,9 +302,19 @@ def least_likely(
     passed over, and where too few are left, the figure is -1. The tables are columns by rows.
     """
     found, chances = np.zeros((len(our_groups), count), np.int64), np.full((len(our_groups), count), math.e)
-    ours, ties, theirs = (np.ascontiguousarray(table) for table in (ours, ties, theirs))
+    theirs = np.ascontiguousarray(theirs)
     our_groups, their_groups = our_groups.astype(np.int64), their_groups.astype(np.int64)
-    _search(ours, ties, theirs, our_groups, their_groups, np.empty(_CACHED_ROWS), found, chances)
+
+    def search(part: slice) -> None:
+        places, tied = (np.ascontiguousarray(table[:, part]) for table in (ours, ties))
+        products = np.empty(_CACHED_ROWS)
+        _search(places, tied, theirs, our_groups[part], their_groups, products, found[part], chances[part])
+
+    if len(our_groups) * theirs.size < _COMPARISONS / 2:
+        search(slice(None))
+    else:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(search, (slice(len(our_groups) // 2), slice(len(our_groups) // 2, None))))
     return found, -np.log(chances)
 
 

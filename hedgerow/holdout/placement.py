@@ -59,7 +59,7 @@ def place_rows(
     if settings.oversampled:
         columns = telling_columns(rows[labelled], contract.of_source)
         labelled[labelled] = ~made_up(rows[labelled], contract.target, columns, settings.oversampled)
-    active, rows = placed[labelled], rows[labelled]
+    active, rows = (placed, rows) if labelled.all() else (placed[labelled], rows[labelled])
     was = active["was"].to_numpy(np.int64)
     past = memory[memory[FURTHEST_PART] > UNPLACED]
     family, furthest = _families(active, past, ["group", "copy"])

@@ -1,6 +1,7 @@
 """The whole of a split: the parts, what is said of them, and what is remembered for next time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from hedgerow.holdout.audit_context import AuditContext, audit_context
 from hedgerow.holdout.classes import define_problem, spelled_as_before
 from hedgerow.holdout.compatibility import outcome_of, refuse_lost_test_rows
-from hedgerow.holdout.hashing import mix, row_digests
+from hedgerow.holdout.hashing import Digests, mix, row_digests
 from hedgerow.holdout.keys import later_columns
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, updated
 from hedgerow.holdout.periods import fine_durations
@@ -86,28 +87,35 @@ def divide(
     contract = table.summary.contract
     rows = spelled_as_before(table.rows, contract.target, before.classes if before else ())
     boundaries = before.boundaries if before else Boundaries()
-    placement = place_rows(
-        rows, table.copies, contract, spec, memory, boundaries, run, table.summary.complete_until
-    )
-    placed = placement.rows.assign(
-        later=row_digests(rows, later_columns(contract, table.summary.key_columns))
-    )
-    refuse_lost_test_rows(placed, contract)
-    labels = rows[contract.target][placed["part"] > TEST]
-    problem = define_problem(labels, contract, spec, before.classes if before else ())
-    assignments = _assignments(rows, placed, contract, table.summary.key_columns)
-    test_keys, test_content = _identify_test(rows, placed, contract)
-    protections = tuple(measure_protections(rows, placed, contract))
+    key_columns = table.summary.key_columns
+    # Hashing and sorting free the interpreter, so a second thread takes some of them.
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(row_digests, rows, later_columns(contract, key_columns))
+        values = pool.submit(
+            row_digests, rows, [*(one for one in key_columns if one in rows), contract.target]
+        )
+        placement = place_rows(
+            rows, table.copies, contract, spec, memory, boundaries, run, table.summary.complete_until
+        )
+        placed = placement.rows.assign(later=later.result())
+        refuse_lost_test_rows(placed, contract)
+        remembered = pool.submit(updated, memory, placed, table.quarantined)
+        labels = rows[contract.target][placed["part"] > TEST]
+        problem = define_problem(labels, contract, spec, before.classes if before else ())
+        assignments = _assignments(rows, placed, contract, values.result())
+        test_keys, test_content = _identify_test(rows, placed, contract)
+        protections = tuple(measure_protections(rows, placed, contract))
+        context = audit_context(rows, placed, contract, spec)
     return Division(
         parts=_part_tables(rows, placed, contract, problem.window_from),
         assignments=assignments,
         test_keys=test_keys,
-        memory=updated(memory, placed, table.quarantined),
+        memory=remembered.result(),
         state=SplitState(
             generation=generation,
             settings=spec.split,
             contract=contract,
-            key_columns=table.summary.key_columns,
+            key_columns=key_columns,
             copies=table.copy_rule,
             classes=problem.classes,
             boundaries=placement.boundaries,
@@ -116,7 +124,7 @@ def divide(
         ),
         contract=with_gaps(contract, rows, (placed["part"] > TEST).to_numpy()),
         problem=problem,
-        audit_context=audit_context(rows, placed, contract, spec),
+        audit_context=context,
         summary=SplitSummary(
             method=split_method(contract),
             generation=generation,
@@ -143,7 +151,7 @@ def divide(
 
 
 def _assignments(
-    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, key_columns: Sequence[str]
+    rows: pd.DataFrame, placed: pd.DataFrame, contract: Contract, values: Digests
 ) -> pd.DataFrame:
     """`group` is the first of the rows that stay together; edits show in the two digests."""
     names = pd.array([*PART_NAMES.values(), "unlabelled", "immature"], dtype="str")
@@ -154,7 +162,7 @@ def _assignments(
         part=names.take(position),
         group=rows["_row"].groupby(placed["family"].to_numpy()).transform("min"),
         first_run=placed["first_run"].array,
-        values=row_digests(rows, [*(name for name in key_columns if name in rows), contract.target]),
+        values=values,
         later=placed["later"].to_numpy(),
     )
 

@@ -104,7 +104,7 @@ def test_models_fitted_on_samples_score_every_row(monkeypatch):
 def test_judges_that_are_fitted_side_by_side_give_the_same_audit(monkeypatch):
     rows, problem = faulty()
     in_turn = run_audit(rows, problem, AuditSpec(), 0)
-    monkeypatch.setattr(judges, "LONG_TABLE", 0)
+    monkeypatch.setattr("hedgerow.audit.threads.LONG_TABLE", 0)
     assert run_audit(rows, problem, AuditSpec(), 0).rows.equals(in_turn.rows)
 
 

@@ -203,6 +203,7 @@ def _parameters(fitted: Examples, settings: BoostedSettings, seed: int, threads:
         "min_data_in_bin": 1,
         # A leaf's histogram takes 4 kB a column, in each fold.
         "max_bin": 255 if len(fitted.columns) <= _WIDE else 63,
+        "bin_construct_sample_cnt": 80_000,
         "histogram_pool_size": 64,
         "feature_pre_filter": False,
         "metric": "none",

@@ -78,10 +78,15 @@ def _deviance(settings: LinearSettings) -> Deviance | None:
 def one_blas_thread() -> Iterator[None]:
     """How BLAS shares out a product changes its rounding.
 
-    Its limit is the whole process's and only the thread that set it can lift it, so fits take turns.
+    Its limit is the whole process's and only the thread that set it can lift it, so fits take turns, unless
+    their caller has set it already, as the search does.
     """
-    with _TURN, _POOLS.limit(limits=1, user_api="blas"):
-        yield
+    with _TURN:
+        if any(pool["num_threads"] > 1 for pool in _POOLS.select(user_api="blas").info()):
+            with _POOLS.limit(limits=1, user_api="blas"):
+                yield
+            return
+    yield
 
 
 class _Fitter:

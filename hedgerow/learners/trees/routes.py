@@ -41,14 +41,22 @@ def by_column(values: Floats) -> Floats:
 
 
 @inlined
-def _branch(value: float, node: int, routes: Routes) -> int:
+def _rule(routes: Routes, node: int) -> tuple[float, int, int, int, int]:
+    """Plain numbers, since handing all the arrays to `_branch` costs more than its work."""
+    start, size = routes.start[node], routes.size[node]
+    return routes.threshold[node], routes.missing[node], routes.other[node], start, size
+
+
+@inlined
+def _branch(value: float, rule: tuple[float, int, int, int, int], table: NDArray[np.int8]) -> int:
+    threshold, missing, other, start, size = rule
+    branch = int(value > threshold)
     if value != value:
-        return int(routes.missing[node])
-    threshold = routes.threshold[node]
-    if threshold == threshold:
-        return 1 if value > threshold else 0
-    listed = routes.table[routes.start[node] + int(value)] if 0 <= value < routes.size[node] else -1
-    return int(listed if listed >= 0 else routes.other[node])
+        branch = missing
+    elif threshold != threshold:
+        listed = table[start + int(value)] if 0 <= value < size else -1
+        branch = listed if listed >= 0 else other
+    return branch
 
 
 @kernel
@@ -63,7 +71,7 @@ def descend(columns: Floats, routes: Routes, first_child: Ints, reached: Ints) -
                 node = reached[row]
                 if routes.branches[node]:
                     value = columns[routes.column[node], row]
-                    reached[row] = first_child[node] + _branch(value, node, routes)
+                    reached[row] = first_child[node] + _branch(value, _rule(routes, node), routes.table)
                     moving = True
 
 
@@ -77,13 +85,13 @@ def divide(
     """
     child = filled = 0
     for split in range(len(starts)):
-        values = columns[routes.column[split]]
+        values, rule, table = columns[routes.column[split]], _rule(routes, split), routes.table
         for i in range(starts[split], stops[split]):
-            ends[child + _branch(values[rows[i]], split, routes)] += 1
+            ends[child + _branch(values[rows[i]], rule, table)] += 1
         for branch in range(child, child + routes.branches[split]):
             ends[branch], filled = filled, filled + ends[branch]
         for i in range(starts[split], stops[split]):
-            branch = child + _branch(values[rows[i]], split, routes)
+            branch = child + _branch(values[rows[i]], rule, table)
             divided[ends[branch]] = rows[i]
             ends[branch] += 1
         child += routes.branches[split]

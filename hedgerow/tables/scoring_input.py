@@ -199,4 +199,6 @@ def _problems(
             if fault in SET_ASIDE
             else f"the row is malformed ({fault[:120]})"
         )
+    if not found:
+        return pd.array(pa.nulls(len(batch.table), TEXT).to_pandas(), "str", copy=False)
     return pd.Series(found, dtype="str").reindex(range(len(batch.table))).array

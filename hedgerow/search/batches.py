@@ -197,7 +197,7 @@ def plan(
     lengths = {trial.trial: Screened(trial.steps, trial.rows) for trial in screened if trial.steps}
     singly = [Batch(name=_name(c) + suffix, candidates=(c,), sample=sample, on_sample=lengths) for c in slow]
     shared = []
-    for name, family in reversed(list(FAMILIES.items())):
+    for name, family in FAMILIES.items():
         if not family.abilities.slow and (own := tuple(c for c in candidates if c.family == name)):
             shared.append(Batch(name=counted(len(own), family.noun) + suffix, candidates=own, sample=sample))
     longer = len(singly) // 2 + 1  # A shared batch takes about as long as a middling slow candidate.

@@ -134,7 +134,7 @@ def _try_all(
     """The trials, their curves, and the outcomes that a blend may draw on, by their best trial."""
     screening: list[Batch] = []
     unscreened: list[Candidate] = []
-    for family in reversed(list(FAMILIES)):
+    for family in FAMILIES:
         own = [candidate for candidate in study.candidates if candidate.family == family]
         if sample := sample_size(study, family, len(own)):
             screening += plan(study, own, sample)

@@ -40,6 +40,8 @@ _LEAST_SAVING = 4
 """A sample is at most one in so many of the rows."""
 _HOPELESS = 1.05
 """More rows seldom close a gap of this ratio to the error of the family's best."""
+_HOPELESS_IF_DEEP = 1.2
+"""The same for trees twice as deep as the best, which a short run on a sample underrates."""
 
 
 class Batch(Record):
@@ -178,7 +180,7 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
     chosen: list[Trial] = []
     for family in FAMILIES:
         left = ranking(t for t in screened if t.family == family and t.status == "ok")
-        left = [trial for trial in left if error_of(trial) <= _HOPELESS * error_of(left[0])]
+        left = [trial for trial in left if not _is_hopeless(trial, left[0])]
         depth = 0
         for _ in range(min(len(left), BUDGETS[study.spec.effort].finalists)):
             pick = next((trial for trial in left if trial.depth > depth), left[0])
@@ -186,6 +188,11 @@ def finalists(study: Study, screened: Sequence[Trial]) -> list[Trial]:
             left.remove(pick)
             chosen.append(pick)
     return chosen
+
+
+def _is_hopeless(trial: Trial, best: Trial) -> bool:
+    ratio = _HOPELESS_IF_DEEP if trial.depth >= 2 * best.depth > 0 else _HOPELESS
+    return error_of(trial) > ratio * error_of(best)
 
 
 def plan(

@@ -15,7 +15,8 @@ from hedgerow.learners.schedules import rates_of
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.output_stage import OutputStage
 from hedgerow.schemas.problem import Input
-from hedgerow.schemas.search_result import Member, SearchSummary, Winner
+from hedgerow.schemas.search_result import Member, SearchSummary, Trial, Winner
+from hedgerow.search import batches
 from hedgerow.search.batches import Batch, Outcome, try_batch
 from hedgerow.search.run import run_search, try_locally
 
@@ -177,6 +178,14 @@ def test_a_hopeless_candidate_is_no_finalist(table, study_of, monkeypatch, rates
     assert (trials["status"] == "ok").sum() == finalists
 
 
+@pytest.mark.parametrize(("depth", "score", "goes_on"), [(6, 0.78, False), (8, 0.78, True), (8, 0.7, False)])
+def test_a_much_deeper_candidate_may_lag_further_on_the_sample(table, study_of, depth, score, goes_on):
+    shared = {"family": "boosted", "status": "ok", "metric": "roc_auc"}
+    leader = Trial(trial=1, settings={"max_depth": 4}, validation_score=0.8, **shared)
+    other = Trial(trial=2, settings={"max_depth": depth}, validation_score=score, **shared)
+    assert batches.finalists(study_of(*table()), [leader, other]) == [leader, other][: 1 + goes_on]
+
+
 def test_a_finalists_schedule_is_laid_over_what_it_needed_on_the_sample(table, study_of, monkeypatch):
     monkeypatch.setattr("hedgerow.search.batches._FEWEST_ROWS", 100)
     monkeypatch.setitem(BUDGETS, "standard", replace(BUDGETS["standard"], sample=300, finalists=1))
@@ -314,9 +323,9 @@ def test_a_lone_finalist_takes_every_core_and_gives_the_same_result(table, study
         study = study_of(*table(1600), families=["boosted", "tree"], boosted=boosted)
         study.cores, try_batches = cores, try_locally(study)
 
-        def noting(batches, try_batches=try_batches):
-            alone.append([batch.is_alone for batch in batches])
-            return try_batches(batches)
+        def noting(planned, try_batches=try_batches):
+            alone.append([batch.is_alone for batch in planned])
+            return try_batches(planned)
 
         results.append(run_search(study, noting))
     assert alone == [[False] * 5, [True]] * 2

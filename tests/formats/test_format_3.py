@@ -2,7 +2,8 @@
 
 format-3.zip holds made-up sales, and a workspace of one run with recorded scores. Its champion is a last fit
 with a trend and seasons. Its models/ holds a model with a drifting effect and a scorecard with declared bins
-and a policy rule, each with some rows and its predictions for them.
+and a policy rule, each with some rows and its predictions for them. Its orders/ holds a made-up log, and a
+workspace that keeps it in two pieces.
 """
 
 import json
@@ -47,3 +48,14 @@ def test_a_new_run_keeps_its_split_and_its_ledger(folder):
     record = hedgerow.run("sales.yaml")
     assert artifact(record, "assignments").equals(before)
     assert (record.run, record.test.specs, record.changes.since) == ("0002", 1, "0001")
+
+
+def test_a_log_in_pieces_is_whole_and_scores_as_it_did(folder):
+    record = Workspace.open(folder / "orders/churn.hedgerow").record("1")
+    events = pd.concat([artifact(record, name) for name in ("orders.events", "orders.events.2")])
+    assert sorted(events["amount"]) == sorted(pd.read_csv("orders/orders.csv")["amount"])
+    command_here("predict", "orders/churn.yaml", "--as-of", "2025-02-01", "-o", "again.parquet")
+    expected = pd.read_parquet("orders/predicted.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("again.parquet")[expected.columns], expected, rtol=1e-12)
+    again = hedgerow.run("orders/churn.yaml")
+    assert artifact(again, "assignments").equals(artifact(record, "assignments")) and again.test.specs == 1

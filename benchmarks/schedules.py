@@ -15,7 +15,6 @@ from accuracy import run_hedgerow
 from real_tables import real_tables
 from scipy.stats import gmean
 
-from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.schemas.search_result import Trial
 from hedgerow.search.schedules import contests
 from hedgerow.search.selection import error_of
@@ -53,13 +52,12 @@ def main() -> None:
     options = parser.parse_args()
     families = [options.family] if options.family else list(GRIDS)
     ratios = {family: {} for family in families}
-    with prefect_connection():
-        for table in real_tables(options.data):
-            rows = run_hedgerow(table, {"families": families, **GRIDS})["trials"]
-            rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
-            trials = [Trial(**row | {"settings": json.loads(row["settings"])}) for row in rows]
-            for contest in contests(trials):
-                ratios[contest.winner.family][table.name] = over_constant(contest.entrants)
+    for table in real_tables(options.data):
+        rows = run_hedgerow(table, {"families": families, **GRIDS})["trials"]
+        rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        trials = [Trial(**row | {"settings": json.loads(row["settings"])}) for row in rows]
+        for contest in contests(trials):
+            ratios[contest.winner.family][table.name] = over_constant(contest.entrants)
     for family in families:
         report(family, ratios[family])
 

@@ -35,7 +35,7 @@ data:
   {read}
   target: {target}
   task: {task}  # {other_task}
-  # positive: LABEL     # of two classes, the one of interest; by default, the rarer
+  # positive: LABEL     # of two classes, the one of interest; by default 1, true, yes or the rarer
   # {id}
   # ignore: [COLUMN]    # never features: list whatever is not known when the prediction is made
   # missing: ["?"]      # further spellings of a missing value

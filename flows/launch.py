@@ -1,8 +1,6 @@
 """Starting the flow from this process. Importing this does not import Prefect."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,8 +49,7 @@ def run_here(
     if job.spec.search.dask or is_watched():  # Dask's workers are given Prefect's tasks.
         _run_flow(launch, spec, no_test, no_cache, resplit)
     else:
-        with _without_collection():
-            from hedgerow.flows import unwatched
+        from hedgerow.flows import unwatched
 
         unwatched.pipeline(launch, spec, no_test, no_cache, resplit)
     assert launch.record is not None
@@ -62,10 +59,9 @@ def run_here(
 def _run_flow(launch: Launch, spec: str, no_test: bool, no_cache: bool, resplit: bool) -> None:
     listener.get().step("start")
     with prefect_connection() as connection:
-        with _without_collection():
-            from hedgerow.flows.pages import REJECTED
-            from hedgerow.flows.pipeline import pipeline
-            from hedgerow.flows.runtime.crashes import ServerLostError
+        from hedgerow.flows.pages import REJECTED
+        from hedgerow.flows.pipeline import pipeline
+        from hedgerow.flows.runtime.crashes import ServerLostError
 
         token = launched.set(launch)
         try:
@@ -83,22 +79,11 @@ def _run_flow(launch: Launch, spec: str, no_test: bool, no_cache: bool, resplit:
 
 
 def _once_ready(connection: Connection) -> AbstractContextManager[None]:
+    """Called after a flow is imported, so that a server starts meanwhile."""
     from hedgerow.flows.runtime.crashes import watched
 
     connection.wait()
     return watched(connection)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Collecting garbage while libraries are imported finds none, and takes a sixth of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def refuse_missing_files(job: Job) -> None:
@@ -111,8 +96,7 @@ def refuse_missing_files(job: Job) -> None:
 
 
 def monitor_here(job: Job, outcomes: "Given" = None) -> "Monitored":
-    with _without_collection():
-        from hedgerow.monitoring.monitor import refuse_empty_log
+    from hedgerow.monitoring.monitor import refuse_empty_log
 
     refuse_empty_log(job)
     if not is_watched():

@@ -14,10 +14,8 @@ from hedgerow.flows.pages import Ending, Page, champion_page, ending_of_run, pag
 from hedgerow.flows.runtime import journal
 from hedgerow.flows.runtime.connection import prefect_connection
 from hedgerow.flows.runtime.report_notes import LIVE, leave_note
-from hedgerow.flows.steps import started, train
 from hedgerow.schemas.job import Job
 from hedgerow.schemas.run import RunRecord
-from hedgerow.tasks.ingest import Place
 from hedgerow.tasks.step import R, Step
 from hedgerow.text import redact
 from hedgerow.workspace.workspace import Workspace
@@ -103,6 +101,9 @@ def _retried(perform: Callable[[], tuple[R, bool]]) -> tuple[R, bool]:
 
 
 def pipeline(launch: "Launch", spec: str, no_test: bool, no_cache: bool, resplit: bool) -> None:
+    from hedgerow.flows.steps import started, train
+    from hedgerow.tasks.ingest import Place
+
     job, name = launch.job, launch.job.spec.name
     with _journal(
         "hedgerow", name, name, spec=spec, no_test=no_test, no_cache=no_cache, resplit=resplit

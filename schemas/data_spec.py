@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
-from hedgerow.schemas.base import Record
+from hedgerow.schemas.base import SpecPart
 from hedgerow.schemas.fields import Choices, Duration, Moment, Several, Text, Window, usual_length
 from hedgerow.text import did_you_mean
 
@@ -18,7 +18,7 @@ ROW_ID = "snapshot_id"
 """The id of a row that is named by its key and date."""
 
 
-class Query(Record):
+class Query(SpecPart):
     url_env: str
     """The environment variable that holds the SQLAlchemy URL, so that no password is in the spec."""
     query: str
@@ -35,7 +35,7 @@ class Among(NamedTuple):
     """If it holds text, the characters that a wanted value has in order, in any case. None if unknown."""
 
 
-class ReadOptions(Record):
+class ReadOptions(SpecPart):
     separator: str | None = None
     """The character between fields; " " is any run of spaces. Default: found from the file."""
     decimal: Literal[".", ","] | None = None
@@ -50,7 +50,7 @@ class ReadOptions(Record):
     """The column names of a file that has no header. With header_row, they replace that line's."""
 
 
-class ColumnSpec(Record):
+class ColumnSpec(SpecPart):
     type: ColumnType | None = None
     """Default: inferred on the first run, then remembered. Text is a feature only with `use: words`."""
     min: Text | None = None
@@ -88,7 +88,7 @@ def as_pairs(key: Any) -> Any:
     return {name: name for name in names} if all(isinstance(name, str | int) for name in names) else key
 
 
-class RelatedSpec(Record):
+class RelatedSpec(SpecPart):
     source: str | Query
     """A path, a glob, an fsspec URL or a query."""
     key: Annotated[
@@ -124,7 +124,7 @@ class RelatedSpec(Record):
         return self
 
 
-class SnapshotsSpec(Record):
+class SnapshotsSpec(SpecPart):
     model_config = ConfigDict(serialize_by_alias=True)
 
     of: Text
@@ -143,7 +143,7 @@ class SnapshotsSpec(Record):
         return self
 
 
-class OutcomeSpec(Record):
+class OutcomeSpec(SpecPart):
     of: Text
     """A table under related."""
     within: Duration
@@ -158,7 +158,7 @@ class OutcomeSpec(Record):
         return self
 
 
-class DataSpec(Record):
+class DataSpec(SpecPart):
     source: str | Query | None = None
     """A path, a glob, an fsspec URL or a query. Required, but for snapshots or a DataFrame in Python."""
     snapshots: SnapshotsSpec | None = None

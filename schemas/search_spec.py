@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from hedgerow.schemas.base import Record
+from hedgerow.schemas.base import SpecPart
 from hedgerow.schemas.fields import Choices, listed_from, named_in
 
 Effort = Literal["quick", "standard", "thorough"]
@@ -50,7 +50,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Penalty = Annotated[float, Field(ge=0)]
 
 
-class TreeGrid(Record):
+class TreeGrid(SpecPart):
     max_depth: Choices[Depth] | None = None
     """The most splits from the root to a leaf."""
     min_leaf: Choices[Count] | None = None
@@ -69,7 +69,7 @@ class TreeGrid(Record):
     """For classes: draws each leaf towards its parent, as this many rows would. Default: searched."""
 
 
-class LinearGrid(Record):
+class LinearGrid(SpecPart):
     solver: Choices[Literal["normal", "descent"]] | None = None
     """Least squares (regression only), or gradient descent."""
     loss: Choices[Loss] | None = None
@@ -86,7 +86,7 @@ class LinearGrid(Record):
     """A schedule's name, or its `kind` with settings. It steps once an epoch."""
 
 
-class BoostedGrid(Record):
+class BoostedGrid(SpecPart):
     max_depth: Choices[Depth] | None = None
     """The depth of each tree."""
     learning_rate: Choices[Rate] | None = None
@@ -117,7 +117,7 @@ class BoostedGrid(Record):
     """Splits one category from the rest, not two subsets, which resists noise in long lists."""
 
 
-class ScorecardGrid(Record):
+class ScorecardGrid(SpecPart):
     max_bins: Choices[Annotated[int, Field(ge=2, le=32)]] | None = None
     """The most bins in a column, apart from those for missing and unseen values."""
     max_columns: Choices[Annotated[int, Field(ge=1, le=60)]] | None = None
@@ -126,14 +126,14 @@ class ScorecardGrid(Record):
     """The least share of the rows in a bin. Default: 0.03, or 0.01 in a long table."""
 
 
-class AdditiveGrid(Record):
+class AdditiveGrid(SpecPart):
     loss: Choices[Literal["squared", "poisson", "gamma", "tweedie"]] | None = None
     """The regression loss; all but squared have a log link. Classes use log loss."""
     smoothing: Choices[Annotated[float, Field(ge=0.01, le=100)]] | None = None
     """Above 1, curves are smoother than the rows alone suggest."""
 
 
-class SearchSpec(Record):
+class SearchSpec(SpecPart):
     families: Choices[FamilyName] | None = None
     """Default: all that can run."""
     effort: Effort = "standard"

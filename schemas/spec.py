@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hedgerow.schemas.base import Record
+from hedgerow.schemas.base import SpecPart
 from hedgerow.schemas.data_spec import AS_OF, ROW_ID, DataSpec, Query, as_pairs
 from hedgerow.schemas.fields import (
     Boundary,
@@ -28,7 +28,7 @@ USUAL_PERIODS = 6
 CopiesSetting = Literal["auto", "together", "independent", "near"]
 
 
-class Oversampled(Record):
+class Oversampled(SpecPart):
     classes: Choices[Text]
     """The classes that were filled up."""
     trace: Literal["repeats", "decimals", "lines"] = "repeats"
@@ -37,7 +37,7 @@ class Oversampled(Record):
     """With trace: decimals, the most that a real row has, by column."""
 
 
-class SplitSpec(Record):
+class SplitSpec(SpecPart):
     validation: float = Field(default=0.2, ge=0, lt=1)
     """The share of rows on which candidates are compared."""
     test: float = Field(default=0.2, ge=0, lt=1)
@@ -98,7 +98,7 @@ class SplitSpec(Record):
         return self
 
 
-class AuditSpec(Record):
+class AuditSpec(SpecPart):
     drop: Several[Droppable] = ()
     """Flagged rows to leave out of each fit. Held-out rows are never dropped."""
     allow_leaks: dict[Text, Text] = Field(default_factory=dict)
@@ -109,7 +109,7 @@ class AuditSpec(Record):
     """Rows as they look at prediction. A column that is blank, constant or unlike there is left out."""
 
 
-class Costs(Record):
+class Costs(SpecPart):
     false_positive: float = Field(default=1, gt=0)
     """The cost of predicting the positive class wrongly."""
     false_negative: float = Field(default=1, gt=0)
@@ -121,7 +121,7 @@ class Costs(Record):
         return self.false_positive / (self.false_positive + self.false_negative)
 
 
-class Points(Record):
+class Points(SpecPart):
     base: float = Field(default=600, ge=-1e6, le=1e6)
     """The points that stand for `odds`."""
     odds: float = Field(default=50, ge=1e-6, le=1e6)
@@ -130,7 +130,7 @@ class Points(Record):
     """The points that double those odds."""
 
 
-class RuleSpec(Record):
+class RuleSpec(SpecPart):
     when: Text
     """SQL over one row, as in bankruptcies > 0. It may name ignored columns. A NULL answer is a no."""
     then: Text
@@ -139,7 +139,7 @@ class RuleSpec(Record):
     """What `predict` says in its `rule` column."""
 
 
-class DecisionSpec(Record):
+class DecisionSpec(SpecPart):
     favourable: Text | None = None
     """The one of two classes that a person would want. Points, adverse reasons and fairness follow it."""
     rules: Several[RuleSpec] = ()
@@ -165,7 +165,7 @@ class DecisionSpec(Record):
         return self
 
 
-class Gate(Record):
+class Gate(SpecPart):
     min: float | None = None
     """The least value that passes."""
     max: float | None = None
@@ -178,14 +178,14 @@ class Gate(Record):
         return self
 
 
-class ReviewSpec(Record):
+class ReviewSpec(SpecPart):
     gates: dict[MetricName, Gate] = Field(default_factory=dict)
     """Bounds on validation figures, by metric. A run that breaks one is rejected."""
     promote: Literal["auto", "manual"] = "auto"
     """With manual, a run that passes is scored and reported, and waits for `hedgerow promote`."""
 
 
-class EvaluateSpec(Record):
+class EvaluateSpec(SpecPart):
     segments: Several[Text | dict[Text, Several[Text]]] = ()
     """Columns, ignored ones too, to break the figures down by. `{age: [25, 50]}` cuts a number up."""
     benchmark: Text | None = None
@@ -199,7 +199,7 @@ class EvaluateSpec(Record):
     """The most different modelling specs that may be scored on the same test rows. Default: no limit."""
 
 
-class ServePredict(Record):
+class ServePredict(SpecPart):
     source: str | None = None
     """A path or glob of files for the champion to score. Default, with snapshots: all active today."""
     query: str | None = None
@@ -224,7 +224,7 @@ class ServePredict(Record):
         return self
 
 
-class ServeSpec(Record):
+class ServeSpec(SpecPart):
     cron: str | None = None
     """When to run, as a cron line."""
     interval: Duration | None = None
@@ -246,7 +246,7 @@ class ServeSpec(Record):
         return self
 
 
-class TableSpec(Record):
+class TableSpec(SpecPart):
     """The part of a spec that types a table and splits it."""
 
     data: DataSpec
@@ -254,7 +254,7 @@ class TableSpec(Record):
     benchmark: str | None = None
 
 
-class Spec(Record):
+class Spec(SpecPart):
     format: int = Field(default=1, ge=1, le=1)
     """The version of this format."""
     name: Text = ""

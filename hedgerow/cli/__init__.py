@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from hedgerow.cli.commands import app
 from hedgerow.errors import HedgerowError, explained
 
+_YOUNG_COLLECTIONS = 1_000
+"""Before each full one."""
+
 
 class _Terminated(BaseException):
     pass
@@ -33,7 +36,9 @@ def _tidy_when_terminated() -> Iterator[None]:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Spares the interpreter a last walk over every imported object.
+    # A full collection walks every imported object and finds next to nothing. Young garbage still goes.
+    gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
+    atexit.register(gc.freeze)  # Spares the interpreter a last such walk.
     try:
         with _tidy_when_terminated(), explained():
             app()

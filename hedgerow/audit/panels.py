@@ -33,9 +33,12 @@ class Panel:
 def find_panel(rows: pd.DataFrame) -> Panel | None:
     """Most pairs of a key and a period have a row, and hardly any has two. Chance would double a fifth."""
     for clock, periods in _periods(rows):
+        most_keys = math.ceil(len(rows) / _FILLED / (periods.max() + 1))
         for name in sorted(map(str, rows), key=lambda name: not is_place(name)):
             if rows[name].dtype.kind == "M" or name == clock.name:
                 continue
+            if rows[name].head(2 * most_keys).nunique() > most_keys:
+                continue  # Which spares most columns of a long table the count below.
             codes, keys = pd.factorize(rows[name], use_na_sentinel=False)
             cells = len(keys) * (periods.max() + 1)
             if len(keys) < _FEWEST_KEYS or not _FILLED * cells <= len(rows) <= cells / (1 - _DOUBLED):

@@ -32,6 +32,7 @@ def naive_forecast(
     from hedgerow.evaluation.scored import scored_rows
     from hedgerow.model.file import read_model
     from hedgerow.tables.key_names import naming
+    from hedgerow.tables.typing.numbers import has_fractions
     from hedgerow.workspace.parquet import columns_of, read_frame
 
     fitted, contract = read_model(model.path)
@@ -53,9 +54,7 @@ def naive_forecast(
         values = known[name]
         if values.dtype.kind != "f" or name in named:
             return values.dtype.kind != "M"
-        return bool((values.dropna() % 1 == 0).all()) and (
-            naming(name) > 0 or values.nunique() <= _MOST_CODES
-        )
+        return not has_fractions(values) and (naming(name) > 0 or values.nunique() <= _MOST_CODES)
 
     outputs = [f"probability_{label}" for label in problem.classes] or ["prediction"]
     predicted = read_frame(scores, ["_row", *outputs]).set_index("_row").loc[rows["_row"]].to_numpy()

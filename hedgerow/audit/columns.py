@@ -9,6 +9,7 @@ from scipy.special import pdtr, xlogy
 from hedgerow.learners.interface import Floats
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Input, Problem
+from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.text import quoted_list
 
 _FEWEST_VALUES = 8
@@ -54,15 +55,13 @@ def _fault(values: pd.Series, column: Input, groups: pd.Series) -> str | None:
 
 
 def is_identifier(values: pd.Series, column: Input, groups: pd.Series) -> bool:
+    if column.type in ("boolean", "date", "time") or (column.type == "number" and has_fractions(values)):
+        return False
     is_filled = values.notna().to_numpy()
     return 2 * is_filled.sum() >= len(values) and _identifies(values[is_filled], column, groups[is_filled])
 
 
 def _identifies(values: pd.Series, column: Input, groups: pd.Series) -> bool:
-    if column.type in ("boolean", "date", "time") or (
-        column.type == "number" and (np.floor(values) != values).any()
-    ):
-        return False
     codes, distinct = pd.factorize(values)
     if len(distinct) < _FEWEST_VALUES:
         return False

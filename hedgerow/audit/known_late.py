@@ -18,6 +18,7 @@ from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
 from hedgerow.schemas.spec import AuditSpec
+from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.text import counted, percent, quoted_list
 
 _ROWS = 50_000
@@ -162,5 +163,5 @@ def _shared_key(before: pd.DataFrame, now: pd.DataFrame, problem: Problem) -> st
         return "_key"
     names = [name for name in now if name in before and name not in ("_row", problem.target)]
     unique = [str(name) for name in names if now[name].is_unique and before[name].is_unique]
-    whole = [name for name in unique if now[name].dtype.kind != "f" or not (now[name] % 1).any()]
+    whole = [name for name in unique if now[name].dtype.kind != "f" or not has_fractions(now[name])]
     return max(whole, key=lambda name: before[name].isin(now[name]).sum())

@@ -9,6 +9,7 @@ from hedgerow.holdout.copies import Profile
 from hedgerow.learners.interface import Floats, Ints
 from hedgerow.schemas.contract import RISING
 from hedgerow.tables.key_names import is_place, naming
+from hedgerow.tables.typing.numbers import has_fractions
 
 _ROWS = 12_000
 _ROWS_OF_A_VALUE = 40
@@ -65,7 +66,7 @@ def _as_marker(
     name: str, values: pd.Series, profile: Profile, together: Ints, rng: np.random.Generator
 ) -> Marker | None:
     is_named = naming(name) > 0
-    if values.dtype.kind == "M" or (values.dtype.kind == "f" and (values % 1).any()):
+    if values.dtype.kind == "M" or (values.dtype.kind == "f" and has_fractions(values)):
         return None  # A date or a price is nobody, however many rows share it.
     codes, distinct = pd.factorize(values)
     if len(distinct) < (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED):
@@ -107,7 +108,7 @@ def _once_each(codes: Ints, occasions: Floats) -> bool:
 
 def _is_issued(numbers: Floats) -> bool:
     """Whole numbers that leave few gaps."""
-    return not (numbers % 1).any() and bool(len(numbers) > np.ptp(numbers) / 2)
+    return not has_fractions(numbers) and bool(len(numbers) > np.ptp(numbers) / 2)
 
 
 def whole_values(codes: Ints, rng: np.random.Generator) -> Ints:

@@ -36,10 +36,9 @@ def read_log(
     columns |= {one: rules for one, rules in declared.items() if one in reads or one not in ignored}
     unread = tuple(one for one in names if one not in columns)
     narrow = asked.model_copy(update={"ignore": unread, "columns": columns})
-    data, shelves = data.model_copy(update={"related": {name: narrow}}), Shelves(*[Scratch(scratch)] * 2)
-    log = replace(validate_related(name, snapshot, data, main, None, shelves).events, spread=spread).timed(
-        asked
-    )
+    data, shelf = data.model_copy(update={"related": {name: narrow}}), Scratch(scratch)
+    events = validate_related(name, snapshot, data, main, None, Shelves(shelf, shelf)).events
+    log = replace(events, spread=spread).timed(asked)
     if log.known_days.empty:
         raise InputError(f'No row of "{name}" has both a key and a time. Check data.related.{name}.')
     return log

@@ -100,10 +100,8 @@ def _add(held: dict[Total, Any], places: Ints, totals: dict[Total, Any]) -> None
         if total.kind == "value":
             held[total].append(pd.DataFrame({"place": places, "value": new.array}))
         elif total.kind == "latest":
-            values, is_tied = (
-                np.where(totals[LAST] > before, new, held[total][places]),
-                totals[LAST] == before,
-            )
+            values = np.where(totals[LAST] > before, new, held[total][places])
+            is_tied = totals[LAST] == before
             values[is_tied] = _greater(values[is_tied], new[is_tied])
             held[total][places] = values
         else:

@@ -28,7 +28,8 @@ from hedgerow.tables.typing.forms import marks_of
 
 MOST_ROWS = 20_000
 FEWEST_JUDGED = 30
-"""From this many rows on, scoring asks whether the whole table is up to date, which takes all its times."""
+"""A smaller batch may be a few odd cases, and is never refused. For a larger one, scoring asks whether the
+whole table is up to date, which takes all its times."""
 SHORT_TABLE = 100_000
 _EVIDENCE = 500
 """Rows of each block of text that are kept whoever's they are, to show its decimal mark."""

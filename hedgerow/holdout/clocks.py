@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.learners.interface import Floats
+from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.text import name_pieces
 
 _FEWEST_MOMENTS = 3
@@ -61,7 +62,7 @@ def _as_clock(name: str, values: pd.Series) -> Clock | None:
     if values.dtype.kind == "M":
         return Clock(name, numbers)
     sample = numbers[::step][~np.isnan(numbers[::step])]
-    if not len(sample) or (np.floor(sample) != sample).any():
+    if not len(sample) or has_fractions(sample):
         return None
     written = _NUMBER_FORMATS.get(len(f"{sample.max():.0f}"))
     if written and (written != "%Y" or pieces & _PERIODS) and _are_dates(sample, written):

@@ -22,6 +22,7 @@ from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.split import CopiesSummary, CopyRule
+from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.text import counted
 
 # Values this common are a default, such as an account never used, and one part could not hold them fairly.
@@ -112,7 +113,7 @@ def telling_columns(rows: pd.DataFrame, contract: Contract) -> tuple[str, ...]:
 
 
 def _names_each_row(values: pd.Series) -> bool:
-    if values.dtype.kind in "Mb" or (values.dtype.kind == "f" and not (values % 1 == 0).all()):
+    if values.dtype.kind in "Mb" or (values.dtype.kind == "f" and (has_fractions(values) or values.hasnans)):
         return False
     return bool(values.is_unique)
 

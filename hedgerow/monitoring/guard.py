@@ -6,9 +6,10 @@ from functools import cached_property
 import pandas as pd
 
 from hedgerow.features.event_table import Events
+from hedgerow.features.few_keys import FEWEST_JUDGED
 from hedgerow.model.outputs import columns_read
 from hedgerow.monitoring.baseline import usual_rows
-from hedgerow.review.batch import FEWEST_ROWS, UsualBatch
+from hedgerow.review.batch import UsualBatch
 from hedgerow.review.feed import Break
 from hedgerow.review.related_feed import UsualHistory
 from hedgerow.schemas.handles import piece_names
@@ -36,7 +37,7 @@ class Guard:
             sample = sample[sample[moment].notna()] if moment in sample else sample
         for name, events in tables_read.items():
             # So few rows are never refused, and are not worth a pass through the run's whole table.
-            if total >= FEWEST_ROWS or not events.is_narrowed:
+            if total >= FEWEST_JUDGED or not events.is_narrowed:
                 found += self._histories[name].breaks(events, sample, which)
         return found
 

@@ -12,9 +12,6 @@ from hedgerow.review.feed import Break, UsualRows, spread_over
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.problem import Input
 
-FEWEST_ROWS = FEWEST_JUDGED
-"""A smaller batch may be a few odd cases, and is never refused."""
-
 
 class UsualBatch:
     """The fitted rows, oldest first. Related tables are checked by their own rows, and not here."""
@@ -31,10 +28,10 @@ class UsualBatch:
         found = [one for one in self._all.breaks(batch, which, total) if one.is_clear or not one.is_stuck]
         if not found or self.is_sweep(batch):
             return []
-        if len(alike := self._of_the_same_segment(batch)) in range(FEWEST_ROWS, len(self._rows)):
+        if len(alike := self._of_the_same_segment(batch)) in range(FEWEST_JUDGED, len(self._rows)):
             still = {one.column for one in UsualRows(alike, self._inputs).breaks(batch, which, total)}
             found = [one for one in found if one.column in still]
-        return [one._replace(is_clear=one.is_clear and len(batch) >= FEWEST_ROWS) for one in found]
+        return [one._replace(is_clear=one.is_clear and len(batch) >= FEWEST_JUDGED) for one in found]
 
     def is_sweep(self, batch: pd.DataFrame) -> bool:
         """Whether it repeats some rows, each as often, with one column changed, as real rows do not."""

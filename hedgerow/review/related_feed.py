@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.features.event_table import Events
+from hedgerow.features.few_keys import FEWEST_JUDGED
 from hedgerow.features.known import DAY, microseconds
 from hedgerow.holdout.hashing import mix, row_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags, Ints
-from hedgerow.review.batch import FEWEST_ROWS
 from hedgerow.review.feed import CHANCE, LATEST_ROWS, MOST_ROWS, Break, UsualRows, tails_of
 from hedgerow.review.rhythm import Rhythm, silence
 from hedgerow.review.symptoms import chance_of
@@ -51,7 +51,7 @@ class UsualHistory:
         """In what these `rows` of ours, which `which` names, know of the table as it is `today`."""
         if rows.empty:
             return
-        is_many = today.own_keys(rows).nunique() >= FEWEST_ROWS
+        is_many = today.own_keys(rows).nunique() >= FEWEST_JUDGED
         for one in (*self._absent(today, rows, which), *self._in_new_rows(today, rows)):
             yield one._replace(is_clear=one.is_clear and is_many)
 

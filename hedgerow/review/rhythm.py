@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hedgerow.features.few_keys import FEWEST_JUDGED
 from hedgerow.learners.interface import Flags, Ints
-from hedgerow.review.batch import FEWEST_ROWS
 from hedgerow.review.symptoms import LEAST_VALUES
 
 _LATE_DAYS, _CLEARLY_LATE_DAYS = 2, 7
@@ -78,7 +78,7 @@ class Silence(NamedTuple):
 
 def silence(today: Rhythm, due: Ints, usual: Rhythm, usually_due: Ints) -> Silence | None:
     """`due` holds the day up to which each of our rows may read the table; `usually_due` is oldest first."""
-    if not (len(today.days) and len(usual.days)) or min(len(due), len(usually_due)) < FEWEST_ROWS:
+    if not (len(today.days) and len(usual.days)) or min(len(due), len(usually_due)) < FEWEST_JUDGED:
         return None
     return _missed_delivery(today, due, usual, usually_due) or _long_silence(today, due, usual, usually_due)
 
@@ -102,7 +102,7 @@ def _missed_delivery(today: Rhythm, due: Ints, usual: Rhythm, usually_due: Ints)
         return np.asarray(np.busday_count(first, before.astype("datetime64[D]"), weekdays.tolist()))
 
     # A table that always lags ours shows it in our latest rows alone.
-    latest = usually_due[-FEWEST_ROWS:]
+    latest = usually_due[-FEWEST_JUDGED:]
     lag = np.median(missed(usual.last_delivered(latest), latest))
     past = today.delivered[(today.delivered <= began) & (today.delivered > began - _YEAR - 21)]
     pauses = missed(past[:-1], past[1:])
@@ -120,9 +120,9 @@ def _missed_delivery(today: Rhythm, due: Ints, usual: Rhythm, usually_due: Ints)
 def _long_silence(today: Rhythm, due: Ints, usual: Rhythm, usually_due: Ints) -> Silence | None:
     """Any table, however sparse, is silent for twice as long as it ever was."""
     now, before = today.silences(due), usual.silences(usually_due)
-    if min(len(now), len(before)) < FEWEST_ROWS:
+    if min(len(now), len(before)) < FEWEST_JUDGED:
         return None
-    longest = float(max(np.quantile(before, 0.99), np.median(before[-FEWEST_ROWS:]), usual.longest_pause))
+    longest = float(max(np.quantile(before, 0.99), np.median(before[-FEWEST_JUDGED:]), usual.longest_pause))
     if (days := float(np.quantile(now, 0.75))) <= 2 * longest + _LATE_DAYS:
         return None
     return Silence(int(days), days > 2 * max(longest, today.longest_pause) + _CLEARLY_LATE_DAYS)

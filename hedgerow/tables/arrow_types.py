@@ -45,6 +45,11 @@ def repeats(column: pa.ChunkedArray, distinct_share: float) -> bool:
     return len(sample.unique()) < distinct_share * len(sample)
 
 
+def is_worth_coding(column: pa.ChunkedArray) -> bool:
+    """Few categories are quicker to write and read than their text; many are slower."""
+    return column.type == TEXT and repeats(column, 0.2)
+
+
 def simplified(column: pa.Array) -> pa.Array:
     """The column in one of those types. Times keep their zone, which shows the midnights among them."""
     kind = column.type

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from hedgerow.learners.interface import Ints
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.arrow_types import CODED, TEXT, as_kind, common_kind, decoded, mask, repeats
+from hedgerow.tables.arrow_types import CODED, TEXT, as_kind, common_kind, decoded, is_worth_coding, mask
 from hedgerow.tables.names import RESERVED, UNNAMED, find, fold, name_columns
 from hedgerow.tables.pieces import Keep, Piece, piece_rows, writing
 from hedgerow.tables.reading.files import SourceBlock
@@ -136,10 +136,8 @@ def _in_pieces(blocks: Iterable[SourceBlock]) -> Iterator[list[SourceBlock]]:
 
 
 def _compact(column: pa.ChunkedArray) -> pa.Array:
-    """Few categories are quicker to write and read than their text; many are slower."""
     values = column.combine_chunks()
-    is_coded = column.type == TEXT and repeats(column, 0.2)
-    return values.dictionary_encode() if is_coded else values
+    return values.dictionary_encode() if is_worth_coding(column) else values
 
 
 def _read(piece: Piece, columns: Sequence[str]) -> pa.Table:

@@ -16,7 +16,7 @@ from hedgerow.errors import InputError
 from hedgerow.limits import check_rows
 from hedgerow.schemas.data_spec import DataSpec
 from hedgerow.schemas.findings import Finding
-from hedgerow.tables.arrow_types import TEXT, joined, repeats
+from hedgerow.tables.arrow_types import TEXT, is_worth_coding, joined
 from hedgerow.tables.names import UNNAMED, fold, name_columns, tidy
 from hedgerow.tables.reading.files import SourceBlock, read_blocks
 from hedgerow.tables.reading.layout import SET_ASIDE, Request
@@ -88,8 +88,7 @@ def _gathered(batches: Iterator[SourceBlock]) -> list[SourceBlock]:
         for name, column in columns.items():
             if column.type == TEXT and len(column) and not name.startswith(("_fault", UNNAMED)):
                 if fold(name) not in coded:
-                    # Few categories are quicker to write and read than their text; many are slower.
-                    coded[fold(name)] = repeats(column, 0.2)
+                    coded[fold(name)] = is_worth_coding(column)
                 columns[name] = column.dictionary_encode() if coded[fold(name)] else column
         return replace(batch, table=pa.table(columns))
 

@@ -15,6 +15,7 @@ from hedgerow.tables.typing.clocks import parse_times
 from hedgerow.tables.typing.columns import dates_of, numbers_of
 from hedgerow.tables.typing.dates import formats_that_fit, from_day_numbers, in_both_widths, parse_dates
 from hedgerow.tables.typing.infer import holds_durations, infer_task, infer_type, is_empty
+from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.tables.typing.roles import KEYS, Roles
 from hedgerow.tables.typing.suspicions import doubts, mixed_currencies, short_years, suspicions
 
@@ -131,7 +132,7 @@ class Decider:
         if role == "target":
             return self._target_type(name, cells, declared)
         if role == "time" and declared.type == "number":
-            if (cells.numbers.values[cells.numbers.read] % 1).any():
+            if has_fractions(cells.numbers.values[cells.numbers.read]):
                 raise InputError(
                     f'{self.where}: split.time needs dates or whole periods, but "{name}" holds fractions. '
                     "Number the periods in a column under data.derive, and name that."

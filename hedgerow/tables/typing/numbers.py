@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hedgerow.tables.arrow_types import TEXT, Mask, mask, matching
 from hedgerow.tables.typing.clocks import parse_durations
@@ -164,3 +164,13 @@ def _dressed(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.int8], Mas
 
 def _floats(values: pa.Array) -> NDArray[np.float64]:
     return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def has_fractions(numbers: ArrayLike) -> bool:
+    """A blank has none. The first few values settle it for most columns of amounts.
+
+    >>> has_fractions([1, np.nan, -2]), has_fractions([*range(500), -0.5])
+    (False, True)
+    """
+    values = np.asarray(numbers, np.float64)
+    return any((np.floor(some) < some).any() for some in (values[:100], values))

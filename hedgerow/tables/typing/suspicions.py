@@ -17,7 +17,7 @@ from hedgerow.tables.rules import declared_numbers
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import DATE_LIKE, DAY_NUMBERS, parse_dates
 from hedgerow.tables.typing.infer import FEW_VALUES, STRAY_SHARE
-from hedgerow.tables.typing.numbers import one_currency
+from hedgerow.tables.typing.numbers import has_fractions, one_currency
 from hedgerow.text import counted, quoted_list
 
 _NAMED_AS_DATE = re.compile(
@@ -80,7 +80,7 @@ def _day_numbers(cells: Cells, column: str) -> Iterator[Finding]:
     inside = (values >= least) & (values <= most)
     if cells.numbers.dressed.any() or cells.rows(inside) <= 0.95 * cells.rows(cells.numbers.read):
         return
-    if is_named or (cells.distinct(inside) >= 10 and not (values[inside] % 1).any()):
+    if is_named or (cells.distinct(inside) >= 10 and not has_fractions(values[inside])):
         message = (
             f'"{column}" may hold dates as a spreadsheet\'s day numbers, but is read as plain numbers. '
             f"Set data.columns.{column}.type to date if so, and otherwise to number."

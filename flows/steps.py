@@ -91,7 +91,8 @@ def train_and_test(
         for_champion = check_arrivals(run, past, proposal.validated, proposal.parts)
         if asked_of(run.spec) != EvaluateSpec():
             run.do(check_breakdowns, asked_of(run.spec), proposal.parts.contract)
-        run.do(check_search, run.spec.on_dask(None).search, load(proposal.parts.problem, Problem))
+        problem, contract = load(proposal.parts.problem, Problem), load(proposal.parts.contract, Contract)
+        run.do(check_search, run.spec.on_dask(None).search, problem, contract.may_learn_from_time)
 
     curing = Curing(run, past, sources, start)
     proposal, audited = curing.settle(check)

@@ -29,6 +29,7 @@ _SOUGHT = {
     "immature_labels": "immature outcomes",
     "time_matters": "change over time",
 }
+NO_BETTER = "The interval includes the constant's score, so the model may be no better than a constant."
 
 
 def summary_lines(record: RunRecord) -> Iterator[Line]:
@@ -64,10 +65,12 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         naive = record.test.naive
         is_too_good = any((one.kind, one.severity) == ("too_good", "warning") for one in record.findings)
         is_beaten = naive is not None and naive.beats_the_model
+        figure = record.test.metrics[name]
         yield (
             "Test",
-            "bold yellow" if is_beaten or is_too_good else "bold green",
-            f"{label} {spell_figure(record.test.metrics[name])}, {spell_looks(record.test)}",
+            "bold yellow" if is_beaten or is_too_good or figure.may_be_constant else "bold green",
+            f"{label} {spell_figure(figure)}, {spell_looks(record.test)}"
+            + (f". {NO_BETTER}" if figure.may_be_constant else ""),
         )
         if benchmark := record.test.declared_benchmark:
             yield (
@@ -157,10 +160,12 @@ def spell_cure(cure: Cured) -> str:
     >>> spell_cure(Cured(kind="time_matters", message="Done.", spec={"split": {"time": "day"}}))
     'Done. To declare it: split.time: day.'
     """
-    scores = cure.metric and (
-        f"Uncured, a quick model shows {METRICS[cure.metric].label} {spell_number(cure.uncured)} in place of "
-        f"{spell_number(cure.cured)}."
-    )
+    scores = None
+    if cure.metric and cure.uncured is not None and cure.cured is not None:
+        metric, uncured, cured = METRICS[cure.metric], spell_number(cure.uncured), spell_number(cure.cured)
+        scores = f"Uncured, a quick model shows {metric.label} {uncured} in place of {cured}."
+        if uncured == cured or (cure.uncured > cure.cured) != metric.higher_is_better:
+            scores = f"It is a precaution: a quick model's {metric.label} is no kinder without it."
     return sentences(cure.message, scores, f"To declare it: {spell_lines(cure.spec)}.")
 
 
@@ -234,7 +239,9 @@ def spell_naive(naive: Benchmark) -> str:
     """
     is_clear = naive.low is not None and naive.high is not None and naive.low * naive.high > 0
     side = "behind" if naive.beats_the_model else "ahead"
-    verb = "loses to" if naive.beats_the_model else "beats" if is_clear else "does not clearly beat"
+    verb = "beats" if is_clear else "does not clearly beat"
+    if naive.beats_the_model:
+        verb = "loses to" if is_clear else "does not beat"
     said = f"The model {verb} a naive forecast, {naive.name}, which scores {spell_number(naive.value)}."
     said += f" It is {side} by {spell_number(abs(naive.difference or 0))}"
     if naive.low is None or naive.high is None:

@@ -25,6 +25,13 @@ class Figure(Record):
     reason: str | None = None
     """Why the value or its interval is missing."""
 
+    @property
+    def may_be_constant(self) -> bool:
+        """Whether its interval includes a constant's score."""
+        if self.baseline is None or self.low is None or self.high is None:
+            return False
+        return self.low <= self.baseline <= self.high
+
 
 class Benchmark(Record):
     """Another way to predict the same rows, set against the model in the run's metric."""

@@ -66,6 +66,10 @@ class Problem(Record):
         return Timing(self.time, self.gap, self.window_from)
 
     @property
+    def has_usable_inputs(self) -> bool:
+        return any(column.is_usable for column in self.inputs)
+
+    @property
     def favours_positive(self) -> bool:
         """Otherwise points and adverse reasons take the positive class for the unwanted one."""
         return self.favourable is not None and self.favourable == self.positive

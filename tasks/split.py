@@ -72,7 +72,8 @@ def find_copies(out: Out, table: Table, setting: CopiesSetting, start: Start) ->
         start.state.copies if start.state else None,
         start.read_memory() if setting == "near" else None,
     )
-    if whole.has_history_by_date:
+    # Under dates, equal inputs are most often one thing at several times. The split counts any true copies.
+    if whole.has_history_by_date or (whole.time and setting == "auto"):
         summary = summary.model_copy(update={"findings": ()})
     return Copies(
         rows=out.all_rows("copies", found),

@@ -94,9 +94,9 @@ def follow_time(out: Out, plan: StudyPlan, horizon: float, may_read_time: bool) 
 
 
 @step(is_shown=False)
-def check_search(_: Out, spec: SearchSpec, problem: Problem) -> Result:
+def check_search(_: Out, spec: SearchSpec, problem: Problem, may_read_time: bool) -> Result:
     """Refuses a search that cannot be made, before the audit's wait. A step, since it loads every learner."""
     from hedgerow.search import candidates
 
-    candidates.check_search(spec, problem)
+    candidates.check_search(spec, problem, may_read_time)
     return Result()

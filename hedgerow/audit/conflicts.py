@@ -13,12 +13,15 @@ from hedgerow.audit.check import (
     share_of_rows,
 )
 from hedgerow.learners.interface import Flags, Floats, Ints
+from hedgerow.schemas.contract import ROW_ORDER
 from hedgerow.schemas.findings import Finding
 from hedgerow.text import counted, spell_amount
 
 _TREE_DEPTH = 6
 _TREE_COLUMNS = 40
 _PRUNED_LEAF = 3
+_ORDINARY_GROUP = 20
+"""In groups of more rows than this on average, the rarer outcome is no outlier."""
 
 
 def find_conflicts(subject: Subject) -> CheckResult:
@@ -40,20 +43,26 @@ def find_conflicts(subject: Subject) -> CheckResult:
     other = "a different label" if subject.problem.classes else "a far different target"
     message = (
         f"{share_of_rows(conflict)}, in {counted(int(group.max()), 'group')}, have the same features as a "
-        f"row with {other}, so {_ceiling(subject, twins)}.{_name_outliers(subject, odd)} Prune the tree, "
-        "drop the likely outliers (audit.drop: [conflicts]), drop irrelevant columns, or collect a column "
-        "that tells these rows apart."
+        f"row with {other}, so {_ceiling(subject, twins)}."
     )
+    if len(rows) > _ORDINARY_GROUP * group.max():
+        message += " That is ordinary where few values describe many rows. Another column may help."
+    else:
+        message += (
+            f"{_name_outliers(subject, odd)} Prune the tree, drop the likely outliers (audit.drop: "
+            "[conflicts]), drop irrelevant columns, or collect a column that tells these rows apart."
+        )
     finding = Finding(kind="conflicts", severity="info", message=message)
     examples = subject.show(_notes(group, target, odd))
     return CheckResult((finding,), examples, FlaggedRows({**columns, "likely_outlier": odd}, conflict, odd))
 
 
 def _same_features(subject: Subject) -> Ints:
-    """A number for each row, shared by rows that are equal in every input. With no input, by none."""
+    """A number for each row, shared by those equal in every input and in time. With no input, by none."""
     twins = np.zeros(len(subject), dtype=np.int64)
-    for column in subject.problem.inputs:
-        codes, distinct = pd.factorize(subject.rows[column.name], use_na_sentinel=False)
+    time = [] if subject.problem.time in (None, ROW_ORDER) else [subject.problem.time]
+    for name in (*(column.name for column in subject.problem.inputs), *time):
+        codes, distinct = pd.factorize(subject.rows[name], use_na_sentinel=False)
         twins, kinds = pd.factorize(twins * len(distinct) + codes)
         if len(kinds) == len(subject):
             break

@@ -70,7 +70,7 @@ def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
     together = subject.rows["_group"].to_numpy()
     markers = [one for one in find_markers(columns, together, subject.seed) if one.is_evident]
     likeness = {one.columns: _likeness(subject, one) for one in markers}
-    suspects = [one for one in markers if likeness[one.columns] >= 0 or (one.is_shown and one.is_fine)]
+    suspects = [one for one in markers if likeness[one.columns] >= 0 or one.is_a_person]
     # Copies share every value, so that any fine column seems to mark them.
     are_copies = bool((copies := copy_evidence(subject)) and copies.are_plain(subject.twins))
     suspects = [one for one in suspects if one.is_named or not are_copies]
@@ -109,7 +109,10 @@ def _gap(subject: Subject, marker: Marker) -> Gap | None:
         fold = dealt(groups[rows], subject.seed)
         return [Fold(rows[fold != k], rows[fold == k]) for k in range(FOLDS)]
 
-    return measure_gap(subject, folds(subject.rows["_group"].to_numpy()), folds(marker.codes), marker.codes)
+    # Keys may have been issued in the outcomes' order, and a new one's neighbours would then give it away.
+    key = [at for at, one in enumerate(subject.features) if marker.is_named and one.source in marker.columns]
+    lax, strict = folds(subject.rows["_group"].to_numpy()), folds(marker.codes)
+    return measure_gap(subject, lax, strict, marker.codes, withheld=key)
 
 
 def _finding(marker: Marker, gap: Gap) -> Finding:

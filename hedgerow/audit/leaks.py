@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from hedgerow.audit.check import SHOWN_COLUMNS, SHOWN_ROWS, Check, CheckResult, Leak, Subject, spell
 from hedgerow.audit.pairs import leaking_pairs
 from hedgerow.audit.quick_model import without
-from hedgerow.audit.traces import later_dates, parting_amounts, settling_flags
+from hedgerow.audit.traces import bands_of_target, later_dates, parting_amounts, settling_flags
 from hedgerow.learners.interface import Floats
 from hedgerow.schemas.audit import ExampleRow
 from hedgerow.schemas.findings import Finding
@@ -46,7 +46,7 @@ def find_leaks(subject: Subject) -> list[Leak]:
                 if not named.issuperset(leak.columns):
                     leaks.append(leak)
                     named.update(leak.columns)
-        for later in (settling_flags, later_dates, _in_pairs, parting_amounts):
+        for later in (settling_flags, bands_of_target, later_dates, _in_pairs, parting_amounts):
             for leak in later(subject, frozenset(named)):
                 leaks.append(_with_its_parts(subject, leak, named))
                 named.update(leaks[-1].columns)
@@ -127,10 +127,8 @@ def _alone(subject: Subject) -> Iterator[Leak]:
     leaking = [at for at in strong if strengths[at] >= _EXACT[task]]
     if subject.problem.time and not subject.problem.classes:
         return  # Last period's figure may foretell this one's all but exactly. A true copy is a sum.
-    if len(leaking) < len(strong):
-        # An honest strong column has kin that tell much the same. A leak stands alone.
-        gap = without(subject, {subject.features[at].source for at in strong})
-        leaking = list(strong) if gap and gap.explained < _REST[task] else leaking
+    if len(leaking) < len(strong) and _stand_alone(subject, {subject.features[at].source for at in strong}):
+        leaking = list(strong)
     for at in leaking:
         name, share = subject.features[at].source, strengths[at]
         yield Leak(
@@ -140,8 +138,18 @@ def _alone(subject: Subject) -> Iterator[Leak]:
         )
 
 
+def _stand_alone(subject: Subject, names: set[str]) -> bool:
+    """An honest strong column has kin that tell much the same. A leak has none."""
+    gap = without(subject, names)
+    return gap is not None and gap.explained < _REST[subject.problem.task]
+
+
 def _in_pairs(subject: Subject, named: frozenset[str]) -> Iterator[Leak]:
-    for pair, share in leaking_pairs(subject, named):
+    found = dict(leaking_pairs(subject, named))
+    plain = [pair for pair, share in found.items() if pair.is_tied or share >= _EXACT[subject.problem.task]]
+    names = {subject.features[at].source for pair in found for at in (pair.first, pair.second)}
+    for pair in found if len(plain) < len(found) and _stand_alone(subject, names | named) else plain:
+        share = found[pair]
         first, second = (subject.features[at].source for at in (pair.first, pair.second))
         alone = max(0, subject.strengths[[pair.first, pair.second]].max())
         yield Leak(

@@ -43,6 +43,11 @@ class Marker:
         return self.is_named or self.is_shown
 
     @property
+    def is_a_person(self) -> bool:
+        """Or a thing like one, whatever the outcomes of its rows are."""
+        return self.is_named or (self.is_shown and self.is_fine)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the table itself draws the lines, which no search among columns had to find."""
         return len(self.columns) == 1 or RISING in self.columns

@@ -1,7 +1,7 @@
 """Two columns that give the target away together, although neither does alone."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -58,6 +58,8 @@ class Pair:
     first: int
     second: int
     """Positions among the features."""
+    is_tied: bool = False
+    """Whether they are amounts that are often equal, and part ways in one class only."""
 
 
 def leaking_pairs(subject: Subject, named: Collection[str]) -> Iterator[tuple[Pair, float]]:
@@ -79,9 +81,9 @@ def leaking_pairs(subject: Subject, named: Collection[str]) -> Iterator[tuple[Pa
         strengths[at] = max(strengths[at], _by_one_cut(table, values[:, 0], subject.folds[rows]))
     taken: set[str] = set()
     for at in np.argsort(-strengths.round(3), kind="stable"):
-        pair = pairs[at]
+        pair = replace(pairs[at], is_tied=_is_tied(subject, pairs[at], made[at]))
         names = {subject.features[one].source for one in (pair.first, pair.second)}
-        if not names & taken and _leaks(subject, pair, made[at], float(strengths[at])):
+        if not names & taken and _leaks(subject, pair, float(strengths[at])):
             taken |= names
             yield pair, float(strengths[at])
 
@@ -156,23 +158,24 @@ def _by_one_cut(table: Examples, values: Floats, folds: Ints) -> float:
     return float(column_strengths(cut, np.arange(len(values)), folds).max())
 
 
-def _leaks(subject: Subject, pair: Pair, values: Floats, strength: float) -> bool:
+def _leaks(subject: Subject, pair: Pair, strength: float) -> bool:
     alone = subject.strengths[[pair.first, pair.second]].clip(0)
     if not subject.problem.classes:
         limit = _NUMBER_STRENGTH
         if alone.max() >= _STRONG:  # Two strong columns are stronger together, and no leak for that.
             return strength >= _EXACT
-    elif (
-        pair.how == "difference between" and np.mean(values == 0) >= _TIED_SHARE and _is_pure(subject, values)
-    ):
+    elif pair.is_tied:
         return bool(strength - alone.sum() >= _TIED_GAIN)
     else:
         limit = _CROSSED_STRENGTH if pair.how == "combination of" else _CLASS_STRENGTH
     return bool(strength >= limit and _GAIN * (1 - strength) <= 1 - alone.max())
 
 
-def _is_pure(subject: Subject, differences: Floats) -> bool:
-    """Whether amounts that usually agree part ways in one class only, if not in all of its rows."""
+def _is_tied(subject: Subject, pair: Pair, differences: Floats) -> bool:
+    if not subject.problem.classes or pair.how != "difference between":
+        return False
+    if np.mean(differences == 0) < _TIED_SHARE:
+        return False
     target = subject.examples.target[subject.sample(_CONFIRMED_ROWS)].astype(np.int64)
     counts = np.bincount(target[np.abs(differences[:, 0]) > 0])
     return bool(len(counts) and counts.max() >= 0.98 * counts.sum())

@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow.audit.check import CheckResult, Subject
+from hedgerow.audit.check import CheckResult, Leak, Subject
 from hedgerow.audit.leaks import find_leaks
+from hedgerow.audit.markers import find_markers
 from hedgerow.audit.run import CHECKS, subject_of
 from hedgerow.audit.threads import LONG_TABLE, steady_threads
 from hedgerow.holdout.audit_context import whole_context
 from hedgerow.holdout.classes import define_problem
+from hedgerow.holdout.clocks import find_clocks
 from hedgerow.holdout.copies import have_own_outcomes
 from hedgerow.holdout.hashing import text_digests
 from hedgerow.holdout.periods import too_young
 from hedgerow.schemas.findings import OF_THE_SPLIT, Finding
 from hedgerow.schemas.spec import AuditSpec, TableSpec
 from hedgerow.schemas.split import TableSummary
+from hedgerow.tables.key_names import naming
 
 _LEAK_ROUNDS = 3
 _COPIED_SHARE = 0.03
@@ -56,7 +59,7 @@ def survey(
         ahead = _started(subject, pool)
         # A leak predicts as well under any split, and would hide the rest. The audit decides on it later.
         for _ in range(_LEAK_ROUNDS):
-            if not (found := {name for leak in find_leaks(subject) for name in leak.columns}):
+            if not (found := _true_leaks(subject)):
                 break
             leaks = (*leaks, *sorted(found))
             _abandon(ahead)
@@ -83,6 +86,28 @@ def survey(
         cure = lines | {"split": lines["split"] | {"copies": "together"}}
         doubts["time_matters"] = time.model_copy(update={"cure": cure})
     return _more_cautious(doubts, audit), skipped
+
+
+def _true_leaks(subject: Subject) -> set[str]:
+    """Less those that only pass for one under a random split, and are the very reason for another.
+
+    A date foretells an amount that rises steadily. Where each person has one outcome, so does any column
+    that tells people apart.
+    """
+
+    def is_a_trend(leak: Leak) -> bool:
+        is_of_an_amount = leak.evidence["through"] == "value" and not subject.problem.classes
+        return is_of_an_amount and bool(find_clocks(subject.rows[list(leak.columns)]))
+
+    def leaking(among: Subject) -> set[str]:
+        return {name for leak in find_leaks(among) if not is_a_trend(leak) for name in leak.columns}
+
+    if found := leaking(subject):
+        markers = find_markers(subject.other_columns, subject.related_rows, subject.seed)
+        people = [one for one in markers if one.is_a_person]
+        if person := max(people, key=lambda one: (naming(one.columns[0]), one.codes.max()), default=None):
+            found &= leaking(subject.after("hidden_groups", person.codes))
+    return found
 
 
 def _started(subject: Subject, pool: Executor) -> dict[str, Future[CheckResult]]:

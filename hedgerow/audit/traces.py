@@ -2,7 +2,7 @@
 
 import calendar
 from collections.abc import Collection, Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ _FEWEST_HITS = 8
 _PURE_SHARE = 0.98
 _BY_CHANCE = 1e-6
 _SETTLED_SHARE = 0.5
+
+_MOST_BANDS = 20
+_NEAR_A_CUT = 20
 
 _ROWS = 12_000
 _FEWEST_RARE = 30
@@ -69,6 +72,41 @@ def settling_flags(subject: Subject, named: Collection[str]) -> Iterator[Leak]:
             f"{subject.problem.classes[rare]}, in {settled:,} of those {int(is_rare.sum()):,} rows",
             {"through": "flags", "rows": settled},
         )
+
+
+def bands_of_target(subject: Subject, named: Collection[str]) -> Iterator[Leak]:
+    """A category that is the target cut into bands, as a price band is.
+
+    Kinds that merely differ, such as bicycles and cars, have few rows where one ends and the next begins.
+    """
+    if subject.problem.classes:
+        return
+    rows = subject.sample(_ROWS)
+    target = subject.examples.target[rows]
+    for column in subject.problem.inputs:
+        if column.type not in ("category", "boolean") or column.name in named:
+            continue
+        codes, levels = pd.factorize(subject.rows[column.name].iloc[rows])
+        if not 1 < len(levels) <= _MOST_BANDS:
+            continue
+        bands = sorted((np.sort(target[codes == code]) for code in range(len(levels))), key=np.median)
+        cuts = list(pairwise(bands))
+        if all(low[-1] <= high[0] for low, high in cuts) and any(_is_one_stretch(*cut) for cut in cuts):
+            yield Leak(
+                (column.name,),
+                f'"{column.name}" is "{subject.problem.target}" cut into {len(bands)} bands',
+                {"through": "bands"},
+            )
+
+
+def _is_one_stretch(low: Floats, high: Floats) -> bool:
+    """Whether rows lie about as close at the cut as within either band. One value, such as 0, is no band."""
+    if min(len(low), len(high)) < _NEAR_A_CUT or np.ptp(low) == 0 or np.ptp(high) == 0:
+        return False
+    step = np.diff(np.unique(np.r_[low, high])).min()
+    within = max(np.median(one[_NEAR_A_CUT - 1 :] - one[: len(one) - _NEAR_A_CUT + 1]) for one in (low, high))
+    across = high[_NEAR_A_CUT // 2 - 1] - low[-_NEAR_A_CUT // 2]
+    return bool(across <= 2 * (within + step))
 
 
 def parting_amounts(subject: Subject, named: Collection[str]) -> Iterator[Leak]:

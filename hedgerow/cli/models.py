@@ -54,6 +54,8 @@ def export(
         if chosen.job and output.resolve().is_relative_to(chosen.job.workspace):
             raise InputError(f"{output} is inside the workspace, which holds runs alone. Write it elsewhere.")
         notes = save_export(exporter, request, form, output)
+        if form == "sql":
+            notes.append(f"It is for --dialect {dialect}. Other databases need their own.")
         typer.echo(printable("\n".join([f"Wrote {output}, from {chosen.title}.", *notes])))
         return
     if exporter.write is None:

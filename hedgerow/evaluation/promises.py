@@ -11,7 +11,7 @@ _TOO_FEW = 0.87
 
 
 def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spec) -> Iterator[Finding]:
-    if assessment.miscalibration and not any(one.kind == "miscalibrated" for one in so_far):
+    if is_off := assessment.miscalibration and not any(one.kind == "miscalibrated" for one in so_far):
         message = (
             f"The predictions are not calibrated on the test rows, where {assessment.miscalibration}. "
             "The validation rows showed no such gap. Check the level against recent outcomes before "
@@ -36,10 +36,8 @@ def broken_promises(assessment: Assessment, so_far: Iterable[Finding], spec: Spe
             if spec.has_last_fit
             else "Expect the same of `hedgerow predict --interval` on new rows."
         )
-        # Ranges miss when the level does, and that has been said.
-        yield Finding(
-            kind="narrow_ranges", severity="info" if assessment.miscalibration else "warning", message=message
-        )
+        # Ranges miss when the level does, and that may just have been said.
+        yield Finding(kind="narrow_ranges", severity="info" if is_off else "warning", message=message)
 
 
 def _may_be_immature(assessment: Assessment) -> bool:

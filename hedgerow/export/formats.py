@@ -16,6 +16,7 @@ from hedgerow.features.descriptions import made_columns_text
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.outputs import columns_read
 from hedgerow.schemas.contract import Contract
+from hedgerow.sql.dialects import dialect_named
 from hedgerow.text import did_you_mean, listed, quoted, quoted_list
 
 _ORIGIN = re.compile(rb"hedgerow (run \d+, )?model [0-9a-f]{12}")
@@ -111,7 +112,7 @@ def _may_replace(path: Path, exporter: Exporter, form: str) -> bool:
 
 def _write_sql(asked: ExportRequest) -> str:
     sql = to_sql(asked.model, asked.contract, asked.table, asked.dialect, asked.adverse)
-    return f"-- From {asked.origin}.\n{sql}"
+    return f"-- From {asked.origin}, for {dialect_named(asked.dialect).title}.\n{sql}"
 
 
 def _write_rules(asked: ExportRequest) -> str:

@@ -73,6 +73,8 @@ def _against_the_rule(
     ]
     if turns := [
         f'{percent(after)} for "{label}" after {percent(before)} for "{earlier}"'
+        if percent(after) != percent(before)
+        else f'a slight turn from "{earlier}" to "{label}", both near {percent(after)}'
         for (earlier, before), (label, after) in pairwise(rates)
         if feature.monotone * (after - before) < 0
     ]:

@@ -48,7 +48,10 @@ def _has_new_unit(values: Floats, newest: int) -> bool:
         if length >= _FEWEST_ROWS and len(sizes) // length >= _FEWEST_BLOCKS:
             usual = np.median(sizes[len(sizes) % length :].reshape(-1, length), axis=1)
             jumps = np.abs(usual[2:] - usual[:-2])
-            if jumps[-1] > max(np.log(LEAST_FACTOR), 2 * jumps[:-2].max()):
+            # A holiday can be as sharp a fall, but only to about a level that the table has known.
+            beyond = max(usual[:-2].min() - usual[-1], usual[-1] - usual[:-2].max())
+            least = np.log(LEAST_FACTOR if beyond > np.log(LEAST_FACTOR) / 2 else LEAST_FACTOR**2)
+            if jumps[-1] > max(least, 2 * jumps[:-2].max()):
                 return True
     return False
 

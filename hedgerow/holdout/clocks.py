@@ -14,6 +14,7 @@ _FEWEST_MOMENTS = 3
 _FILLED_SHARE = 0.9
 _UNDATED_SHARE = 0.02
 _MOST_YEARS = 40
+_YEAR = 366 * 86_400e6
 _SAMPLED_ROWS = 2_000
 _OF_A_THING = {
     "birth", "birthday", "birthdate", "dob", "born", "built", "blt", "founded", "manufactured",
@@ -101,8 +102,15 @@ def _is_usable(clock: Clock, most_years: float) -> bool:
     if len(known) < _FILLED_SHARE * len(clock.moments) or len(pd.unique(known)) < _FEWEST_MOMENTS:
         return False
     # Dates spread over a lifetime are those of births or buildings.
-    span = np.ptp(np.quantile(known, [0.02, 0.98]))
-    return not clock.is_date or pd.Timedelta(span, "us").days <= most_years * 366
+    span = float(np.ptp(np.quantile(known, [0.02, 0.98])))
+    return not clock.is_date or span <= most_years * _YEAR or _is_a_calendar(known)
+
+
+def _is_a_calendar(moments: Floats) -> bool:
+    """Evenly spaced, with as many rows at each, as in a long series."""
+    distinct, counts = np.unique(moments, return_counts=True)
+    steps = np.diff(distinct)
+    return bool(np.ptp(counts[1:-1]) == 0 and steps.max() < 1.5 * steps.min())
 
 
 def ordered_values(values: pd.Series) -> Floats | None:

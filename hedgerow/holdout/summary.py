@@ -17,6 +17,9 @@ from hedgerow.text import counted
 
 _PARTS = ("train", "validation", "test")
 
+_SLIGHT_SHARE = 0.005
+"""So few of the test rows cannot move the score by much of its interval."""
+
 
 def split_method(contract: Contract) -> Method:
     return (
@@ -65,10 +68,11 @@ def split_findings(
             else "remove them from the source"
         )
         message = (
-            f"{counted(crossing['copies'], 'test row')} repeat the values of a fitted row, because "
+            f"The values of a fitted row come again in {counted(crossing['copies'], 'test row')}, because "
             f"{decider} the split. If they are true copies the test score is too kind: {remedy}."
         )
-        yield Finding(kind="copies", severity="warning", message=message)
+        is_slight = crossing["copies"] < _SLIGHT_SHARE * (placement.rows["part"] == TEST).sum()
+        yield Finding(kind="copies", severity="info" if is_slight else "warning", message=message)
     if crossing.get("groups"):
         message = (
             f"{counted(crossing['groups'], 'test row')} share their {spell_group(settings.grouping)} with a "

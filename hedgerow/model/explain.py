@@ -150,9 +150,13 @@ def _member(member: FittedMember, is_blended: bool) -> Iterator[str]:
 
 
 def importance_in(model: FittedModel, search: SearchSummary) -> list[Importance]:
-    """It is measured on a fold's model, and a fold's scorecard may hold columns that the last one lacks."""
+    """It is measured on a fold's model, and a fold's scorecard may hold other columns than the last one.
+
+    A column that the fold's lacked has exactly 0, which says nothing of a card that gives it points.
+    """
     read = {feature.source for feature in model.features}
-    return [one for one in search.importance if one.column in read]
+    is_card = not FAMILIES[model.members[0].family].abilities.blends
+    return [one for one in search.importance if one.column in read and (one.value or not is_card)]
 
 
 def _importance(search: SearchSummary | None, model: FittedModel) -> Iterator[str]:

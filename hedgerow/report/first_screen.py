@@ -13,6 +13,7 @@ from hedgerow.schemas.findings import OF_THE_SPLIT, UNDATED
 from hedgerow.schemas.run import Resolved, RunRecord
 from hedgerow.schemas.split import SplitSummary
 from hedgerow.summaries import (
+    NO_BETTER,
     asking_for_sign_off,
     spell_backtest,
     spell_benchmark,
@@ -113,8 +114,8 @@ def _plain_meaning(resolved: Resolved, figure: Figure) -> str:
 def _against_constant(metric: str, figure: Figure) -> str:
     if figure.baseline is None or figure.low is None or figure.high is None:
         return ""
-    if figure.low <= figure.baseline <= figure.high:
-        return "The interval includes the constant's score, so the model may be no better than a constant."
+    if figure.may_be_constant:
+        return NO_BETTER
     if (figure.low > figure.baseline) == METRICS[metric].higher_is_better:
         return "The whole interval is better than a constant's score."
     return "The whole interval is worse than a constant's score."

@@ -15,7 +15,7 @@ from hedgerow.features.known import DAY, microseconds
 from hedgerow.holdout.hashing import mix, row_digests
 from hedgerow.holdout.memory import positions
 from hedgerow.learners.interface import Flags, Ints
-from hedgerow.review.feed import CHANCE, LATEST_ROWS, MOST_ROWS, Break, UsualRows, tails_of
+from hedgerow.review.feed import CHANCE, LATEST_ROWS, MOST_ROWS, Break, UsualRows, spread_over, tails_of
 from hedgerow.review.rhythm import Rhythm, silence
 from hedgerow.review.symptoms import chance_of
 from hedgerow.schemas.problem import Input
@@ -69,7 +69,7 @@ class UsualHistory:
             yield Break(self._name, which, phrase, found.is_clear)
 
     def _lost(self, today: Events, rows: pd.DataFrame, which: str) -> Iterator[Break]:
-        now, before = today.matched(rows), self._matched
+        now, before = today.matched(rows), self._matched_when(rows)
         chance = chance_of(int((~now).sum()), len(now), int((~before).sum()), len(before))
         if now.mean() < 2 / 3 * before.mean() and chance < CHANCE:
             # Where many have no history anyway, a batch may hold just those.
@@ -115,6 +115,16 @@ class UsualHistory:
                 rows = which if size == len(is_copy) else f"the last {size:,} of {which}"
                 yield Break(self._name, rows, phrase, is_clear=True)
                 return
+
+    def _matched_when(self, rows: pd.DataFrame) -> Flags:
+        """History builds up, so rows of an earlier time are held against ours of that time."""
+        if self._events.table.time:
+            ours, theirs = self._timing[1], _due(self._events, rows)
+            if theirs.min() < ours[-LATEST_ROWS:].min():
+                until = np.flatnonzero(ours <= max(theirs.max(), ours.min()))
+                alike = np.union1d(until[ours[until] >= theirs.min()], until[-FEWEST_JUDGED:])
+                return self._events.matched(self._rows.iloc[alike[spread_over(len(alike), LATEST_ROWS)]])
+        return self._matched
 
     @cached_property
     def _timing(self) -> tuple[Rhythm, Ints]:

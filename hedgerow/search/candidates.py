@@ -38,9 +38,9 @@ def candidates(spec: SearchSpec, problem: Problem, shape: Shape) -> list[Candida
     return [Candidate(trial=n, family=name, settings=one) for n, (name, one) in enumerate(listed, start=1)]
 
 
-def check_search(spec: SearchSpec, problem: Problem) -> None:
+def check_search(spec: SearchSpec, problem: Problem, reads_time: bool = False) -> None:
     """Raises InputError where the spec asks for something that the problem rules out."""
-    _check_inputs(problem)
+    _check_inputs(problem, reads_time)
     n_classes = len(problem.classes)
     metrics = [name for name, metric in METRICS.items() if metric.applies(n_classes)]
     if n_classes and spec.metric and METRICS[spec.metric].loss:
@@ -78,8 +78,8 @@ def usable_families(spec: SearchSpec, problem: Problem) -> tuple[list[str], list
     return usable, [obstacle for obstacle in obstacles.values() if obstacle]
 
 
-def _check_inputs(problem: Problem) -> None:
-    if not any(column.is_usable for column in problem.inputs):
+def _check_inputs(problem: Problem, reads_time: bool) -> None:
+    if not (reads_time or problem.has_usable_inputs):
         raise InputError(
             f'No column is left to predict "{problem.target}" from: text, identifiers and ignored columns '
             "are left out. Take a column out of data.ignore or, in data.columns, give it a type or "

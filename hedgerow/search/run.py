@@ -73,8 +73,9 @@ def try_locally(study: Study) -> TryBatches:
 
 
 def run_search(study: Study, try_batches: TryBatches) -> SearchResult:
-    check_search(study.spec, study.problem)
-    _check_variation(study)
+    check_search(study.spec, study.problem, study.following.elapsed)
+    if not study.following.elapsed:
+        _check_variation(study)
     try:
         return _search(study, try_batches) if study.comparison.folds else _take_only_candidate(study)
     finally:

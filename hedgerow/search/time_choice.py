@@ -141,9 +141,12 @@ def choose_following(study: Study, horizon: float, may_read_time: bool) -> Follo
     may_read_time = may_read_time and not _is_for_a_card(study)
     drifting = _drifting(study) if may_read_time and study.problem.positive is not None else ()
     everything = Following(elapsed=may_read_time, seasons=may_read_time, drifting=drifting)
-    folds = [_Fold(study, *rows, everything) for rows in _forward(study, horizon)]
+    # A table of nothing but dates and values has only the time to learn from.
+    plainest = Following(elapsed=may_read_time and not study.problem.has_usable_inputs)
+    has_features = may_read_time or study.problem.has_usable_inputs
+    folds = [_Fold(study, *rows, everything) for rows in _forward(study, horizon) if has_features]
     if not folds:
-        return FollowingSummary()
+        return FollowingSummary(following=plainest)
     offered = [feature for fold in folds for feature in fold.of_time]
     has_seasons = any(isinstance(feature, Cycle) for feature in offered)
     with ThreadPoolExecutor(study.concurrency) as pool:
@@ -158,9 +161,9 @@ def choose_following(study: Study, horizon: float, may_read_time: bool) -> Follo
             paths = (*_USUAL_PATHS, *(_PATHS[at] for at in best))
             return _Judged(tried.model_copy(update={"paths": paths}), list(usual))
 
-        still = chosen = judged(Following())
+        still = chosen = judged(plainest)
         if has_seasons:
-            chosen = judged(Following(seasons=True))
+            chosen = judged(plainest.model_copy(update={"seasons": True}))
         if any(isinstance(feature, Elapsed) for feature in offered):
             moving = [*map(with_trend, _scales(study)), judged(Following(elapsed=True, seasons=has_seasons))]
             if drifting:

@@ -52,3 +52,13 @@ def test_the_tree_settles_a_pair_of_numeric_targets():
     verdict = find_conflicts(subject({"x": x, "y": [*([0] * 10), *([100] * 10), 100]}))
     assert positions(verdict.rows.flagged) == [3, 20]
     assert positions(verdict.rows.droppable) == [20]
+
+
+def test_rows_of_different_dates_do_not_conflict_under_a_split_by_time():
+    rows = {"shop": ["a", "a", "a", "b"], "week": [1, 2, 2, 1], "y": [1.0, 50, 100, 2]}
+    assert positions(find_conflicts(subject(rows, time="week")).rows.flagged) == [1, 2]
+
+
+def test_the_rarer_outcome_of_a_large_group_is_not_called_an_outlier():
+    [finding] = find_conflicts(subject({"x": ["a", "b"] * 50, "y": [*"nnnny"] * 20})).findings
+    assert "ordinary" in finding.message and "outlier" not in finding.message

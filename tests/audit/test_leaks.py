@@ -88,3 +88,27 @@ def test_an_allowed_column_is_noted_with_its_reason_and_its_partner_still_warns(
     assert (allowed.severity, allowed.columns) == ("info", ("a",))
     assert allowed.message.endswith("known at sale")
     assert 'Did you mean "c"?' in typo.message
+
+
+@pytest.mark.parametrize("cuts", [[40], [100, 200, 400]])
+@pytest.mark.parametrize("target", [AMOUNT, AMOUNT.round(-1)], ids=["fine", "rounded"])
+def test_the_target_cut_into_bands_leaks(cuts, target):
+    assert leaking(x=[f"band {at}" for at in np.digitize(target, cuts)], y=target) == ["x"]
+
+
+@pytest.mark.parametrize(
+    "target",
+    [np.where(BAD, 0, AMOUNT), np.where(BAD, 8, 0) + NOISE["a"].clip(-3, 3), BAD + NOISE["a"]],
+    ids=["closed shops sell nothing", "kinds lie apart", "kinds overlap"],
+)
+def test_kinds_whose_amounts_differ_are_no_bands(target):
+    assert not find_leaks(subject({"x": labels(BAD), "y": target}))
+
+
+def test_a_strong_pair_leaks_unless_other_columns_tell_much_the_same():
+    shared = 3 * NOISE["b"]
+    pair = {"x": shared + BAD + NOISE["c"] / 4, "z": shared + NOISE["d"] / 20}
+    noise = {name: np.zeros(N) for name in "bcdef"}
+    kin = {"k1": BAD + NOISE["e"] / 2.2, "k2": BAD + NOISE["f"] / 2.2}
+    assert leaking(**noise, **pair, y=labels(BAD)) == ["x", "z"]
+    assert leaking(**noise, **pair, **kin, y=labels(BAD)) == []

@@ -223,3 +223,31 @@ def test_checks_that_start_early_in_a_long_table_find_the_same(monkeypatch, acci
     monkeypatch.setattr("hedgerow.audit.survey.LONG_TABLE", 0)
     assert surveyed(table, {})[0] == in_turn
     assert bool(in_turn) == (accident != "none")
+
+
+def test_a_key_that_was_issued_in_the_order_of_the_outcomes_is_a_group():
+    rng = np.random.default_rng(0)
+    outcomes = sorted((rng.random((500, 4)) < rng.beta(0.5, 2, (500, 1))).tolist())
+    who, visit = np.divmod(np.arange(2000), 4)
+    table = pd.DataFrame({"id": who, "visit": visit, "x": rng.normal(size=2000), "y": np.ravel(outcomes) * 1})
+    assert chosen(table) == [{"split": {"group": "id"}}]
+
+
+@pytest.mark.parametrize("has_a_leak", [False, True])
+def test_columns_that_tell_people_apart_are_no_leaks_where_each_person_has_one_outcome(has_a_leak):
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(200), 8)
+    age, outcome = rng.uniform(20, 80, 200).round(3)[who], (rng.random(200) < 0.4)[who] * 1
+    table = pd.DataFrame({"id": who, "age": age, "balance": outcome + rng.normal(size=1600), "y": outcome})
+    if has_a_leak:
+        table["closed_as"] = np.where(outcome, "written off", "repaid")
+    assert chosen(table.sample(frac=1, random_state=0)) == [{"split": {"group": "id"}}]
+
+
+def test_a_series_of_fifty_years_is_split_by_its_dates_and_fifty_years_of_births_are_not():
+    rng = np.random.default_rng(0)
+    months = pd.date_range("1970-01-01", periods=600, freq="MS")
+    table = pd.DataFrame({"date": months, "x": rng.normal(size=600), "y": wandering(rng, 600)})
+    assert chosen(table) == [{"split": {"time": "date"}}]
+    scattered = table.assign(date=months + pd.to_timedelta(rng.integers(28, size=600), "D"))
+    assert chosen(scattered.sample(frac=1, random_state=0)) == []

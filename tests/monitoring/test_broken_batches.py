@@ -191,3 +191,15 @@ def test_a_corrected_delivery_is_promoted_and_not_told_that_nothing_came(spec):
     pd.concat([OLD_PAID, PAID]).to_csv("payments.csv", index=False)
     record = hedgerow.run(spec)
     assert (record.champion, "no_new_rows" in kinds(record)) == ("0003", False)
+
+
+def test_rows_from_before_most_had_a_history_draw_no_warning(tmp_path):
+    is_early = OLD["opened"] < "2024-03-01"
+    many = pd.concat([OLD, borrowers(2500, 2000, "2024-07-01")[0]])
+    paid = pd.concat([OLD_PAID, borrowers(2500, 2000, "2024-07-01")[1]])
+    paid[~paid["customer"].isin(OLD["customer"][is_early][10:])].to_csv(
+        tmp_path / "payments.csv", index=False
+    )
+    spec = write_spec(tmp_path, many, DATA, search=LINEAR, split={"time": "opened"})
+    assert hedgerow.run(spec).status == "completed"
+    assert not hedgerow.load(spec).predict(OLD[is_early]).attrs.get("warnings")

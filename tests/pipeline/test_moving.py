@@ -11,9 +11,12 @@ from pipelines import artifact, command_here, states
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 import hedgerow
+from hedgerow.errors import InputError
+from hedgerow.fit.gone_wrong import broken_outcomes
 from hedgerow.model.file import read_model
 from hedgerow.model.reasons import usual_outputs
 from hedgerow.monitoring.baseline import Baseline
+from hedgerow.schemas.problem import Problem
 from hedgerow.workspace.workspace import Workspace
 
 
@@ -166,6 +169,17 @@ def test_a_last_fit_that_has_gone_wrong_is_not_promoted_and_the_advice_works(nam
     assert "0001 is the champion" in command_here("promote", spec, "--run", "0001").stdout
 
 
+def test_a_holiday_at_the_end_of_a_growing_table_is_no_new_unit():
+    grown = np.geomspace(50, 250, 4_000) * np.random.default_rng(0).lognormal(0, 0.1, 4_000)
+
+    def fault(factor):
+        rows = pd.DataFrame({"_row": range(4_000), "y": grown * np.repeat([1, factor], [3_900, 100])})
+        return broken_outcomes(rows, Problem(task="regression", target="y", inputs=()), 800)
+
+    assert fault(1 / 5) is None
+    assert all("another unit" in fault(factor) for factor in (5, 1 / 12, 1 / 100))
+
+
 @pytest.mark.parametrize(("factor", "said"), [(0, "holds one value"), (0.01, "another unit")])
 def test_a_broken_newest_month_does_not_replace_the_champion(factor, said, tmp_path):
     spec, table = copied("log", tmp_path)[0], prices()
@@ -259,3 +273,31 @@ def test_the_monitor_leaves_out_what_the_last_fit_saw_and_holds_a_model_to_its_a
     )
     assert young.value < old.value < ancient.value < young.value + 0.1 * 365
     assert old.high - old.value == pytest.approx(young.high - young.value)
+
+
+@pytest.mark.parametrize("split", [{"time": "day"}, {}], ids=["declared", "surveyed"])
+def test_a_table_of_dates_and_values_alone_is_forecast(tmp_path, split):
+    days = pd.date_range("2016-01-01", "2024-12-01", freq="MS")
+    season, noise = 1 + 0.2 * (days.month > 9), np.random.default_rng(0).lognormal(0, 0.01, len(days))
+    table = pd.DataFrame({"day": days, "y": (100 * 1.01 ** np.arange(len(days)) * season * noise).round(1)})
+    spec = write(tmp_path, known(table), {"id": None}, split=split, search={"effort": "quick"})
+    assert "trend" in command_here("run", spec).stdout
+    later = future(table)
+    predicted = hedgerow.load(spec).predict(later[["day"]])["prediction"]
+    assert (predicted / later["y"] - 1).abs().mean() < 0.05
+    assert command_here("explain", spec).stdout and command_here("export", spec, "--format", "sql").stdout
+
+
+def test_dates_and_values_alone_are_refused_if_the_date_is_ignored(tmp_path):
+    spec = write(tmp_path, known(prices())[["day", "y"]], {"id": None, "ignore": ["day"]})
+    with pytest.raises(InputError, match="No column is left"):
+        hedgerow.run(spec)
+
+
+def test_one_row_for_each_shop_and_month_is_neither_a_copy_nor_a_conflict(tmp_path):
+    months, rng = pd.date_range("2020-01-01", periods=48, freq="MS"), np.random.default_rng(0)
+    table = pd.DataFrame({"day": months.repeat(6), "shop": [*"abcdef"] * 48})
+    table["y"] = np.arange(288) / 6 + np.tile(np.arange(6), 48) + rng.normal(size=288)
+    record = hedgerow.run(write(tmp_path, table, {"id": None}))
+    assert record.status == "completed"
+    assert not {"copies", "conflicts"} & {one.kind for one in record.findings}

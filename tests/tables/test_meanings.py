@@ -47,6 +47,7 @@ def test_a_quarantined_code_is_not_said_to_be_read_and_a_masked_code_has_no_unit
     rows = table(
         age=np.where(np.arange(400) < 12, -1, RANDOM.integers(18, 80, 400)),
         zip=[f"{n % 90 + 860}xx" for n in range(400)],
+        status=["1. Single", "2. Married", "3. Widowed", "4. Divorced"] * 100,
     )
     assert [one.kind for one in desk.read(rows.to_csv(index=False)).findings] == ["placeholder"]
     assert not desk.read(columns={"age": {"min": 18}}).findings

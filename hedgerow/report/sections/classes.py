@@ -211,7 +211,7 @@ def _confusion(confusion: Confusion, decision: str) -> Grid:
     actual, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
     caption = sentences(
         decision,
-        f"That is right for {counts.trace():,} of {counted(total, 'row')}.",
+        f"The predictions are right for {counts.trace():,} of {counted(total, 'row')}.",
         f'The commonest mistake takes "{names[actual]}" for "{names[predicted]}" '
         f"({counted(int(mistakes.max()), 'row')})."
         if mistakes.any()

@@ -110,7 +110,7 @@ def _columns(evidence: Evidence) -> Table:
     ]
     width = 7 if any(row[-1] for row in rows) else 6 if evidence.has_model else 3
     types = Counter(column.type for name, column in contract.inputs.items() if name not in audit.unusable)
-    kinds = listed(counted(count, f"{kind} column") for kind, count in types.most_common())
+    kinds = listed([counted(count, f"{kind} column") for kind, count in types.most_common()] or ["the time"])
     return Table(
         title="Columns",
         header=["Column", "Type", "Role", "Missing", "Distribution", "Values", "Rules"][:width],

@@ -34,8 +34,8 @@ _WITH_UNIT = (
     rf"^([+-]?\d[\d.,]*{_UNIT}|[A-Z]{{0,3}}\p{{Sc}} ?-?\d[\d.,]*{_UNIT}?|[A-Z]{{3}} ?-?\d+[.,][\d.,]+)$"
 )
 """As in 5 kg, HK$5k or ZAR 5.00. Without decimals the last would be a code, like SKU 500."""
-_MASKED = r"^(\d+[xX*#_?]{2,}|\d{3,}[xX*#_?])$"
-"""A code whose last digits are hidden, as in 860xx."""
+_CODE = r"^(\d+[xX*#_?]{2,}|\d{3,}[xX*#_?]|\d+\. .*)$"
+"""One whose last digits are hidden, as in 860xx, or a numbered label, as in "2. Married"."""
 _DOUBTFUL_YEAR = np.datetime64("2031", "Y")
 """The latest that a day of the month can be mistaken for."""
 _NINES = [10**digits - less for digits in range(2, 16) for less in (1, 2, 3)]
@@ -239,7 +239,7 @@ def doubts(cells: Cells, column: str, missing: Sequence[str] = ()) -> Iterator[F
             advice = f"with those values as missing, set {lines}"
         advice += ". If they are all categories, set its type to category"
     else:
-        with_unit = matching(cells.values, _WITH_UNIT) & ~matching(cells.values, _MASKED)
+        with_unit = matching(cells.values, _WITH_UNIT) & ~matching(cells.values, _CODE)
         if cells.rows(with_unit) < (1 - STRAY_SHARE) * rows or cells.distinct(with_unit) < 4:
             return
         cause = f'has units beside its numbers, as in "{cells.example(with_unit)}"'

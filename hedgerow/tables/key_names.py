@@ -9,6 +9,7 @@ _THINGS = re.compile(
     r"(cust(omer)?|client|user|person|patient|subject|participant|member|account|acct|household|family|"
     r"employee|student|policy|borrower|device|machine|store|shop|company|firm|site|session|[pu]id)(id|no)?"
 )
+_LISTED = re.compile(r"item|sku|product|dept|department|branch|outlet|station|warehouse|plant|route")
 _PLACES = re.compile(
     r"zip(code)?\d?|post(al)?code|postal|plz|city|town|county|district|borough|suburb|neighbou?rhood|tract|"
     r"municipality|state|province|region|country|lat(itude)?|lon(g|gitude)?|lng|easting|northing"
@@ -27,6 +28,18 @@ def naming(name: str) -> int:
     if pieces == ["id"] or (rest and _THINGS.fullmatch(rest[-1]) and (is_key or len(rest) == 1)):
         return 2
     return int(is_key and pieces[-1] != "code")
+
+
+def is_a_label(name: str) -> bool:
+    """Whether numbers under this name say which thing a row is of, and not how much or the how-manieth.
+
+    >>> [is_a_label(name) for name in ("Store", "state", "item_nbr", "region_code", "visit_no", "stores")]
+    [True, True, True, True, False, False]
+    """
+    *_, last = pieces = name_pieces(name) or [""]
+    rest = [piece for piece in pieces if piece not in {*_KEY_PIECES, "nbr"}]
+    is_listed = len(rest) == 1 and bool(_LISTED.fullmatch(rest[0]) or _THINGS.fullmatch(rest[0]))
+    return is_listed or last in ("id", "key", "code") or is_place(name)
 
 
 def is_place(name: str) -> bool:

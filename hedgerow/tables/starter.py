@@ -21,7 +21,7 @@ from hedgerow.tables.reading.fingerprint import is_url
 from hedgerow.tables.reading.sources import read_source
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.dates import formats_that_fit
-from hedgerow.tables.typing.infer import infer_task, infer_type, is_empty
+from hedgerow.tables.typing.infer import infer_task, infer_type, is_empty, numbers_things
 from hedgerow.tables.typing.suspicions import doubts, suspicions
 from hedgerow.tables.validate import validate
 from hedgerow.text import redact_url, yaml_text
@@ -128,6 +128,8 @@ def _column_line(name: str, cells: Cells) -> str:
     if is_empty(cells):
         return f"# {yaml_text(name)}: has no values"
     kind = infer_type(cells)
+    if kind == "number" and numbers_things(cells, name):
+        return f"{yaml_text(name)}: {{type: category}}  # its numbers seem to be labels"
     line = f"{yaml_text(name)}: {{type: {kind}}}"
     doubted = suspicions(cells, name) if kind == "number" else doubts(cells, name)
     if kind in ("category", "text", "number") and any(doubted):

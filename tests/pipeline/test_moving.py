@@ -301,3 +301,20 @@ def test_one_row_for_each_shop_and_month_is_neither_a_copy_nor_a_conflict(tmp_pa
     record = hedgerow.run(write(tmp_path, table, {"id": None}))
     assert record.status == "completed"
     assert not {"copies", "conflicts"} & {one.kind for one in record.findings}
+
+
+def in_numbered_towns():
+    table = prices()
+    return table.assign(town=table["town"].map({"Ash": 7, "Elm": 2, "Oak": 5}))
+
+
+def test_places_that_are_numbered_get_the_trends_that_named_ones_do(tmp_path):
+    hedgerow.run(spec := write(tmp_path, known(in_numbered_towns())))
+    named = error_on(run_of("log")[0], future(prices()))
+    assert error_on(spec, future(in_numbered_towns())) == pytest.approx(named, rel=0.02)
+
+
+@pytest.mark.parametrize("data", [{"columns": {"town": {"min": 0}}}, {"where": "town > 0"}])
+def test_labels_that_the_spec_takes_for_numbers_stay_numbers(tmp_path, data):
+    record = hedgerow.run(write(tmp_path, known(in_numbered_towns()), data), no_test=True)
+    assert read_model(record.artifacts["model"])[1].columns["town"].type == "number"

@@ -9,12 +9,13 @@ from hedgerow.errors import InputError
 from hedgerow.schemas.contract import ColumnContract, Contract
 from hedgerow.schemas.data_spec import ColumnSpec, ColumnType, DataSpec
 from hedgerow.schemas.findings import Finding
+from hedgerow.tables.names import fold
 from hedgerow.tables.typing.categories import parse_booleans
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.clocks import parse_times
 from hedgerow.tables.typing.columns import dates_of, numbers_of
 from hedgerow.tables.typing.dates import formats_that_fit, from_day_numbers, in_both_widths, parse_dates
-from hedgerow.tables.typing.infer import holds_durations, infer_task, infer_type, is_empty
+from hedgerow.tables.typing.infer import holds_durations, infer_task, infer_type, is_empty, numbers_things
 from hedgerow.tables.typing.numbers import has_fractions
 from hedgerow.tables.typing.roles import KEYS, Roles
 from hedgerow.tables.typing.suspicions import doubts, mixed_currencies, short_years, suspicions
@@ -68,6 +69,8 @@ class Decider:
             kind = infer_type(cells)
             if kind in ("category", "text") and not self.is_lenient(name):
                 self.findings.extend(doubts(cells, name, declared.missing))
+            if kind == "number" and self._may_be_a_series(name) and numbers_things(cells, name):
+                kind = "category"
         column = ColumnContract.model_validate(declared.model_dump() | {"type": kind})
         if (
             kind == "number"
@@ -119,6 +122,12 @@ class Decider:
                 f'data.columns.{name}.monotone needs numbers, but "{name}" is read as {kind}. Set its type.'
             )
         return column
+
+    def _may_be_a_series(self, name: str) -> bool:
+        """Under a split by time, each value of a category can get a trend of its own, and a number's not."""
+        expressions = fold(" ".join([*self.data.derive.values(), self.data.where or ""]))
+        is_spoken_of = name in (*self.roles.declared, *self.roles.ignored) or fold(name) in expressions
+        return "time" in self.roles.named and not is_spoken_of
 
     def _before(self, name: str) -> ColumnContract | None:
         """The remembered contract, unless it came from a role that the column no longer has."""

@@ -7,14 +7,17 @@ import pyarrow.compute as pc
 from hedgerow.schemas.data_spec import ColumnType, Task
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, Mask, byte_range, matching
+from hedgerow.tables.key_names import is_a_label
 from hedgerow.tables.typing.categories import parse_booleans
 from hedgerow.tables.typing.cells import Cells
 from hedgerow.tables.typing.clocks import parse_durations, parse_times
 from hedgerow.tables.typing.dates import DATE_LIKE, formats_that_fit, parse_dates, swapped
+from hedgerow.tables.typing.numbers import has_fractions
 
 STRAY_SHARE = 0.1
 FEW_VALUES = 20
 _MOST_CLASS_CODES = 10
+_MOST_THINGS, _ROWS_OF_A_THING = 200, 4
 
 
 def is_empty(cells: Cells) -> bool:
@@ -49,6 +52,14 @@ def infer_type(cells: Cells) -> ColumnType:
         if distinct >= 0.95 * rows or (words >= 5 and distinct > FEW_VALUES):
             return "text"
     return "category"
+
+
+def numbers_things(cells: Cells, name: str) -> bool:
+    """Whether a column of numbers only tells a few shops, products or places apart, each in many rows."""
+    if not is_a_label(name) or has_fractions(cells.numbers.values):
+        return False
+    things = cells.distinct(cells.numbers.read)
+    return 2 < things <= _MOST_THINGS and cells.rows(cells.numbers.read) >= _ROWS_OF_A_THING * things
 
 
 def is_boolean(cells: Cells) -> bool:

@@ -66,11 +66,12 @@ def summary_lines(record: RunRecord) -> Iterator[Line]:
         is_too_good = any((one.kind, one.severity) == ("too_good", "warning") for one in record.findings)
         is_beaten = naive is not None and naive.beats_the_model
         figure = record.test.metrics[name]
+        may_be_chance = name == "roc_auc" and figure.may_be_constant
         yield (
             "Test",
-            "bold yellow" if is_beaten or is_too_good or figure.may_be_constant else "bold green",
+            "bold yellow" if is_beaten or is_too_good or may_be_chance else "bold green",
             f"{label} {spell_figure(figure)}, {spell_looks(record.test)}"
-            + (f". {NO_BETTER}" if figure.may_be_constant else ""),
+            + (f". {NO_BETTER}" if may_be_chance else ""),
         )
         if benchmark := record.test.declared_benchmark:
             yield (
@@ -145,7 +146,8 @@ def spell_backtest(backtest: Backtest) -> str:
     ageing = f"A model left alone did no worse at {age} old."
     if stale != spell_number(backtest.fresh):
         ageing = f"Left alone, expect {stale} once it is {age} old."
-    return f"{said} over the next {length} ({ends} in the last {len(scores)} periods). {ageing}"
+    said += f" over the next {length.removeprefix('1 ')}"
+    return f"{said} ({ends} in the last {len(scores)} periods). {ageing}"
 
 
 def spell_fitted_through(model: ModelFacts) -> str:

@@ -20,8 +20,8 @@ from hedgerow.text import counted, spell_amount
 _TREE_DEPTH = 6
 _TREE_COLUMNS = 40
 _PRUNED_LEAF = 3
-_ORDINARY_GROUP = 20
-"""In groups of more rows than this on average, the rarer outcome is no outlier."""
+_ORDINARY_GROUP, _ORDINARY_ROWS = 20, 100
+"""The rarer outcome is no outlier in groups as large as the first, or where so many rows conflict."""
 
 
 def find_conflicts(subject: Subject) -> CheckResult:
@@ -45,7 +45,7 @@ def find_conflicts(subject: Subject) -> CheckResult:
         f"{share_of_rows(conflict)}, in {counted(int(group.max()), 'group')}, have the same features as a "
         f"row with {other}, so {_ceiling(subject, twins)}."
     )
-    if len(rows) > _ORDINARY_GROUP * group.max():
+    if len(rows) > _ORDINARY_GROUP * group.max() or len(rows) > max(_ORDINARY_ROWS, len(subject) / 4):
         message += " That is ordinary where few values describe many rows. Another column may help."
     else:
         message += (

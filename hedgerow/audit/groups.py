@@ -12,6 +12,7 @@ from hedgerow.audit.markers import Marker, find_markers
 from hedgerow.audit.near_copies import copy_evidence
 from hedgerow.audit.panels import find_panel
 from hedgerow.audit.quick_model import ERRORS, FOLDS, ROWS, Gap, dealt, measure_gap
+from hedgerow.holdout.clocks import find_clocks
 from hedgerow.holdout.folds import Fold
 from hedgerow.schemas.contract import RISING, ROW_ORDER, RUNS
 from hedgerow.schemas.findings import Finding
@@ -60,15 +61,16 @@ def _is_panel(marker: Marker, likeness: float) -> bool:
     """A model can tell such people apart by their columns, and a patient one gains more than a quick one."""
     has_kin = np.bincount(marker.codes)[marker.codes] > 1
     is_alike = likeness >= (_CLEAR_LIKENESS if marker.is_plain else _KEYLESS_KINSHIP)
-    return bool(marker.is_shown and marker.is_fine and is_alike and has_kin.mean() >= _PANEL_SHARE)
+    return bool(marker.is_evident and marker.is_fine and is_alike and has_kin.mean() >= _PANEL_SHARE)
 
 
 def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
     """The likeliest first, with how alike the outcomes of a value's rows are: else it gives none away."""
     columns = subject.other_columns.drop(columns=[*subject.context.arrangement.apart], errors="ignore")
     columns = columns.drop(columns=[name for name in columns if is_place(str(name))])
-    together = subject.rows["_group"].to_numpy()
-    markers = [one for one in find_markers(columns, together, subject.seed) if one.is_evident]
+    together, periods = subject.rows["_group"].to_numpy(), [one.name for one in find_clocks(columns)]
+    found = find_markers(columns, together, subject.seed)
+    markers = [one for one in found if one.is_named or (one.is_shown and one.columns[0] not in periods)]
     likeness = {one.columns: _likeness(subject, one) for one in markers}
     suspects = [one for one in markers if likeness[one.columns] >= 0 or one.is_a_person]
     # Copies share every value, so that any fine column seems to mark them.
@@ -85,8 +87,8 @@ def _suspects(subject: Subject) -> Iterator[tuple[Marker, float]]:
 
 
 def _keyless(subject: Subject, columns: pd.DataFrame, together: np.ndarray) -> Iterator[Marker | None]:
-    if (panel := find_panel(subject.other_columns)) and is_place(panel.key):
-        return  # Its runs are places, which the future brings again: that is a matter of time.
+    if (panel := find_panel(subject.other_columns)) and panel.comes_again:
+        return
     yield in_rising_runs(columns, subject.in_order, subject.seed)
     columns = columns.drop(columns=[*subject.unusable, *columns.select_dtypes("datetime")], errors="ignore")
     yield repeating_together(columns, together, subject.seed)
@@ -129,7 +131,7 @@ def _finding(marker: Marker, gap: Gap) -> Finding:
         kind="hidden_groups",
         severity="warning",
         columns=columns,
-        message=f"{what}: {rows:,} rows hold only {values:,}.",
+        message=f"{what}: {rows:,} rows hold only {values:,} of them.",
         evidence={"rows": rows, "values": values, "kinship": gap.kinship, "hidden": gap.share},
         scores=gap.scores,
         cure={"split": {"group": columns[0] if len(marker.columns) == 1 else list(marker.columns)}},

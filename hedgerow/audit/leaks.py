@@ -24,8 +24,8 @@ _REST = {"classification": 0.5, "regression": 0.8}
 _PURE_SHARE = 0.98
 _SUMMED_ROWS = 2_000
 _MOST_SUMS = 5
-
-
+_FILLED_SHARE, _FEWEST_COMPLETE = 0.9, 0.25
+_INVERSES = {"sum": "difference", "product": "ratio"}
 _MOST_TERMS = 5
 _CANDIDATES = 12
 _ROWS_FOR_A_TERM = 4
@@ -194,7 +194,10 @@ def _in_a_sum(subject: Subject) -> Iterator[Leak]:
     views = [("sum", features, np.nan_to_num(values), target)]
     positive = target > 0
     if positive.mean() > 0.5:
-        factors = (values[positive] > 0).mean(axis=0) > _PURE_SHARE
+        factors = (values[positive] > 0).mean(axis=0) > _FILLED_SHARE
+        # A blank factor stands for no number, so its rows go, unless that leaves too few.
+        if (complete := positive & (values[:, factors] > 0).all(axis=1)).mean() > _FEWEST_COMPLETE:
+            positive = complete
         logs = np.log(np.where(values > 0, values, 1)[np.ix_(positive, factors)])
         views.append(("product", features[factors], logs, np.log(target[positive])))
     for kind, left, terms, total in views:
@@ -203,7 +206,8 @@ def _in_a_sum(subject: Subject) -> Iterator[Leak]:
             if not found:
                 break
             names = tuple(subject.features[at].source for at in left[found])
-            how = f"A {kind} of {quoted_list(names)}" if len(names) > 1 else f"{quoted_list(names)} alone"
+            said = _INVERSES[kind] if (_fit(terms[:, found], total)[0] < 0).any() else kind
+            how = f"A {said} of {quoted_list(names)}" if len(names) > 1 else f"{quoted_list(names)} alone"
             yield Leak(names, f'{how} gives "{subject.problem.target}" almost exactly', {"through": kind})
             left, terms = np.delete(left, found), np.delete(terms, found, axis=1)
 

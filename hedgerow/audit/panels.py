@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from hedgerow.holdout.clocks import Clock, find_clocks
+from hedgerow.holdout.hashing import row_digests
 from hedgerow.learners.interface import Ints
 from hedgerow.tables.key_names import is_place
 from hedgerow.text import name_pieces
 
 _MOST_CLOCKS = 3
 _FEWEST_KEYS = 5
-_FILLED = 0.5
+_FILLED, _NEARLY_FULL = 0.5, 0.9
 _DOUBLED = 0.02
 _NEXT_PERIOD = 0.8
 _RISING_SHARE = 0.4
@@ -24,27 +25,38 @@ _ONWARD = {"year", "yr", "wave"}
 
 @dataclass(frozen=True)
 class Panel:
-    key: str
+    key: tuple[str, ...]
     codes: Ints
     """Each row's key as a number."""
     clock: Clock
+
+    @property
+    def comes_again(self) -> bool:
+        """Places and segments do, so their future is a matter of time. People may be new ones."""
+        return len(self.key) > 1 or is_place(self.key[0]) or self.codes.max() < _FEWEST_KEYS - 1
 
 
 def find_panel(rows: pd.DataFrame) -> Panel | None:
     """Most pairs of a key and a period have a row, and hardly any has two. Chance would double a fifth."""
     for clock, periods in _periods(rows):
         most_keys = math.ceil(len(rows) / _FILLED / (periods.max() + 1))
-        for name in sorted(map(str, rows), key=lambda name: not is_place(name)):
-            if rows[name].dtype.kind == "M" or name == clock.name:
-                continue
-            if rows[name].head(2 * most_keys).nunique() > most_keys:
-                continue  # Which spares most columns of a long table the count below.
-            codes, keys = pd.factorize(rows[name], use_na_sentinel=False)
+        # The first rows spare most columns of a long table a full count.
+        names = [
+            str(name)
+            for name, values in rows.head(2 * most_keys).items()
+            if values.dtype.kind != "M" and name != clock.name and values.nunique() <= most_keys
+        ]
+        segments = tuple(name for name in names if rows[name].dtype.name in ("category", "boolean"))
+        single = [(name,) for name in sorted(names, key=lambda name: not is_place(name))]
+        for key in (*single, segments) if len(segments) > 1 else single:
+            codes, keys = pd.factorize(row_digests(rows, key))
             cells = len(keys) * (periods.max() + 1)
-            if len(keys) < _FEWEST_KEYS or not _FILLED * cells <= len(rows) <= cells / (1 - _DOUBLED):
+            # With few keys, a table of one row a period would be filled enough.
+            filled = _FILLED if len(keys) >= _FEWEST_KEYS else _NEARLY_FULL
+            if len(keys) < 2 or not filled * cells <= len(rows) <= cells / (1 - _DOUBLED):
                 continue
             if pd.Series(periods * len(keys) + codes).duplicated().mean() <= _DOUBLED:
-                return Panel(name, codes, clock)
+                return Panel(key, codes, clock)
     return None
 
 

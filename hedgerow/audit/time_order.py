@@ -15,7 +15,7 @@ from hedgerow.holdout.folds import Fold
 from hedgerow.learners.interface import Flags, Floats, Ints
 from hedgerow.schemas.contract import ROW_ORDER
 from hedgerow.schemas.findings import Cure, Finding
-from hedgerow.text import name_pieces
+from hedgerow.text import name_pieces, quoted_list
 
 _MOST_MEASURED = 3
 _LATE_SHARE = 0.35
@@ -85,9 +85,8 @@ def _as_panel(subject: Subject) -> Finding | None:
     rows, is_late = _halves(subject, panel.clock)
     if (gap := next(_forward_gaps(subject, panel.clock, rows, is_late))) is None:
         return None
-    found = (
-        f'The table follows each "{panel.key}" through "{panel.clock.name}", so new rows will be later ones.'
-    )
+    each = f"{'combination of ' * (len(panel.key) > 1)}{quoted_list(panel.key)}"
+    found = f'The table follows each {each} through "{panel.clock.name}", so new rows will be later ones.'
     return _finding(found, (panel.clock.name,), gap, _cure(subject, panel.clock))
 
 

@@ -20,6 +20,9 @@ def _check_strength(subject: Subject) -> CheckResult:
     names = tuple(name for name in shares.index[:count] if name not in subject.spec.allow_leaks)
     if explained < _EXPLAINED[subject.problem.task] or count > _MOST_NAMED or len(names) < count:
         return CheckResult()
+    are_categories = all(one.type == "category" for one in subject.problem.inputs if one.name in names)
+    if are_categories and subject.problem.time and not subject.problem.classes:
+        return CheckResult()  # They say which series a row belongs to, and series differ in size.
     gap = without(subject, names[:1])
     if gap is None or gap.fall < _FALL:
         return CheckResult()  # Other columns tell the same.

@@ -23,6 +23,7 @@ from hedgerow.schemas.fields import usual_length
 from hedgerow.schemas.findings import Finding
 from hedgerow.tables.arrow_types import TEXT, TIMESTAMP, matching
 from hedgerow.tables.typing.cells import Cells
+from hedgerow.tables.typing.dates import QUARTER
 from hedgerow.tables.typing.forms import ZONE
 
 WRITTEN = "_written"
@@ -58,7 +59,7 @@ class Written(IntEnum):
 _PERIODS = {
     Written.WEEK: r"^\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d$",
     Written.MONTH: r"^(\d{4}-\d\d?|\d\d?/\d{4}|\pL+[ -]\d{4})$",
-    Written.QUARTER: r"^\d{4}-?Q\d$",
+    Written.QUARTER: f"^{QUARTER}$",
 }
 
 

@@ -161,6 +161,8 @@ def miscalibration(held_out: Scored, model: FittedModel, known: pd.DataFrame) ->
     if (gap := clearest_gap(held_out)) is None:
         return
     advice = "Calibration does not mend it: try other families, or a higher search.effort."
+    if model.problem.time:
+        advice = "The level moves with time, so retrain the model often."
     if trend := missed_trend(known, held_out, model.problem):
         advice = trend
     elif not model.output.calibration:

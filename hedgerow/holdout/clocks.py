@@ -37,7 +37,7 @@ class Clock:
     format: str | None = None
     """What the spec must declare before the column is read as dates."""
     can_split: bool = True
-    """False for periods written as text, such as 2024Q3, which `split.time` does not take."""
+    """False for periods written as text, such as 2024W07, which `split.time` does not take."""
 
     @property
     def is_complete(self) -> bool:

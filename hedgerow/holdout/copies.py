@@ -15,11 +15,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hedgerow.holdout.clocks import ordered_values
+from hedgerow.holdout.groups import group_digests, linked_families
 from hedgerow.holdout.hashing import Digests, row_digests, value_digests
 from hedgerow.holdout.memory import positions, valid_rows
 from hedgerow.learners.compiled import kernel
 from hedgerow.learners.interface import Flags, Floats, Ints
-from hedgerow.schemas.contract import Contract
+from hedgerow.schemas.contract import RUNS, Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.split import CopiesSummary, CopyRule
 from hedgerow.tables.typing.numbers import has_fractions
@@ -30,6 +31,7 @@ COMMON_SHARE = 0.05
 COMMON_ROWS = 100
 _FEWEST_REPEATS = 20
 _DISCORD = 0.3
+_CHAINED_SHARE = 0.2
 
 
 _ONE_BLOCK = 5_000
@@ -74,13 +76,15 @@ def find_copies(
     digests = row_digests(rows, columns)
     codes = pd.factorize(digests)[0]
     sizes = np.bincount(codes)
+    most_copies = max(COMMON_ROWS, COMMON_SHARE * len(rows))
     if remembered is not None:
         together = remembered.together
     elif setting == "auto":
         together = _chance_pairs(rows, columns) < max(1, _pairs(sizes) / 10)
+        together = together and not _would_chain_groups(rows, contract, codes, sizes <= most_copies)
     else:
         together = setting != "independent"
-    is_common = (sizes > max(COMMON_ROWS, COMMON_SHARE * len(rows))) & (setting in ("auto", "near"))
+    is_common = (sizes > most_copies) & (setting in ("auto", "near"))
     linked = ~is_common & together & bool(columns)
     if setting == "near":
         before = np.zeros(len(rows), dtype=np.uint64)
@@ -97,6 +101,16 @@ def find_copies(
     return copies, CopiesSummary(
         rule=CopyRule(columns=columns, ignored=ignored, together=together), findings=findings
     )
+
+
+def _would_chain_groups(rows: pd.DataFrame, contract: Contract, codes: Ints, is_linked: Flags) -> bool:
+    """Shoppers who all meet the same prices are no copies of each other, and would end up in one part."""
+    if not contract.grouping or set(contract.grouping) - {*rows, *RUNS} or len(is_linked) == len(rows):
+        return False
+    groups = group_digests(rows, contract.grouping)
+    copies = np.where(is_linked[codes], codes + 1, 0).astype(np.uint64)
+    alone, chained = (np.bincount(linked_families(*links)).max() for links in ([groups], [groups, copies]))
+    return bool(chained > max(_CHAINED_SHARE * len(rows), 2 * alone, COMMON_ROWS))
 
 
 def have_own_outcomes(sets: pd.Series, labels: pd.Series) -> bool:

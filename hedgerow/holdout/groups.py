@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from hedgerow.holdout.hashing import Digests, mix, row_digests, text_digests, value_digests
+from hedgerow.learners.interface import Ints
 from hedgerow.schemas.contract import RISING, ROW_ORDER, RUNS
 
 
@@ -23,3 +26,17 @@ def group_digests(rows: pd.DataFrame, columns: Sequence[str]) -> Digests:
         # A run is known by its first row, so that it is the same run when rows come before or after it.
         digests[order] = mix(text_digests(rows["_key"].iloc[order[starts]].tolist()))[np.cumsum(starts) - 1]
     return np.where(rows[named].isna().all(axis=1), np.uint64(0), digests)
+
+
+def linked_families(*links: Digests) -> Ints:
+    """A number for each row, shared by those that any chain of equal digests joins. 0 links nothing."""
+    size, edges = len(links[0]), []
+    for digests in links:
+        members = np.flatnonzero(digests)
+        codes = pd.factorize(digests[members])[0]
+        leader = np.empty(len(members), dtype=np.int64)
+        leader[codes] = members
+        edges.append(np.stack([members, leader[codes]]))
+    ends = np.concatenate(edges, axis=1)
+    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)

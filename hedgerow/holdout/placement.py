@@ -6,13 +6,11 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from hedgerow.errors import InputError
 from hedgerow.holdout.compatibility import RESPLIT, refuse_leap, refuse_reordered
 from hedgerow.holdout.copies import telling_columns
-from hedgerow.holdout.groups import group_digests
+from hedgerow.holdout.groups import group_digests, linked_families
 from hedgerow.holdout.hashing import Digests, mix, text_digests, value_digests
 from hedgerow.holdout.memory import TEST, TRAIN, UNPLACED, VALIDATION, positions, valid_rows
 from hedgerow.holdout.oversampling import made_up
@@ -151,21 +149,12 @@ def _recalled(
 
 def _families(today: pd.DataFrame, past: pd.DataFrame, links: list[str]) -> tuple[Ints, Ints]:
     """The family that `links` put each of today's rows in, and the furthest part of any of its members."""
-    size = len(today) + len(past)
-    edges = []
-    for link in links:
-        digests: Digests = np.concatenate([today[link].to_numpy(), past[link].to_numpy()])
-        members = np.flatnonzero(digests)
-        codes = pd.factorize(digests[members])[0]
-        leader = np.empty(len(members), dtype=np.int64)
-        leader[codes] = members
-        edges.append(np.stack([members, leader[codes]]))
-    ends = np.concatenate(edges, axis=1)
-    graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(size, size))
-    count, family = connected_components(graph, directed=False)
-    furthest = np.full(count, UNPLACED)
+    family = linked_families(
+        *(np.concatenate([today[one].to_numpy(), past[one].to_numpy()]) for one in links)
+    )
+    furthest = np.full(family.max(initial=-1) + 1, UNPLACED)
     np.maximum.at(furthest, family, np.concatenate([today["was"], past[FURTHEST_PART]]).astype(np.int64))
-    family = family[: len(today)].astype(np.int64)
+    family = family[: len(today)]
     return family, furthest[family]
 
 

@@ -5,28 +5,34 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from hedgerow.model.features import Drifting, Elapsed, Feature
+from hedgerow.model.features import Cycle, Drifting, Elapsed, Feature
 from hedgerow.model.fitted import FittedModel
 from hedgerow.model.trend import Slope, Trend
 from hedgerow.schemas.following import Following
 from hedgerow.text import listed, quoted, quoted_list, spell_length, spell_number
 
 _YEAR = 365.25
+_CYCLES = {"date": "day of the year"}
 
 
 def clock_of(model: FittedModel) -> Elapsed | None:
     return next((feature for feature in model.features if isinstance(feature, Elapsed)), None)
 
 
+def _is_a_season(feature: Feature, model: FittedModel) -> bool:
+    return isinstance(feature, Cycle) and feature.source == model.problem.time
+
+
 def describe_following(model: FittedModel, following: Following) -> str:
     """One sentence, or nothing for a model that takes no notice of time."""
     clock = clock_of(model)
+    cycles = [_CYCLES.get(one.kind, one.kind) for one in model.features if _is_a_season(one, model)]
     ways = {
         f"follows a trend of {_growth(model.trend, clock)}"
         if model.trend and clock
         else "reads the time": clock,
         f"lets the effect of {quoted_list(following.drifting)} change with it": clock and following.drifting,
-        "knows the calendar's seasons": following.seasons,
+        f"knows the calendar ({', '.join(cycles)})": following.seasons and cycles,
         "gives recent rows more weight": following.half_life,
     }
     return f"It {listed(said)}." if (said := [way for way, holds in ways.items() if holds]) else ""

@@ -115,7 +115,8 @@ def _against_constant(metric: str, figure: Figure) -> str:
     if figure.baseline is None or figure.low is None or figure.high is None:
         return ""
     if figure.may_be_constant:
-        return NO_BETTER
+        # On rows that are hard for the model, a constant's error is large too. Only its ROC AUC is fixed.
+        return NO_BETTER if metric == "roc_auc" else "The interval includes the constant's score."
     if (figure.low > figure.baseline) == METRICS[metric].higher_is_better:
         return "The whole interval is better than a constant's score."
     return "The whole interval is worse than a constant's score."

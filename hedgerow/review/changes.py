@@ -17,7 +17,7 @@ from hedgerow.review.drift import dated_like, drift_findings, drift_of_scores, m
 from hedgerow.review.feed import spread_over
 from hedgerow.review.labels import changed_labels, odd_labels, unrelated_labels
 from hedgerow.review.policy import NO_ROWS, Measured, Rival, no_comparison
-from hedgerow.review.skill import Skill, has_signal, no_skill, skill_of
+from hedgerow.review.skill import Skill, follows_the_level, has_signal, is_clear, no_skill, skill_of
 from hedgerow.schemas.contract import Contract
 from hedgerow.schemas.findings import Finding
 from hedgerow.schemas.problem import Problem
@@ -67,6 +67,10 @@ class Contender:
     def lack_of_skill(self, champion: Skill | None, seed: int) -> Iterator[Finding]:
         rows, problem = self._judged(), self.model.problem
         scored = self.scored(rows)
+        if problem.time and not problem.classes and not is_clear(champion):
+            earlier = self.fitted[problem.target][self.fitted[problem.time] < rows[problem.time].min()]
+            if follows_the_level(scored, earlier):
+                return iter(())
         return no_skill(
             skill_of(scored, seed), champion, problem.task, lambda: has_signal(rows, scored, problem, seed)
         )

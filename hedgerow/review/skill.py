@@ -29,6 +29,7 @@ _MOST_LEVELS = 8
 _FEWEST_OF_A_LEVEL = 20
 """Fewer rows can prove nothing, and each level that is tried raises the bar for the others."""
 _LARGE_LIFT = 0.2
+_NEARER = 0.8
 
 
 class Skill(Record):
@@ -99,6 +100,12 @@ def no_skill(
             + ". Check that the spec keeps the useful columns, and that each label belongs to its row."
         )
         yield Finding(kind="no_skill", severity="warning", message=message)
+
+
+def follows_the_level(later: Scored, earlier: pd.Series) -> bool:
+    """Whether it is far nearer than the `earlier` outcomes' mean. A wandering series allows no more skill."""
+    ours, still = (np.abs(later.target - one).mean() for one in (later.predicted[:, 0], earlier.mean()))
+    return bool(ours < _NEARER * still)
 
 
 def is_clear(skill: Skill | None) -> bool:

@@ -112,3 +112,12 @@ def test_a_strong_pair_leaks_unless_other_columns_tell_much_the_same():
     kin = {"k1": BAD + NOISE["e"] / 2.2, "k2": BAD + NOISE["f"] / 2.2}
     assert leaking(**noise, **pair, y=labels(BAD)) == ["x", "z"]
     assert leaking(**noise, **pair, **kin, y=labels(BAD)) == []
+
+
+def test_blanks_do_not_hide_a_product_and_a_quotient_is_called_one():
+    size = np.exp(NOISE["a"]) * 100
+    rate = np.where(np.arange(N) % 15 == 0, np.nan, AMOUNT / size)
+    [product] = find_leaks(subject({"size": size, "rate": rate, "y": AMOUNT}))
+    [ratio] = find_leaks(subject({"size": size, "inverse": size / AMOUNT, "y": AMOUNT}))
+    assert product.sentence.startswith('A product of "size", "rate"')
+    assert ratio.sentence.startswith('A ratio of "size", "inverse"')

@@ -251,3 +251,29 @@ def test_a_series_of_fifty_years_is_split_by_its_dates_and_fifty_years_of_births
     assert chosen(table) == [{"split": {"time": "date"}}]
     scattered = table.assign(date=months + pd.to_timedelta(rng.integers(28, size=600), "D"))
     assert chosen(scattered.sample(frac=1, random_state=0)) == []
+
+
+def test_shoppers_who_meet_the_same_prices_are_not_chained_into_one_part():
+    rng = np.random.default_rng(0)
+    weeks = pd.DataFrame(rng.normal(size=(150, 4)).round(2), columns=[*"abcd"])
+    table = weeks.iloc[rng.integers(150, size=2000)].assign(household=rng.integers(200, size=2000))
+    found = parts(table.assign(y=(table["a"] > rng.normal(size=2000)) * 1), {"group": "household"})
+    assert 0.15 < np.mean(found == "test") < 0.25
+    assert pd.Series(found).groupby(table["household"].to_numpy()).nunique().max() == 1
+
+
+@pytest.mark.parametrize("segments", [{"kind": "abc"}, {"sex": "fm", "held": "rs", "court": "wxyz"}])
+@pytest.mark.parametrize("written", ["%Y Q%q", "Q%q/%Y"])
+def test_segments_that_are_followed_through_the_quarters_are_split_by_time(segments, written):
+    rng, quarters = np.random.default_rng(0), pd.period_range("2005", periods=48, freq="Q").strftime(written)
+    levels = [*map(list, segments.values()), quarters]
+    table = pd.MultiIndex.from_product(levels, names=[*segments, "when"]).to_frame(index=False)
+    table["y"] = 10 * (table.index // 48) + wandering(rng, len(table), 0.8)
+    assert chosen(table) == [{"split": {"time": "when"}}]
+
+
+def test_a_named_key_whose_rows_err_alike_is_a_group_though_no_column_describes_it():
+    rng = np.random.default_rng(0)
+    who, price = rng.integers(600, size=3000), rng.normal(size=3000)
+    table = pd.DataFrame({"id": who, "price": price, "y": price + rng.normal(size=600)[who]})
+    assert chosen(table.assign(y=table["y"] + rng.normal(size=3000))) == [{"split": {"group": "id"}}]

@@ -294,13 +294,13 @@ def test_dates_and_values_alone_are_refused_if_the_date_is_ignored(tmp_path):
         hedgerow.run(spec)
 
 
-def test_one_row_for_each_shop_and_month_is_neither_a_copy_nor_a_conflict(tmp_path):
+def test_one_row_for_each_shop_and_month_is_no_copy_conflict_or_leak(tmp_path):
     months, rng = pd.date_range("2020-01-01", periods=48, freq="MS"), np.random.default_rng(0)
     table = pd.DataFrame({"day": months.repeat(6), "shop": [*"abcdef"] * 48})
-    table["y"] = np.arange(288) / 6 + np.tile(np.arange(6), 48) + rng.normal(size=288)
+    table["y"] = np.arange(288) / 6 + 100 * np.tile(np.arange(6), 48) + rng.normal(size=288)
     record = hedgerow.run(write(tmp_path, table, {"id": None}))
     assert record.status == "completed"
-    assert not {"copies", "conflicts"} & {one.kind for one in record.findings}
+    assert not {"copies", "conflicts", "too_good"} & {one.kind for one in record.findings}
 
 
 def in_numbered_towns():
@@ -318,3 +318,11 @@ def test_places_that_are_numbered_get_the_trends_that_named_ones_do(tmp_path):
 def test_labels_that_the_spec_takes_for_numbers_stay_numbers(tmp_path, data):
     record = hedgerow.run(write(tmp_path, known(in_numbered_towns()), data), no_test=True)
     assert read_model(record.artifacts["model"])[1].columns["town"].type == "number"
+
+
+@pytest.mark.parametrize(("wanders", "status"), [(True, "completed"), (False, "rejected")])
+def test_keeping_up_with_a_wandering_level_is_skill_and_noise_allows_none(tmp_path, wanders, status):
+    noise = np.random.default_rng(0).normal(size=400)
+    level = np.repeat([0, 9, 8, 10, 9], 80) if wanders else 0
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=400), "y": 50 + level + noise})
+    assert hedgerow.run(write(tmp_path, table, {"id": None})).status == status

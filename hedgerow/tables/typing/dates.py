@@ -15,8 +15,10 @@ from hedgerow.tables.typing.cells import Cells
 
 Dates = NDArray[np.datetime64]
 
+QUARTER = r"(\d{4}[- ]?Q[1-4]|Q[1-4][- /]?\d{4})"
 DATE_LIKE = (
-    r"^([A-Za-z]{3,9},? )?(\d{4}-\d\d$|\d{4}-?Q[1-4]$|\d\d?/\d{4}$"
+    rf"^([A-Za-z]{{3,9}},? )?({QUARTER}$|"
+    r"\d{4}-\d\d$|\d\d?/\d{4}$"
     r"|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d|\d\d?(st|nd|rd|th)?[ /-]?(?i:MONTH)[a-zA-Z]*[ /-]?\d\d"
     r"|(?i:MONTH)[a-zA-Z]*[ -](\d\d?(st|nd|rd|th)?,? )?\d\d)"
@@ -130,11 +132,12 @@ def check_format(date_format: str, key: str) -> None:
 
 
 def _period_starts(days: pa.Array) -> pa.Array:
-    """With a quarter or a week, as pandas writes them, as its first day."""
+    """With a quarter, or a week as pandas writes it, as its first day."""
     if pc.any(pc.match_substring(days, "Q")).as_py():
+        days = pc.replace_substring_regex(days, r"^(Q[1-4])[- /]?(\d{4})$", r"\2\1")
         for quarter in range(4):
             days = pc.replace_substring_regex(
-                days, rf"^(\d{{4}})-?Q{quarter + 1}$", rf"\1-{3 * quarter + 1:02}"
+                days, rf"^(\d{{4}})[- ]?Q{quarter + 1}$", rf"\1-{3 * quarter + 1:02}"
             )
     return pc.replace_substring_regex(days, r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1")
 

@@ -161,6 +161,8 @@ def spell_cure(cure: Cured) -> str:
     """
     >>> spell_cure(Cured(kind="time_matters", message="Done.", spec={"split": {"time": "day"}}))
     'Done. To declare it: split.time: day.'
+    >>> spell_cure(Cured(kind="time_matters", message="", spec={}, metric="rmse", uncured=2, cured=1))[:19]
+    'It is a precaution:'
     """
     scores = None
     if cure.metric and cure.uncured is not None and cure.cured is not None:

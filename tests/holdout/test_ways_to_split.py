@@ -129,7 +129,7 @@ def test_copies_across_the_users_column_are_a_finding():
     table = pd.concat([table, table.head(3).assign(id=["a", "b", "c"], own="test")])
     split = Splitter({"column": "own"}, id="id")
     split(table)
-    assert "3 test rows repeat" in split.findings["copies"]
+    assert "come again in 3 test rows" in split.findings["copies"]
 
 
 def test_part_files_list_only_their_own_categories():

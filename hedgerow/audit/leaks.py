@@ -146,9 +146,11 @@ def _stand_alone(subject: Subject, names: set[str]) -> bool:
 
 def _in_pairs(subject: Subject, named: frozenset[str]) -> Iterator[Leak]:
     found = dict(leaking_pairs(subject, named))
-    plain = [pair for pair, share in found.items() if pair.is_tied or share >= _EXACT[subject.problem.task]]
+    leaking = [pair for pair, share in found.items() if pair.is_tied or share >= _EXACT[subject.problem.task]]
     names = {subject.features[at].source for pair in found for at in (pair.first, pair.second)}
-    for pair in found if len(plain) < len(found) and _stand_alone(subject, names | named) else plain:
+    if len(leaking) < len(found) and _stand_alone(subject, names | named):
+        leaking = list(found)
+    for pair in leaking:
         share = found[pair]
         first, second = (subject.features[at].source for at in (pair.first, pair.second))
         alone = max(0, subject.strengths[[pair.first, pair.second]].max())

@@ -139,12 +139,13 @@ class _Fold:
 def choose_following(study: Study, horizon: float, may_read_time: bool) -> FollowingSummary:
     """`horizon` is the test rows as a share of the study's. Each step keeps the simpler unless it loses."""
     may_read_time = may_read_time and not _is_for_a_card(study)
+    if not (may_read_time or study.problem.has_usable_inputs):
+        return FollowingSummary()  # The search says that there is nothing to learn from.
     drifting = _drifting(study) if may_read_time and study.problem.positive is not None else ()
     everything = Following(elapsed=may_read_time, seasons=may_read_time, drifting=drifting)
     # A table of nothing but dates and values has only the time to learn from.
-    plainest = Following(elapsed=may_read_time and not study.problem.has_usable_inputs)
-    has_features = may_read_time or study.problem.has_usable_inputs
-    folds = [_Fold(study, *rows, everything) for rows in _forward(study, horizon) if has_features]
+    plainest = Following(elapsed=not study.problem.has_usable_inputs)
+    folds = [_Fold(study, *rows, everything) for rows in _forward(study, horizon)]
     if not folds:
         return FollowingSummary(following=plainest)
     offered = [feature for fold in folds for feature in fold.of_time]
